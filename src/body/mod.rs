@@ -1,0 +1,20 @@
+//! Message bodies: BASE64, unzipping, character sets, well-formedness, rowsets and schemas. No I/O on a request's path.
+
+pub mod base64;
+mod decode;
+mod payload;
+mod redact;
+pub mod rowset;
+pub mod schema;
+pub mod text;
+pub mod xml;
+pub mod zip;
+
+pub use decode::{Expect, Limits, Packing, Segment, decode};
+pub use payload::Payload;
+pub use redact::redact;
+
+/// BASE64 of zlib, as PeopleSoft systems send to each other.
+pub fn pack(plain: &[u8]) -> String {
+    base64::encode_wrapped(&zip::deflate(plain, zip::Effort::Small))
+}

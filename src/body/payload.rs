@@ -1,0 +1,115 @@
+use std::borrow::Cow;
+
+use bytes::Bytes;
+use encoding_rs::{Encoding, UTF_8};
+
+use super::{text, zip};
+
+/// A body that is known to be text. One that came as zlib stays so, and is inflated when somebody reads it.
+#[derive(Clone, Debug)]
+pub struct Payload {
+    form: Form,
+    encoding: &'static Encoding,
+    content_type: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+enum Form {
+    Plain(Bytes),
+    Zlib { zlib: Bytes, length: usize },
+}
+
+impl Payload {
+    pub fn from_text(text: impl Into<String>, content_type: Option<String>) -> Self {
+        Self::plain(text.into().into(), UTF_8, content_type)
+    }
+
+    pub(super) fn plain(bytes: Bytes, encoding: &'static Encoding, content_type: Option<String>) -> Self {
+        Self { form: Form::Plain(bytes), encoding, content_type }
+    }
+
+    /// `zlib` must inflate to `length` bytes.
+    pub fn zipped(zlib: Bytes, length: usize, encoding: &'static Encoding, content_type: Option<String>) -> Self {
+        Self { form: Form::Zlib { zlib, length }, encoding, content_type }
+    }
+
+    /// The length of the plain bytes.
+    pub fn size(&self) -> usize {
+        match &self.form {
+            Form::Plain(bytes) => bytes.len(),
+            Form::Zlib { length, .. } => *length,
+        }
+    }
+
+    /// The memory that it holds.
+    pub fn footprint(&self) -> usize {
+        let (Form::Plain(bytes) | Form::Zlib { zlib: bytes, .. }) = &self.form;
+        bytes.len()
+    }
+
+    pub fn encoding(&self) -> &'static Encoding {
+        self.encoding
+    }
+
+    /// The Content-Type that its sender gave.
+    pub fn content_type(&self) -> Option<&str> {
+        self.content_type.as_deref()
+    }
+
+    /// The sender's Content-Type, or else one that fits the text.
+    pub fn media_type(&self) -> Cow<'_, str> {
+        self.content_type().map(Cow::Borrowed).unwrap_or_else(|| {
+            let kind = match self.start(256).0.trim_start().chars().next() {
+                Some('<') | None => "text/xml",
+                Some('{' | '[') => "application/json",
+                Some(_) => "text/plain",
+            };
+            // Other character sets are named inside the body, by its BOM or declaration.
+            if self.encoding == UTF_8 { format!("{kind}; charset=UTF-8").into() } else { kind.into() }
+        })
+    }
+
+    /// The plain bytes, in their own character set. `None` if stored zlib has been damaged.
+    pub fn bytes(&self) -> Option<Bytes> {
+        match &self.form {
+            Form::Plain(bytes) => Some(bytes.clone()),
+            Form::Zlib { zlib, length } => zip::inflate_known(zlib, *length).map(Bytes::from),
+        }
+    }
+
+    pub fn zlib(&self) -> Bytes {
+        match &self.form {
+            Form::Plain(bytes) => zip::deflate(bytes, zip::Effort::Fast).into(),
+            Form::Zlib { zlib, .. } => zlib.clone(),
+        }
+    }
+
+    /// The same body, held as zlib.
+    pub fn compact(&self) -> Self {
+        Self::zipped(self.zlib(), self.size(), self.encoding, self.content_type.clone())
+    }
+
+    /// The same text, in UTF-8.
+    pub fn in_utf8(&self) -> Self {
+        if self.encoding == UTF_8 {
+            return self.clone();
+        }
+        Self::from_text(text::declare_utf8(self.text().into()), None)
+    }
+
+    pub fn text(&self) -> String {
+        self.encoding.decode(&self.bytes().unwrap_or_default()).0.into_owned()
+    }
+
+    /// The text of the first `most` bytes, and whether there is more.
+    pub fn start(&self, most: usize) -> (String, bool) {
+        if self.size() <= most {
+            return (self.text(), false);
+        }
+        let bytes = match &self.form {
+            Form::Plain(bytes) => Cow::Borrowed(&bytes[..most]),
+            Form::Zlib { zlib, .. } => zip::peek(zlib, zip::Container::Zlib, most).into(),
+        };
+        (self.encoding.decode(&bytes).0.trim_end_matches(char::REPLACEMENT_CHARACTER).to_owned(), true)
+    }
+}

@@ -1,0 +1,32 @@
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+
+/// Stars out the passwords of an envelope or form that is being shown as a body, because it was refused or only passed through.
+pub fn redact(text: &str) -> Cow<'_, str> {
+    static PASSWORD: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(concat!(
+            r"(?s-u)(<(?:[\w.-]+:)?(?:Node|ExternalUser)?Password(?:\s[^>]*[^/>])?\s*>)(?:<!\[CDATA\[.*?(?:\]\]>|$)|[^<])+",
+            r"|((?:^|[?&])(?i:password)=)[^&\s]+",
+        ))
+        .expect("the pattern is valid")
+    });
+    match PASSWORD.replace_all(text.as_bytes(), b"${1}${2}***") {
+        Cow::Borrowed(_) => text.into(),
+        Cow::Owned(bytes) => String::from_utf8_lossy(&bytes).into_owned().into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::redact;
+
+    #[test]
+    fn passwords_in_envelopes_and_forms_become_stars() {
+        assert_eq!(redact("<w:Password Type='t'>p&amp;w</w:Password>"), "<w:Password Type='t'>***</w:Password>");
+        assert_eq!(redact("<NodePassword><![CDATA[a<b]]></NodePassword>"), "<NodePassword>***</NodePassword>");
+        assert_eq!(redact("From=A&password=p@ss&x=1"), "From=A&password=***&x=1");
+        assert_eq!(redact("<Password/> <PasswordHint>x</PasswordHint>"), "<Password/> <PasswordHint>x</PasswordHint>");
+    }
+}

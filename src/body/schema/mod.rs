@@ -1,0 +1,124 @@
+//! XML Schemas: checking a body against them, and inventing one that passes.
+
+mod example;
+mod value;
+
+use std::fmt::Write;
+use std::sync::Arc;
+
+use uppsala::{Parser, PullEvent, ValidationError, XsdValidator};
+
+use super::xml;
+use crate::model::{clip, did_you_mean, list};
+
+pub const XSD: &str = "http://www.w3.org/2001/XMLSchema";
+
+/// One `xsd:schema`. It names the others of its set by their bare `name`.
+#[derive(Clone, Debug)]
+pub struct SchemaDocument {
+    pub name: String,
+    pub namespace: String,
+    pub text: String,
+}
+
+/// Schema documents that are complete among themselves, compiled.
+pub struct SchemaSet {
+    pub documents: Vec<SchemaDocument>,
+    /// The top-level elements, as namespace and name.
+    elements: Vec<(String, String)>,
+    validator: XsdValidator,
+}
+
+/// What a request or a response must be: one top-level element of a set.
+#[derive(Clone)]
+pub struct Schema {
+    pub set: Arc<SchemaSet>,
+    pub namespace: String,
+    pub element: String,
+}
+
+impl SchemaSet {
+    pub fn compile(documents: Vec<SchemaDocument>) -> Result<Self, String> {
+        // The validator reads imports only from files, and only beside the schema that it is given.
+        let folder = tempfile::tempdir().map_err(|error| format!("no temporary folder: {error}"))?;
+        let mut root = format!("<schema xmlns=\"{XSD}\">");
+        let mut elements = Vec::new();
+        for SchemaDocument { name, namespace, text } in &documents {
+            std::fs::write(folder.path().join(name), text).map_err(|error| format!("{name}: {error}"))?;
+            let (name, quoted) = (xml::escape(name), xml::escape(namespace));
+            let _ = match namespace.is_empty() {
+                true => write!(root, "<include schemaLocation=\"{name}\"/>"),
+                false => write!(root, "<import namespace=\"{quoted}\" schemaLocation=\"{name}\"/>"),
+            };
+            let tree = roxmltree::Document::parse(text).map_err(|error| format!("{name}: {error}"))?;
+            let top = tree.root_element().children().filter(|node| node.has_tag_name((XSD, "element")));
+            elements.extend(top.filter_map(|node| Some((namespace.clone(), node.attribute("name")?.to_owned()))));
+        }
+        root += "</schema>";
+        let root = uppsala::parse(&root).map_err(|error| error.to_string())?;
+        let validator = XsdValidator::from_schema_with_base_path(&root, Some(&folder.path().join("root")));
+        Ok(Self { documents, elements, validator: validator.map_err(|error| error.to_string())? })
+    }
+
+    /// Picks a top-level element by `name` or `{namespace}name`, or else the first.
+    pub fn element(self: &Arc<Self>, wanted: Option<&str>) -> Result<Schema, String> {
+        let is_wanted = |(namespace, name): &&(String, String)| {
+            wanted.is_none_or(|wanted| wanted == name || wanted == format!("{{{namespace}}}{name}"))
+        };
+        let (namespace, element) = self.elements.iter().find(is_wanted).cloned().ok_or_else(|| {
+            let names = || self.elements.iter().map(|(_, name)| name.as_str());
+            let wanted = wanted.unwrap_or("at all");
+            let fix = did_you_mean(wanted, names()).unwrap_or_else(|| format!("It has: {}.", list(names())));
+            format!("the schema has no top-level element {wanted}. {fix}")
+        })?;
+        Ok(Schema { set: self.clone(), namespace, element })
+    }
+}
+
+impl Schema {
+    /// The first thing in `text` that breaks the schema: its path, its value and the rule.
+    pub fn check(&self, text: &str, max_depth: u32) -> Result<(), String> {
+        let text = text.trim_ascii_start();
+        if text.is_empty() {
+            return Err(format!("it is empty, and must be the element {}.", self.element));
+        }
+        xml::check(text, max_depth).map_err(|fault| format!("it {fault}."))?;
+        let parser = Parser::new().with_max_depth(max_depth.saturating_add(2)).with_forbid_dtd(true);
+        let document = parser.parse(text).map_err(|error| error.to_string())?;
+        if let Some(root) = document.document_element().and_then(|root| document.element(root)) {
+            let (name, namespace) = (&root.name.local_name, root.name.namespace_uri.as_deref().unwrap_or_default());
+            if *name != self.element || namespace != self.namespace {
+                return Err(format!(
+                    "/{name} in the namespace \"{namespace}\": the root must be {} in the namespace \"{}\".",
+                    self.element, self.namespace
+                ));
+            }
+        }
+        self.set.validator.validate(&document).first().map_or(Ok(()), |error| Err(describe(error, text, max_depth)))
+    }
+
+    /// An indented document that is meant to pass [`Self::check`].
+    pub fn example(&self) -> String {
+        example::generate(self)
+    }
+}
+
+/// The validator gives a line and a column; people want a path and a value.
+fn describe(error: &ValidationError, text: &str, max_depth: u32) -> String {
+    let line_start: usize = text.split_inclusive('\n').take(error.line.unwrap_or(1).saturating_sub(1)).map(str::len).sum();
+    let offset = line_start + error.column.unwrap_or(1).saturating_sub(1);
+    let (mut path, mut value, mut reached, mut done) = (Vec::new(), String::new(), false, false);
+    let _ = xml::parse(text, max_depth, |event| match event {
+        _ if done => {}
+        PullEvent::StartElement { name, byte_end, .. } if !reached => {
+            path.push(name.local_name);
+            reached = byte_end > offset;
+        }
+        PullEvent::EndElement { .. } if !reached => drop(path.pop()),
+        PullEvent::Text { content, .. } | PullEvent::CData { content, .. } if reached => value += &content,
+        PullEvent::StartElement { .. } | PullEvent::EndElement { .. } => done = true,
+        _ => {}
+    });
+    let value = if value.trim().is_empty() { String::new() } else { format!(" is \"{}\"", clip(&value, 80)) };
+    format!("/{}{value}: {}.", path.join("/"), clip(error.message.trim_end_matches('.'), 400))
+}

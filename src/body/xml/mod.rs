@@ -1,0 +1,127 @@
+//! Well-formedness, and the little reading and writing of XML that the other rooms need.
+
+mod lanes;
+mod read;
+mod scan;
+mod write;
+mod xpath;
+
+#[cfg(test)]
+mod tests;
+
+pub use read::{Element, first_values, non_xml_text, root_name, walk};
+use uppsala::{PullEvent, PullParser, XmlError};
+pub use write::{cdata, escape, with_namespaces, without_declaration, wrap_non_xml};
+pub use xpath::{LARGEST_TREE, Tree, XPath};
+
+use crate::model::{Reason, Refusal};
+
+/// Why a text is not XML that psigw takes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Fault {
+    TooDeep(u32),
+    TooManyAttributes,
+    Doctype,
+    Malformed { line: usize, column: usize, cause: String },
+}
+
+/// Checks that `text` is one well-formed document with no DOCTYPE. White space may come first.
+pub fn check(text: &str, max_depth: u32) -> Result<(), Fault> {
+    if scan::certainly_well_formed(text.trim_ascii_start(), max_depth) {
+        return Ok(());
+    }
+    check_with_parser(text, max_depth)
+}
+
+pub fn check_with_parser(text: &str, max_depth: u32) -> Result<(), Fault> {
+    parse(text, max_depth, |_| {})
+}
+
+/// Runs the conforming parser. Byte offsets in its events count from after the leading white space.
+pub fn parse<'a>(text: &'a str, max_depth: u32, mut each: impl FnMut(PullEvent<'a>)) -> Result<(), Fault> {
+    let document = text.trim_ascii_start();
+    refuse_crowded_tags(document)?;
+    let mut parser = PullParser::new(document).with_max_depth(max_depth.saturating_add(2)).with_forbid_dtd(true);
+    while let Some(event) = parser.next_event().map_err(|error| Fault::of(error, text))? {
+        if matches!(event, PullEvent::StartElement { depth, .. } if depth >= max_depth) {
+            return Err(Fault::TooDeep(max_depth));
+        }
+        each(event);
+    }
+    Ok(())
+}
+
+const MOST_ATTRIBUTES: usize = 256;
+
+/// The parser compares each attribute of a tag with all the others, so one crowded tag could take minutes.
+fn refuse_crowded_tags(document: &str) -> Result<(), Fault> {
+    let mut signs = 0;
+    let suspect = memchr::memchr2_iter(b'<', b'=', document.as_bytes()).any(|at| {
+        signs = if document.as_bytes()[at] == b'=' { signs + 1 } else { 0 };
+        signs > MOST_ATTRIBUTES
+    });
+    if suspect && read::any_tag_has_more_attributes(document, MOST_ATTRIBUTES) {
+        return Err(Fault::TooManyAttributes);
+    }
+    Ok(())
+}
+
+impl Fault {
+    fn of(error: XmlError, text: &str) -> Self {
+        let end_of = |text: &str| (text.split('\n').count(), text.rsplit('\n').next().unwrap_or("").chars().count() + 1);
+        let (line, column, cause) = match error {
+            XmlError::WellFormedness(error) => (error.line, error.column, error.message),
+            XmlError::Namespace(error) => (error.line, error.column, error.message),
+            XmlError::Parse(error) => (error.line, error.column, error.message),
+            _ => {
+                let (line, column) = end_of(text);
+                return Self::Malformed { line, column, cause: "the document ends before it is complete".into() };
+            }
+        };
+        if cause.contains("DOCTYPE") {
+            return Self::Doctype;
+        }
+        let (first_line, indent) = end_of(&text[..text.len() - text.trim_ascii_start().len()]);
+        let (line, column) = (line.max(1), column.max(1));
+        Self::Malformed { line: line + first_line - 1, column: if line == 1 { column + indent - 1 } else { column }, cause }
+    }
+
+    /// The refusal for a body that is bound for PeopleSoft.
+    pub fn in_body(self, text: &str) -> Refusal {
+        let fix = match text.trim_start().starts_with('<') {
+            true => "Correct it there; in text, write & as &amp; and < as &lt;.",
+            false => "Text that is not XML goes in CDATA inside <data PsNonXml=\"Yes\">.",
+        };
+        let place = match &self {
+            Self::Malformed { line, column, .. } => format!("at line {line}, column {column}:"),
+            _ => "in the prolog:".into(),
+        };
+        match &self {
+            Self::Malformed { cause, .. } => {
+                let explanation = format!("A body for PeopleSoft must be well-formed XML, and this one {self}. {fix}");
+                Refusal::new(Reason::BadXml, explanation).with_parameters([&place, cause])
+            }
+            Self::Doctype => Refusal::new(Reason::BadXml, format!("The body {self}."))
+                .with_parameters([&place, "a DOCTYPE is not allowed"]),
+            _ => Refusal::new(Reason::TooLarge, format!("The body {self}.")),
+        }
+    }
+
+    /// The refusal for a wrapper, such as "The SOAP envelope".
+    pub fn in_envelope(self, envelope: &str) -> Refusal {
+        let past_a_limit = matches!(self, Self::TooDeep(_) | Self::TooManyAttributes);
+        Refusal::new(if past_a_limit { Reason::TooLarge } else { Reason::BadEnvelope }, format!("{envelope} {self}."))
+    }
+}
+
+/// Completes a sentence whose subject is the document.
+impl std::fmt::Display for Fault {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::TooDeep(depth) => write!(out, "nests elements deeper than {depth} (limits.xml_depth)"),
+            Self::TooManyAttributes => write!(out, "has a tag with more than the limit of {MOST_ATTRIBUTES} attributes"),
+            Self::Doctype => write!(out, "has a DOCTYPE, which is refused because it can make a parser open files. Remove it"),
+            Self::Malformed { line, column, cause } => write!(out, "breaks at line {line}, column {column}: {cause}"),
+        }
+    }
+}

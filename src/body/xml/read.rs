@@ -1,0 +1,106 @@
+use std::borrow::Cow;
+
+use quick_xml::Reader;
+use quick_xml::events::Event;
+use uppsala::{Attribute, PullEvent};
+
+use super::{Fault, parse};
+
+/// An element at its end tag. Names are local names.
+pub struct Element<'w, 'a> {
+    /// From the root down to this element.
+    pub path: &'w [&'w str],
+    /// Its own text, with CDATA sections joined.
+    pub text: Cow<'a, str>,
+    attributes: Vec<Attribute<'a>>,
+}
+
+impl Element<'_, '_> {
+    pub fn attribute(&self, name: &str) -> Option<&str> {
+        let found = self.attributes.iter().find(|attribute| attribute.name.local_name.eq_ignore_ascii_case(name));
+        found.map(|attribute| attribute.value.as_ref())
+    }
+}
+
+/// Calls `each` as every element ends, holding only the open ones in memory.
+pub fn walk<'a>(text: &'a str, max_depth: u32, mut each: impl FnMut(Element<'_, 'a>)) -> Result<(), Fault> {
+    let document = text.trim_ascii_start();
+    let mut path: Vec<&str> = Vec::new();
+    let mut open: Vec<(Cow<str>, Vec<Attribute>)> = Vec::new();
+    parse(text, max_depth, |event| match event {
+        PullEvent::StartElement { name, attributes, byte_start, .. } => {
+            let start = byte_start + 1 + name.prefix.map_or(0, |prefix| prefix.len() + 1);
+            path.push(document.get(start..start + name.local_name.len()).unwrap_or_default());
+            open.push((Cow::default(), attributes));
+        }
+        PullEvent::Text { content, .. } | PullEvent::CData { content, .. } => {
+            if let Some((text, _)) = open.last_mut() {
+                *text += content;
+            }
+        }
+        PullEvent::EndElement { .. } => {
+            if let Some((text, attributes)) = open.pop() {
+                each(Element { path: &path, text, attributes });
+                path.pop();
+            }
+        }
+        _ => {}
+    })
+}
+
+/// The local name of the first element, if the text starts as XML. It checks nothing else.
+pub fn root_name(text: &str) -> Option<String> {
+    let mut reader = Reader::from_str(text.trim_ascii_start());
+    loop {
+        match reader.read_event().ok()? {
+            Event::Start(tag) | Event::Empty(tag) => return Some(tag.local_name().into_inner().to_owned()),
+            Event::Text(text) if !text.trim().is_empty() => return None,
+            Event::Eof => return None,
+            _ => {}
+        }
+    }
+}
+
+/// For each name, the text of the first element of that name that has any. A rowset's FieldTypes have none.
+pub fn first_values(text: &str, names: &[String], max_depth: u32) -> Vec<String> {
+    let mut values = vec![String::new(); names.len()];
+    // A hub body need not be XML: it then has no values.
+    let _ = walk(text, max_depth, |element| {
+        let wanted = names.iter().position(|name| element.path.last() == Some(&name.as_str()));
+        if let Some(value) = wanted.map(|index| &mut values[index]).filter(|value| value.is_empty()) {
+            element.text.trim().clone_into(value);
+        }
+    });
+    values
+}
+
+/// The text inside `<data PsNonXml="Yes">`, as the root or its child.
+pub fn non_xml_text(text: &str) -> Option<String> {
+    let mut found = None;
+    walk(text, 2, |element| {
+        let marked = element.attribute("PsNonXml").is_some_and(|value| value.eq_ignore_ascii_case("yes"));
+        if marked && element.path.last() == Some(&"data") {
+            found = Some(element.text.into_owned());
+        }
+    })
+    .ok()?;
+    found
+}
+
+pub(super) fn any_tag_has_more_attributes(document: &str, most: usize) -> bool {
+    let mut reader = Reader::from_str(document);
+    loop {
+        match reader.read_event() {
+            Ok(Event::Start(tag) | Event::Empty(tag)) => {
+                if tag.attributes().with_checks(false).take(most + 1).count() > most {
+                    return true;
+                }
+            }
+            Ok(Event::Eof) => return false,
+            // A tag that never ends is as costly as one that does.
+            Err(_) => return document[reader.error_position() as usize..].matches("=\"").nth(most * 16).is_some()
+                || document[reader.error_position() as usize..].matches("='").nth(most * 16).is_some(),
+            Ok(_) => {}
+        }
+    }
+}

@@ -1,0 +1,281 @@
+//! A vectorised scanner that can only say "certainly well-formed".
+//!
+//! It knows the plain XML that nearly all messages are: ASCII names without prefixes, the predefined and numeric
+//! references, CDATA and comments. On anything else, right or wrong, it gives up and the conforming parser decides.
+//!
+//! Each stretch of input is read twice. The first pass lists the bytes that need a look. The second walks that list,
+//! so its branches follow the order of the tags alone, which repeats in a rowset and is predicted well.
+
+use memchr::memmem;
+
+use super::lanes::{Baseline, Block, Lanes, WIDTH};
+
+/// Small enough to be in the first-level cache for the second pass.
+const STRETCH: usize = 4096;
+const DEEPEST: usize = 64;
+const MOST_ATTRIBUTES: usize = 16;
+
+pub fn certainly_well_formed(text: &str, max_depth: u32) -> bool {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(lanes) = super::lanes::Avx2::detect() {
+        return lanes.run(
+            #[inline(always)]
+            || scan(lanes, text, max_depth).is_some(),
+        );
+    }
+    scan(Baseline, text, max_depth).is_some()
+}
+
+#[derive(Clone, Copy, Default)]
+struct Name {
+    start: u32,
+    length: u32,
+}
+
+#[inline(always)]
+pub(super) fn scan<L: Lanes>(lanes: L, text: &str, max_depth: u32) -> Option<()> {
+    u32::try_from(text.len()).ok()?;
+    let input = Input { lanes, bytes: text.as_bytes() };
+    let bytes = input.bytes;
+    let max_depth = DEEPEST.min(max_depth as usize);
+    let root = after_comments(bytes, after_declaration(bytes)?)?;
+    if bytes.get(root) != Some(&b'<') || !starts_name(*bytes.get(root + 1)?) {
+        return None;
+    }
+
+    let mut open = [Name::default(); DEEPEST];
+    let mut depth = 0;
+    let mut root_end = None;
+    // Before `tag_end` a `<` is an error. Before `quiet_end`, in CDATA or a comment, it is only text.
+    let (mut tag_end, mut quiet_end) = (root, root);
+    let mut marks = [0; STRETCH + 2 * WIDTH];
+    for stretch in (0..bytes.len()).step_by(STRETCH) {
+        let count = input.list_marks(stretch, &mut marks)?;
+        for mark in &marks[..count] {
+            let at = stretch + usize::from(*mark);
+            let block = &input.block(at + 1);
+            if bytes[at] != b'<' {
+                check_mark(bytes, at, at < quiet_end)?;
+                continue;
+            }
+            if at < tag_end {
+                (at < quiet_end).then_some(())?;
+                continue;
+            }
+            if block[0] == b'/' {
+                depth = usize::checked_sub(depth, 1)?;
+                tag_end = input.end_tag(at, block, open[depth % DEEPEST])?;
+            } else if block[0] == b'!' {
+                quiet_end = after_cdata_or_comment(bytes, at)?;
+                tag_end = quiet_end;
+            } else {
+                let length = input.name_length(at + 1, block)?;
+                (depth < max_depth).then_some(())?;
+                open[depth % DEEPEST] = Name { start: at as u32 + 1, length: length as u32 };
+                let name_end = at + 1 + length;
+                if *bytes.get(name_end)? == b'>' {
+                    (tag_end, depth) = (name_end + 1, depth + 1);
+                    continue;
+                }
+                let (end, empty) = input.rest_of_start_tag(name_end)?;
+                (tag_end, depth) = (end, depth + usize::from(!empty));
+            }
+            if depth == 0 {
+                root_end = Some(tag_end);
+                tag_end = usize::MAX;
+                // Only white space may follow, so no mark but the root tag's own is still to come.
+                bytes[root_end?..].iter().all(|byte| is_space(*byte)).then_some(())?;
+            }
+        }
+    }
+    root_end.map(|_| ())
+}
+
+#[derive(Clone, Copy)]
+struct Input<'a, L> {
+    lanes: L,
+    bytes: &'a [u8],
+}
+
+impl<L: Lanes> Input<'_, L> {
+    /// The bytes from `at`, padded past the end with spaces.
+    #[inline(always)]
+    fn block(self, at: usize) -> Block {
+        #[cold]
+        fn padded(bytes: &[u8], at: usize) -> Block {
+            let rest = bytes.get(at..).unwrap_or_default();
+            let mut block = [b' '; WIDTH];
+            block[..rest.len()].copy_from_slice(rest);
+            block
+        }
+        match self.bytes.get(at..at + WIDTH).and_then(|block| block.first_chunk()) {
+            Some(block) => *block,
+            None => padded(self.bytes, at),
+        }
+    }
+
+    /// Lists the offsets of a stretch's marks, and gives up on a control character.
+    #[inline(always)]
+    fn list_marks(self, stretch: usize, marks: &mut [u16; STRETCH + 2 * WIDTH]) -> Option<usize> {
+        let (mut count, mut controls) = (0, 0);
+        for offset in (0..STRETCH.min(self.bytes.len() - stretch)).step_by(2 * WIDTH) {
+            let (low, high) = (&self.block(stretch + offset), &self.block(stretch + offset + WIDTH));
+            controls |= self.lanes.controls(low) | self.lanes.controls(high);
+            let mut mask = u64::from(self.lanes.marks(low)) | u64::from(self.lanes.marks(high)) << WIDTH;
+            let found = mask.count_ones() as usize;
+            // Writing eight at a time, needed or not, costs less than a branch on how many there are.
+            for batch in marks[count..count + 2 * WIDTH].as_chunks_mut::<8>().0 {
+                for slot in batch {
+                    *slot = offset as u16 + mask.trailing_zeros() as u16;
+                    mask &= mask.wrapping_sub(1);
+                }
+                if mask == 0 {
+                    break;
+                }
+            }
+            count += found;
+        }
+        (controls == 0).then_some(count)
+    }
+
+    /// The length of the name at `at`, whose first bytes are `block`.
+    #[inline(always)]
+    fn name_length(self, at: usize, block: &Block) -> Option<usize> {
+        starts_name(block[0]).then_some(())?;
+        let length = self.lanes.name_bytes(block).trailing_ones() as usize;
+        if length < WIDTH {
+            return Some(length);
+        }
+        let more = self.lanes.name_bytes(&self.block(at + WIDTH)).trailing_ones() as usize;
+        (more < WIDTH).then_some(WIDTH + more)
+    }
+
+    /// Checks that the tag at `at` closes `name`, and returns its end. `block` starts at its slash.
+    #[inline(always)]
+    fn end_tag(self, at: usize, block: &Block, name: Name) -> Option<usize> {
+        let (start, length) = (name.start as usize, name.length as usize);
+        let end = at + 2 + length;
+        // The slash lines up with the start tag's `<`, so bit 0 says nothing.
+        let same = (self.lanes.equal(block, &self.block(start - 1)) | 1).trailing_ones() as usize;
+        let matches = same > length || self.bytes.get(at + 2..end)? == &self.bytes[start..start + length];
+        (matches && *self.bytes.get(end)? == b'>').then_some(end + 1)
+    }
+
+    /// Reads attributes from `at`. Returns the tag's end, and whether it was an empty-element tag.
+    #[inline(always)]
+    fn rest_of_start_tag(self, mut at: usize) -> Option<(usize, bool)> {
+        let bytes = self.bytes;
+        if *bytes.get(at)? == b' ' && starts_name(*bytes.get(at + 1)?) {
+            let (_, end) = self.attribute(at + 1)?;
+            if *bytes.get(end)? == b'>' {
+                return Some((end + 1, false));
+            }
+        }
+        let mut seen: [&[u8]; MOST_ATTRIBUTES] = [&[]; MOST_ATTRIBUTES];
+        for count in 0..MOST_ATTRIBUTES {
+            let next = after_space(bytes, at);
+            match *bytes.get(next)? {
+                b'>' => return Some((next + 1, false)),
+                b'/' => return (*bytes.get(next + 1)? == b'>').then_some((next + 2, true)),
+                _ if next == at => return None,
+                _ => {
+                    let (length, end) = self.attribute(next)?;
+                    seen[count] = &bytes[next..next + length];
+                    (!seen[..count].contains(&seen[count])).then_some(())?;
+                    at = end;
+                }
+            }
+        }
+        None
+    }
+
+    /// Reads `name="value"` at `at`, and returns the name's length and the value's end. Marks in the value are
+    /// checked when the walk reaches them.
+    #[inline(always)]
+    fn attribute(self, at: usize) -> Option<(usize, usize)> {
+        let block = &self.block(at);
+        let length = self.name_length(at, block)?;
+        let value = at + length + 2;
+        let [b'=', quote @ (b'"' | b'\'')] = *self.bytes.get(at + length..value)? else { return None };
+        let end = match self.lanes.equal(&self.block(value), &[quote; WIDTH]) {
+            0 => value + memchr::memchr(quote, &self.bytes[value..])?,
+            found => value + found.trailing_zeros() as usize,
+        };
+        if block[0] == b'x' && block.starts_with(b"xmlns=") {
+            // Two of the W3C's own namespaces may not be the default one, and a reference could spell them.
+            let namespace = &self.bytes[value..end];
+            (memmem::find(namespace, b"www.w3.org").is_none() && !namespace.contains(&b'&')).then_some(())?;
+        }
+        Some((length, end + 1))
+    }
+}
+
+#[inline(always)]
+fn starts_name(byte: u8) -> bool {
+    byte.is_ascii_alphabetic() | (byte == b'_')
+}
+
+#[inline(always)]
+fn is_space(byte: u8) -> bool {
+    matches!(byte, b' ' | b'\t' | b'\r' | b'\n')
+}
+
+#[inline(always)]
+fn after_space(bytes: &[u8], at: usize) -> usize {
+    at + bytes[at..].iter().take_while(|byte| is_space(**byte)).count()
+}
+
+/// Checks a mark other than `<`.
+fn check_mark(bytes: &[u8], at: usize, quiet: bool) -> Option<()> {
+    let fine = match bytes[at..] {
+        [0xEF, 0xBF, 0xBE | 0xBF, ..] => false,
+        [b']', b']', b'>', ..] => quiet,
+        [b'&', ref rest @ ..] => quiet || is_reference(rest),
+        _ => true,
+    };
+    fine.then_some(())
+}
+
+fn is_reference(rest: &[u8]) -> bool {
+    let Some(length) = rest.iter().take(10).position(|byte| *byte == b';') else { return false };
+    let number = |digits: &[u8], radix| {
+        digits.iter().try_fold(0_u32, |sum, digit| Some(sum * radix + char::from(*digit).to_digit(radix)?))
+    };
+    let code = match &rest[..length] {
+        b"amp" | b"lt" | b"gt" | b"quot" | b"apos" => return true,
+        [b'#', b'x', digits @ ..] => number(digits, 16),
+        [b'#', digits @ ..] => number(digits, 10),
+        _ => None,
+    };
+    matches!(code, Some(0x9 | 0xA | 0xD | 0x20..=0xD7FF | 0xE000..=0xFFFD | 0x1_0000..=0x10_FFFF))
+}
+
+fn after_cdata_or_comment(bytes: &[u8], at: usize) -> Option<usize> {
+    if let Some(content) = bytes[at..].strip_prefix(b"<![CDATA[") {
+        let close = memchr::memchr_iter(b']', content).find(|at| content[*at..].starts_with(b"]]>"))?;
+        return Some(bytes.len() - content.len() + close + 3);
+    }
+    let content = bytes[at..].strip_prefix(b"<!--")?;
+    let dashes = memmem::find(content, b"--")?;
+    (content.get(dashes + 2) == Some(&b'>')).then_some(bytes.len() - content.len() + dashes + 3)
+}
+
+fn after_comments(bytes: &[u8], at: usize) -> Option<usize> {
+    let mut at = after_space(bytes, at);
+    while bytes[at..].starts_with(b"<!--") {
+        at = after_space(bytes, after_cdata_or_comment(bytes, at)?);
+    }
+    Some(at)
+}
+
+/// Knows the declarations that serialisers write.
+fn after_declaration(bytes: &[u8]) -> Option<usize> {
+    fn after_any<'a>(rest: &'a [u8], choices: &[&str]) -> Option<&'a [u8]> {
+        choices.iter().find_map(|choice| rest.strip_prefix(choice.as_bytes()))
+    }
+    let Some(rest) = after_any(bytes, &["<?xml version=\"1.0\"", "<?xml version='1.0'"]) else { return Some(0) };
+    let encodings = [" encoding=\"UTF-8\"", " encoding=\"utf-8\"", " encoding='UTF-8'", " encoding='utf-8'", ""];
+    let rest = after_any(rest, &encodings)?;
+    let rest = after_any(rest, &[" standalone=\"yes\"", " standalone=\"no\"", ""])?;
+    after_any(rest, &["?>", " ?>"]).map(|rest| bytes.len() - rest.len())
+}

@@ -1,0 +1,124 @@
+use super::lanes::{Baseline, Lanes, WIDTH};
+use super::*;
+use crate::body::rowset;
+
+const SEEDS: &[&str] = &[
+    "<a/>",
+    "<?xml version='1.0' encoding='UTF-8'?>\n<!-- c --><a b=\"1\" c='&lt;'><d>x &amp; y &#233;&#x10FFFF;</d><e/></a>\n",
+    "<data PsNonXml=\"Yes\"><![CDATA[a < b && c ]] > d]]><!-- <x> & --></data>",
+    "<r xmlns=\"urn:a\"><A_NAME_THAT_IS_LONGER_THAN_ONE_BLOCK k=\"a value that is longer than one block, too\">é\u{FFFD}</A_NAME_THAT_IS_LONGER_THAN_ONE_BLOCK></r>",
+    "<EXACTLY_THIRTY_ONE_BYTES_LONG_X><a.b-c  x='>' y=\"'\" /></EXACTLY_THIRTY_ONE_BYTES_LONG_X>",
+];
+
+const PIECES: &[&str] = &[
+    "<", ">", "/", "&", ";", "\"", "'", "=", " ", "\n", "]]>", "]", "<![CDATA[", "<!--", "-->", "--", "<?p ?>", "<?xml ?>",
+    "<a>", "</a>", "<a/>", ":", "x:", " b=\"1\"", " xmlns=\"http://www.w3.org/2000/xmlns/\"", " xmlns:x=\"u\"", "&#0;",
+    "&#x;", "&#xD800;", "&#X41;", "&#99999999;", "&e;", "&amp", "\0", "\u{1}", "\u{C}", "\u{FFFE}", "\u{FFFF}", "\u{FEFF}",
+    "é", "1", "-", ".", "<!DOCTYPE a>", "</>", "<>",
+];
+
+fn mutate(random: &mut fastrand::Rng, text: &str) -> String {
+    let mut text = text.to_owned();
+    for _ in 0..random.usize(1..=2) {
+        let start = text.floor_char_boundary(random.usize(..=text.len()));
+        let end = text.floor_char_boundary(start + [0, 0, 1, 1, 3, 12][random.usize(..6)]);
+        let piece = match random.u8(..4) {
+            0 => String::new(),
+            1 => text[start..end].repeat(2),
+            _ => PIECES[random.usize(..PIECES.len())].into(),
+        };
+        text.replace_range(start..end, &piece);
+    }
+    text
+}
+
+#[test]
+fn the_scanner_never_passes_what_two_conforming_parsers_refuse() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let rowsets = [rowset::sample("PERSON", 900, 1), rowset::sample("PERSON", 9000, 2)];
+    let (mut passed, mut refused) = (0, 0);
+    for round in 0..40_000 {
+        let seed = if round % 40 == 0 { &rowsets[round / 40 % 2] } else { SEEDS[round % SEEDS.len()] };
+        let text = mutate(&mut random, seed);
+        let document = text.trim_ascii_start();
+        let certain = scan::certainly_well_formed(document, 100);
+        assert_eq!(certain, scan::scan(Baseline, document, 100).is_some(), "instruction sets differ on {text:?}");
+        assert_eq!(check(&text, 100), check_with_parser(&text, 100), "{text:?}");
+        if certain {
+            assert!(roxmltree::Document::parse(document).is_ok(), "{text:?}");
+        }
+        *(if certain { &mut passed } else { &mut refused }) += 1;
+    }
+    assert!(passed > 4000 && refused > 4000, "the mutations must reach both verdicts: {passed}, {refused}");
+}
+
+#[test]
+fn the_scanner_takes_usual_messages_itself() {
+    for text in SEEDS.iter().copied().chain([rowset::sample("PERSON", 50_000, 3).as_str()]) {
+        assert!(scan::certainly_well_formed(text, 100), "{text}");
+    }
+}
+
+#[test]
+fn every_byte_is_classified_as_stated() {
+    fn examine(lanes: impl Lanes) {
+        for byte in 0..=255_u8 {
+            let block = &[byte; WIDTH];
+            let all_if = |wanted: bool| if wanted { u32::MAX } else { 0 };
+            assert_eq!(lanes.marks(block), all_if(b"<&]\xEF".contains(&byte)), "{byte}");
+            assert_eq!(lanes.controls(block), all_if(byte < 0x20 && !b"\t\n\r".contains(&byte)), "{byte}");
+            assert_eq!(lanes.name_bytes(block), all_if(byte.is_ascii_alphanumeric() || b"_-.".contains(&byte)), "{byte}");
+        }
+    }
+    examine(Baseline);
+    #[cfg(target_arch = "x86_64")]
+    lanes::Avx2::detect().into_iter().for_each(examine);
+}
+
+#[test]
+fn ill_formed_documents_are_refused() {
+    let documents = [
+        "<a>", "<a/><b/>", "<a/>x", "x<a/>", "<a></b>", "<a b=1/>", "<a b='1' b='2'/>", "<a b='<'/>", "<a>&</a>",
+        "<a>&e;</a>", "<a>]]></a>", "<1/>", "<a>\u{1}</a>", "<a>&#0;</a>", "<a><!-- -- --></a>", "<x:a/>", "<a b='1'c='2'/>",
+        "<a/><?xml version='1.0'?>", "<!-- only -->", "<a>\u{FFFF}</a>",
+    ];
+    for document in documents {
+        assert!(matches!(check(document, 100), Err(Fault::Malformed { .. })), "{document}");
+    }
+    assert_eq!(check("<!DOCTYPE a SYSTEM 'file:///etc/passwd'><a/>", 100), Err(Fault::Doctype));
+}
+
+#[test]
+fn depth_and_width_have_exact_limits() {
+    for depth in [3, 64, 65, 200] {
+        let nested = |depth: usize| "<a>".repeat(depth - 1) + "<b/>" + &"</a>".repeat(depth - 1);
+        assert_eq!(check(&nested(depth), depth as u32), Ok(()));
+        assert_eq!(check(&nested(depth + 1), depth as u32), Err(Fault::TooDeep(depth as u32)));
+    }
+    let tag = |count: usize| (0..count).fold("<a".to_owned(), |tag, n| format!("{tag} k{n}='='"));
+    assert_eq!(check(&(tag(256) + "/>"), 9), Ok(()));
+    assert_eq!(check(&(tag(257) + "/>"), 9), Err(Fault::TooManyAttributes));
+    assert_eq!(check(&tag(5000), 9), Err(Fault::TooManyAttributes));
+}
+
+#[test]
+fn a_position_counts_the_white_space_before_the_document() {
+    let Err(Fault::Malformed { line, .. }) = check("\n\n  <a>\n<b></a>", 9) else { panic!("accepted") };
+    assert_eq!(line, 4);
+}
+
+#[test]
+fn xpath_names_match_in_any_namespace() {
+    let tree = Tree::parse("<p:r xmlns:p='u' xmlns='v'><ID p:k='a:b'>7</ID><ID>8</ID></p:r>").unwrap();
+    let holds = |expression| tree.holds(&XPath::new(expression).unwrap()).unwrap();
+    assert!(holds("/r/ID = 7") && holds("/x:r/child::y:ID[@k = 'a:b']") && !holds("//ID = 9"));
+    assert_eq!(tree.strings(&XPath::new("//ID").unwrap()).unwrap(), ["7", "8"]);
+    assert!(XPath::new("//ID[").is_err());
+}
+
+#[test]
+fn non_xml_text_survives_its_wrapper() {
+    assert_eq!(non_xml_text(&wrap_non_xml("a ]]> <b>")).unwrap(), "a ]]> <b>");
+    assert_eq!(non_xml_text("<M><data psnonxml='yes'>x</data></M>").unwrap(), "x");
+    assert_eq!(non_xml_text("<data>x</data>"), None);
+}

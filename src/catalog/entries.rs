@@ -1,0 +1,103 @@
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use http::{HeaderMap, Method, StatusCode, Uri};
+
+use super::{Named, UriTemplate};
+use crate::body::rowset;
+use crate::body::schema::{Schema, SchemaSet};
+use crate::model::{Secret, keywords};
+
+keywords! {
+    #[derive(Default)]
+    pub enum NodeKind {
+        #[default]
+        External = "external",
+        PeopleSoft = "peoplesoft",
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Node {
+    pub name: String,
+    pub kind: NodeKind,
+    pub active: bool,
+    pub password: Option<Secret>,
+    /// The DER certificates of which it must present one. Empty if it need not.
+    pub certificates: Vec<Vec<u8>>,
+    pub target: Option<Target>,
+    /// Where the replies to its asynchronous requests go.
+    pub reply_to: Option<Arc<Endpoint>>,
+}
+
+#[derive(Clone)]
+pub enum Target {
+    Http(Arc<Endpoint>),
+    Folder(PathBuf),
+}
+
+/// An HTTP server that psigw calls.
+#[derive(Clone, Default)]
+pub struct Endpoint {
+    /// The first, then the backups.
+    pub urls: Vec<Uri>,
+    /// Includes Basic authentication.
+    pub headers: HeaderMap,
+    pub compress: bool,
+    pub tls: ClientTls,
+}
+
+/// PEM text.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub struct ClientTls {
+    /// Trusted in place of the system's roots.
+    pub ca: Option<Vec<u8>>,
+    /// A certificate chain and its key.
+    pub identity: Option<(Vec<u8>, Vec<u8>)>,
+}
+
+#[derive(Clone, Default)]
+pub struct Operation {
+    pub default_version: Option<String>,
+    pub queue: Option<String>,
+    pub service: Option<String>,
+    /// If given, one of these must sign in.
+    pub users: Option<Vec<String>>,
+    pub rest: Option<Rest>,
+    pub handlers: Named<Arc<Endpoint>>,
+    /// An asynchronous request's handler answers, and the answer is sent to the requesting node.
+    pub async_reply: bool,
+    pub versions: Named<Messages>,
+}
+
+#[derive(Clone)]
+pub struct Rest {
+    pub method: Method,
+    pub templates: Vec<UriTemplate>,
+    pub status: StatusCode,
+    pub gzip: bool,
+}
+
+/// What the bodies of one version of an operation must be.
+#[derive(Clone, Default)]
+pub struct Messages {
+    pub request: Option<Schema>,
+    pub response: Option<Schema>,
+    pub rowset: Option<rowset::Definition>,
+}
+
+#[derive(Clone)]
+pub struct Queue {
+    pub ordered: bool,
+    pub partition_by: Vec<String>,
+    /// If not, finished messages are deleted.
+    pub archive: bool,
+}
+
+/// A service whose WSDL was imported.
+#[derive(Clone)]
+pub struct Service {
+    /// File names and texts: the WSDL first, then those that it imports.
+    pub wsdls: Vec<(String, String)>,
+    pub schemas: Arc<SchemaSet>,
+}

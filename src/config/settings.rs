@@ -1,0 +1,147 @@
+//! Everything in a config that is not the catalog. Doc comments here become the JSON Schema's descriptions.
+
+use bytesize::ByteSize;
+use serde::Deserialize;
+
+use crate::body;
+use crate::body::zip::Limit;
+use crate::model::{Secret, Span};
+
+#[derive(Clone)]
+pub struct Settings {
+    pub limits: Limits,
+    pub delivery: Delivery,
+    pub archive: Archive,
+    pub access: Access,
+    /// The senders' listener: a PEM certificate chain and its key.
+    pub tls: Option<(Vec<u8>, Vec<u8>)>,
+    /// `None` leaves it to the address: yes on loopback.
+    pub full_explanations: Option<bool>,
+}
+
+/// Who may use the admin listener.
+#[derive(Clone, Default)]
+pub struct Access {
+    pub token: Option<Secret>,
+    pub read_token: Option<Secret>,
+    pub hosts: Vec<String>,
+    pub tls: bool,
+}
+
+#[derive(Clone, PartialEq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    /// One request's body on the wire, and one target's reply.
+    #[cfg_attr(test, schemars(with = "String"))]
+    pub body: ByteSize,
+    /// One request's body after unzipping.
+    #[cfg_attr(test, schemars(with = "String"))]
+    pub decoded: ByteSize,
+    /// All bodies in flight together.
+    #[cfg_attr(test, schemars(with = "String"))]
+    pub memory: ByteSize,
+    /// One request's URL and headers.
+    #[cfg_attr(test, schemars(with = "String"))]
+    pub headers: ByteSize,
+    /// MIME parts, or content sections, in one request.
+    pub mime_parts: usize,
+    /// Nested elements in a body or an envelope.
+    pub xml_depth: u32,
+    /// Open connections. At the limit, the one that has been idle longest makes room.
+    pub connections: usize,
+    /// How long a connection may stay open without a whole request head.
+    pub idle: Span,
+    /// How long a body may stall, or lag behind 8 KiB a second.
+    pub slow_sender: Span,
+    /// Synchronous calls in handlers at once, as an application server has. No limit by default.
+    pub handlers: Option<usize>,
+    /// How long a call waits for a free handler before it gets `busy`.
+    pub handler_wait: Span,
+    /// The journal of all spaces together. The oldest entries make room.
+    #[cfg_attr(test, schemars(with = "String"))]
+    pub journal: ByteSize,
+    /// Spaces in use at once.
+    pub spaces: usize,
+    /// How long an unused space lives.
+    pub space_idle: Span,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            body: ByteSize::mib(64),
+            decoded: ByteSize::mib(256),
+            memory: ByteSize::mib(512),
+            headers: ByteSize::kib(32),
+            mime_parts: 1000,
+            xml_depth: 256,
+            connections: 10_000,
+            idle: Span::seconds(60),
+            slow_sender: Span::seconds(30),
+            handlers: None,
+            handler_wait: Span::seconds(10),
+            journal: ByteSize::mib(32),
+            spaces: 1000,
+            space_idle: Span::seconds(3600),
+        }
+    }
+}
+
+impl Limits {
+    pub fn bytes(size: ByteSize) -> usize {
+        usize::try_from(size.0).unwrap_or(usize::MAX)
+    }
+
+    pub fn for_bodies(&self) -> body::Limits {
+        body::Limits {
+            wire: Limit::new(Self::bytes(self.body), "limits.body"),
+            decoded: Limit::new(Self::bytes(self.decoded), "limits.decoded"),
+            xml_depth: self.xml_depth,
+            parts: self.mime_parts,
+        }
+    }
+}
+
+#[derive(Clone, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(default, deny_unknown_fields)]
+pub struct Delivery {
+    /// For one attempt at a target or a handler.
+    pub timeout: Span,
+    /// The first wait before a retry. Later ones double, up to a minute.
+    pub retry_delay: Span,
+    /// Past this many counted retries, a contract goes to Timeout.
+    pub max_retries: u32,
+    /// Deliveries at once to one node or handler, from one gateway.
+    pub workers: usize,
+    /// How long a silent gateway keeps its work before another takes it over.
+    pub lease: Span,
+}
+
+impl Default for Delivery {
+    fn default() -> Self {
+        Self { timeout: Span::seconds(50), retry_delay: Span::seconds(1), max_retries: 5, workers: 8, lease: Span::seconds(9) }
+    }
+}
+
+#[derive(Clone, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(default, deny_unknown_fields)]
+pub struct Archive {
+    /// How often archiving and purging run.
+    pub every: Span,
+    /// Finished messages older than this leave the live tables.
+    pub after: Span,
+    /// Archived messages older than this are deleted. By default they are kept.
+    pub purge_after: Option<Span>,
+    /// Logged synchronous calls older than this are deleted.
+    pub log_retention: Span,
+}
+
+impl Default for Archive {
+    fn default() -> Self {
+        const WEEK: Span = Span::seconds(7 * 86_400);
+        Self { every: Span::seconds(3600), after: WEEK, purge_after: None, log_retention: WEEK }
+    }
+}

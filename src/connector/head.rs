@@ -1,0 +1,103 @@
+//! The request line and headers: the credentials in them, and a copy that is safe to keep.
+
+use std::borrow::Cow;
+
+use http::{HeaderMap, Method, Uri, header};
+
+use super::{Wire, soap};
+use crate::body::base64;
+use crate::model::{Credentials, Field, Pairs, Source};
+
+/// Offers the headers, then the query.
+pub(super) fn offer_parameters(credentials: &mut Credentials, wire: &Wire) {
+    for (name, value) in wire.headers {
+        if let Some(field) = Field::of_parameter(name.as_str()) {
+            credentials.offer(field, &String::from_utf8_lossy(value.as_bytes()), Source::Header);
+        }
+    }
+    offer_form(credentials, wire.query.as_bytes(), Source::Query);
+    offer_basic(credentials, wire);
+}
+
+pub(super) fn offer_form(credentials: &mut Credentials, form: &[u8], source: Source) {
+    for (name, value) in form_urlencoded::parse(form) {
+        if let Some(field) = Field::of_parameter(name.trim()) {
+            credentials.offer(field, &value, source);
+        }
+    }
+}
+
+pub(super) fn offer_basic(credentials: &mut Credentials, wire: &Wire) {
+    let encoded = wire.header(header::AUTHORIZATION).and_then(|value| value.split_once(' '));
+    let Some((_, encoded)) = encoded.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("Basic")) else { return };
+    let decoded = base64::decode(encoded.as_bytes()).unwrap_or_default();
+    if let Some((user, password)) = String::from_utf8_lossy(&decoded).split_once(':') {
+        credentials.offer(Field::User, user, Source::Header);
+        credentials.offer(Field::UserPassword, password, Source::Header);
+    }
+}
+
+pub(super) fn names_the_operation(wire: &Wire) -> bool {
+    let mut credentials = Credentials::default();
+    offer_parameters(&mut credentials, wire);
+    credentials.get(Field::Operation).is_some()
+}
+
+/// A request's line and headers with stars for every secret, in one allocation that shares nothing with the connection.
+#[derive(Clone, Debug, Default)]
+pub struct Head(String);
+
+impl Head {
+    pub fn new(method: &Method, uri: &Uri, headers: &HeaderMap) -> Self {
+        let mut text = String::with_capacity(256);
+        text.extend([method.as_str(), " ", uri.path()]);
+        if let Some(query) = uri.query() {
+            text.extend(["?", &without_passwords(query)]);
+        }
+        for (name, value) in headers {
+            let value = String::from_utf8_lossy(value.as_bytes());
+            let value = match name.as_str() {
+                "cookie" => "***".into(),
+                "soapaction" | "content-type" => soap::without_password(&value),
+                name if is_secret(name) => "***".into(),
+                _ => match value.split_once('?') {
+                    // Proxies copy the URL into headers.
+                    Some((path, query)) => format!("{path}?{}", without_passwords(query)).into(),
+                    None => Cow::Borrowed(&*value),
+                },
+            };
+            text.extend(["\n", name.as_str(), ":", &value]);
+        }
+        Self(text)
+    }
+
+    pub fn footprint(&self) -> usize {
+        self.0.capacity()
+    }
+
+    /// The method, and the path with its query.
+    pub fn line(&self) -> (&str, &str) {
+        self.0.lines().next().and_then(|line| line.split_once(' ')).unwrap_or_default()
+    }
+
+    pub fn headers(&self) -> Pairs {
+        self.0.lines().skip(1).filter_map(|line| line.split_once(':')).map(|(name, value)| (name.into(), value.into())).collect()
+    }
+
+    pub fn query(&self) -> Pairs {
+        form_urlencoded::parse(self.line().1.split_once('?').unwrap_or_default().1.as_bytes()).into_owned().collect()
+    }
+}
+
+fn is_secret(name: &str) -> bool {
+    let ends_with = |ending: &str| name.len().checked_sub(ending.len()).is_some_and(|at| name.as_bytes()[at..].eq_ignore_ascii_case(ending.as_bytes()));
+    ends_with("password") || ends_with("authorization")
+}
+
+fn without_passwords(query: &str) -> String {
+    let pairs = query.split('&').map(|pair| match (form_urlencoded::parse(pair.as_bytes()).next(), pair.split_once('=')) {
+        (Some((name, value)), Some((raw_name, _))) if is_secret(name.trim()) && !value.is_empty() => format!("{raw_name}=***").into(),
+        _ => Cow::Borrowed(pair),
+    });
+    pairs.collect::<Vec<_>>().join("&")
+}

@@ -1,0 +1,55 @@
+//! HttpListeningConnector: an IBRequest wrapper, a SOAP envelope, a form, or a bare document.
+
+use super::{Request, Wire, bad_envelope, head, ib_request, peoplesoft, soap};
+use crate::body::{Limits, Packing, text, xml};
+use crate::model::{Credentials, Field, Lease, Refusal, Source};
+
+/// A form holds only parameters.
+const LARGEST_FORM: usize = 64 * 1024;
+
+pub(super) fn open(request: &mut Request, wire: &Wire, packing: Packing, limits: Limits, lease: &mut Lease) -> Result<(), Refusal> {
+    let root = (packing == Packing::Undeclared).then(|| root_name(&wire.body, wire)).flatten();
+    if root.as_deref() == Some("IBRequest") {
+        lease.grow(wire.body.len())?;
+        request.segments = ib_request::read_wrapper(&mut request.credentials, wire, limits)?;
+        return Ok(());
+    }
+    if root.as_deref() == Some("Envelope") {
+        soap::open_or_pass(request, wire, limits, lease)?;
+    } else if root.is_none() && !head::names_the_operation(wire) {
+        if peoplesoft::is_mime(wire) {
+            return Err(bad_envelope("This is the wrong connector: a PeopleSoft MIME document goes to /PSIGW/PeopleSoftListeningConnector."));
+        }
+        if is_form(&wire.body) {
+            head::offer_parameters(&mut request.credentials, wire);
+            head::offer_form(&mut request.credentials, &wire.body, Source::Form);
+            return Ok(());
+        }
+    }
+    soap::offer_action_last(&mut request.credentials, wire);
+    request.segments.push(wire.bare_segment(packing));
+    Ok(())
+}
+
+/// Whether a body that starts with `start` may hold the credentials.
+pub(super) fn starts_as_envelope(start: &[u8], wire: &Wire) -> bool {
+    matches!(root_name(start, wire).as_deref(), Some("IBRequest" | "Envelope")) || !head::names_the_operation(wire)
+}
+
+/// Reads no more of a body than its start needs.
+pub(super) fn root_name(body: &[u8], wire: &Wire) -> Option<String> {
+    let first = *body.trim_ascii_start().first()?;
+    if first.is_ascii_alphanumeric() {
+        return None;
+    }
+    let encoding = text::encoding_of(body, wire.charset()).unwrap_or(encoding_rs::UTF_8);
+    [256, 64 * 1024].into_iter().find_map(|most| xml::root_name(&encoding.decode(&body[..body.len().min(most)]).0))
+}
+
+fn is_form(body: &[u8]) -> bool {
+    let mut credentials = Credentials::default();
+    if body.len() <= LARGEST_FORM && !body.trim_ascii_start().starts_with(b"{") {
+        head::offer_form(&mut credentials, body, Source::Form);
+    }
+    credentials.get(Field::Operation).is_some()
+}

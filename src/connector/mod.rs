@@ -1,0 +1,187 @@
+//! The listening connectors. They only translate: bytes to one neutral [`Request`], and an [`Outcome`] to bytes.
+//! [`compose`] and [`read_reply`] do the reverse, for senders. No I/O.
+
+mod compose;
+pub mod describe;
+mod head;
+mod http_listening;
+mod ib_request;
+mod mime;
+mod peoplesoft;
+mod ps81;
+mod read_reply;
+mod reply;
+mod rest;
+mod soap;
+
+use bytes::Bytes;
+pub use compose::{Outgoing, compose};
+pub use head::Head;
+use http::{HeaderMap, Method, header};
+pub use peoplesoft::{segments_in_capture, status_page};
+pub use read_reply::{Rejection, read_reply};
+pub use reply::{Answer, Outcome, explained, render};
+pub use soap::{Soap, SoapVersion, async_reply};
+
+use crate::body::zip::{self, Container};
+use crate::body::{Limits, Packing, Segment};
+use crate::model::{Credentials, Lease, Reason, Refusal, did_you_mean, keywords};
+
+keywords! {
+    pub enum Connector {
+        Http = "http",
+        PeopleSoft = "peoplesoft",
+        Ps81 = "ps81",
+        Soap = "soap",
+        Rest = "rest",
+    }
+}
+
+/// An HTTP request whose body has been read.
+pub struct Wire<'a> {
+    pub method: &'a Method,
+    /// What follows the connector's name in the path.
+    pub tail: &'a str,
+    pub query: &'a str,
+    pub headers: &'a HeaderMap,
+    pub body: Bytes,
+}
+
+/// What every connector yields.
+pub struct Request {
+    pub connector: Connector,
+    pub credentials: Credentials,
+    pub segments: Vec<Segment>,
+    /// Present while the request is to be answered in SOAP.
+    pub soap: Option<Soap>,
+    /// A REST call's method, and its path after the operation's name.
+    pub rest: Option<(Method, String)>,
+}
+
+impl Connector {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Http => "HttpListeningConnector",
+            Self::PeopleSoft => "PeopleSoftListeningConnector",
+            Self::Ps81 => "PS81ListeningConnector",
+            Self::Soap => "PeopleSoftServiceListeningConnector",
+            Self::Rest => "RESTListeningConnector",
+        }
+    }
+
+    /// The connector that `path` names, and what follows its name. A proxy's prefix may come first.
+    pub fn locate(path: &str) -> Option<(Self, &str)> {
+        path.match_indices("/PSIGW/").find_map(|(at, prefix)| {
+            let rest = &path[at + prefix.len()..];
+            let (name, tail) = rest.split_at(rest.find(['/', ';']).unwrap_or(rest.len()));
+            let connector = Self::ALL.iter().find(|connector| connector.name() == name).map(|connector| (*connector, tail));
+            // The siblings of a WSDL that was fetched by query land here.
+            connector.or((tail.is_empty() && describe::is_document(name)).then_some((Self::Soap, rest)))
+        })
+    }
+
+    /// What to tell somebody who asked for a path that is no connector.
+    pub fn explain_unknown(path: &str) -> String {
+        let names = || Self::ALL.iter().map(|connector| connector.name());
+        let exact = names().find(|name| path.split('/').any(|part| part == *name));
+        let near = exact.map(|name| format!("Its path is /PSIGW/{name}."));
+        let near = near.or_else(|| path.split('/').take(8).find_map(|part| did_you_mean(part, names())));
+        format!("No connector has this path. {}", near.unwrap_or_else(|| "Third parties post to /PSIGW/HttpListeningConnector.".into()))
+    }
+}
+
+impl Request {
+    pub fn new(connector: Connector) -> Self {
+        Self { connector, credentials: Credentials::default(), segments: Vec::new(), soap: None, rest: None }
+    }
+
+    /// Fills the request from `wire`. After a refusal it still holds what was found, for the journal.
+    pub fn open(&mut self, mut wire: Wire, limits: Limits, lease: &mut Lease) -> Result<(), Refusal> {
+        let opened = self.open_envelope(&mut wire, limits, lease);
+        if matches!(self.connector, Connector::Http | Connector::Soap) || opened.is_err() {
+            head::offer_parameters(&mut self.credentials, &wire);
+        }
+        opened.and(self.credentials.check())?;
+        if self.segments.is_empty() {
+            self.segments.push(Segment::default());
+        }
+        if self.segments.len() > 1 && self.credentials.chunk().is_some() {
+            return Err(bad_envelope("A request with DataChunk carries one segment, and this one has several. Send each by itself."));
+        }
+        Ok(())
+    }
+
+    fn open_envelope(&mut self, wire: &mut Wire, limits: Limits, lease: &mut Lease) -> Result<(), Refusal> {
+        let mut packing = wire.packing()?;
+        if packing == Packing::Gzip && !wire.body.is_empty() && self.credentials_may_be_zipped(wire) {
+            let copy = |plain: &[u8], lease: &mut Lease| lease.grow(plain.len()).map(|()| Bytes::copy_from_slice(plain));
+            wire.body = zip::with_inflated(&wire.body, Container::Gzip, limits.wire, lease, copy)?;
+            packing = Packing::Undeclared;
+        }
+        match self.connector {
+            Connector::Http => http_listening::open(self, wire, packing, limits, lease),
+            Connector::PeopleSoft => peoplesoft::open(self, wire, limits),
+            Connector::Ps81 => ps81::open(self, wire, limits, lease),
+            Connector::Soap => soap::open(self, wire, limits, lease),
+            Connector::Rest => rest::open(self, wire, packing),
+        }
+    }
+
+    /// Otherwise the body stays zipped until its sender is authenticated.
+    fn credentials_may_be_zipped(&self, wire: &Wire) -> bool {
+        match self.connector {
+            Connector::Rest => false,
+            Connector::Http => http_listening::starts_as_envelope(&zip::peek(&wire.body, Container::Gzip, 4096), wire),
+            _ => true,
+        }
+    }
+}
+
+impl Wire<'_> {
+    fn header(&self, name: impl header::AsHeaderName) -> Option<&str> {
+        header_text(self.headers, name)
+    }
+
+    fn charset(&self) -> Option<&str> {
+        mime::parameter(self.header(header::CONTENT_TYPE)?, "charset")
+    }
+
+    fn packing(&self) -> Result<Packing, Refusal> {
+        match self.header(header::CONTENT_ENCODING).map(|coding| coding.trim().to_ascii_lowercase()).as_deref() {
+            Some("gzip" | "x-gzip") => Ok(Packing::Gzip),
+            Some(coding) if is_base64_deflate(coding) => Ok(Packing::Base64Deflate),
+            Some(coding @ ("br" | "zstd" | "compress" | "deflate")) => Err(Refusal::new(
+                Reason::BadCompression,
+                format!("The Content-Encoding {coding} is not one that the gateway reads. Use gzip, base64(deflate) or none."),
+            )),
+            // Senders also put "identity" and even character sets here.
+            _ => Ok(Packing::Undeclared),
+        }
+    }
+
+    /// The whole HTTP body as one segment.
+    fn bare_segment(&self, packing: Packing) -> Segment {
+        let (charset, content_type) = (self.charset().map(Into::into), self.header(header::CONTENT_TYPE).map(Into::into));
+        Segment { bytes: self.body.clone(), packing, charset, content_type, from_envelope: false }
+    }
+}
+
+fn header_text(headers: &HeaderMap, name: impl header::AsHeaderName) -> Option<&str> {
+    std::str::from_utf8(headers.get(name)?.as_bytes()).ok()
+}
+
+const BASE64_DEFLATE: &str = "base64(deflate)";
+
+fn is_base64_deflate(encoding: &str) -> bool {
+    encoding.replace(' ', "").trim().eq_ignore_ascii_case(BASE64_DEFLATE)
+}
+
+fn bad_envelope(explanation: impl AsRef<str>) -> Refusal {
+    Refusal::new(Reason::BadEnvelope, explanation)
+}
+
+/// `part` of `whole`, shared if it is most of it. A small part must not keep a large request alive.
+fn part_of(whole: &Bytes, part: &[u8]) -> Bytes {
+    let is_inside = whole.as_ptr_range().contains(&part.as_ptr());
+    if is_inside && part.len() * 2 > whole.len() { whole.slice_ref(part) } else { Bytes::copy_from_slice(part) }
+}

@@ -1,0 +1,117 @@
+//! An outcome as bytes. Senders match these replies as text, so spelling, quotes and order matter.
+
+use bytes::Bytes;
+use http::{HeaderName, HeaderValue, Response, StatusCode, header};
+use percent_encoding::{CONTROLS, utf8_percent_encode};
+
+use super::{Connector, Request, peoplesoft, ps81, rest, soap};
+use crate::body::Payload;
+use crate::body::xml::cdata;
+use crate::model::{Refusal, TransactionId};
+
+pub(super) const XML: &str = "text/xml; charset=UTF-8";
+const TRANSACTION_ID: HeaderName = HeaderName::from_static("transactionid");
+pub(super) const REASON: HeaderName = HeaderName::from_static("x-psigw-reason");
+pub(super) const EXPLANATION: HeaderName = HeaderName::from_static("x-psigw-explanation");
+
+#[derive(Clone, Debug)]
+pub enum Outcome {
+    Ping,
+    Acknowledged(TransactionId),
+    Answered(Answer),
+    Refused(Refusal),
+}
+
+/// A handler's or a target's document.
+#[derive(Clone, Debug)]
+pub struct Answer {
+    pub body: Payload,
+    /// Only REST shows these two.
+    pub status: Option<StatusCode>,
+    pub gzip: bool,
+}
+
+impl From<Payload> for Answer {
+    fn from(body: Payload) -> Self {
+        Self { body, status: None, gzip: false }
+    }
+}
+
+impl Outcome {
+    pub fn refusal(&self) -> Option<&Refusal> {
+        if let Self::Refused(refusal) = self { Some(refusal) } else { None }
+    }
+}
+
+/// `id` names the exchange, unless the outcome acknowledges an earlier message. `trusted` senders get the whole explanation.
+pub fn render(request: &Request, outcome: &Outcome, id: TransactionId, trusted: bool) -> Response<Bytes> {
+    let id = if let Outcome::Acknowledged(first) = outcome { first } else { &id }.to_string();
+    let mut response = match (request.connector, &request.soap) {
+        (_, Some(soap)) => soap::render(soap.version, outcome),
+        (Connector::Soap, None) => soap::render(Default::default(), outcome),
+        (Connector::PeopleSoft, _) => peoplesoft::render(outcome),
+        (Connector::Ps81, _) => ps81::render(outcome),
+        (Connector::Rest, _) => rest::render(outcome),
+        (Connector::Http, _) => match outcome {
+            Outcome::Ping => response(StatusCode::OK, XML, success("null")),
+            Outcome::Acknowledged(_) => response(StatusCode::OK, XML, success(&id)),
+            Outcome::Answered(Answer { body, .. }) => {
+                response(StatusCode::OK, body.content_type().unwrap_or(XML), body.bytes().unwrap_or_default())
+            }
+            Outcome::Refused(refusal) => {
+                response(StatusCode::OK, XML, format!("<?xml version=\"1.0\"?>{}", error_element(refusal, "", true)))
+            }
+        },
+    };
+    let headers = response.headers_mut();
+    headers.extend(HeaderValue::try_from(id).ok().map(|id| (TRANSACTION_ID, id)));
+    if let Some(refusal) = outcome.refusal() {
+        headers.insert(REASON, HeaderValue::from_static(refusal.reason.word()));
+        headers.insert(EXPLANATION, ascii(&if trusted { refusal.full_explanation() } else { refusal.explanation.clone() }));
+    }
+    response
+}
+
+/// For a request that reached no connector.
+pub fn explained(status: StatusCode, explanation: &str) -> Response<Bytes> {
+    let mut response = response(status, "text/plain; charset=UTF-8", format!("{explanation}\n"));
+    response.headers_mut().insert(EXPLANATION, ascii(explanation));
+    response
+}
+
+/// Clients read other bytes in a header in different ways.
+fn ascii(text: &str) -> HeaderValue {
+    HeaderValue::try_from(utf8_percent_encode(text, CONTROLS).to_string()).unwrap_or(HeaderValue::from_static(""))
+}
+
+pub(super) fn response(status: StatusCode, content_type: &str, body: impl Into<Bytes>) -> Response<Bytes> {
+    let mut response = Response::new(body.into());
+    *response.status_mut() = status;
+    let content_type = if content_type == XML { None } else { HeaderValue::try_from(content_type).ok() };
+    response.headers_mut().insert(header::CONTENT_TYPE, content_type.unwrap_or(const { HeaderValue::from_static(XML) }));
+    response
+}
+
+pub(super) const SUCCESS_START: &str = "<?xml version=\"1.0\"?><IBResponse type=\"success\">\
+    <DefaultTitle>Integration Broker Response</DefaultTitle><StatusCode>0</StatusCode><TransactionID>";
+
+pub(super) fn success(id: &str) -> String {
+    [SUCCESS_START, id, "</TransactionID></IBResponse>"].concat()
+}
+
+pub(super) fn error_element(refusal: &Refusal, attributes: &str, with_set: bool) -> String {
+    let set = if with_set { format!("<MessageSet>{}</MessageSet>", refusal.entry.set) } else { String::new() };
+    format!(
+        "<IBResponse type=\"error\"{attributes}><DefaultTitle>Integration Broker Response</DefaultTitle>\
+         <StatusCode>{}</StatusCode>{set}<MessageID>{}</MessageID>{}</IBResponse>",
+        refusal.status_code(),
+        refusal.entry.number,
+        message_elements(refusal)
+    )
+}
+
+pub(super) fn message_elements(refusal: &Refusal) -> String {
+    let message = cdata(&format!("{} ({},{})", refusal.text(), refusal.entry.set, refusal.entry.number));
+    let parameters: String = refusal.parameters.iter().map(|value| format!("<Parameter>{}</Parameter>", cdata(value))).collect();
+    format!("<DefaultMessage>{message}</DefaultMessage><MessageParameters>{parameters}</MessageParameters>")
+}

@@ -1,0 +1,94 @@
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use bytesize::ByteSize;
+
+use super::{Reason, Refusal};
+
+/// A number of bytes that many tasks share.
+#[derive(Clone, Debug)]
+pub struct Budget {
+    used: Arc<AtomicUsize>,
+    limit: usize,
+}
+
+/// A part of a [`Budget`], given back on drop.
+#[derive(Debug)]
+pub struct Lease {
+    budget: Budget,
+    held: usize,
+}
+
+impl Budget {
+    pub fn new(limit: usize) -> Self {
+        Self { used: Arc::default(), limit }
+    }
+
+    pub fn unlimited() -> Self {
+        Self::new(usize::MAX)
+    }
+
+    pub fn lease(&self) -> Lease {
+        Lease { budget: self.clone(), held: 0 }
+    }
+
+    pub fn used(&self) -> usize {
+        self.used.load(Relaxed)
+    }
+
+    pub fn limit(&self) -> usize {
+        self.limit
+    }
+}
+
+impl Lease {
+    /// Takes `bytes` more. What could never fit is `too-large`; what does not fit just now is `busy`.
+    pub fn grow(&mut self, bytes: usize) -> Result<(), Refusal> {
+        let Budget { used, limit } = &self.budget;
+        if used.fetch_update(Relaxed, Relaxed, |used| used.checked_add(bytes).filter(|sum| sum <= limit)).is_ok() {
+            self.held += bytes;
+            return Ok(());
+        }
+        let size = ByteSize(*limit as u64);
+        Err(if self.held.saturating_add(bytes) > *limit {
+            Refusal::new(
+                Reason::TooLarge,
+                format!("This message needs more than the {size} that all bodies in flight share (limits.memory). Send it in segments, or raise the limit."),
+            )
+        } else {
+            Refusal::new(
+                Reason::Busy,
+                format!("The bodies in flight fill the {size} that they share (limits.memory). Send again later."),
+            )
+        })
+    }
+
+    pub fn release(&mut self, bytes: usize) {
+        let bytes = bytes.min(self.held);
+        self.held -= bytes;
+        self.budget.used.fetch_sub(bytes, Relaxed);
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        self.release(self.held);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_full_budget_is_busy_and_an_impossible_size_is_too_large() {
+        let budget = Budget::new(100);
+        let (mut first, mut second) = (budget.lease(), budget.lease());
+        first.grow(70).unwrap();
+        assert_eq!(second.grow(40).unwrap_err().reason, Reason::Busy);
+        assert_eq!(first.grow(40).unwrap_err().reason, Reason::TooLarge);
+        drop(first);
+        second.grow(100).unwrap();
+        assert_eq!(budget.used(), 100);
+    }
+}

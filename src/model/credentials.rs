@@ -1,0 +1,172 @@
+use serde::Serialize;
+
+use super::{Mode, Reason, Refusal, clip, keywords};
+
+keywords! {
+    /// One thing that a request says about itself. The word is its usual header name.
+    pub enum Field {
+        Node = "From",
+        Password = "Password",
+        Operation = "OperationName",
+        Mode = "OperationType",
+        Version = "MessageVersion",
+        To = "To",
+        FinalDestination = "FinalDestination",
+        OrigUser = "OrigUser",
+        OrigNode = "OrigNode",
+        OrigProcess = "OrigProcess",
+        OrigTimeStamp = "OrigTimeStamp",
+        SubQueue = "SubQueue",
+        ExternalMessageId = "ExternalMessageID",
+        DataChunk = "DataChunk",
+        DataChunkCount = "DataChunkCount",
+        TransactionId = "TransactionID",
+        VisitedNodes = "VisitedNodes",
+        User = "UserName",
+        UserPassword = "UserPassword",
+        AddressingId = "MessageID",
+    }
+}
+
+keywords! {
+    /// Where in a request a value stood.
+    pub enum Source {
+        Wrapper = "wrapper",
+        Token = "token",
+        SoapAction = "action",
+        Header = "header",
+        Query = "query",
+        Form = "form",
+        Path = "path",
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Given {
+    #[serde(rename = "name")]
+    pub field: Field,
+    pub value: String,
+    pub source: Source,
+}
+
+/// What a request says about itself. The first offer of each field stands, so connectors offer the strongest source first.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Credentials(Vec<Given>);
+
+const LONGEST_VALUE: usize = 254;
+const LONGEST_TRAIL: usize = 2000;
+const LONGEST_MESSAGE_ID: usize = 70;
+const MOST_CHUNKS: u32 = 100_000;
+
+impl Field {
+    /// The field that a header or query parameter names, under the old or the new name.
+    pub fn of_parameter(name: &str) -> Option<Self> {
+        const ALIASES: [(&str, Field); 5] = [
+            ("Operation", Field::Operation),
+            ("ExternalOperationName", Field::Operation),
+            ("MessageName", Field::Operation),
+            ("MessageType", Field::Mode),
+            ("SubChannel", Field::SubQueue),
+        ];
+        let parameters = Self::ALL.iter().take_while(|field| **field <= Self::User);
+        let mut names = parameters.map(|field| (field.word(), *field)).chain(ALIASES);
+        names.find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, field)| field)
+    }
+
+    pub fn is_secret(self) -> bool {
+        matches!(self, Self::Password | Self::UserPassword)
+    }
+
+    fn longest(self) -> usize {
+        match self {
+            Self::ExternalMessageId => LONGEST_MESSAGE_ID,
+            Self::VisitedNodes => LONGEST_TRAIL,
+            _ => LONGEST_VALUE,
+        }
+    }
+}
+
+impl Credentials {
+    /// An empty value counts as absent.
+    pub fn offer(&mut self, field: Field, value: &str, source: Source) {
+        let value = value.trim();
+        if !value.is_empty() && self.given(field).is_none() {
+            // Clipped values stay too long, so `check` still refuses them.
+            self.0.push(Given { field, value: clip(value, field.longest()).into_owned(), source });
+        }
+    }
+
+    /// For a source that outranks one that was offered before it.
+    pub fn replace(&mut self, field: Field, value: &str, source: Source) {
+        self.0.retain(|given| given.field != field);
+        self.offer(field, value, source);
+    }
+
+    pub fn given(&self, field: Field) -> Option<&Given> {
+        self.0.iter().find(|given| given.field == field)
+    }
+
+    pub fn get(&self, field: Field) -> Option<&str> {
+        self.given(field).map(|given| given.value.as_str())
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Given> {
+        self.0.iter()
+    }
+
+    pub fn mode(&self) -> Option<Mode> {
+        self.get(Field::Mode)?.parse().ok()
+    }
+
+    pub fn destination(&self) -> Option<&str> {
+        self.get(Field::FinalDestination).or(self.get(Field::To))
+    }
+
+    pub fn visited(&self) -> impl Iterator<Item = &str> {
+        self.get(Field::VisitedNodes).unwrap_or_default().split('|').map(str::trim).filter(|node| !node.is_empty())
+    }
+
+    /// The key that tells a repeat from a new message.
+    pub fn duplicate_key(&self) -> Option<&str> {
+        let from_ib_info = self.given(Field::TransactionId).filter(|given| given.source == Source::Wrapper);
+        self.get(Field::ExternalMessageId).or(from_ib_info.map(|given| given.value.as_str()))
+    }
+
+    /// Segment n of m, when a message comes in several requests.
+    pub fn chunk(&self) -> Option<(u32, u32)> {
+        let number = |field| self.get(field)?.parse().ok();
+        number(Field::DataChunk).zip(number(Field::DataChunkCount))
+    }
+
+    /// Replaces every password by stars.
+    pub fn hide_secrets(&mut self) {
+        for given in self.0.iter_mut().filter(|given| given.field.is_secret()) {
+            "***".clone_into(&mut given.value);
+        }
+    }
+
+    /// Refuses values that have no meaning, whatever the catalog holds.
+    pub fn check(&self) -> Result<(), Refusal> {
+        let too_long = |given: &&Given| {
+            given.value.len() > given.field.longest() && given.value.chars().count() > given.field.longest()
+        };
+        if let Some(Given { field, .. }) = self.0.iter().find(too_long) {
+            let explanation = format!("{field} is longer than the limit of {} characters. Shorten it.", field.longest());
+            return Err(Refusal::new(Reason::TooLarge, explanation));
+        }
+        let bad = |explanation: String| Err(Refusal::new(Reason::BadEnvelope, explanation));
+        if let Some(Err(problem)) = self.get(Field::Mode).map(str::parse::<Mode>) {
+            return bad(format!("The OperationType {problem}. Correct it, or leave it out."));
+        }
+        let in_chunks = self.get(Field::DataChunk).or(self.get(Field::DataChunkCount)).is_some();
+        if in_chunks && !self.chunk().is_some_and(|(n, of)| (1..=of).contains(&n) && of <= MOST_CHUNKS) {
+            return bad(format!(
+                "DataChunk and DataChunkCount go together, and number a segment from 1 up to the count (at most {MOST_CHUNKS})."
+            ));
+        }
+        if self.chunk().is_some_and(|(_, of)| of > 1) && self.duplicate_key().is_none() {
+            return bad("The segments of one message are joined by their ExternalMessageID. Send the same one with each.".into());
+        }
+        Ok(())
+    }
+}

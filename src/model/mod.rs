@@ -1,0 +1,25 @@
+//! The words that every other room shares. No I/O.
+
+mod budget;
+mod context;
+mod credentials;
+mod id;
+mod keyword;
+mod refusal;
+mod secret;
+mod span;
+mod spelling;
+mod status;
+mod transaction;
+
+pub use budget::{Budget, Lease};
+pub use context::{Context, Pairs};
+pub use credentials::{Credentials, Field, Given, Source};
+pub use id::TransactionId;
+pub(crate) use keyword::keywords;
+pub use refusal::{CatalogueEntry, Reason, Refusal};
+pub use secret::Secret;
+pub use span::Span;
+pub use spelling::{clip, did_you_mean, list, printable};
+pub use status::{Action, Kind, Status};
+pub use transaction::{ANONYMOUS, ANY_NODE, LogLevel, Mode, Transaction, TrxType};

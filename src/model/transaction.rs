@@ -1,0 +1,113 @@
+use std::fmt;
+
+use jiff::civil::Date;
+use serde::Serialize;
+
+use super::keywords;
+
+/// The node name of a transaction that is open to every sender.
+pub const ANY_NODE: &str = "*";
+/// The node that a request with no requesting node comes from.
+pub const ANONYMOUS: &str = "ANONYMOUS";
+
+keywords! {
+    pub enum TrxType {
+        InboundAsync = "IA",
+        InboundSync = "IS",
+        OutboundAsync = "OA",
+        OutboundSync = "OS",
+    }
+}
+
+keywords! {
+    /// A request's OperationType.
+    pub enum Mode {
+        Sync = "sync",
+        Async = "async",
+        Ping = "ping",
+    }
+}
+
+keywords! {
+    /// How much of a synchronous call is kept.
+    #[derive(Default)]
+    pub enum LogLevel {
+        Header = "header",
+        Detail = "detail",
+        #[default]
+        None = "none",
+    }
+}
+
+/// A PSNODETRX row.
+#[derive(Clone, Debug, Serialize)]
+pub struct Transaction {
+    pub node: String,
+    pub operation: String,
+    pub version: String,
+    #[serde(rename = "type")]
+    pub kind: TrxType,
+    pub external_name: Option<String>,
+    pub effective: Date,
+    pub active: bool,
+    pub log: LogLevel,
+    pub routing: Option<String>,
+}
+
+impl TrxType {
+    pub fn is_inbound(self) -> bool {
+        matches!(self, Self::InboundAsync | Self::InboundSync)
+    }
+
+    pub fn mode(self) -> Mode {
+        match self {
+            Self::InboundAsync | Self::OutboundAsync => Mode::Async,
+            Self::InboundSync | Self::OutboundSync => Mode::Sync,
+        }
+    }
+
+    pub fn outbound(self) -> Self {
+        if self.mode() == Mode::Async { Self::OutboundAsync } else { Self::OutboundSync }
+    }
+}
+
+impl Transaction {
+    /// PeopleSoft's date for "since always".
+    pub const ALWAYS: Date = jiff::civil::date(1900, 1, 1);
+
+    pub fn new(node: &str, operation: &str, version: &str, kind: TrxType) -> Self {
+        Self {
+            node: node.into(),
+            operation: operation.into(),
+            version: version.into(),
+            kind,
+            external_name: None,
+            effective: Self::ALWAYS,
+            active: true,
+            log: LogLevel::None,
+            routing: None,
+        }
+    }
+
+    /// `NAME.version`.
+    pub fn versioned_name(&self) -> String {
+        [&self.operation, ".", &self.version].concat()
+    }
+
+    /// The name that the other side knows: the external name if there is one.
+    pub fn wire_name(&self) -> String {
+        self.external_name.clone().unwrap_or_else(|| self.versioned_name())
+    }
+
+    /// Its ROUTINGDEFNNAME.
+    pub fn routing_name(&self) -> String {
+        let node = if self.node == ANY_NODE { "ANY" } else { &self.node };
+        self.routing.clone().unwrap_or_else(|| format!("{node}_{}_{}_{}", self.operation, self.version, self.kind))
+    }
+}
+
+impl fmt::Display for Transaction {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}.{} ({})", self.operation, self.version, self.kind)
+    }
+}

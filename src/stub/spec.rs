@@ -1,0 +1,145 @@
+//! A stub as users write it, in the config or to the API.
+
+use std::fmt;
+use std::time::Duration;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Reason, Span};
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct StubSpec {
+    /// The operation that it handles.
+    pub operation: String,
+    /// Conditions, all of which must hold. The last stub added that matches wins.
+    #[serde(default, skip_serializing_if = "When::is_empty")]
+    pub when: When,
+    /// The reply, as a template. With `error`, the handler's own error text.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub body: Option<String>,
+    /// Answers with this PeopleSoft error.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<Reason>,
+    /// A wait such as "200ms", or a random one such as "100ms..2s".
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub delay: Option<Delay>,
+    /// The HTTP status of a REST reply.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub status: Option<u16>,
+    /// By default it follows from the body: XML, JSON or text.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub content_type: Option<String>,
+    /// State to remember. Keys and values are templates.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub set: IndexMap<String, String>,
+    /// One reply for each call in turn. The last repeats.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sequence: Vec<Step>,
+    /// It is used up after this many calls.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub times: Option<u64>,
+    /// With false, bodies are sent exactly as written.
+    #[serde(default = "yes")]
+    pub template: bool,
+}
+
+fn yes() -> bool {
+    true
+}
+
+/// One reply of a sequence. Its keys mean what a stub's do.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(default, deny_unknown_fields)]
+pub struct Step {
+    pub body: Option<String>,
+    pub error: Option<Reason>,
+    pub delay: Option<Delay>,
+    pub status: Option<u16>,
+    pub content_type: Option<String>,
+    pub set: IndexMap<String, String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(default, deny_unknown_fields)]
+pub struct When {
+    /// The requesting node.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub node: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
+    /// XPath 1.0 that must be true. A name matches in any namespace.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub xpath: Option<String>,
+    /// Values in a JSON body, by dotted path, such as "lines.0.sku".
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub json: IndexMap<String, serde_json::Value>,
+    /// HTTP headers, by name in any case.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub headers: IndexMap<String, String>,
+    /// The variables of a REST operation's URI template.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub path: IndexMap<String, String>,
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub query: IndexMap<String, String>,
+    /// Remembered state. Keys are templates. "*" means any value, and "" none.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub state: IndexMap<String, String>,
+    /// The whole body, apart from white space at its ends.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub body: Option<String>,
+}
+
+impl When {
+    fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+impl StubSpec {
+    pub(super) fn step(&self) -> Step {
+        let Self { body, error, delay, status, content_type, set, .. } = self.clone();
+        Step { body, error, delay, status, content_type, set }
+    }
+}
+
+/// "200ms", or "100ms..2s" for a random wait.
+#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(with = "String"))]
+#[serde(try_from = "String", into = "String")]
+pub struct Delay {
+    least: Span,
+    most: Span,
+}
+
+impl Delay {
+    pub fn pick(self, random: &mut fastrand::Rng) -> Duration {
+        self.least.0 + (self.most.0 - self.least.0).mul_f64(random.f64())
+    }
+}
+
+impl TryFrom<String> for Delay {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let (least, most) = text.split_once("..").unwrap_or((&text, &text));
+        let (least, most): (Span, Span) = (least.parse()?, most.parse()?);
+        (least.0 <= most.0).then_some(Self { least, most }).ok_or_else(|| format!("in \"{text}\" the shorter wait comes first"))
+    }
+}
+
+impl From<Delay> for String {
+    fn from(delay: Delay) -> Self {
+        delay.to_string()
+    }
+}
+
+impl fmt::Display for Delay {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.least == self.most { self.least.fmt(out) } else { write!(out, "{}..{}", self.least, self.most) }
+    }
+}
