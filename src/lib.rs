@@ -1,7 +1,45 @@
-#![allow(dead_code, unused_imports)]
+//! A PeopleSoft Integration Broker in one crate. As a library it starts a gateway inside a test:
+//!
+//! ```
+//! use std::io::{Read, Write};
+//!
+//! let gateway = psigw::Gateway::start(r#"
+//!     node = [{ name = "PAYROLL" }]
+//!     transaction = [{ node = "PAYROLL", operation = "PERSON_SYNC", version = "v1", type = "IA" }]
+//! "#)?;
+//!
+//! // Your sender goes here.
+//! let mut sender = std::net::TcpStream::connect(gateway.url().trim_start_matches("http://"))?;
+//! sender.write_all(b"POST /PSIGW/HttpListeningConnector?From=PAYROLL&Operation=PERSON_SYNC.v1 HTTP/1.0\r\n\
+//!                    Content-Length: 23\r\n\r\n<EMPLID>KU0007</EMPLID>")?;
+//! sender.read_to_end(&mut Vec::new())?;
+//!
+//! gateway.verify(r#"{"operation": "PERSON_SYNC", "xpath": "//EMPLID = 'KU0007'", "count": 1}"#)?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! Inside, each module imports only from those before it here: `model`, `body`, `catalog`, `stub`, `config`,
+//! `connector`, `net`, `store`, `target`, `broker`, `harness`, `exchange`, `admin`, `server`, `load`, `cli`.
+//! `docs/architecture.md` says what each one does.
+
+#![warn(missing_docs)]
+
+mod admin;
 mod body;
+mod broker;
 mod catalog;
-mod model;
-mod stub;
+mod cli;
 mod config;
 mod connector;
+mod exchange;
+mod harness;
+mod model;
+mod net;
+mod server;
+mod store;
+mod stub;
+mod target;
+
+#[doc(hidden)]
+pub use cli::command_line;
+pub use server::{Builder, Error, Gateway, Received};

@@ -74,15 +74,18 @@ pub fn decode(
         };
         let convert = expect != Expect::AnyText || segment.from_envelope;
         let converted = check(&segment.bytes, encoding, convert, expect, limits, lease, inspect)?;
-        return Ok(converted
-            .unwrap_or_else(|| Payload::plain(segment.bytes.clone(), encoding, segment.content_type.clone())));
+        return Ok(
+            converted.unwrap_or_else(|| Payload::plain(segment.bytes.clone(), encoding, segment.content_type.clone()))
+        );
     };
     zip::with_inflated(&packed, container, limits.decoded, lease, |plain, lease| {
         let encoding = text::encoding_of(plain, segment.charset.as_deref())?;
         let content_type = segment.content_type.clone();
         Ok(match check(plain, encoding, expect != Expect::AnyText, expect, limits, lease, inspect)? {
             Some(converted) => converted,
-            None if container == Container::Zlib => Payload::zipped(packed.clone(), plain.len(), encoding, content_type),
+            None if container == Container::Zlib => {
+                Payload::zipped(packed.clone(), plain.len(), encoding, content_type)
+            }
             None => {
                 lease.grow(plain.len())?;
                 Payload::plain(Bytes::copy_from_slice(plain), encoding, content_type)
@@ -91,12 +94,18 @@ pub fn decode(
     })
 }
 
-fn compressed_stream(segment: &Segment, expect: Expect, lease: &mut Lease) -> Result<Option<(Bytes, Container)>, Refusal> {
+fn compressed_stream(
+    segment: &Segment,
+    expect: Expect,
+    lease: &mut Lease,
+) -> Result<Option<(Bytes, Container)>, Refusal> {
     let undeclared_but_packed = || match expect {
         Expect::AnyText => false,
         Expect::Xml => segment.starts_packed(),
         // Plain words can pass for a zlib header, and REST takes plain words.
-        Expect::Utf8Text => segment.starts_packed() && base64::decode(&segment.bytes).is_ok_and(|packed| unzips(&packed)),
+        Expect::Utf8Text => {
+            segment.starts_packed() && base64::decode(&segment.bytes).is_ok_and(|packed| unzips(&packed))
+        }
     };
     match segment.packing {
         _ if segment.bytes.trim_ascii_start().is_empty() => Ok(None),

@@ -14,6 +14,17 @@ pub use decode::{Expect, Limits, Packing, Segment, decode};
 pub use payload::Payload;
 pub use redact::redact;
 
+impl Limits {
+    /// For a file or a reply that the user chose.
+    pub const GENEROUS: Self = {
+        let gibibyte = zip::Limit { left: 1 << 30, whole: 1 << 30, key: "the limit of this command" };
+        Self { wire: gibibyte, decoded: gibibyte, xml_depth: 10_000, parts: 100_000 }
+    };
+}
+
+/// Work on more bytes than this leaves the I/O threads, so that small messages do not wait behind it.
+pub const LARGE: usize = 64 * 1024;
+
 /// BASE64 of zlib, as PeopleSoft systems send to each other.
 pub fn pack(plain: &[u8]) -> String {
     base64::encode_wrapped(&zip::deflate(plain, zip::Effort::Small))

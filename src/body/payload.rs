@@ -43,8 +43,13 @@ impl Payload {
 
     /// The memory that it holds.
     pub fn footprint(&self) -> usize {
+        self.held().len()
+    }
+
+    /// The bytes as they are held, zipped or not. Enough to tell that a body was sent twice.
+    pub fn held(&self) -> &Bytes {
         let (Form::Plain(bytes) | Form::Zlib { zlib: bytes, .. }) = &self.form;
-        bytes.len()
+        bytes
     }
 
     pub fn encoding(&self) -> &'static Encoding {
@@ -95,6 +100,14 @@ impl Payload {
             return self.clone();
         }
         Self::from_text(text::declare_utf8(self.text().into()), None)
+    }
+
+    /// For a copy that is only kept to be looked at.
+    pub fn without_passwords(&self) -> Self {
+        match super::redact(&self.text()) {
+            Cow::Borrowed(_) => self.clone(),
+            Cow::Owned(text) => Self::from_text(text, None),
+        }
     }
 
     pub fn text(&self) -> String {

@@ -56,7 +56,10 @@ pub fn refuse_nul(text: &str) -> Result<(), Refusal> {
         None => Ok(()),
         Some(at) => Err(Refusal::new(
             Reason::NotText,
-            format!("The body has a NUL at byte {}, so it is not text. Send binary data as BASE64, and UTF-16 with a BOM.", at + 1),
+            format!(
+                "The body has a NUL at byte {}, so it is not text. Send binary data as BASE64, and UTF-16 with a BOM.",
+                at + 1
+            ),
         )),
     }
 }

@@ -140,7 +140,9 @@ impl Limit {
         let size = ByteSize(whole as u64);
         Refusal::new(
             Reason::TooLarge,
-            format!("Unzipped, the body is larger than {size} ({key}). Send it in several requests, or raise the limit."),
+            format!(
+                "Unzipped, the body is larger than {size} ({key}). Send it in several requests, or raise the limit."
+            ),
         )
     }
 }

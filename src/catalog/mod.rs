@@ -9,6 +9,7 @@ mod uri_template;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 pub use entries::*;
@@ -19,7 +20,7 @@ use resolve::History;
 pub use resolve::{Ask, today};
 pub use uri_template::UriTemplate;
 
-use crate::model::{Secret, Transaction};
+use crate::model::{Mode, Secret, Transaction};
 
 /// Entries by name, in the order of the config.
 pub type Named<T> = IndexMap<String, T, foldhash::fast::RandomState>;
@@ -84,14 +85,48 @@ impl Catalog {
         self.definitions.operations.get(name)
     }
 
+    /// Whether some transaction has exactly this operation.
+    pub fn has_operation(&self, name: &str) -> bool {
+        let mut inbound = self.inbound.get(name).into_iter().flat_map(|by_node| by_node.values().flatten());
+        self.outbound.contains_key(name) || inbound.any(|index| self.histories[*index].first().operation == name)
+    }
+
     /// The schemas or the rowset of a transaction's version.
     pub fn messages(&self, operation: &str, version: &str) -> Option<&Messages> {
         self.operation(operation)?.versions.get(version)
     }
 
+    /// The messages of `OPERATION.version`, or of an operation's default or only version.
+    pub fn messages_named(&self, name: &str) -> Option<&Messages> {
+        let versioned = name.match_indices('.').find_map(|(dot, _)| self.messages(&name[..dot], &name[dot + 1..]));
+        let by_default = || self.messages(name, self.default_version(name)?);
+        versioned.or_else(by_default).or_else(|| {
+            self.operation(name).filter(|operation| operation.versions.len() == 1)?.versions.values().next()
+        })
+    }
+
+    /// A valid request body, if the operation has a rowset or a schema.
+    pub fn example(&self, name: &str, rows: usize, seed: u64) -> Option<String> {
+        let messages = self.messages_named(name)?;
+        messages
+            .rowset
+            .as_ref()
+            .map(|rowset| rowset.invent(rows, seed))
+            .or_else(|| Some(messages.request.as_ref()?.example()))
+    }
+
     /// The name of an operation's queue. One with no queue has its own.
     pub fn queue_name<'a>(&'a self, operation: &'a str) -> &'a str {
         self.operation(operation).and_then(|operation| operation.queue.as_deref()).unwrap_or(operation)
+    }
+
+    /// The queues that are defined, and those that asynchronous operations have of their own.
+    pub fn queue_names(&self) -> BTreeSet<&str> {
+        let asynchronous = self.definitions.transactions.iter().filter(|row| row.kind.mode() == Mode::Async);
+        asynchronous
+            .map(|row| self.queue_name(&row.operation))
+            .chain(self.definitions.queues.keys().map(String::as_str))
+            .collect()
     }
 
     pub fn queue(&self, name: &str) -> &Queue {

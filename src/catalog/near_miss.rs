@@ -45,7 +45,8 @@ impl Catalog {
     pub(super) fn no_transaction(&self, ask: Ask) -> Refusal {
         let version = ask.version.map(|version| format!(" in version {version}")).unwrap_or_default();
         let mode = ask.mode.map(|mode| format!(" {mode}")).unwrap_or_default();
-        let explanation = format!("The node {} has no active inbound{mode} transaction for {}{version}.", ask.node, ask.name);
+        let explanation =
+            format!("The node {} has no active inbound{mode} transaction for {}{version}.", ask.node, ask.name);
         let add = "Add a [[transaction]] for it, of type IA or IS.";
         Refusal::new(Reason::NoTransaction, explanation)
             .with_parameters([ask.name])
@@ -66,7 +67,11 @@ impl Catalog {
         if let Some(by_node) = self.inbound.get(name) {
             let mut owners: Vec<_> = by_node.keys().take(9).collect();
             owners.sort();
-            return Some(format!("{name} belongs to {}. Send as that node, or add a [[transaction]] for {}.", list(owners), ask.node));
+            return Some(format!(
+                "{name} belongs to {}. Send as that node, or add a [[transaction]] for {}.",
+                list(owners),
+                ask.node
+            ));
         }
         if self.outbound.contains_key(name) {
             return Some(format!("{name} has only outbound transactions. Add one of type IA or IS for {}.", ask.node));
@@ -104,7 +109,9 @@ impl Catalog {
     fn bare_name<'a>(&self, name: &'a str) -> &'a str {
         let mut stems = name.match_indices('.').map(|(dot, _)| &name[..dot]);
         let known = stems.find(|stem| self.inbound.contains_key(*stem) || self.outbound.contains_key(*stem));
-        known.or(name.rsplit_once('.').map(|(stem, _)| stem).filter(|_| !self.inbound.contains_key(name))).unwrap_or(name)
+        known
+            .or(name.rsplit_once('.').map(|(stem, _)| stem).filter(|_| !self.inbound.contains_key(name)))
+            .unwrap_or(name)
     }
 
     fn neighbours(&self, name: &str) -> impl Iterator<Item = &str> {

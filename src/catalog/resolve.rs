@@ -46,7 +46,8 @@ impl History {
 
     pub fn names(&self) -> Vec<String> {
         let plain = self.0.iter().filter_map(|row| row.external_name.as_ref()).chain([&self.first().operation]);
-        let mut names: Vec<_> = plain.flat_map(|name| [name.clone(), format!("{name}.{}", self.first().version)]).collect();
+        let mut names: Vec<_> =
+            plain.flat_map(|name| [name.clone(), format!("{name}.{}", self.first().version)]).collect();
         names.sort();
         names.dedup();
         names

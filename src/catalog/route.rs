@@ -9,9 +9,17 @@ use crate::model::{Credentials, Mode, Reason, Refusal, Transaction, TrxType, lis
 
 impl Catalog {
     /// The current rows, active or not, that send one version of an operation out.
-    pub fn outbound(&self, operation: &str, version: &str, kind: TrxType, today: Date) -> impl Iterator<Item = &Arc<Transaction>> {
+    pub fn outbound(
+        &self,
+        operation: &str,
+        version: &str,
+        kind: TrxType,
+        today: Date,
+    ) -> impl Iterator<Item = &Arc<Transaction>> {
         let histories = self.outbound.get(operation).into_iter().flatten().map(|index| &self.histories[*index]);
-        histories.filter_map(move |history| history.current(today)).filter(move |row| row.version == version && row.kind == kind)
+        histories
+            .filter_map(move |history| history.current(today))
+            .filter(move |row| row.version == version && row.kind == kind)
     }
 
     /// The node that the sender chose, unless it left the choice to the hub.
@@ -35,7 +43,8 @@ impl Catalog {
         today: Date,
     ) -> Result<Vec<Arc<Transaction>>, Refusal> {
         let is_live = |row: &&Arc<Transaction>| row.active && self.node(&row.node).is_some_and(|node| node.active);
-        let mut live = self.outbound(&inbound.operation, &inbound.version, inbound.kind.outbound(), today).filter(is_live);
+        let mut live =
+            self.outbound(&inbound.operation, &inbound.version, inbound.kind.outbound(), today).filter(is_live);
         let has_been = |node: &str| node == sender || credentials.visited().any(|visited| visited == node);
         let looping = |node| {
             let explanation = format!("The message has already been at {node}. Remove the routing that sends it back.");
@@ -45,16 +54,23 @@ impl Catalog {
             None => live.filter(|row| !has_been(&row.node)).cloned().collect(),
             Some(name) => {
                 let row = live.find(|row| row.node == name).ok_or_else(|| {
-                    wrong_destination(name, &format!("is inactive, or has no active outbound transaction for {}", inbound.versioned_name()))
-                        .with_hint(format!("Add a [[transaction]] of type {} for it.", inbound.kind.outbound()))
+                    wrong_destination(
+                        name,
+                        &format!("is inactive, or has no active outbound transaction for {}", inbound.versioned_name()),
+                    )
+                    .with_hint(format!("Add a [[transaction]] of type {} for it.", inbound.kind.outbound()))
                 })?;
                 vec![(!has_been(name)).then(|| row.clone()).ok_or_else(|| looping(name))?]
             }
         };
         if inbound.kind.mode() == Mode::Sync && targets.len() > 1 {
-            let explanation = format!("A synchronous call has one answer, and {inbound} has {} targets. Name one in To.", targets.len());
+            let explanation = format!(
+                "A synchronous call has one answer, and {inbound} has {} targets. Name one in To.",
+                targets.len()
+            );
             let nodes = list(targets.iter().map(|row| &row.node));
-            return Err(Refusal::new(Reason::AmbiguousTransaction, explanation).with_hint(format!("The candidates are {nodes}.")));
+            return Err(Refusal::new(Reason::AmbiguousTransaction, explanation)
+                .with_hint(format!("The candidates are {nodes}.")));
         }
         if credentials.visited().any(|visited| visited == self.local_node()) {
             return Err(looping(self.local_node()));

@@ -41,7 +41,13 @@ fn an_external_name_ends_with_the_row_that_had_it() {
 
 #[test]
 fn any_node_rows_come_second_and_not_past_an_inactive_own_row() {
-    let catalog = catalog([row("*", "v1"), row("*", "v2"), row("*", "v3"), row("PAY", "v1"), Transaction { active: false, ..row("PAY", "v2") }]);
+    let catalog = catalog([
+        row("*", "v1"),
+        row("*", "v2"),
+        row("*", "v3"),
+        row("PAY", "v1"),
+        Transaction { active: false, ..row("PAY", "v2") },
+    ]);
     assert_eq!(catalog.resolve(ask("ORDER")).unwrap().node, "PAY");
     assert_eq!(catalog.resolve(ask("ORDER.v2")).unwrap_err().reason, Reason::NoTransaction);
     assert_eq!(catalog.resolve(ask("ORDER.v3")).unwrap().node, "*");
@@ -49,9 +55,14 @@ fn any_node_rows_come_second_and_not_past_an_inactive_own_row() {
 
 #[test]
 fn type_version_and_default_version_each_narrow() {
-    let mut definitions = catalog([row("PAY", "v1.0"), row("PAY", "v2"), Transaction { kind: InboundSync, ..row("PAY", "v2") }]).definitions;
+    let mut definitions =
+        catalog([row("PAY", "v1.0"), row("PAY", "v2"), Transaction { kind: InboundSync, ..row("PAY", "v2") }])
+            .definitions;
     let catalog = Catalog::new(definitions.clone());
-    assert_eq!(hint(catalog.resolve(ask("ORDER"))), "The candidates are ORDER.v1.0 (IA), ORDER.v2 (IA), ORDER.v2 (IS).");
+    assert_eq!(
+        hint(catalog.resolve(ask("ORDER"))),
+        "The candidates are ORDER.v1.0 (IA), ORDER.v2 (IA), ORDER.v2 (IS)."
+    );
     assert_eq!(catalog.resolve(ask("ORDER.v1.0")).unwrap().version, "v1.0");
     assert_eq!(catalog.resolve(Ask { mode: Some(Mode::Sync), ..ask("ORDER") }).unwrap().kind, InboundSync);
     assert!(catalog.resolve(Ask { version: Some("v2"), ..ask("ORDER.v1.0") }).is_err());
@@ -62,7 +73,8 @@ fn type_version_and_default_version_each_narrow() {
 
 #[test]
 fn near_misses_name_the_fix_in_a_large_catalog() {
-    let filler = (0..5000).map(|n| Transaction::new("HR", &format!("{}_{n}", ["A", "P", "Z"][n % 3]), "v1", InboundAsync));
+    let filler =
+        (0..5000).map(|n| Transaction::new("HR", &format!("{}_{n}", ["A", "P", "Z"][n % 3]), "v1", InboundAsync));
     let catalog = catalog(filler.chain([row("PAY", "v1")]));
     assert_eq!(hint(catalog.resolve(ask("order.v1"))), "Only the case differs: write ORDER.v1.");
     assert_eq!(hint(catalog.resolve(ask("ORDRE"))), "Did you mean ORDER?");

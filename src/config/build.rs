@@ -24,7 +24,8 @@ pub(super) fn build(text: &str, path: &Path) -> Result<Config, Problems> {
     })?;
     let settings = settings(&file, report);
     let catalog = Catalog::new(definitions(&file, report));
-    let stubs: Vec<_> = file.stub.iter().filter_map(|spec| report.take(spec.span(), Stub::new((**spec).clone()))).collect();
+    let stubs: Vec<_> =
+        file.stub.iter().filter_map(|spec| report.take(spec.span(), Stub::new((**spec).clone()))).collect();
     for fault in &file.fault {
         report.take(fault.span(), fault.check());
     }
@@ -44,10 +45,17 @@ pub(super) fn build(text: &str, path: &Path) -> Result<Config, Problems> {
 }
 
 fn settings(file: &File, report: &mut Report) -> Settings {
-    fn checked<T: Clone + Default>(table: &Option<At<T>>, report: &mut Report, zeros: impl Fn(&T) -> Vec<(&str, bool)>) -> T {
+    fn checked<T: Clone + Default>(
+        table: &Option<At<T>>,
+        report: &mut Report,
+        zeros: impl Fn(&T) -> Vec<(&str, bool)>,
+    ) -> T {
         let Some(table) = table else { return T::default() };
         for (key, _) in zeros(table).into_iter().filter(|(_, is_zero)| *is_zero) {
-            report.error(table.span(), format!("{key} must be more than zero. Raise it, or leave it out for the default."));
+            report.error(
+                table.span(),
+                format!("{key} must be more than zero. Raise it, or leave it out for the default."),
+            );
         }
         (**table).clone()
     }
@@ -92,26 +100,45 @@ fn settings(file: &File, report: &mut Report) -> Settings {
 fn definitions(file: &File, report: &mut Report) -> Definitions {
     let library = &mut Library::default();
     let local_node = file.gateway.local_node.as_ref().map_or(DEFAULT_LOCAL_NODE.into(), |local| name(local, report));
-    let nodes = named("node", &file.node, |table| &table.name, report, |table, report| Some(node(table, file, report).into()));
-    let users = named("user", &file.user, |table| &table.name, report, |table, report| {
-        if table.password.is_none() && table.password_env.is_none() {
-            report.error(table.name.span(), "a user needs a password or a password_env.");
-        }
-        secret(&table.password, &table.password_env, report)
-    });
-    let queues = named("queue", &file.queue, |table| &table.name, report, |table, _| {
-        Some(Queue { ordered: table.ordered, partition_by: table.partition_by.clone(), archive: table.archive })
-    });
-    let services = named("service", &file.service, |table| &table.name, report, |table, report| library.load(&table.wsdl, report));
-    let operations = named("operation", &file.operation, |table| &table.name, report, |table, report| {
-        Some(operation::build(table, file, library, report).into())
-    });
+    let nodes =
+        named("node", &file.node, |table| &table.name, report, |table, report| Some(node(table, file, report).into()));
+    let users = named(
+        "user",
+        &file.user,
+        |table| &table.name,
+        report,
+        |table, report| {
+            if table.password.is_none() && table.password_env.is_none() {
+                report.error(table.name.span(), "a user needs a password or a password_env.");
+            }
+            secret(&table.password, &table.password_env, report)
+        },
+    );
+    let queues = named(
+        "queue",
+        &file.queue,
+        |table| &table.name,
+        report,
+        |table, _| {
+            Some(Queue { ordered: table.ordered, partition_by: table.partition_by.clone(), archive: table.archive })
+        },
+    );
+    let services =
+        named("service", &file.service, |table| &table.name, report, |table, report| library.load(&table.wsdl, report));
+    let operations = named(
+        "operation",
+        &file.operation,
+        |table| &table.name,
+        report,
+        |table, report| Some(operation::build(table, file, library, report).into()),
+    );
     let mut lines = HashMap::new();
     let transactions = file.transaction.iter().map(|table| {
         let row = transaction(table, &nodes, report);
         let key = (&*table.node, &*table.operation, &*table.version, row.kind, row.effective);
         if let Some(first) = lines.insert(key, report.line(&table.node.span())) {
-            let message = format!("this repeats the transaction on line {first}. Remove one, or give it another effective date.");
+            let message =
+                format!("this repeats the transaction on line {first}. Remove one, or give it another effective date.");
             report.error(table.node.span(), message);
         }
         Arc::new(row)
@@ -143,14 +170,20 @@ pub(super) fn named<Table, Entry>(
 pub(super) fn name(given: &At<String>, report: &mut Report) -> String {
     let name = given.trim();
     if name.is_empty() || name.len() > LONGEST_NAME || name.contains(|c: char| c.is_control() || c == '|') {
-        report.error(given.span(), format!("a name has 1 to {LONGEST_NAME} characters, none of them | or a control character."));
+        report.error(
+            given.span(),
+            format!("a name has 1 to {LONGEST_NAME} characters, none of them | or a control character."),
+        );
     }
     name.to_owned()
 }
 
 fn node(table: &NodeTable, file: &File, report: &mut Report) -> Node {
     if *table.name == ANY_NODE {
-        report.error(table.name.span(), "\"*\" stands for any node in a transaction, and needs no [[node]]. Remove this one.");
+        report.error(
+            table.name.span(),
+            "\"*\" stands for any node in a transaction, and needs no [[node]]. Remove this one.",
+        );
     }
     if let Some(certificate) = table.certificate.as_ref().filter(|_| file.tls.is_none()) {
         report.error(certificate.span(), "a node can present a certificate only over TLS. Add a [tls] table.");
@@ -161,7 +194,9 @@ fn node(table: &NodeTable, file: &File, report: &mut Report) -> Node {
         None => table.url.is_some().then(|| http.clone()),
     };
     let target = match (&table.url, &table.folder) {
-        (Some(_), Some(folder)) => report.take(folder.span(), Err("a node has a url or a folder, but not both.".into())),
+        (Some(_), Some(folder)) => {
+            report.take(folder.span(), Err("a node has a url or a folder, but not both.".into()))
+        }
         (Some(_), None) => Some(Target::Http(http.into())),
         (None, folder) => folder.as_ref().map(|folder| Target::Folder(report.path(folder))),
     };
@@ -170,7 +205,12 @@ fn node(table: &NodeTable, file: &File, report: &mut Report) -> Node {
         kind: table.kind,
         active: table.active,
         password: secret(&table.password, &table.password_env, report),
-        certificates: table.certificate.as_ref().and_then(|path| certificates(path, report)).map(|(_, all)| all).unwrap_or_default(),
+        certificates: table
+            .certificate
+            .as_ref()
+            .and_then(|path| certificates(path, report))
+            .map(|(_, all)| all)
+            .unwrap_or_default(),
         target,
         reply_to: reply_to.map(Arc::new),
     }
@@ -179,7 +219,10 @@ fn node(table: &NodeTable, file: &File, report: &mut Report) -> Node {
 fn transaction(table: &TransactionTable, nodes: &Named<Arc<Node>>, report: &mut Report) -> Transaction {
     let node = name(&table.node, report);
     if node == ANY_NODE && !table.kind.is_inbound() {
-        report.error(table.node.span(), "an outbound transaction needs the node that it goes to. Name it in place of \"*\".");
+        report.error(
+            table.node.span(),
+            "an outbound transaction needs the node that it goes to. Name it in place of \"*\".",
+        );
     } else if node != ANY_NODE && !nodes.contains_key(&node) {
         let fix = did_you_mean(&node, nodes.keys().take(2000).map(String::as_str));
         let fix = fix.unwrap_or_else(|| format!("Add a [[node]] with name = \"{node}\"."));

@@ -22,7 +22,10 @@ pub(super) fn endpoint(keys: EndpointKeys, report: &mut Report) -> Endpoint {
         for (name, value) in table.iter() {
             let pair = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value.reveal()).ok());
             let pair = pair.filter(|(name, _)| ![header::CONTENT_LENGTH, header::TRANSFER_ENCODING].contains(name));
-            headers.extend(report.take(table.span(), pair.ok_or_else(|| format!("the header \"{name}\" cannot be sent as it is."))));
+            headers.extend(
+                report
+                    .take(table.span(), pair.ok_or_else(|| format!("the header \"{name}\" cannot be sent as it is."))),
+            );
         }
     }
     if let Some(basic) = keys.basic {
@@ -63,7 +66,8 @@ pub(super) fn secret(given: &Option<Secret>, variable: &Option<At<String>>, repo
 /// The file's text, and each certificate in it as DER.
 pub(super) fn certificates(path: &At<PathBuf>, report: &mut Report) -> Option<(Vec<u8>, Vec<Vec<u8>>)> {
     let pem = report.read(path)?;
-    let all = CertificateDer::pem_slice_iter(&pem).map(|der| der.map(|der| der.to_vec())).collect::<Result<Vec<_>, _>>();
+    let all =
+        CertificateDer::pem_slice_iter(&pem).map(|der| der.map(|der| der.to_vec())).collect::<Result<Vec<_>, _>>();
     let all = all.ok().filter(|all| !all.is_empty()).ok_or_else(|| {
         format!("{} holds no PEM certificate. One starts with -----BEGIN CERTIFICATE-----.", path.display())
     });

@@ -88,7 +88,8 @@ pub fn friendlier(message: &str) -> String {
         let mut names = rest.split('`').step_by(2);
         let given = names.next().unwrap_or_default();
         let known: Vec<_> = names.filter(|name| !name.is_empty() && !name.contains(' ')).collect();
-        let fix = did_you_mean(given, known.iter().copied()).unwrap_or_else(|| format!("The keys here are {}.", known.join(", ")));
+        let fix = did_you_mean(given, known.iter().copied())
+            .unwrap_or_else(|| format!("The keys here are {}.", known.join(", ")));
         return format!("unknown key \"{given}\". {fix}");
     }
     let fixes = [

@@ -44,8 +44,12 @@ pub(super) fn load(path: &Path) -> Result<(Service, Vec<PathBuf>), String> {
         next += 1;
     }
     reader.link_imports_without_location()?;
-    let schemas = SchemaSet::compile(reader.schemas).map_err(|cause| format!("the schemas of {} are not valid: {cause}", path.display()))?;
-    Ok((Service { wsdls: reader.wsdls, schemas: schemas.into() }, reader.files.into_iter().map(|(path, _)| path).collect()))
+    let schemas = SchemaSet::compile(reader.schemas)
+        .map_err(|cause| format!("the schemas of {} are not valid: {cause}", path.display()))?;
+    Ok((
+        Service { wsdls: reader.wsdls, schemas: schemas.into() },
+        reader.files.into_iter().map(|(path, _)| path).collect(),
+    ))
 }
 
 #[derive(Default)]
@@ -65,7 +69,11 @@ impl Reader {
         if self.files.len() == MOST_FILES {
             return Err(format!("it imports more than the limit of {MOST_FILES} files."));
         }
-        let plain = path.file_name().unwrap_or_default().to_string_lossy().replace(|c: char| !c.is_ascii_alphanumeric() && !".-".contains(c), "_");
+        let plain = path
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .replace(|c: char| !c.is_ascii_alphanumeric() && !".-".contains(c), "_");
         let taken = self.files.iter().any(|(_, name)| name.eq_ignore_ascii_case(&plain));
         let name = if taken { format!("{}_{plain}", self.files.len()) } else { plain };
         self.files.push((path, name.clone()));
@@ -79,7 +87,13 @@ impl Reader {
         let mut edits = Vec::new();
         for node in parse(text)?.descendants() {
             let is_link = ["import", "include", "redefine"].iter().any(|link| node.has_tag_name((XSD, *link)));
-            let key = if node.has_tag_name((WSDL, "import")) { "location" } else if is_link { "schemaLocation" } else { continue };
+            let key = if node.has_tag_name((WSDL, "import")) {
+                "location"
+            } else if is_link {
+                "schemaLocation"
+            } else {
+                continue;
+            };
             if let Some(location) = node.attribute_node(key) {
                 edits.push((location.range_value(), self.enqueue(&find_import(path, location.value())?)?));
             }
@@ -94,7 +108,11 @@ impl Reader {
             inline.enumerate().for_each(|(index, schema)| self.add_schema(format!("{name}.{}.xsd", index + 1), schema));
             self.wsdls.push((name, text.clone()));
         } else {
-            return Err(format!("{} is neither WSDL 1.1 nor XML Schema: its root is {}.", path.display(), root.tag_name().name()));
+            return Err(format!(
+                "{} is neither WSDL 1.1 nor XML Schema: its root is {}.",
+                path.display(),
+                root.tag_name().name()
+            ));
         }
         Ok(())
     }
@@ -103,16 +121,26 @@ impl Reader {
     fn add_schema(&mut self, name: String, schema: Node) {
         let source = &schema.document().input_text()[schema.range()];
         let inherited = schema.parent_element().into_iter().flat_map(|parent| parent.namespaces());
-        let text = xml::with_namespaces(source, inherited.map(|namespace| (namespace.name().unwrap_or_default(), namespace.uri())));
-        self.schemas.push(SchemaDocument { name, namespace: schema.attribute("targetNamespace").unwrap_or_default().into(), text });
+        let text = xml::with_namespaces(
+            source,
+            inherited.map(|namespace| (namespace.name().unwrap_or_default(), namespace.uri())),
+        );
+        self.schemas.push(SchemaDocument {
+            name,
+            namespace: schema.attribute("targetNamespace").unwrap_or_default().into(),
+            text,
+        });
     }
 
     /// Schemas inside one WSDL import each other by namespace alone, which the validator does not follow.
     fn link_imports_without_location(&mut self) -> Result<(), String> {
-        let names: HashMap<_, _> = self.schemas.iter().map(|schema| (schema.namespace.clone(), schema.name.clone())).collect();
+        let names: HashMap<_, _> =
+            self.schemas.iter().map(|schema| (schema.namespace.clone(), schema.name.clone())).collect();
         for schema in &mut self.schemas {
             let tree = parse(&schema.text)?;
-            let unlinked = tree.descendants().filter(|node| node.has_tag_name((XSD, "import")) && !node.has_attribute("schemaLocation"));
+            let unlinked = tree
+                .descendants()
+                .filter(|node| node.has_tag_name((XSD, "import")) && !node.has_attribute("schemaLocation"));
             let edits = unlinked.filter_map(|import| {
                 let namespace = import.attribute_node("namespace")?;
                 let end = namespace.range().end;
@@ -142,7 +170,8 @@ fn find_import(importer: &Path, location: &str) -> Result<PathBuf, String> {
     let saved_as = location.rsplit(['/', '=']).next().unwrap_or_default();
     let names = [saved_as.to_owned(), format!("{saved_as}.xsd"), format!("{saved_as}.wsdl")];
     let beside = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-    let mut beside = beside.filter(|path| path.file_name().is_some_and(|file| names.iter().any(|name| file.eq_ignore_ascii_case(name))));
+    let mut beside = beside
+        .filter(|path| path.file_name().is_some_and(|file| names.iter().any(|name| file.eq_ignore_ascii_case(name))));
     let as_written = Some(folder.join(&location)).filter(|path| !is_url && path.is_file());
     as_written.or_else(|| beside.find(|path| path.is_file())).ok_or_else(|| {
         let cause = if is_url { "psigw never follows a URL" } else { "there is no such file" };

@@ -121,7 +121,13 @@ pub struct Delivery {
 
 impl Default for Delivery {
     fn default() -> Self {
-        Self { timeout: Span::seconds(50), retry_delay: Span::seconds(1), max_retries: 5, workers: 8, lease: Span::seconds(9) }
+        Self {
+            timeout: Span::seconds(50),
+            retry_delay: Span::seconds(1),
+            max_retries: 5,
+            workers: 8,
+            lease: Span::seconds(9),
+        }
     }
 }
 

@@ -17,28 +17,40 @@ pub(super) fn collect(file: &File, catalog: &Catalog, stubs: &[Stub], report: &m
     let operations = file.operation.iter().map(|table| (table.name.span(), table.name.trim()));
     let handled = file.stub.iter().map(|stub| (stub.span(), stub.operation.as_str()));
     for (span, name) in operations.chain(handled).filter(|(_, name)| !versions.contains_key(name)) {
-        let fix = did_you_mean(name, versions.keys().copied().take(2000)).unwrap_or_else(|| "Add a [[transaction]].".into());
+        let fix =
+            did_you_mean(name, versions.keys().copied().take(2000)).unwrap_or_else(|| "Add a [[transaction]].".into());
         report.warn(span, format!("no transaction has the operation {name}, so this is never used. {fix}"));
     }
     for table in &file.operation {
         let Some(known) = versions.get(table.name.trim()) else { continue };
         let named = table.default_version.iter().chain(table.version.iter().map(|version| &version.name));
         for version in named.filter(|version| !known.contains(version.trim())) {
-            let message = format!("no transaction of {} has the version {}. They have {}.", *table.name, **version, list(known));
+            let message =
+                format!("no transaction of {} has the version {}. They have {}.", *table.name, **version, list(known));
             report.warn(version.span(), message);
         }
         let queues = &catalog.definitions().queues;
         let undefined = table.queue.as_ref().filter(|queue| !queues.contains_key(queue.trim()));
-        if let Some((queue, near)) = undefined.and_then(|queue| Some((queue, did_you_mean(queue, queues.keys().map(String::as_str))?))) {
-            report.warn(queue.span(), format!("no [[queue]] is named {}, so it is a new, ordered queue. {near}", **queue));
+        if let Some((queue, near)) =
+            undefined.and_then(|queue| Some((queue, did_you_mean(queue, queues.keys().map(String::as_str))?)))
+        {
+            report.warn(
+                queue.span(),
+                format!("no [[queue]] is named {}, so it is a new, ordered queue. {near}", **queue),
+            );
         }
     }
     for (spec, stub) in file.stub.iter().zip(stubs) {
         let all = catalog.operation(&spec.operation).into_iter().flat_map(|operation| &operation.versions);
-        for (version, messages) in all.filter(|(version, _)| spec.when.version.as_ref().is_none_or(|only| only == *version)) {
+        for (version, messages) in
+            all.filter(|(version, _)| spec.when.version.as_ref().is_none_or(|only| only == *version))
+        {
             let Some(schema) = &messages.response else { continue };
             if let Some(breach) = stub.fixed_bodies().find_map(|body| schema.check(body, 256).err()) {
-                report.warn(spec.span(), format!("this stub's body breaks the response schema of {}.{version}: {breach}", spec.operation));
+                report.warn(
+                    spec.span(),
+                    format!("this stub's body breaks the response schema of {}.{version}: {breach}", spec.operation),
+                );
             }
         }
     }
@@ -48,9 +60,13 @@ fn transactions(file: &File, catalog: &Catalog, report: &mut Report) {
     let mut seen = HashSet::new();
     for (table, row) in file.transaction.iter().zip(&catalog.definitions().transactions) {
         if row.kind.is_inbound() {
-            for name in row.external_name.iter().chain([&row.operation]).filter(|name| seen.insert((&row.node, Some(*name)))) {
+            for name in
+                row.external_name.iter().chain([&row.operation]).filter(|name| seen.insert((&row.node, Some(*name))))
+            {
                 let ask = Ask { node: &row.node, name, mode: None, version: None, today: today() };
-                if let Some(refusal) = catalog.resolve(ask).err().filter(|refusal| refusal.reason == Reason::AmbiguousTransaction) {
+                if let Some(refusal) =
+                    catalog.resolve(ask).err().filter(|refusal| refusal.reason == Reason::AmbiguousTransaction)
+                {
                     let candidates = refusal.hint.unwrap_or_default();
                     let message = format!(
                         "{name} from the node {} is ambiguous without a type or version. {candidates} Have senders name one, or set the operation's default_version.",
@@ -63,10 +79,16 @@ fn transactions(file: &File, catalog: &Catalog, report: &mut Report) {
         }
         match catalog.node(&row.node).and_then(|node| node.target.as_ref()) {
             None if row.active && seen.insert((&row.node, None)) => {
-                report.warn(table.node.span(), format!("the node {} has no url, so what is sent to it will fail. Add one.", row.node));
+                report.warn(
+                    table.node.span(),
+                    format!("the node {} has no url, so what is sent to it will fail. Add one.", row.node),
+                );
             }
             Some(Target::Folder(_)) if row.kind == TrxType::OutboundSync => {
-                report.warn(table.node.span(), format!("the node {} is a folder, so its synchronous answers are empty.", row.node));
+                report.warn(
+                    table.node.span(),
+                    format!("the node {} is a folder, so its synchronous answers are empty.", row.node),
+                );
             }
             _ => {}
         }

@@ -34,7 +34,9 @@ pub fn compose(outgoing: &Outgoing) -> (HeaderMap, Bytes) {
             Field::User | Field::UserPassword | Field::AddressingId => {}
             Field::Operation if connector == Connector::Soap => set("SOAPAction", &format!("\"{}\"", given.value)),
             Field::Operation if in_headers => set("ExternalOperationName", &given.value),
-            Field::ExternalMessageId | Field::SubQueue if connector == Connector::Rest => set(given.field.word(), &given.value),
+            Field::ExternalMessageId | Field::SubQueue if connector == Connector::Rest => {
+                set(given.field.word(), &given.value)
+            }
             field if in_headers => set(field.word(), &given.value),
             _ => {}
         }
@@ -45,8 +47,10 @@ pub fn compose(outgoing: &Outgoing) -> (HeaderMap, Bytes) {
     }
     let (content_type, mut bytes): (_, Bytes) = match connector {
         Connector::PeopleSoft => {
-            let by_size = |body: &Payload| credentials.mode() != Some(Mode::Sync) || body.size() >= peoplesoft::COMPRESS_FROM;
-            let document = peoplesoft::write_request(credentials, bodies, |body| compress.unwrap_or_else(|| by_size(body)));
+            let by_size =
+                |body: &Payload| credentials.mode() != Some(Mode::Sync) || body.size() >= peoplesoft::COMPRESS_FROM;
+            let document =
+                peoplesoft::write_request(credentials, bodies, |body| compress.unwrap_or_else(|| by_size(body)));
             ("text/plain; charset=UTF-8".into(), document.into())
         }
         Connector::Ps81 => (XML.into(), ps81::write_request(credentials, body, is_compressed).into()),

@@ -81,7 +81,12 @@ impl Head {
     }
 
     pub fn headers(&self) -> Pairs {
-        self.0.lines().skip(1).filter_map(|line| line.split_once(':')).map(|(name, value)| (name.into(), value.into())).collect()
+        self.0
+            .lines()
+            .skip(1)
+            .filter_map(|line| line.split_once(':'))
+            .map(|(name, value)| (name.into(), value.into()))
+            .collect()
     }
 
     pub fn query(&self) -> Pairs {
@@ -90,14 +95,21 @@ impl Head {
 }
 
 fn is_secret(name: &str) -> bool {
-    let ends_with = |ending: &str| name.len().checked_sub(ending.len()).is_some_and(|at| name.as_bytes()[at..].eq_ignore_ascii_case(ending.as_bytes()));
+    let ends_with = |ending: &str| {
+        name.len()
+            .checked_sub(ending.len())
+            .is_some_and(|at| name.as_bytes()[at..].eq_ignore_ascii_case(ending.as_bytes()))
+    };
     ends_with("password") || ends_with("authorization")
 }
 
 fn without_passwords(query: &str) -> String {
-    let pairs = query.split('&').map(|pair| match (form_urlencoded::parse(pair.as_bytes()).next(), pair.split_once('=')) {
-        (Some((name, value)), Some((raw_name, _))) if is_secret(name.trim()) && !value.is_empty() => format!("{raw_name}=***").into(),
-        _ => Cow::Borrowed(pair),
-    });
+    let pairs =
+        query.split('&').map(|pair| match (form_urlencoded::parse(pair.as_bytes()).next(), pair.split_once('=')) {
+            (Some((name, value)), Some((raw_name, _))) if is_secret(name.trim()) && !value.is_empty() => {
+                format!("{raw_name}=***").into()
+            }
+            _ => Cow::Borrowed(pair),
+        });
     pairs.collect::<Vec<_>>().join("&")
 }

@@ -7,7 +7,13 @@ use crate::model::{Credentials, Field, Lease, Refusal, Source};
 /// A form holds only parameters.
 const LARGEST_FORM: usize = 64 * 1024;
 
-pub(super) fn open(request: &mut Request, wire: &Wire, packing: Packing, limits: Limits, lease: &mut Lease) -> Result<(), Refusal> {
+pub(super) fn open(
+    request: &mut Request,
+    wire: &Wire,
+    packing: Packing,
+    limits: Limits,
+    lease: &mut Lease,
+) -> Result<(), Refusal> {
     let root = (packing == Packing::Undeclared).then(|| root_name(&wire.body, wire)).flatten();
     if root.as_deref() == Some("IBRequest") {
         lease.grow(wire.body.len())?;
@@ -18,7 +24,9 @@ pub(super) fn open(request: &mut Request, wire: &Wire, packing: Packing, limits:
         soap::open_or_pass(request, wire, limits, lease)?;
     } else if root.is_none() && !head::names_the_operation(wire) {
         if peoplesoft::is_mime(wire) {
-            return Err(bad_envelope("This is the wrong connector: a PeopleSoft MIME document goes to /PSIGW/PeopleSoftListeningConnector."));
+            return Err(bad_envelope(
+                "This is the wrong connector: a PeopleSoft MIME document goes to /PSIGW/PeopleSoftListeningConnector.",
+            ));
         }
         if is_form(&wire.body) {
             head::offer_parameters(&mut request.credentials, wire);

@@ -17,14 +17,23 @@ pub(super) struct Section<'a> {
     pub data: Cow<'a, str>,
 }
 
-pub(super) fn read_wrapper(credentials: &mut Credentials, wire: &Wire, limits: Limits) -> Result<Vec<Segment>, Refusal> {
+pub(super) fn read_wrapper(
+    credentials: &mut Credentials,
+    wire: &Wire,
+    limits: Limits,
+) -> Result<Vec<Segment>, Refusal> {
     let document = envelope_text(&wire.body, wire.charset(), "The IBRequest")?;
     let sections = read(credentials, &document, "The IBRequest", limits)?;
     Ok(sections.into_iter().map(|section| embedded(&wire.body, &section.data, section.packing)).collect())
 }
 
-pub(super) fn envelope_text<'a>(bytes: &'a [u8], charset: Option<&str>, envelope: &str) -> Result<Cow<'a, str>, Refusal> {
-    text::read(bytes, charset).map_err(|refusal| Refusal::new(Reason::NotText, format!("{envelope} cannot be read. {}", refusal.explanation)))
+pub(super) fn envelope_text<'a>(
+    bytes: &'a [u8],
+    charset: Option<&str>,
+    envelope: &str,
+) -> Result<Cow<'a, str>, Refusal> {
+    text::read(bytes, charset)
+        .map_err(|refusal| Refusal::new(Reason::NotText, format!("{envelope} cannot be read. {}", refusal.explanation)))
 }
 
 /// A body that stood as text inside an envelope.
@@ -35,11 +44,19 @@ pub(super) fn embedded(envelope: &Bytes, data: &str, packing: Packing) -> Segmen
 }
 
 pub(super) fn too_many_parts(limits: Limits) -> Refusal {
-    let explanation = format!("The request has more than {} parts (limits.mime_parts). Send fewer segments at once, or raise the limit.", limits.parts);
+    let explanation = format!(
+        "The request has more than {} parts (limits.mime_parts). Send fewer segments at once, or raise the limit.",
+        limits.parts
+    );
     Refusal::new(Reason::TooLarge, explanation)
 }
 
-pub(super) fn read<'a>(credentials: &mut Credentials, document: &'a str, envelope: &str, limits: Limits) -> Result<Vec<Section<'a>>, Refusal> {
+pub(super) fn read<'a>(
+    credentials: &mut Credentials,
+    document: &'a str,
+    envelope: &str,
+    limits: Limits,
+) -> Result<Vec<Section<'a>>, Refusal> {
     let (mut sections, mut section, mut problem) = (Vec::new(), Section::default(), None);
     let mut visited = Vec::new();
     xml::walk(document, limits.xml_depth, |element| match element.path[1..] {
@@ -48,13 +65,21 @@ pub(super) fn read<'a>(credentials: &mut Credentials, document: &'a str, envelop
             [] => sections.push(std::mem::take(&mut section)),
             ["ID"] => section.id = element.text.trim().into(),
             ["Data"] => section.data += element.text,
-            ["Data", _] => problem = Some(bad_envelope("Data holds the body as text, and here it holds elements. Put the body inside <![CDATA[ and ]]>.")),
-            ["MessageVersion"] | ["Headers", "version"] => credentials.offer(Field::Version, &element.text, Source::Wrapper),
+            ["Data", _] => {
+                problem = Some(bad_envelope(
+                    "Data holds the body as text, and here it holds elements. Put the body inside <![CDATA[ and ]]>.",
+                ))
+            }
+            ["MessageVersion"] | ["Headers", "version"] => {
+                credentials.offer(Field::Version, &element.text, Source::Wrapper)
+            }
             ["Headers", "encoding"] if is_base64_deflate(&element.text) => section.packing = Packing::Base64Deflate,
             _ => {}
         },
         ["VisitedNodes", ..] | ["From", "VisitedNodes", ..] => visited.push(element.text),
-        ref path => field_at(path).into_iter().for_each(|field| credentials.offer(field, &element.text, Source::Wrapper)),
+        ref path => {
+            field_at(path).into_iter().for_each(|field| credentials.offer(field, &element.text, Source::Wrapper))
+        }
     })
     .map_err(|fault| fault.in_envelope(envelope))?;
     visited.retain(|nodes| !nodes.trim().is_empty());
@@ -87,7 +112,10 @@ fn field_at(path: &[&str]) -> Option<Field> {
         ["From", "NodePassword"] => Some(Field::Password),
         ["To", "FinalDestination" | "FinalDestinationNode"] => Some(Field::FinalDestination),
         ["To", "SubChannel"] => Some(Field::SubQueue),
-        _ => PLACES.iter().find(|(parent, name, _)| path == [*parent, *name] || (parent.is_empty() && path == [*name])).map(|place| place.2),
+        _ => PLACES
+            .iter()
+            .find(|(parent, name, _)| path == [*parent, *name] || (parent.is_empty() && path == [*name]))
+            .map(|place| place.2),
     }
 }
 
@@ -102,10 +130,15 @@ pub(super) fn write(root: &str, credentials: &Credentials, sections: &str) -> St
         })
     };
     let (top, from, to) = (children(""), children("From"), children("To"));
-    format!("<?xml version=\"1.0\"?><{root}>{top}<From>{from}</From><To>{to}</To><ContentSections>{sections}</ContentSections></{root}>")
+    format!(
+        "<?xml version=\"1.0\"?><{root}>{top}<From>{from}</From><To>{to}</To><ContentSections>{sections}</ContentSections></{root}>"
+    )
 }
 
 /// A ContentSection's Headers, for a body of `length` bytes packed into `packed`.
 pub(super) fn packed_headers(length: usize, packed: &str) -> String {
-    format!("<Headers><encoding>{BASE64_DEFLATE}</encoding><length>{length}</length><encodedlength>{}</encodedlength></Headers>", packed.len())
+    format!(
+        "<Headers><encoding>{BASE64_DEFLATE}</encoding><length>{length}</length><encodedlength>{}</encodedlength></Headers>",
+        packed.len()
+    )
 }

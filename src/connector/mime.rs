@@ -23,7 +23,9 @@ impl<'a> Part<'a> {
         let mut offset = 0;
         for line in bytes[..bytes.len().min(LONGEST_HEADERS)].split_inclusive(|byte| *byte == b'\n') {
             let text = String::from_utf8_lossy(line);
-            let is_name = |name: &str| !name.starts_with('-') && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+            let is_name = |name: &str| {
+                !name.starts_with('-') && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
+            };
             match (headers.last_mut(), text.split_once(':')) {
                 _ if text.trim().is_empty() => return Self { headers, content: &bytes[offset + line.len()..] },
                 (Some((_, value)), _) if text.starts_with([' ', '\t']) => value.extend([" ", text.trim()]),

@@ -1,11 +1,13 @@
 //! The listening connectors. They only translate: bytes to one neutral [`Request`], and an [`Outcome`] to bytes.
 //! [`compose`] and [`read_reply`] do the reverse, for senders. No I/O.
 
+mod capture;
 mod compose;
 pub mod describe;
 mod head;
 mod http_listening;
 mod ib_request;
+mod letter;
 mod mime;
 mod peoplesoft;
 mod ps81;
@@ -15,11 +17,13 @@ mod rest;
 mod soap;
 
 use bytes::Bytes;
+pub use capture::bodies_in;
 pub use compose::{Outgoing, compose};
 pub use head::Head;
 use http::{HeaderMap, Method, header};
-pub use peoplesoft::{segments_in_capture, status_page};
-pub use read_reply::{Rejection, read_reply};
+pub use letter::Letter;
+pub use peoplesoft::status_page;
+pub use read_reply::read_reply;
 pub use reply::{Answer, Outcome, explained, render};
 pub use soap::{Soap, SoapVersion, async_reply};
 
@@ -74,7 +78,8 @@ impl Connector {
         path.match_indices("/PSIGW/").find_map(|(at, prefix)| {
             let rest = &path[at + prefix.len()..];
             let (name, tail) = rest.split_at(rest.find(['/', ';']).unwrap_or(rest.len()));
-            let connector = Self::ALL.iter().find(|connector| connector.name() == name).map(|connector| (*connector, tail));
+            let connector =
+                Self::ALL.iter().find(|connector| connector.name() == name).map(|connector| (*connector, tail));
             // The siblings of a WSDL that was fetched by query land here.
             connector.or((tail.is_empty() && describe::is_document(name)).then_some((Self::Soap, rest)))
         })
@@ -86,7 +91,10 @@ impl Connector {
         let exact = names().find(|name| path.split('/').any(|part| part == *name));
         let near = exact.map(|name| format!("Its path is /PSIGW/{name}."));
         let near = near.or_else(|| path.split('/').take(8).find_map(|part| did_you_mean(part, names())));
-        format!("No connector has this path. {}", near.unwrap_or_else(|| "Third parties post to /PSIGW/HttpListeningConnector.".into()))
+        format!(
+            "No connector has this path. {}",
+            near.unwrap_or_else(|| "Third parties post to /PSIGW/HttpListeningConnector.".into())
+        )
     }
 }
 
@@ -106,7 +114,9 @@ impl Request {
             self.segments.push(Segment::default());
         }
         if self.segments.len() > 1 && self.credentials.chunk().is_some() {
-            return Err(bad_envelope("A request with DataChunk carries one segment, and this one has several. Send each by itself."));
+            return Err(bad_envelope(
+                "A request with DataChunk carries one segment, and this one has several. Send each by itself.",
+            ));
         }
         Ok(())
     }
@@ -114,7 +124,8 @@ impl Request {
     fn open_envelope(&mut self, wire: &mut Wire, limits: Limits, lease: &mut Lease) -> Result<(), Refusal> {
         let mut packing = wire.packing()?;
         if packing == Packing::Gzip && !wire.body.is_empty() && self.credentials_may_be_zipped(wire) {
-            let copy = |plain: &[u8], lease: &mut Lease| lease.grow(plain.len()).map(|()| Bytes::copy_from_slice(plain));
+            let copy =
+                |plain: &[u8], lease: &mut Lease| lease.grow(plain.len()).map(|()| Bytes::copy_from_slice(plain));
             wire.body = zip::with_inflated(&wire.body, Container::Gzip, limits.wire, lease, copy)?;
             packing = Packing::Undeclared;
         }
@@ -152,7 +163,9 @@ impl Wire<'_> {
             Some(coding) if is_base64_deflate(coding) => Ok(Packing::Base64Deflate),
             Some(coding @ ("br" | "zstd" | "compress" | "deflate")) => Err(Refusal::new(
                 Reason::BadCompression,
-                format!("The Content-Encoding {coding} is not one that the gateway reads. Use gzip, base64(deflate) or none."),
+                format!(
+                    "The Content-Encoding {coding} is not one that the gateway reads. Use gzip, base64(deflate) or none."
+                ),
             )),
             // Senders also put "identity" and even character sets here.
             _ => Ok(Packing::Undeclared),
@@ -161,7 +174,8 @@ impl Wire<'_> {
 
     /// The whole HTTP body as one segment.
     fn bare_segment(&self, packing: Packing) -> Segment {
-        let (charset, content_type) = (self.charset().map(Into::into), self.header(header::CONTENT_TYPE).map(Into::into));
+        let (charset, content_type) =
+            (self.charset().map(Into::into), self.header(header::CONTENT_TYPE).map(Into::into));
         Segment { bytes: self.body.clone(), packing, charset, content_type, from_envelope: false }
     }
 }

@@ -41,15 +41,23 @@ pub(super) fn open(request: &mut Request, wire: &Wire, limits: Limits) -> Result
 }
 
 /// The text of the IBInfo part, and the segments that it lists.
-pub(super) fn read(credentials: &mut Credentials, wire: &Wire, limits: Limits) -> Result<(String, Vec<Segment>), Refusal> {
+pub(super) fn read(
+    credentials: &mut Credentials,
+    wire: &Wire,
+    limits: Limits,
+) -> Result<(String, Vec<Segment>), Refusal> {
     let (boundary, body) = boundary_and_body(wire).ok_or_else(|| not_mime(wire))?;
     let parts = mime::split(body, &boundary, limits.parts).map_err(|malformed| match malformed {
         Malformed::NoBoundary => bad_envelope(format!("No line of the MIME document is its boundary, --{boundary}.")),
-        Malformed::CutOff => bad_envelope(format!("The MIME document is cut off: it must end with the line --{boundary}--.")),
+        Malformed::CutOff => {
+            bad_envelope(format!("The MIME document is cut off: it must end with the line --{boundary}--."))
+        }
         Malformed::TooManyParts => ib_request::too_many_parts(limits),
     })?;
     let (info, contents): (Vec<_>, Vec<_>) = parts.iter().partition(|part| part.id().eq_ignore_ascii_case("IBInfo"));
-    let info = info.first().ok_or_else(|| bad_envelope("No MIME part has Content-ID: IBInfo, which holds the credentials. Add it."))?;
+    let info = info
+        .first()
+        .ok_or_else(|| bad_envelope("No MIME part has Content-ID: IBInfo, which holds the credentials. Add it."))?;
     let info = ib_request::envelope_text(info.content, info.charset(), "The IBInfo part")?;
     let sections = ib_request::read(credentials, &info, "The IBInfo part", limits)?;
     if !matches!(xml::root_name(&info).as_deref(), Some("IBInfo" | "IBRequest")) {
@@ -69,7 +77,9 @@ pub(super) fn read(credentials: &mut Credentials, wire: &Wire, limits: Limits) -
         });
         let segments = segments.collect::<Result<_, _>>()?;
         match by_id.iter().find(|(_, part)| !part.content.trim_ascii().is_empty()) {
-            Some((id, _)) => Err(bad_envelope(format!("No ContentSection in IBInfo names the MIME part \"{id}\", which would be lost. List it."))),
+            Some((id, _)) => Err(bad_envelope(format!(
+                "No ContentSection in IBInfo names the MIME part \"{id}\", which would be lost. List it."
+            ))),
             None => Ok(segments),
         }
     };
@@ -77,20 +87,30 @@ pub(super) fn read(credentials: &mut Credentials, wire: &Wire, limits: Limits) -
 }
 
 fn segment(wire: &Wire, part: &Part, packing: Packing) -> Result<Segment, Refusal> {
-    let mut segment = Segment { bytes: part_of(&wire.body, part.content), packing, charset: part.charset().map(Into::into), ..Segment::default() };
-    let in_base64 = part.header("Content-Transfer-Encoding").is_some_and(|coding| coding.eq_ignore_ascii_case("base64"));
+    let mut segment = Segment {
+        bytes: part_of(&wire.body, part.content),
+        packing,
+        charset: part.charset().map(Into::into),
+        ..Segment::default()
+    };
+    let in_base64 =
+        part.header("Content-Transfer-Encoding").is_some_and(|coding| coding.eq_ignore_ascii_case("base64"));
     if in_base64 && segment.starts_packed() {
         segment.packing = Packing::Base64Deflate;
     } else if in_base64 && packing == Packing::Undeclared {
-        let not_base64 = |cause| bad_envelope(format!("The MIME part {} says that it is BASE64, but {cause}.", part.id()));
+        let not_base64 =
+            |cause| bad_envelope(format!("The MIME part {} says that it is BASE64, but {cause}.", part.id()));
         segment.bytes = base64::decode(part.content).map_err(not_base64)?.into();
     }
     Ok(segment)
 }
 
 /// The bodies of a MIME document that somebody captured, with or without its HTTP head.
-pub fn segments_in_capture(capture: &[u8], limits: Limits) -> Vec<Segment> {
-    let headers = HeaderMap::from_iter([(header::CONTENT_TYPE, header::HeaderValue::from_static("multipart/related; boundary=Integration_Server_MIME_Boundary"))]);
+pub(super) fn segments_in_capture(capture: &[u8], limits: Limits) -> Vec<Segment> {
+    let headers = HeaderMap::from_iter([(
+        header::CONTENT_TYPE,
+        header::HeaderValue::from_static("multipart/related; boundary=Integration_Server_MIME_Boundary"),
+    )]);
     let closing = format!("--{BOUNDARY}--");
     let mut start = 0;
     let documents = memchr::memmem::find_iter(capture, &closing).map(|at| {
@@ -98,7 +118,10 @@ pub fn segments_in_capture(capture: &[u8], limits: Limits) -> Vec<Segment> {
         Bytes::copy_from_slice(&capture[std::mem::replace(&mut start, end)..end])
     });
     let wire = |body| Wire { method: &Method::POST, tail: "", query: "", headers: &headers, body };
-    documents.filter_map(|body| read(&mut Credentials::default(), &wire(body), limits).ok()).flat_map(|(_, segments)| segments).collect()
+    documents
+        .filter_map(|body| read(&mut Credentials::default(), &wire(body), limits).ok())
+        .flat_map(|(_, segments)| segments)
+        .collect()
 }
 
 fn not_mime(wire: &Wire) -> Refusal {
@@ -107,7 +130,9 @@ fn not_mime(wire: &Wire) -> Refusal {
         Some("request") => "PeopleTools 8.1x posts to /PSIGW/PS81ListeningConnector",
         _ => "Third parties post to /PSIGW/HttpListeningConnector",
     };
-    bad_envelope(format!("This is the wrong connector: PeopleSoftListeningConnector takes only MIME documents from PeopleSoft systems. {other}."))
+    bad_envelope(format!(
+        "This is the wrong connector: PeopleSoftListeningConnector takes only MIME documents from PeopleSoft systems. {other}."
+    ))
 }
 
 /// The ContentSection elements for `bodies`, and the text of each part.
@@ -119,7 +144,10 @@ fn sections(bodies: &[Payload], compress: impl Fn(&Payload) -> bool) -> (String,
         let is_packed = plain.is_none();
         let part = plain.unwrap_or_else(|| base64::encode_wrapped(&body.zlib()));
         let headers = if is_packed { ib_request::packed_headers(body.size(), &part) } else { String::new() };
-        let _ = write!(listed, "<ContentSection><ID>ContentSection{index}</ID><NonRepudiation>N</NonRepudiation>{headers}</ContentSection>");
+        let _ = write!(
+            listed,
+            "<ContentSection><ID>ContentSection{index}</ID><NonRepudiation>N</NonRepudiation>{headers}</ContentSection>"
+        );
         part
     });
     let parts = parts.collect();
@@ -127,7 +155,8 @@ fn sections(bodies: &[Payload], compress: impl Fn(&Payload) -> bool) -> (String,
 }
 
 fn document(outer_headers: &str, info: &str, parts: &[String]) -> String {
-    let (id, date) = (TransactionId::generate(), jiff::Timestamp::now().strftime("%a, %d %b %Y %H:%M:%S +0000").to_string());
+    let (id, date) =
+        (TransactionId::generate(), jiff::Timestamp::now().strftime("%a, %d %b %Y %H:%M:%S +0000").to_string());
     let mut text = format!(
         "Message-ID: <{id}@psigw>\r\nDate: {date}\r\nMime-Version: 1.0\r\n\
          Content-Type: multipart/related; \r\n\tboundary=\"{BOUNDARY}\"\r\n{outer_headers}\r\n\r\n"
@@ -143,7 +172,11 @@ fn document(outer_headers: &str, info: &str, parts: &[String]) -> String {
     text + "--" + BOUNDARY + "--\r\n"
 }
 
-pub(super) fn write_request(credentials: &Credentials, bodies: &[Payload], compress: impl Fn(&Payload) -> bool) -> String {
+pub(super) fn write_request(
+    credentials: &Credentials,
+    bodies: &[Payload],
+    compress: impl Fn(&Payload) -> bool,
+) -> String {
     let (listed, parts) = sections(bodies, compress);
     let info = ib_request::write("IBInfo", credentials, &listed);
     document("Content-ID: PeopleSoft-Internal-Mime-Message\r\nPeopleSoft-ToolsRelease: 8.55", &info, &parts)
@@ -151,7 +184,9 @@ pub(super) fn write_request(credentials: &Credentials, bodies: &[Payload], compr
 
 pub(super) fn render(outcome: &Outcome) -> Response<Bytes> {
     let status = |code: u8, set: u16, number: u32, title: &str, more: &str| {
-        format!("<Status><StatusCode>{code}</StatusCode><MsgSet>{set}</MsgSet><MsgID>{number}</MsgID><DefaultTitle>{title}</DefaultTitle>{more}</Status>")
+        format!(
+            "<Status><StatusCode>{code}</StatusCode><MsgSet>{set}</MsgSet><MsgID>{number}</MsgID><DefaultTitle>{title}</DefaultTitle>{more}</Status>"
+        )
     };
     let success = status(0, 158, 10000, "Integration Broker Response Message", "");
     let (content, parts) = match outcome {

@@ -56,7 +56,9 @@ pub(super) fn open(request: &mut Request, wire: &Wire, limits: Limits, lease: &m
     request.credentials.offer(Field::Node, &publisher, Source::Wrapper);
     request.credentials.offer(Field::OrigNode, &publisher, Source::Wrapper);
     if publications > 1 {
-        return Err(bad_envelope(format!("A request resolves to one transaction, and this one holds {publications} publications. Send each by itself.")));
+        return Err(bad_envelope(format!(
+            "A request resolves to one transaction, and this one holds {publications} publications. Send each by itself."
+        )));
     }
     problem.map_or(Ok(()), Err)
 }
@@ -65,7 +67,11 @@ pub(super) fn write_request(credentials: &Credentials, body: &Payload, compress:
     let value = |field| escape(credentials.get(field).unwrap_or_default());
     let body = body.in_utf8();
     let data = match compress {
-        true => format!("<data encoding=\"{BASE64_DEFLATE}\" length=\"{}\">{}</data>", body.size(), base64::encode_wrapped(&body.zlib())),
+        true => format!(
+            "<data encoding=\"{BASE64_DEFLATE}\" length=\"{}\">{}</data>",
+            body.size(),
+            base64::encode_wrapped(&body.zlib())
+        ),
         false => format!("<data>{}</data>", xml::cdata(&body.text())),
     };
     let member = if credentials.mode() == Some(crate::model::Mode::Ping) { "PingNode" } else { "Publish" };
@@ -90,6 +96,8 @@ pub(super) fn render(outcome: &Outcome) -> Response<Bytes> {
         Outcome::Answered(answer) => (0, format!("<data>{}</data>", xml::cdata(&answer.body.in_utf8().text()))),
         Outcome::Refused(refusal) => (refusal.status_code(), reply::error_element(refusal, "", true)),
     };
-    let text = format!("<?xml version=\"1.0\"?><reply><operations><invoke><return>{code}</return>{more}</invoke></operations></reply>");
+    let text = format!(
+        "<?xml version=\"1.0\"?><reply><operations><invoke><return>{code}</return>{more}</invoke></operations></reply>"
+    );
     reply::response(StatusCode::OK, reply::XML, text)
 }

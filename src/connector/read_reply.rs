@@ -29,7 +29,8 @@ const LARGEST_ERROR: usize = 1 << 20;
 
 /// The reply's body, still to be decoded, or the error in it. The HTTP status is the caller's to judge.
 pub fn read_reply(reply: &Response<Bytes>, limits: Limits) -> Result<Segment, Rejection> {
-    let wire = Wire { method: &Method::POST, tail: "", query: "", headers: reply.headers(), body: reply.body().clone() };
+    let wire =
+        Wire { method: &Method::POST, tail: "", query: "", headers: reply.headers(), body: reply.body().clone() };
     let mut body = wire.bare_segment(wire.packing().unwrap_or(Packing::Undeclared));
     if wire.body.starts_with(SUCCESS_START.as_bytes()) {
         return Ok(body);
@@ -51,7 +52,10 @@ pub fn read_reply(reply: &Response<Bytes>, limits: Limits) -> Result<Segment, Re
                 rejection.read(&info, limits);
                 body = segments.into_iter().next().unwrap_or_default();
             }
-            Err(refusal) => (rejection.status_code, rejection.text) = (20, format!("The reply cannot be read. {}", refusal.explanation)),
+            Err(refusal) => {
+                (rejection.status_code, rejection.text) =
+                    (20, format!("The reply cannot be read. {}", refusal.explanation))
+            }
         },
         _ => {}
     }
@@ -72,7 +76,9 @@ impl Rejection {
             match *element.path {
                 ["Envelope", "Body", "Fault"] if self.status_code == 0 => self.status_code = 20,
                 ["reply", "operations", "invoke", "return"] => self.status_code = value.parse().unwrap_or(0),
-                ["Envelope", "Body", "Fault", "faultstring"] | ["Envelope", "Body", "Fault", "Reason", "Text"] => title = value.into(),
+                ["Envelope", "Body", "Fault", "faultstring"] | ["Envelope", "Body", "Fault", "Reason", "Text"] => {
+                    title = value.into()
+                }
                 [.., "IBResponse", name] | ["IBInfo", "Status", name] => match name {
                     "StatusCode" => self.status_code = value.parse().unwrap_or(20),
                     "MessageSet" | "MessageSetID" | "MsgSet" => self.set = value.parse().ok(),

@@ -67,7 +67,10 @@ pub fn render(request: &Request, outcome: &Outcome, id: TransactionId, trusted: 
     headers.extend(HeaderValue::try_from(id).ok().map(|id| (TRANSACTION_ID, id)));
     if let Some(refusal) = outcome.refusal() {
         headers.insert(REASON, HeaderValue::from_static(refusal.reason.word()));
-        headers.insert(EXPLANATION, ascii(&if trusted { refusal.full_explanation() } else { refusal.explanation.clone() }));
+        headers.insert(
+            EXPLANATION,
+            ascii(&if trusted { refusal.full_explanation() } else { refusal.explanation.clone() }),
+        );
     }
     response
 }
@@ -88,7 +91,9 @@ pub(super) fn response(status: StatusCode, content_type: &str, body: impl Into<B
     let mut response = Response::new(body.into());
     *response.status_mut() = status;
     let content_type = if content_type == XML { None } else { HeaderValue::try_from(content_type).ok() };
-    response.headers_mut().insert(header::CONTENT_TYPE, content_type.unwrap_or(const { HeaderValue::from_static(XML) }));
+    response
+        .headers_mut()
+        .insert(header::CONTENT_TYPE, content_type.unwrap_or(const { HeaderValue::from_static(XML) }));
     response
 }
 
@@ -112,6 +117,7 @@ pub(super) fn error_element(refusal: &Refusal, attributes: &str, with_set: bool)
 
 pub(super) fn message_elements(refusal: &Refusal) -> String {
     let message = cdata(&format!("{} ({},{})", refusal.text(), refusal.entry.set, refusal.entry.number));
-    let parameters: String = refusal.parameters.iter().map(|value| format!("<Parameter>{}</Parameter>", cdata(value))).collect();
+    let parameters: String =
+        refusal.parameters.iter().map(|value| format!("<Parameter>{}</Parameter>", cdata(value))).collect();
     format!("<DefaultMessage>{message}</DefaultMessage><MessageParameters>{parameters}</MessageParameters>")
 }

@@ -14,7 +14,9 @@ pub(super) fn open(request: &mut Request, wire: &Wire, packing: Packing) -> Resu
     let parts: Vec<_> = wire.tail.split('/').filter(|part| !part.is_empty()).collect();
     // The operation is the part with a version in it. A node has none.
     let (node, rest) = match parts[..] {
-        [node, operation, ..] if !node.contains('.') && (operation.contains('.') || parts.len() == 2) => (node, &parts[1..]),
+        [node, operation, ..] if !node.contains('.') && (operation.contains('.') || parts.len() == 2) => {
+            (node, &parts[1..])
+        }
         _ => ("", &parts[..]),
     };
     let credentials = &mut request.credentials;
@@ -37,8 +39,11 @@ pub(super) fn render(outcome: &Outcome) -> Response<Bytes> {
         Outcome::Answered(answer) => {
             let bytes = answer.body.bytes().unwrap_or_default();
             let bytes = if answer.gzip { zip::gzip(&bytes).into() } else { bytes };
-            let mut response = reply::response(answer.status.unwrap_or(StatusCode::OK), &answer.body.media_type(), bytes);
-            response.headers_mut().extend(answer.gzip.then_some((header::CONTENT_ENCODING, HeaderValue::from_static("gzip"))));
+            let mut response =
+                reply::response(answer.status.unwrap_or(StatusCode::OK), &answer.body.media_type(), bytes);
+            response
+                .headers_mut()
+                .extend(answer.gzip.then_some((header::CONTENT_ENCODING, HeaderValue::from_static("gzip"))));
             response
         }
         Outcome::Refused(refusal) => {
@@ -47,9 +52,15 @@ pub(super) fn render(outcome: &Outcome) -> Response<Bytes> {
                 Reason::Busy => StatusCode::SERVICE_UNAVAILABLE,
                 _ => StatusCode::INTERNAL_SERVER_ERROR,
             };
-            let page = format!("<HTML><HEAD><TITLE>RESTListeningConnector</TITLE></HEAD><BODY>{}</BODY></HTML>", escape(&refusal.text()));
+            let page = format!(
+                "<HTML><HEAD><TITLE>RESTListeningConnector</TITLE></HEAD><BODY>{}</BODY></HTML>",
+                escape(&refusal.text())
+            );
             let mut response = reply::response(status, "text/html; charset=UTF-8", page);
-            let challenge = (header::WWW_AUTHENTICATE, HeaderValue::from_static("Basic realm=\"PeopleSoft Enterprise PeopleTools\""));
+            let challenge = (
+                header::WWW_AUTHENTICATE,
+                HeaderValue::from_static("Basic realm=\"PeopleSoft Enterprise PeopleTools\""),
+            );
             response.headers_mut().extend((status == StatusCode::UNAUTHORIZED).then_some(challenge));
             response
         }

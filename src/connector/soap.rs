@@ -52,18 +52,29 @@ pub(super) fn open(request: &mut Request, wire: &Wire, limits: Limits, lease: &m
     offer_action(&mut request.credentials, wire);
     head::offer_parameters(&mut request.credentials, wire);
     let node = wire.tail.split('/').find(|part| !part.is_empty()).filter(|part| !describe::is_document(part));
-    request.credentials.offer(Field::To, &percent_decode_str(node.unwrap_or_default()).decode_utf8_lossy(), Source::Path);
+    request.credentials.offer(
+        Field::To,
+        &percent_decode_str(node.unwrap_or_default()).decode_utf8_lossy(),
+        Source::Path,
+    );
     match http_listening::root_name(&wire.body, wire).as_deref() {
         Some("Envelope") => request.segments.push(read(soap, &mut request.credentials, wire, limits)?),
-        _ => return Err(bad_envelope(
-            "The body is not a SOAP envelope. Wrap it in Envelope and Body; or this is the wrong connector, and it goes to /PSIGW/HttpListeningConnector.",
-        )),
+        _ => {
+            return Err(bad_envelope(
+                "The body is not a SOAP envelope. Wrap it in Envelope and Body; or this is the wrong connector, and it goes to /PSIGW/HttpListeningConnector.",
+            ));
+        }
     }
     Ok(())
 }
 
 /// For an envelope posted to HttpListeningConnector, which a hub passes on as text, sound or not.
-pub(super) fn open_or_pass(request: &mut Request, wire: &Wire, limits: Limits, lease: &mut Lease) -> Result<(), Refusal> {
+pub(super) fn open_or_pass(
+    request: &mut Request,
+    wire: &Wire,
+    limits: Limits,
+    lease: &mut Lease,
+) -> Result<(), Refusal> {
     let mut soap = Soap::default();
     lease.grow(wire.body.len())?;
     offer_action(&mut request.credentials, wire);
@@ -74,7 +85,10 @@ pub(super) fn open_or_pass(request: &mut Request, wire: &Wire, limits: Limits, l
 }
 
 fn action<'a>(wire: &'a Wire) -> Option<&'a str> {
-    let in_header = wire.header("soapaction").map(|action| action.trim().trim_matches(['"', '\''])).filter(|action| !action.is_empty());
+    let in_header = wire
+        .header("soapaction")
+        .map(|action| action.trim().trim_matches(['"', '\'']))
+        .filter(|action| !action.is_empty());
     in_header.or_else(|| mime::parameter(wire.header(header::CONTENT_TYPE)?, "action"))
 }
 
@@ -123,14 +137,27 @@ fn read(soap: &mut Soap, credentials: &mut Credentials, wire: &Wire, limits: Lim
     let document = ib_request::envelope_text(&wire.body, wire.charset(), "The SOAP envelope")?;
     let document = document.trim_ascii_start();
     let mut reader = EnvelopeReader { soap, credentials, found: Found::default() };
-    xml::parse(document, limits.xml_depth, |event| reader.take(event)).map_err(|fault| fault.in_envelope("The SOAP envelope"))?;
+    xml::parse(document, limits.xml_depth, |event| reader.take(event))
+        .map_err(|fault| fault.in_envelope("The SOAP envelope"))?;
     let Found { is_soap, has_body, namespaces, children, range, text, .. } = reader.found;
     let content = match children {
-        _ if !is_soap => return Err(bad_envelope(format!("The Envelope is in neither SOAP namespace. Use {}.", SoapVersion::V11.namespace()))),
+        _ if !is_soap => {
+            return Err(bad_envelope(format!(
+                "The Envelope is in neither SOAP namespace. Use {}.",
+                SoapVersion::V11.namespace()
+            )));
+        }
         _ if !has_body => return Err(bad_envelope("The SOAP envelope has no Body. Add one.")),
         0 => text.trim().to_owned(),
-        1 => xml::with_namespaces(&document[range], namespaces.iter().map(|(prefix, namespace)| (prefix.as_ref(), namespace.as_ref()))),
-        _ => return Err(bad_envelope(format!("The SOAP Body holds {children} elements, and a message is one document. Put them under one root."))),
+        1 => xml::with_namespaces(
+            &document[range],
+            namespaces.iter().map(|(prefix, namespace)| (prefix.as_ref(), namespace.as_ref())),
+        ),
+        _ => {
+            return Err(bad_envelope(format!(
+                "The SOAP Body holds {children} elements, and a message is one document. Put them under one root."
+            )));
+        }
     };
     Ok(Segment { bytes: content.into(), packing: Packing::Undeclared, from_envelope: true, ..Segment::default() })
 }
@@ -164,7 +191,9 @@ impl<'a> EnvelopeReader<'_, 'a> {
                 found.depth = depth + 1;
                 let is_body = depth == 1 && name.local_name == "Body";
                 if depth == 0 {
-                    let version = [SoapVersion::V11, SoapVersion::V12].into_iter().find(|version| name.matches(Some(version.namespace()), "Envelope"));
+                    let version = [SoapVersion::V11, SoapVersion::V12]
+                        .into_iter()
+                        .find(|version| name.matches(Some(version.namespace()), "Envelope"));
                     (found.is_soap, self.soap.version) = (version.is_some(), version.unwrap_or_default());
                 }
                 if depth == 0 || is_body {
@@ -179,19 +208,26 @@ impl<'a> EnvelopeReader<'_, 'a> {
                 found.has_body |= is_body;
                 found.in_body |= is_body;
             }
-            PullEvent::Text { content, .. } | PullEvent::CData { content, .. } if !found.has_body || (found.in_body && found.depth == 2) => {
+            PullEvent::Text { content, .. } | PullEvent::CData { content, .. }
+                if !found.has_body || (found.in_body && found.depth == 2) =>
+            {
                 found.text += &content;
             }
             PullEvent::EndElement { name, byte_end, depth, .. } => {
                 found.depth = depth;
-                let is_addressing = name.namespace_uri.as_ref().is_some_and(|namespace| namespace.ends_with("/addressing"));
+                let is_addressing =
+                    name.namespace_uri.as_ref().is_some_and(|namespace| namespace.ends_with("/addressing"));
                 match (&*name.local_name, depth) {
                     (_, 1) => found.in_body = false,
                     (_, 2) if found.in_body => found.range.end = byte_end,
                     _ if found.has_body => {}
                     ("UsernameToken", _) => found.in_token = false,
-                    ("Username", _) if found.in_token => self.credentials.replace(Field::User, &found.text, Source::Token),
-                    ("Password", _) if found.in_token => self.credentials.replace(Field::UserPassword, &found.text, Source::Token),
+                    ("Username", _) if found.in_token => {
+                        self.credentials.replace(Field::User, &found.text, Source::Token)
+                    }
+                    ("Password", _) if found.in_token => {
+                        self.credentials.replace(Field::UserPassword, &found.text, Source::Token)
+                    }
                     ("Action", 2) if is_addressing => offer(self.credentials, found.text.trim()),
                     ("MessageID", 2) if is_addressing => {
                         self.credentials.offer(Field::AddressingId, &found.text, Source::Token);
@@ -234,7 +270,13 @@ pub(super) fn write_request(credentials: &Credentials, body: &Payload) -> String
 }
 
 /// The later reply to an asynchronous request, which names that request's MessageID.
-pub fn async_reply(version: SoapVersion, addressing: Option<&str>, relates_to: &str, id: TransactionId, body: &Payload) -> Payload {
+pub fn async_reply(
+    version: SoapVersion,
+    addressing: Option<&str>,
+    relates_to: &str,
+    id: TransactionId,
+    body: &Payload,
+) -> Payload {
     let namespace = escape(addressing.unwrap_or(ADDRESSING));
     let headers = format!(
         "<wsa:MessageID xmlns:wsa=\"{namespace}\">urn:uuid:{id}</wsa:MessageID><wsa:RelatesTo xmlns:wsa=\"{namespace}\">{}</wsa:RelatesTo>",
@@ -249,7 +291,9 @@ pub(super) fn render(version: SoapVersion, outcome: &Outcome) -> Response<Bytes>
         Outcome::Ping => answer(&Payload::from_text(reply::success("null"), None)),
         Outcome::Acknowledged(_) => reply::response(StatusCode::ACCEPTED, version.media_type(), ""),
         Outcome::Answered(given) => answer(&given.body),
-        Outcome::Refused(refusal) => reply::response(StatusCode::INTERNAL_SERVER_ERROR, version.media_type(), fault(version, refusal)),
+        Outcome::Refused(refusal) => {
+            reply::response(StatusCode::INTERNAL_SERVER_ERROR, version.media_type(), fault(version, refusal))
+        }
     }
 }
 

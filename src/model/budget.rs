@@ -53,7 +53,9 @@ impl Lease {
         Err(if self.held.saturating_add(bytes) > *limit {
             Refusal::new(
                 Reason::TooLarge,
-                format!("This message needs more than the {size} that all bodies in flight share (limits.memory). Send it in segments, or raise the limit."),
+                format!(
+                    "This message needs more than the {size} that all bodies in flight share (limits.memory). Send it in segments, or raise the limit."
+                ),
             )
         } else {
             Refusal::new(

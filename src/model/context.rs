@@ -13,6 +13,4 @@ pub struct Context {
     pub headers: Pairs,
     /// The variables of a REST operation's URI template.
     pub variables: Pairs,
-    /// A REST call's method, and its path after the operation's name.
-    pub rest: Option<(String, String)>,
 }

@@ -38,6 +38,9 @@ keywords! {
         Query = "query",
         Form = "form",
         Path = "path",
+        /// These two occur only in `psigw explain`.
+        Flag = "flags",
+        Assumed = "assumed",
     }
 }
 
@@ -71,6 +74,11 @@ impl Field {
         let parameters = Self::ALL.iter().take_while(|field| **field <= Self::User);
         let mut names = parameters.map(|field| (field.word(), *field)).chain(ALIASES);
         names.find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, field)| field)
+    }
+
+    /// As PeopleSoft spells them on the way out.
+    pub fn header_names() -> impl Iterator<Item = &'static str> {
+        Self::ALL.iter().map(|field| field.word()).chain(["ExternalOperationName", "NonRepudiation", "SOAPAction"])
     }
 
     pub fn is_secret(self) -> bool {
@@ -151,7 +159,8 @@ impl Credentials {
             given.value.len() > given.field.longest() && given.value.chars().count() > given.field.longest()
         };
         if let Some(Given { field, .. }) = self.0.iter().find(too_long) {
-            let explanation = format!("{field} is longer than the limit of {} characters. Shorten it.", field.longest());
+            let explanation =
+                format!("{field} is longer than the limit of {} characters. Shorten it.", field.longest());
             return Err(Refusal::new(Reason::TooLarge, explanation));
         }
         let bad = |explanation: String| Err(Refusal::new(Reason::BadEnvelope, explanation));
@@ -165,7 +174,10 @@ impl Credentials {
             ));
         }
         if self.chunk().is_some_and(|(_, of)| of > 1) && self.duplicate_key().is_none() {
-            return bad("The segments of one message are joined by their ExternalMessageID. Send the same one with each.".into());
+            return bad(
+                "The segments of one message are joined by their ExternalMessageID. Send the same one with each."
+                    .into(),
+            );
         }
         Ok(())
     }

@@ -12,6 +12,11 @@ impl TransactionId {
     pub fn generate() -> Self {
         Self(Uuid::now_v7())
     }
+
+    /// Sorts before every id generated at `time` or later.
+    pub fn first_at(time: jiff::Timestamp) -> Self {
+        Self(Uuid::from_u128(u128::try_from(time.as_millisecond()).unwrap_or_default() << 80))
+    }
 }
 
 impl fmt::Display for TransactionId {

@@ -14,10 +14,10 @@ mod transaction;
 
 pub use budget::{Budget, Lease};
 pub use context::{Context, Pairs};
-pub use credentials::{Credentials, Field, Given, Source};
+pub use credentials::{Credentials, Field, Source};
 pub use id::TransactionId;
 pub(crate) use keyword::keywords;
-pub use refusal::{CatalogueEntry, Reason, Refusal};
+pub use refusal::{Reason, Refusal};
 pub use secret::Secret;
 pub use span::Span;
 pub use spelling::{clip, did_you_mean, list, printable};

@@ -23,7 +23,9 @@ impl FromStr for Span {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let duration = humantime::parse_duration(text.trim()).ok().filter(|duration| *duration <= LONGEST);
-        duration.map(Self).ok_or_else(|| format!("\"{text}\" is not a duration of up to ten years, such as \"200ms\", \"5s\" or \"30d\""))
+        duration.map(Self).ok_or_else(|| {
+            format!("\"{text}\" is not a duration of up to ten years, such as \"200ms\", \"5s\" or \"30d\"")
+        })
     }
 }
 

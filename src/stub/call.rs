@@ -28,6 +28,14 @@ impl Call {
         Self(Arc::new(Facts { node, operation, version, context, body, text, tree, json }))
     }
 
+    pub fn operation(&self) -> &str {
+        &self.0.operation
+    }
+
+    pub fn space(&self) -> &str {
+        &self.0.context.space
+    }
+
     pub fn body_size(&self) -> usize {
         self.0.body.size()
     }
@@ -46,15 +54,21 @@ impl Call {
         let root = self.0.json.get_or_init(|| {
             let text = self.parsable_text()?;
             let unwrapped = text.trim_start().starts_with('<').then(|| xml::non_xml_text(text)).flatten();
-            serde_json::from_str(unwrapped.as_deref().unwrap_or(text)).map_err(|error| format!("the body is not JSON: {error}"))
+            serde_json::from_str(unwrapped.as_deref().unwrap_or(text))
+                .map_err(|error| format!("the body is not JSON: {error}"))
         });
         let mut steps = path.trim_start_matches('$').split(['.', '[', ']']).filter(|step| !step.is_empty());
-        Ok(steps.try_fold(root.as_ref().map_err(String::clone)?, |value, step| value.get(step).or_else(|| value.get(step.parse::<usize>().ok()?))))
+        Ok(steps.try_fold(root.as_ref().map_err(String::clone)?, |value, step| {
+            value.get(step).or_else(|| value.get(step.parse::<usize>().ok()?))
+        }))
     }
 
     fn parsable_text(&self) -> Result<&str, String> {
         match self.body_size() > LARGEST_TREE {
-            true => Err(format!("the body is larger than the {} MiB that conditions and templates read", LARGEST_TREE >> 20)),
+            true => Err(format!(
+                "the body is larger than the {} MiB that conditions and templates read",
+                LARGEST_TREE >> 20
+            )),
             false => Ok(self.text()),
         }
     }

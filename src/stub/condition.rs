@@ -32,7 +32,8 @@ impl Condition {
     pub fn failures<'a>(&'a self, call: &'a Call, state: &'a State) -> impl Iterator<Item = String> + 'a {
         let (when, facts) = (&self.when, &call.0);
         let fields = [("the node", &when.node, &facts.node), ("the version", &when.version, &facts.version)];
-        let fields = fields.into_iter().filter_map(|(what, wanted, actual)| differs(what, wanted.as_ref()?, Some(actual)));
+        let fields =
+            fields.into_iter().filter_map(|(what, wanted, actual)| differs(what, wanted.as_ref()?, Some(actual)));
         let remembered = self.state_keys.iter().zip(when.state.values()).filter_map(|(key, wanted)| {
             let key = key.render(call, state, 0).unwrap_or_default();
             match (wanted.as_str(), state.get(&key)) {
@@ -40,14 +41,17 @@ impl Condition {
                 (_, actual) => differs(&format!("the state {key}"), wanted, actual),
             }
         });
-        let body = when.body.iter().filter(|body| body.trim() != call.text().trim()).map(|_| "the body is another".into());
+        let body =
+            when.body.iter().filter(|body| body.trim() != call.text().trim()).map(|_| "the body is another".into());
         let json = when.json.iter().filter_map(|(path, wanted)| match call.json(path) {
             Ok(actual) => differs(&format!("the JSON field {path}"), &scalar(wanted), actual.map(scalar).as_ref()),
             Err(cause) => Some(cause),
         });
-        let xpath = self.xpath.iter().zip(&when.xpath).filter_map(|(path, text)| match call.with_tree(|tree| tree.holds(path)) {
-            Ok(holds) => (!holds).then(|| format!("the XPath {text} is false{}", actual_side(call, text))),
-            Err(cause) => Some(cause),
+        let xpath = self.xpath.iter().zip(&when.xpath).filter_map(|(path, text)| {
+            match call.with_tree(|tree| tree.holds(path)) {
+                Ok(holds) => (!holds).then(|| format!("the XPath {text} is false{}", actual_side(call, text))),
+                Err(cause) => Some(cause),
+            }
         });
         fields
             .chain(unmet("the header", &when.headers, &facts.context.headers, str::eq_ignore_ascii_case))

@@ -53,7 +53,8 @@ impl Stub {
             set: own.set.clone().into_iter().chain(step.set.clone()).collect(),
             ..step.clone()
         };
-        let steps = if spec.sequence.is_empty() { vec![own.clone()] } else { spec.sequence.iter().map(inherit).collect() };
+        let steps =
+            if spec.sequence.is_empty() { vec![own.clone()] } else { spec.sequence.iter().map(inherit).collect() };
         let steps = steps.into_iter().map(|step| CompiledStep::new(step, spec.template)).collect::<Result<_, _>>()?;
         Ok(Self { condition: Condition::new(&spec.when)?, steps, spec })
     }
@@ -105,7 +106,8 @@ impl CompiledStep {
 
     fn render(&self, number: u64, call: &Call, state: &State) -> Result<Rendered, String> {
         let render = |template: &Template| template.render(call, state, number);
-        let remember = self.set.iter().map(|(key, value)| Ok((render(key)?, render(value)?))).collect::<Result<_, String>>()?;
+        let remember =
+            self.set.iter().map(|(key, value)| Ok((render(key)?, render(value)?))).collect::<Result<_, String>>()?;
         let body = render(&self.body)?;
         let result = match self.step.error {
             Some(reason) => Err(staged_refusal(reason, "A stub", &body, &call.0.node, &call.0.operation)),

@@ -128,7 +128,9 @@ impl TryFrom<String> for Delay {
     fn try_from(text: String) -> Result<Self, String> {
         let (least, most) = text.split_once("..").unwrap_or((&text, &text));
         let (least, most): (Span, Span) = (least.parse()?, most.parse()?);
-        (least.0 <= most.0).then_some(Self { least, most }).ok_or_else(|| format!("in \"{text}\" the shorter wait comes first"))
+        (least.0 <= most.0)
+            .then_some(Self { least, most })
+            .ok_or_else(|| format!("in \"{text}\" the shorter wait comes first"))
     }
 }
 

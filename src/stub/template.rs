@@ -63,8 +63,13 @@ impl Template {
         environment
             .add_template_owned(NAME, source.to_owned())
             .map_err(|error| format!("{error}. If the text is not a template, set template = false."))?;
-        let names = environment.get_template(NAME).map(|template| template.undeclared_variables(false)).unwrap_or_default();
-        Ok(Self::Dynamic { environment: environment.into(), reads_state: names.contains("state"), reads_body: names.contains("body") })
+        let names =
+            environment.get_template(NAME).map(|template| template.undeclared_variables(false)).unwrap_or_default();
+        Ok(Self::Dynamic {
+            environment: environment.into(),
+            reads_state: names.contains("state"),
+            reads_body: names.contains("body"),
+        })
     }
 
     pub fn fixed(&self) -> Option<&str> {

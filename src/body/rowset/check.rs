@@ -46,7 +46,10 @@ impl<'d> Checker<'d> {
                 let (key, expected) = self.field(record, field)?;
                 self.declared.insert(key);
                 let given = element.attribute("type").unwrap_or_default();
-                require(given.parse() == Ok(expected), &format!("its type is \"{given}\", but the field is {expected}."))
+                require(
+                    given.parse() == Ok(expected),
+                    &format!("its type is \"{given}\", but the field is {expected}."),
+                )
             }
             [_, "MsgData", "Transaction"] => {
                 self.transactions += 1;
@@ -72,9 +75,9 @@ impl<'d> Checker<'d> {
                 if !self.declared.contains(&key) {
                     return Err(format!("FieldTypes, which comes first, does not list {record}.{field}."));
                 }
-                kind.takes(value).then_some(()).ok_or_else(|| {
-                    format!("\"{}\" is not a {kind}, which is {}.", clip(value, 60), kind.rule())
-                })
+                kind.takes(value)
+                    .then_some(())
+                    .ok_or_else(|| format!("\"{}\" is not a {kind}, which is {}.", clip(value, 60), kind.rule()))
             }
             [.., record] => self.record(record, element),
             [] => Ok(()),
@@ -93,8 +96,9 @@ impl<'d> Checker<'d> {
 
     fn field(&self, record: &str, field: &str) -> Result<((&'d str, &'d str), FieldType), String> {
         let (record, fields) = self.fields_of(record)?;
-        let (field, kind) =
-            fields.get_key_value(field).ok_or_else(|| unknown(&format!("{record} has no field"), field, fields.keys()))?;
+        let (field, kind) = fields
+            .get_key_value(field)
+            .ok_or_else(|| unknown(&format!("{record} has no field"), field, fields.keys()))?;
         Ok(((record, field), *kind))
     }
 }

@@ -40,11 +40,12 @@ impl<'d> Writer<'d> {
         if let Some(top) = self.definition.records.keys().next() {
             let _ = write!(text, "</{top}>");
         }
-        *text += "<PSCAMA class=\"R\"><LANGUAGE_CD>ENG</LANGUAGE_CD><AUDIT_ACTN>C</AUDIT_ACTN></PSCAMA></Transaction>\n";
+        *text +=
+            "<PSCAMA class=\"R\"><LANGUAGE_CD>ENG</LANGUAGE_CD><AUDIT_ACTN>C</AUDIT_ACTN></PSCAMA></Transaction>\n";
     }
 
     /// Adds a Transaction of invented values.
-    pub fn invented_transaction(&mut self, random: &mut fastrand::Rng) {
+    fn invented_transaction(&mut self, random: &mut fastrand::Rng) {
         const NAMES: [&str; 10] =
             ["Adeyemi", "Brandt", "Castaño", "D'Souza", "Eriksen", "Fujita", "García & Hijos", "Horváth", "Iyer", "李"];
         self.transaction(|field, kind| {
@@ -66,22 +67,39 @@ impl<'d> Writer<'d> {
     }
 }
 
-/// A varied rowset of about `size` bytes, with at least one Transaction.
-pub fn sample(message: &str, size: usize, seed: u64) -> String {
-    let fields = [
-        ("EMPLID", FieldType::Char),
-        ("NAME", FieldType::Char),
-        ("EFFDT", FieldType::Date),
-        ("DEPTID", FieldType::Char),
-        ("COMPRATE", FieldType::Number),
-    ];
-    let job = fields.into_iter().map(|(name, kind)| (name.to_owned(), kind)).collect();
-    let definition = Definition { message: message.into(), records: [("JOB".to_owned(), job)].into() };
-    let mut random = fastrand::Rng::with_seed(seed);
-    let mut writer = Writer::new(&definition);
-    writer.invented_transaction(&mut random);
-    while writer.text.len() + 150 < size {
-        writer.invented_transaction(&mut random);
+impl Definition {
+    /// A small, typical message, for when no definition is known.
+    pub fn sample(message: &str) -> Self {
+        let fields = [
+            ("EMPLID", FieldType::Char),
+            ("NAME", FieldType::Char),
+            ("EFFDT", FieldType::Date),
+            ("DEPTID", FieldType::Char),
+            ("COMPRATE", FieldType::Number),
+        ];
+        let job = fields.into_iter().map(|(name, kind)| (name.to_owned(), kind)).collect();
+        let sample = Self { message: message.into(), records: [("JOB".to_owned(), job)].into() };
+        if sample.check_names().is_ok() { sample } else { Self { message: "MESSAGE".into(), ..sample } }
     }
-    writer.finish()
+
+    /// A message of `rows` Transactions.
+    pub fn invent(&self, rows: usize, seed: u64) -> String {
+        self.invent_until(seed, |written, _| written >= rows)
+    }
+
+    /// A message of about `size` bytes, with at least one Transaction.
+    pub fn invent_sized(&self, size: usize, seed: u64) -> String {
+        self.invent_until(seed, |_, length| length + 150 >= size)
+    }
+
+    fn invent_until(&self, seed: u64, is_enough: impl Fn(usize, usize) -> bool) -> String {
+        let (mut random, mut writer) = (fastrand::Rng::with_seed(seed), Writer::new(self));
+        for written in 1.. {
+            writer.invented_transaction(&mut random);
+            if is_enough(written, writer.text.len()) {
+                break;
+            }
+        }
+        writer.finish()
+    }
 }

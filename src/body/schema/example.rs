@@ -12,7 +12,8 @@ const ROOMY: usize = 300;
 const DEEPEST: usize = 40;
 
 pub(super) fn generate(schema: &Schema) -> String {
-    let trees: Vec<_> = schema.set.documents.iter().filter_map(|document| Document::parse(&document.text).ok()).collect();
+    let trees: Vec<_> =
+        schema.set.documents.iter().filter_map(|document| Document::parse(&document.text).ok()).collect();
     let index = Index(trees.iter().map(Document::root_element).collect());
     let mut generator = Generator { index: &index, open: Vec::new(), written: 0 };
     let mut text = String::new();
@@ -28,7 +29,8 @@ pub(super) struct Index<'a>(Vec<Node<'a, 'a>>);
 impl<'a> Index<'a> {
     fn named(&self, kind: &str, namespace: &str, name: &str) -> Option<Node<'a, 'a>> {
         let candidates = self.0.iter().flat_map(|root| children(*root));
-        let matching = candidates.filter(|node| node.tag_name().name().ends_with(kind) && node.attribute("name") == Some(name));
+        let matching =
+            candidates.filter(|node| node.tag_name().name().ends_with(kind) && node.attribute("name") == Some(name));
         // An included schema with no namespace of its own takes the including one's.
         matching.min_by_key(|node| target_namespace(*node) != namespace)
     }
@@ -128,7 +130,10 @@ impl<'a> Generator<'a> {
                     draft.value = value::invent(self.index, part);
                 }
                 "extension" => {
-                    self.index.follow(part, "base", "complexType").into_iter().for_each(|base| self.content(base, draft));
+                    self.index
+                        .follow(part, "base", "complexType")
+                        .into_iter()
+                        .for_each(|base| self.content(base, draft));
                     self.content(part, draft);
                 }
                 "sequence" | "all" | "complexContent" | "restriction" => self.content(part, draft),
@@ -151,7 +156,12 @@ impl<'a> Generator<'a> {
         let prefix = format!("a{}", draft.attributes.len());
         let _ = match namespace_of(declaration, "attributeFormDefault") {
             "" => write!(draft.attributes, " {name}=\"{}\"", escape(&value)),
-            namespace => write!(draft.attributes, " xmlns:{prefix}=\"{}\" {prefix}:{name}=\"{}\"", escape(namespace), escape(&value)),
+            namespace => write!(
+                draft.attributes,
+                " xmlns:{prefix}=\"{}\" {prefix}:{name}=\"{}\"",
+                escape(namespace),
+                escape(&value)
+            ),
         };
     }
 }

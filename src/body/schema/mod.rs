@@ -56,7 +56,7 @@ impl SchemaSet {
         }
         root += "</schema>";
         let root = uppsala::parse(&root).map_err(|error| error.to_string())?;
-        let validator = XsdValidator::from_schema_with_base_path(&root, Some(&folder.path().join("root")));
+        let validator = XsdValidator::from_schema_with_base_path(&root, Some(folder.path()));
         Ok(Self { documents, elements, validator: validator.map_err(|error| error.to_string())? })
     }
 
@@ -105,7 +105,8 @@ impl Schema {
 
 /// The validator gives a line and a column; people want a path and a value.
 fn describe(error: &ValidationError, text: &str, max_depth: u32) -> String {
-    let line_start: usize = text.split_inclusive('\n').take(error.line.unwrap_or(1).saturating_sub(1)).map(str::len).sum();
+    let line_start: usize =
+        text.split_inclusive('\n').take(error.line.unwrap_or(1).saturating_sub(1)).map(str::len).sum();
     let offset = line_start + error.column.unwrap_or(1).saturating_sub(1);
     let (mut path, mut value, mut reached, mut done) = (Vec::new(), String::new(), false, false);
     let _ = xml::parse(text, max_depth, |event| match event {

@@ -19,7 +19,9 @@ pub(super) fn invent<'a>(index: &Index<'a>, declaration: Node<'a, 'a>) -> String
         let mut attempts = (0..=least_length.max(1)).map(|repeats| matching(&pattern, repeats as u32));
         return attempts.find(|value| value.len() >= least_length.max(1)).unwrap_or_default();
     }
-    if let Some(bound) = facets.get("minInclusive").or(facets.get("maxInclusive").filter(|_| number("minExclusive").is_none())) {
+    if let Some(bound) =
+        facets.get("minInclusive").or(facets.get("maxInclusive").filter(|_| number("minExclusive").is_none()))
+    {
         return (*bound).into();
     }
     let fixed = match built_in {
@@ -39,7 +41,9 @@ pub(super) fn invent<'a>(index: &Index<'a>, declaration: Node<'a, 'a>) -> String
         "hexBinary" => return "00".repeat(least_length.max(1).min(most_length)),
         name if is_numeric(name) => {
             return match (number("minExclusive"), number("maxExclusive").or(number("maxInclusive"))) {
-                (Some(low), Some(high)) if high - low <= 1.0 && !name.to_lowercase().contains("int") => (low + high) / 2.0,
+                (Some(low), Some(high)) if high - low <= 1.0 && !name.to_lowercase().contains("int") => {
+                    (low + high) / 2.0
+                }
                 (Some(low), _) => low + 1.0,
                 (None, Some(high)) => (high - 1.0).min(1.0),
                 (None, None) => 1.0,
@@ -53,7 +57,9 @@ pub(super) fn invent<'a>(index: &Index<'a>, declaration: Node<'a, 'a>) -> String
 
 fn is_numeric(built_in: &str) -> bool {
     let name = built_in.to_lowercase();
-    ["int", "integer", "long", "short", "byte", "decimal", "float", "double"].iter().any(|ending| name.ends_with(ending))
+    ["int", "integer", "long", "short", "byte", "decimal", "float", "double"]
+        .iter()
+        .any(|ending| name.ends_with(ending))
 }
 
 /// Follows a type down to XML Schema's own, collecting facets. The one nearest the declaration wins.
@@ -80,7 +86,15 @@ fn derivation<'a>(index: &Index<'a>, mut node: Node<'a, 'a>) -> (&'a str, HashMa
 }
 
 fn parse_pattern(pattern: &str) -> Option<Hir> {
-    let classes = [(r"\i", "[A-Za-z_]"), (r"\c", r"[\w.-]"), (r"\p{L}", "[A-Za-z]"), (r"\p{Lu}", "[A-Z]"), (r"\p{Ll}", "[a-z]"), (r"\p{N}", r"\d"), (r"\p{Nd}", r"\d")];
+    let classes = [
+        (r"\i", "[A-Za-z_]"),
+        (r"\c", r"[\w.-]"),
+        (r"\p{L}", "[A-Za-z]"),
+        (r"\p{Lu}", "[A-Z]"),
+        (r"\p{Ll}", "[a-z]"),
+        (r"\p{N}", r"\d"),
+        (r"\p{Nd}", r"\d"),
+    ];
     let ascii = classes.iter().fold(pattern.to_owned(), |pattern, (class, same)| pattern.replace(class, same));
     regex_syntax::ParserBuilder::new().unicode(false).utf8(false).build().parse(&ascii).ok()
 }
@@ -92,9 +106,17 @@ fn matching(pattern: &Hir, repeats: u32) -> String {
         HirKind::Class(class) => {
             let holds = |byte: &u8| match class {
                 Class::Bytes(class) => class.iter().any(|range| (range.start()..=range.end()).contains(byte)),
-                Class::Unicode(class) => class.iter().any(|range| (range.start()..=range.end()).contains(&char::from(*byte))),
+                Class::Unicode(class) => {
+                    class.iter().any(|range| (range.start()..=range.end()).contains(&char::from(*byte)))
+                }
             };
-            b"1Aa".iter().copied().chain(b' '..=b'~').find(holds).map(|byte| char::from(byte).into()).unwrap_or_default()
+            b"1Aa"
+                .iter()
+                .copied()
+                .chain(b' '..=b'~')
+                .find(holds)
+                .map(|byte| char::from(byte).into())
+                .unwrap_or_default()
         }
         HirKind::Repetition(repetition) => {
             let count = repeats.clamp(repetition.min, repetition.max.unwrap_or(u32::MAX)).min(1000);

@@ -68,7 +68,8 @@ fn refuse_crowded_tags(document: &str) -> Result<(), Fault> {
 
 impl Fault {
     fn of(error: XmlError, text: &str) -> Self {
-        let end_of = |text: &str| (text.split('\n').count(), text.rsplit('\n').next().unwrap_or("").chars().count() + 1);
+        let end_of =
+            |text: &str| (text.split('\n').count(), text.rsplit('\n').next().unwrap_or("").chars().count() + 1);
         let (line, column, cause) = match error {
             XmlError::WellFormedness(error) => (error.line, error.column, error.message),
             XmlError::Namespace(error) => (error.line, error.column, error.message),
@@ -83,7 +84,11 @@ impl Fault {
         }
         let (first_line, indent) = end_of(&text[..text.len() - text.trim_ascii_start().len()]);
         let (line, column) = (line.max(1), column.max(1));
-        Self::Malformed { line: line + first_line - 1, column: if line == 1 { column + indent - 1 } else { column }, cause }
+        Self::Malformed {
+            line: line + first_line - 1,
+            column: if line == 1 { column + indent - 1 } else { column },
+            cause,
+        }
     }
 
     /// The refusal for a body that is bound for PeopleSoft.
@@ -119,8 +124,12 @@ impl std::fmt::Display for Fault {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::TooDeep(depth) => write!(out, "nests elements deeper than {depth} (limits.xml_depth)"),
-            Self::TooManyAttributes => write!(out, "has a tag with more than the limit of {MOST_ATTRIBUTES} attributes"),
-            Self::Doctype => write!(out, "has a DOCTYPE, which is refused because it can make a parser open files. Remove it"),
+            Self::TooManyAttributes => {
+                write!(out, "has a tag with more than the limit of {MOST_ATTRIBUTES} attributes")
+            }
+            Self::Doctype => {
+                write!(out, "has a DOCTYPE, which is refused because it can make a parser open files. Remove it")
+            }
             Self::Malformed { line, column, cause } => write!(out, "breaks at line {line}, column {column}: {cause}"),
         }
     }

@@ -62,15 +62,23 @@ pub fn root_name(text: &str) -> Option<String> {
 }
 
 /// For each name, the text of the first element of that name that has any. A rowset's FieldTypes have none.
-pub fn first_values(text: &str, names: &[String], max_depth: u32) -> Vec<String> {
+/// It reads only as far as it must, and a text that is not XML has no values.
+pub fn first_values(text: &str, names: &[String]) -> Vec<String> {
     let mut values = vec![String::new(); names.len()];
-    // A hub body need not be XML: it then has no values.
-    let _ = walk(text, max_depth, |element| {
-        let wanted = names.iter().position(|name| element.path.last() == Some(&name.as_str()));
+    let mut reader = Reader::from_str(text);
+    while values.iter().any(String::is_empty) {
+        let tag = match reader.read_event() {
+            Ok(Event::Start(tag)) => tag,
+            Ok(Event::Eof) | Err(_) => break,
+            Ok(_) => continue,
+        };
+        let wanted = names.iter().position(|name| name == tag.local_name().into_inner());
         if let Some(value) = wanted.map(|index| &mut values[index]).filter(|value| value.is_empty()) {
-            element.text.trim().clone_into(value);
+            let Ok(content) = reader.read_to_end(tag.name()) else { break };
+            let element = format!("<v>{}</v>", &text[content.start as usize..content.end as usize]);
+            let _ = walk(&element, 1, |element| element.text.trim().clone_into(value));
         }
-    });
+    }
     values
 }
 
@@ -98,8 +106,10 @@ pub(super) fn any_tag_has_more_attributes(document: &str, most: usize) -> bool {
             }
             Ok(Event::Eof) => return false,
             // A tag that never ends is as costly as one that does.
-            Err(_) => return document[reader.error_position() as usize..].matches("=\"").nth(most * 16).is_some()
-                || document[reader.error_position() as usize..].matches("='").nth(most * 16).is_some(),
+            Err(_) => {
+                return document[reader.error_position() as usize..].matches("=\"").nth(most * 16).is_some()
+                    || document[reader.error_position() as usize..].matches("='").nth(most * 16).is_some();
+            }
             Ok(_) => {}
         }
     }

@@ -1,6 +1,6 @@
 use super::lanes::{Baseline, Lanes, WIDTH};
 use super::*;
-use crate::body::rowset;
+use crate::body::rowset::Definition;
 
 const SEEDS: &[&str] = &[
     "<a/>",
@@ -11,10 +11,52 @@ const SEEDS: &[&str] = &[
 ];
 
 const PIECES: &[&str] = &[
-    "<", ">", "/", "&", ";", "\"", "'", "=", " ", "\n", "]]>", "]", "<![CDATA[", "<!--", "-->", "--", "<?p ?>", "<?xml ?>",
-    "<a>", "</a>", "<a/>", ":", "x:", " b=\"1\"", " xmlns=\"http://www.w3.org/2000/xmlns/\"", " xmlns:x=\"u\"", "&#0;",
-    "&#x;", "&#xD800;", "&#X41;", "&#99999999;", "&e;", "&amp", "\0", "\u{1}", "\u{C}", "\u{FFFE}", "\u{FFFF}", "\u{FEFF}",
-    "é", "1", "-", ".", "<!DOCTYPE a>", "</>", "<>",
+    "<",
+    ">",
+    "/",
+    "&",
+    ";",
+    "\"",
+    "'",
+    "=",
+    " ",
+    "\n",
+    "]]>",
+    "]",
+    "<![CDATA[",
+    "<!--",
+    "-->",
+    "--",
+    "<?p ?>",
+    "<?xml ?>",
+    "<a>",
+    "</a>",
+    "<a/>",
+    ":",
+    "x:",
+    " b=\"1\"",
+    " xmlns=\"http://www.w3.org/2000/xmlns/\"",
+    " xmlns:x=\"u\"",
+    "&#0;",
+    "&#x;",
+    "&#xD800;",
+    "&#X41;",
+    "&#99999999;",
+    "&e;",
+    "&amp",
+    "\0",
+    "\u{1}",
+    "\u{C}",
+    "\u{FFFE}",
+    "\u{FFFF}",
+    "\u{FEFF}",
+    "é",
+    "1",
+    "-",
+    ".",
+    "<!DOCTYPE a>",
+    "</>",
+    "<>",
 ];
 
 fn mutate(random: &mut fastrand::Rng, text: &str) -> String {
@@ -35,7 +77,8 @@ fn mutate(random: &mut fastrand::Rng, text: &str) -> String {
 #[test]
 fn the_scanner_never_passes_what_two_conforming_parsers_refuse() {
     let mut random = fastrand::Rng::with_seed(1);
-    let rowsets = [rowset::sample("PERSON", 900, 1), rowset::sample("PERSON", 9000, 2)];
+    let rowsets =
+        [Definition::sample("PERSON").invent_sized(900, 1), Definition::sample("PERSON").invent_sized(9000, 2)];
     let (mut passed, mut refused) = (0, 0);
     for round in 0..40_000 {
         let seed = if round % 40 == 0 { &rowsets[round / 40 % 2] } else { SEEDS[round % SEEDS.len()] };
@@ -54,7 +97,7 @@ fn the_scanner_never_passes_what_two_conforming_parsers_refuse() {
 
 #[test]
 fn the_scanner_takes_usual_messages_itself() {
-    for text in SEEDS.iter().copied().chain([rowset::sample("PERSON", 50_000, 3).as_str()]) {
+    for text in SEEDS.iter().copied().chain([Definition::sample("PERSON").invent_sized(50_000, 3).as_str()]) {
         assert!(scan::certainly_well_formed(text, 100), "{text}");
     }
 }
@@ -67,7 +110,11 @@ fn every_byte_is_classified_as_stated() {
             let all_if = |wanted: bool| if wanted { u32::MAX } else { 0 };
             assert_eq!(lanes.marks(block), all_if(b"<&]\xEF".contains(&byte)), "{byte}");
             assert_eq!(lanes.controls(block), all_if(byte < 0x20 && !b"\t\n\r".contains(&byte)), "{byte}");
-            assert_eq!(lanes.name_bytes(block), all_if(byte.is_ascii_alphanumeric() || b"_-.".contains(&byte)), "{byte}");
+            assert_eq!(
+                lanes.name_bytes(block),
+                all_if(byte.is_ascii_alphanumeric() || b"_-.".contains(&byte)),
+                "{byte}"
+            );
         }
     }
     examine(Baseline);
@@ -78,9 +125,26 @@ fn every_byte_is_classified_as_stated() {
 #[test]
 fn ill_formed_documents_are_refused() {
     let documents = [
-        "<a>", "<a/><b/>", "<a/>x", "x<a/>", "<a></b>", "<a b=1/>", "<a b='1' b='2'/>", "<a b='<'/>", "<a>&</a>",
-        "<a>&e;</a>", "<a>]]></a>", "<1/>", "<a>\u{1}</a>", "<a>&#0;</a>", "<a><!-- -- --></a>", "<x:a/>", "<a b='1'c='2'/>",
-        "<a/><?xml version='1.0'?>", "<!-- only -->", "<a>\u{FFFF}</a>",
+        "<a>",
+        "<a/><b/>",
+        "<a/>x",
+        "x<a/>",
+        "<a></b>",
+        "<a b=1/>",
+        "<a b='1' b='2'/>",
+        "<a b='<'/>",
+        "<a>&</a>",
+        "<a>&e;</a>",
+        "<a>]]></a>",
+        "<1/>",
+        "<a>\u{1}</a>",
+        "<a>&#0;</a>",
+        "<a><!-- -- --></a>",
+        "<x:a/>",
+        "<a b='1'c='2'/>",
+        "<a/><?xml version='1.0'?>",
+        "<!-- only -->",
+        "<a>\u{FFFF}</a>",
     ];
     for document in documents {
         assert!(matches!(check(document, 100), Err(Fault::Malformed { .. })), "{document}");

@@ -33,7 +33,9 @@ fn without_forbidden(text: &str) -> Cow<'_, str> {
 
 /// An element cut out of a document, with the `inherited` prefixes that it mentions declared on it. "" is the default one.
 pub fn with_namespaces<'a>(element: &str, inherited: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
-    let Ok(Event::Start(tag) | Event::Empty(tag)) = Reader::from_str(element).read_event() else { return element.into() };
+    let Ok(Event::Start(tag) | Event::Empty(tag)) = Reader::from_str(element).read_event() else {
+        return element.into();
+    };
     let (start, rest) = element.split_at(1 + tag.name().into_inner().len());
     let mut whole = start.to_owned();
     for (prefix, namespace) in inherited {

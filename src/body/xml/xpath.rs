@@ -22,7 +22,8 @@ pub struct Tree {
 impl XPath {
     pub fn new(expression: &str) -> Result<Self, String> {
         static PREFIX: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r#"(?-u)('[^']*'|"[^"]*")|[A-Za-z_][\w.-]*:([A-Za-z_*\x80-\xFF])"#).expect("the pattern is valid")
+            Regex::new(r#"(?-u)('[^']*'|"[^"]*")|[A-Za-z_][\w.-]*:([A-Za-z_*\x80-\xFF])"#)
+                .expect("the pattern is valid")
         });
         let bare = PREFIX.replace_all(expression.as_bytes(), b"${1}${2}");
         let path = Self(String::from_utf8_lossy(&bare).into_owned());
@@ -34,7 +35,8 @@ impl XPath {
 impl Tree {
     pub fn parse(text: &str) -> Result<Self, String> {
         super::check(text, DEEPEST_TREE).map_err(|fault| format!("the body is not XML: it {fault}"))?;
-        let parsed = Parser::new().with_max_depth(DEEPEST_TREE + 2).with_forbid_dtd(true).parse(text.trim_ascii_start());
+        let parsed =
+            Parser::new().with_max_depth(DEEPEST_TREE + 2).with_forbid_dtd(true).parse(text.trim_ascii_start());
         let mut document = parsed.map_err(|error| error.to_string())?.into_static();
         if text.contains("xmlns") {
             for node in document.descendants(document.root()) {
@@ -63,7 +65,9 @@ impl Tree {
     pub fn strings(&self, path: &XPath) -> Result<Vec<String>, String> {
         let text_of = |value: XPathValue| value.to_string_value(&self.document);
         Ok(match self.evaluate(path)? {
-            XPathValue::NodeSet(nodes) => nodes.into_iter().map(|node| text_of(XPathValue::NodeSet(vec![node]))).collect(),
+            XPathValue::NodeSet(nodes) => {
+                nodes.into_iter().map(|node| text_of(XPathValue::NodeSet(vec![node]))).collect()
+            }
             other => vec![text_of(other)],
         })
     }

@@ -27,7 +27,7 @@ pub fn read_date(text: &str, order: Option<DateOrder>) -> Result<Date, String> {
 }
 
 /// The order that some date of a column settles for all of it, as 03/25/2019 does.
-pub(super) fn evident_order<'a>(mut column: impl Iterator<Item = &'a str>) -> Option<DateOrder> {
+pub fn evident_order<'a>(mut column: impl Iterator<Item = &'a str>) -> Option<DateOrder> {
     column.find_map(|text| match (parse(text, DateOrder::MonthFirst), parse(text, DateOrder::DayFirst)) {
         (Some(_), None) => Some(DateOrder::MonthFirst),
         (None, Some(_)) => Some(DateOrder::DayFirst),
@@ -37,9 +37,11 @@ pub(super) fn evident_order<'a>(mut column: impl Iterator<Item = &'a str>) -> Op
 
 fn parse(text: &str, order: DateOrder) -> Option<Date> {
     let text = text.to_ascii_lowercase();
-    let month_named = |word: &str| MONTHS.iter().position(|month| word.starts_with(month)).map(|index| index as i16 + 1);
+    let month_named =
+        |word: &str| MONTHS.iter().position(|month| word.starts_with(month)).map(|index| index as i16 + 1);
     let words = text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
-    let mut words = words.skip_while(|word| word.ends_with("day") || ["mon", "tue", "wed", "thu", "fri", "sat", "sun"].contains(word));
+    let mut words = words
+        .skip_while(|word| word.ends_with("day") || ["mon", "tue", "wed", "thu", "fri", "sat", "sun"].contains(word));
     // The digits that a word starts with: "25t00" in an ISO timestamp, or "25th".
     let digits = |word: &'_ str| word.bytes().take_while(u8::is_ascii_digit).count();
     let number = |word: &str| word[..digits(word)].parse::<i16>().ok();
@@ -72,8 +74,18 @@ mod tests {
     #[test]
     fn every_usual_spelling_is_the_same_day() {
         let spellings = [
-            "25-MAR-19", "03/25/2019", "2019-03-25 00:00:00.000", "25.03.2019", "3/25/19 12:00 AM", "2019-03-25T00:00:00Z",
-            "20190325", "43549", "Monday, March 25, 2019", "25 Mar 2019", "2019/3/25", "25-MAR-19 12.00.00.000000000 AM",
+            "25-MAR-19",
+            "03/25/2019",
+            "2019-03-25 00:00:00.000",
+            "25.03.2019",
+            "3/25/19 12:00 AM",
+            "2019-03-25T00:00:00Z",
+            "20190325",
+            "43549",
+            "Monday, March 25, 2019",
+            "25 Mar 2019",
+            "2019/3/25",
+            "25-MAR-19 12.00.00.000000000 AM",
         ];
         for text in spellings {
             assert_eq!(read_date(text, None), Ok(date(2019, 3, 25)), "{text}");

@@ -69,7 +69,9 @@ impl Draft {
             ("operation", self.operations.values().cloned().collect()),
             ("stub", self.stubs.iter().filter_map(stub).collect()),
         ];
-        file.extend(lists.into_iter().filter(|(_, tables)| !tables.is_empty()).map(|(key, tables)| (key.into(), tables.into())));
+        file.extend(
+            lists.into_iter().filter(|(_, tables)| !tables.is_empty()).map(|(key, tables)| (key.into(), tables.into())),
+        );
         let notes: String = self.notes.iter().map(|note| format!("# {}\n", crate::model::printable(note))).collect();
         format!("{notes}{}{file}", if notes.is_empty() { "" } else { "\n" })
     }

@@ -8,7 +8,7 @@ mod wsdl;
 
 use std::path::PathBuf;
 
-pub use date::{DateOrder, read_date};
+pub use date::{DateOrder, evident_order, read_date};
 pub use draft::Draft;
 pub use sheet::Sheet;
 

@@ -36,13 +36,18 @@ impl Sheet {
         Self::read(text, |names| filled(names) == widest && names.iter().all(is_name))
     }
 
+    pub fn cells(&self, column: usize) -> impl Iterator<Item = &str> {
+        self.rows.iter().filter_map(move |(_, cells)| cells.get(column)).map(String::as_str)
+    }
+
     pub fn column(&self, name: &str) -> Option<usize> {
         self.header.iter().position(|column| column == name)
     }
 }
 
 fn rows(text: &str, separator: u8) -> impl Iterator<Item = (usize, Vec<String>)> {
-    let reader = ReaderBuilder::new().has_headers(false).flexible(true).delimiter(separator).from_reader(text.as_bytes());
+    let reader =
+        ReaderBuilder::new().has_headers(false).flexible(true).delimiter(separator).from_reader(text.as_bytes());
     let (mut offset, mut line) = (0, 1);
     reader.into_records().flatten().map(move |record: StringRecord| {
         // The reader's own position is where the last record ended, before any blank lines.
@@ -68,6 +73,10 @@ fn column_names(cells: &[String]) -> Vec<String> {
 /// An empty row, SQL Server's row of dashes, or a footer such as "(3 rows affected)".
 fn is_decoration(cells: &[String]) -> bool {
     let filled: Vec<_> = cells.iter().filter(|cell| !cell.chars().all(|c| c == '-')).collect();
-    let is_footer = |cell: &str| ["rows affected", "row affected", "rows selected", "row selected", "Completion time"].iter().any(|footer| cell.contains(footer));
+    let is_footer = |cell: &str| {
+        ["rows affected", "row affected", "rows selected", "row selected", "Completion time"]
+            .iter()
+            .any(|footer| cell.contains(footer))
+    };
     filled.is_empty() || is_footer(filled[0])
 }

@@ -35,12 +35,19 @@ struct Row<'a> {
 impl Export {
     pub fn read(path: &Path, text: &str) -> Result<Self, String> {
         let file = path.display();
-        let has_key = |names: &[String]| names.iter().any(|name| NEEDED.iter().any(|(_, needed)| needed.contains(&name.as_str())));
+        let has_key = |names: &[String]| {
+            names.iter().any(|name| NEEDED.iter().any(|(_, needed)| needed.contains(&name.as_str())))
+        };
         let sheet = Sheet::read(text, has_key).ok_or_else(|| {
             format!("{file} is neither a WSDL nor a CSV export of PSNODETRX, PSIBRTNGDEFN or PSMSGNODEDEFN: no row names columns such as MSGNODENAME. Save it as CSV, with its column headers.")
         })?;
         let has = |name: &&str| sheet.column(name).is_some();
-        let (table, needed) = NEEDED.into_iter().find(|(table, needed)| *table == Table::Nodes || needed.iter().any(|name| *name != "MSGNODENAME" && has(name))).unwrap_or(NEEDED[2]);
+        let (table, needed) = NEEDED
+            .into_iter()
+            .find(|(table, needed)| {
+                *table == Table::Nodes || needed.iter().any(|name| *name != "MSGNODENAME" && has(name))
+            })
+            .unwrap_or(NEEDED[2]);
         match list(needed.iter().filter(|name| !has(name))) {
             missing if missing.is_empty() => Ok(Self { path: path.into(), table, sheet }),
             missing => Err(format!("{file} lacks the column {missing}. Export it too.")),
@@ -60,7 +67,9 @@ impl<'a> Row<'a> {
     fn need(&self, column: &str) -> Result<&'a str, String> {
         match self.get(column) {
             None => Err(self.problem(format!("{column} is empty. Fill it in, or remove the row"))),
-            Some(cell) if cell.contains(char::REPLACEMENT_CHARACTER) => Err(self.problem(format!("{column} is not UTF-8. Save the file as CSV UTF-8"))),
+            Some(cell) if cell.contains(char::REPLACEMENT_CHARACTER) => {
+                Err(self.problem(format!("{column} is not UTF-8. Save the file as CSV UTF-8")))
+            }
             Some(cell) => Ok(if cell == STORED_ANY_NODE { ANY_NODE } else { cell }),
         }
     }
@@ -69,7 +78,9 @@ impl<'a> Row<'a> {
     fn code<T: Copy>(&self, column: &str, meanings: &[(&str, T)]) -> Result<T, String> {
         let given = self.get(column).unwrap_or(meanings[0].0);
         let meaning = meanings.iter().find(|(code, _)| code.eq_ignore_ascii_case(given)).map(|(_, meaning)| *meaning);
-        meaning.ok_or_else(|| self.problem(format!("{column} is \"{given}\", not one of {}", list(meanings.iter().map(|(code, _)| code)))))
+        meaning.ok_or_else(|| {
+            self.problem(format!("{column} is \"{given}\", not one of {}", list(meanings.iter().map(|(code, _)| code))))
+        })
     }
 
     fn problem(&self, message: String) -> String {
@@ -78,10 +89,12 @@ impl<'a> Row<'a> {
 
     /// `row` with this row's date and status.
     fn dated(&self, row: Transaction, order: Option<DateOrder>) -> Result<Transaction, String> {
-        let effective = self.get("EFFDT").map_or(Ok(Transaction::ALWAYS), |text| read_date(text, order)).map_err(|problem| {
-            let fix = if problem.contains("could be") { ". Say which, with --dates mdy or --dates dmy" } else { "" };
-            self.problem(format!("in EFFDT, {problem}{fix}"))
-        })?;
+        let effective =
+            self.get("EFFDT").map_or(Ok(Transaction::ALWAYS), |text| read_date(text, order)).map_err(|problem| {
+                let fix =
+                    if problem.contains("could be") { ". Say which, with --dates mdy or --dates dmy" } else { "" };
+                self.problem(format!("in EFFDT, {problem}{fix}"))
+            })?;
         let active = self.code("EFF_STATUS", &[("A", true), ("I", false), ("Active", true), ("Inactive", false)])?;
         Ok(Transaction { effective, active, ..row })
     }
@@ -98,8 +111,14 @@ pub(super) fn import(mut exports: Vec<Export>, choices: &Choices, draft: &mut Dr
             match export.table {
                 Table::Nodes => node(&row, draft)?,
                 Table::Transactions => {
-                    let kind = row.need("TRXTYPE")?.parse().map_err(|problem| row.problem(format!("TRXTYPE {problem}")))?;
-                    let plain = Transaction::new(row.need("MSGNODENAME")?, row.need("RQSTMSGNAME")?, row.need("RQSTMSGVER")?, kind);
+                    let kind =
+                        row.need("TRXTYPE")?.parse().map_err(|problem| row.problem(format!("TRXTYPE {problem}")))?;
+                    let plain = Transaction::new(
+                        row.need("MSGNODENAME")?,
+                        row.need("RQSTMSGNAME")?,
+                        row.need("RQSTMSGVER")?,
+                        kind,
+                    );
                     draft.add_transaction(row.dated(plain, order)?);
                 }
                 Table::Routings => routing(&row, order, draft)?,
@@ -110,7 +129,8 @@ pub(super) fn import(mut exports: Vec<Export>, choices: &Choices, draft: &mut Dr
 }
 
 fn node(row: &Row, draft: &mut Draft) -> Result<(), String> {
-    const YES_OR_NO: [(&str, bool); 6] = [("1", true), ("0", false), ("Y", true), ("N", false), ("TRUE", true), ("FALSE", false)];
+    const YES_OR_NO: [(&str, bool); 6] =
+        [("1", true), ("0", false), ("Y", true), ("N", false), ("TRUE", true), ("FALSE", false)];
     let name = row.need("MSGNODENAME")?;
     if row.get("LOCALDEFAULTFLG").is_some() && row.code("LOCALDEFAULTFLG", &YES_OR_NO)? {
         draft.local_node.get_or_insert(name.into());
@@ -121,10 +141,16 @@ fn node(row: &Row, draft: &mut Draft) -> Result<(), String> {
     }
     let active = row.code("ACTIVE_NODE", &YES_OR_NO)?;
     let node = draft.node(name);
-    node.extend(row.get("NODE_TYPE").filter(|kind| kind.eq_ignore_ascii_case("PIA")).map(|_| ("kind".into(), "peoplesoft".into())));
+    node.extend(
+        row.get("NODE_TYPE")
+            .filter(|kind| kind.eq_ignore_ascii_case("PIA"))
+            .map(|_| ("kind".into(), "peoplesoft".into())),
+    );
     node.extend((!active).then(|| ("active".into(), false.into())));
     if let Some(key) = row.code("AUTHOPTN", &[("N", None), ("P", Some("password")), ("C", Some("certificate"))])? {
-        draft.notes.push(format!("In PeopleSoft the node {name} has a {key}, which no export holds. Add one to have psigw ask for it."));
+        draft.notes.push(format!(
+            "In PeopleSoft the node {name} has a {key}, which no export holds. Add one to have psigw ask for it."
+        ));
     }
     Ok(())
 }
@@ -133,7 +159,8 @@ fn routing(row: &Row, order: Option<DateOrder>, draft: &mut Draft) -> Result<(),
     let (sender, receiver) = (row.need("SENDERNODENAME")?, row.need("RECEIVERNODENAME")?);
     row.need("RTNGTYPE")?;
     let (asynchronous, synchronous) = (TrxType::InboundAsync, TrxType::InboundSync);
-    let inbound = row.code("RTNGTYPE", &[("A", asynchronous), ("S", synchronous), ("R", asynchronous), ("X", asynchronous)])?;
+    let inbound =
+        row.code("RTNGTYPE", &[("A", asynchronous), ("S", synchronous), ("R", asynchronous), ("X", asynchronous)])?;
     let log = row.code("LOGMSGDTLFLG", &[("2", LogLevel::None), ("0", LogLevel::Header), ("1", LogLevel::Detail)])?;
     let is_local = |node: &str| draft.local_node.as_deref() == Some(node);
     let comes_in = (!is_local(sender) || is_local(receiver)).then_some((sender, inbound));
@@ -144,7 +171,9 @@ fn routing(row: &Row, order: Option<DateOrder>, draft: &mut Draft) -> Result<(),
     for (node, kind) in comes_in.into_iter().chain(goes_out) {
         let plain = Transaction::new(node, row.need("IB_OPERATIONNAME")?, row.need("VERSIONNAME")?, kind);
         let log = if inbound == synchronous { log } else { LogLevel::None };
-        draft.add_transaction(row.dated(Transaction { log, routing: row.get("ROUTINGDEFNNAME").map(Into::into), ..plain }, order)?);
+        draft.add_transaction(
+            row.dated(Transaction { log, routing: row.get("ROUTINGDEFNNAME").map(Into::into), ..plain }, order)?,
+        );
     }
     Ok(())
 }
@@ -154,8 +183,12 @@ fn evident_local_node(export: &Export) -> Result<String, String> {
     let ends = |row: &Row| [row.get("SENDERNODENAME"), row.get("RECEIVERNODENAME")].map(|end| end.map(str::to_owned));
     let mut candidates: Vec<_> = export.rows().take(1).flat_map(|row| ends(&row)).flatten().collect();
     candidates.dedup();
-    candidates.retain(|node| node != STORED_ANY_NODE && export.rows().all(|row| ends(&row).contains(&Some(node.clone()))));
+    candidates
+        .retain(|node| node != STORED_ANY_NODE && export.rows().all(|row| ends(&row).contains(&Some(node.clone()))));
     <[String; 1]>::try_from(candidates).map(|[only]| only).map_err(|_| {
-        format!("{} does not show which node is the local one. Name it with --local-node, or import PSMSGNODEDEFN too.", export.path.display())
+        format!(
+            "{} does not show which node is the local one. Name it with --local-node, or import PSMSGNODEDEFN too.",
+            export.path.display()
+        )
     })
 }

@@ -60,7 +60,8 @@ impl<'a> Wsdl<'a> {
         let name = operation.attribute("name").ok_or("the name is missing.")?;
         let action = self.action(name).unwrap_or(name);
         // PeopleSoft's action is ALIAS.version. Any other is kept whole, as an external name.
-        let (alias, version) = action.rsplit_once('.').filter(|_| !action.contains(['/', ':'])).unwrap_or((action, "v1"));
+        let (alias, version) =
+            action.rsplit_once('.').filter(|_| !action.contains(['/', ':'])).unwrap_or((action, "v1"));
         let is_one_way = children(operation, "output").next().is_none();
         let kind = if is_one_way { TrxType::InboundAsync } else { TrxType::InboundSync };
         let external_name = (alias != name).then(|| alias.to_owned());
@@ -73,7 +74,10 @@ impl<'a> Wsdl<'a> {
         let mut messages = table([("name", version.into())]);
         for (key, schema) in [("request", &request), ("response", &response)] {
             let Some(Schema { namespace, element, .. }) = schema else { continue };
-            messages.insert(key.into(), table([("schema", file.into()), ("element", format!("{{{namespace}}}{element}").into())]).into());
+            messages.insert(
+                key.into(),
+                table([("schema", file.into()), ("element", format!("{{{namespace}}}{element}").into())]).into(),
+            );
         }
         let entry = draft.operation(name);
         entry.entry("service").or_insert(service.into());
@@ -85,27 +89,42 @@ impl<'a> Wsdl<'a> {
         if !is_one_way {
             let body = response.map_or_else(|| format!("<{name}Response/>"), |schema| schema.example());
             let when = When { version: Some(version.into()), ..When::default() };
-            draft.add_stub(StubSpec { operation: name.into(), when, body: Some(body), template: true, ..StubSpec::default() });
+            draft.add_stub(StubSpec {
+                operation: name.into(),
+                when,
+                body: Some(body),
+                template: true,
+                ..StubSpec::default()
+            });
         }
         Ok(())
     }
 
     fn action(&self, operation: &str) -> Option<&'a str> {
         let bound = self.top("binding").flat_map(|binding| children(binding, "operation"));
-        let details = bound.filter(|bound| bound.attribute("name") == Some(operation)).flat_map(|bound| bound.children());
+        let details =
+            bound.filter(|bound| bound.attribute("name") == Some(operation)).flat_map(|bound| bound.children());
         details.filter_map(|detail| detail.attribute("soapAction")).find(|action| !action.is_empty())
     }
 
     /// The element of the operation's input or output. `None` for RPC style, whose parts are types.
     fn schema(&self, operation: Node<'a, 'a>, direction: &'a str) -> Result<Option<Schema>, String> {
-        let Some(name) = children(operation, direction).find_map(|node| node.attribute("message")).map(local) else { return Ok(None) };
+        let Some(name) = children(operation, direction).find_map(|node| node.attribute("message")).map(local) else {
+            return Ok(None);
+        };
         let message = self.top("message").find(|message| message.attribute("name") == Some(name));
         let message = message.ok_or_else(|| format!("the message {name} is not defined."))?;
-        let header_parts = self.top("binding").flat_map(|binding| binding.descendants()).filter(|node| node.has_tag_name("header"));
-        let header_parts: Vec<_> = header_parts.filter(|header| header.attribute("message").map(local) == Some(name)).collect();
-        let mut parts = children(message, "part").filter(|part| !header_parts.iter().any(|header| header.attribute("part") == part.attribute("name")));
-        let Some((part, element)) = parts.find_map(|part| Some((part, part.attribute("element")?))) else { return Ok(None) };
-        let namespace = part.lookup_namespace_uri(element.split_once(':').map(|(prefix, _)| prefix)).unwrap_or_default();
+        let header_parts =
+            self.top("binding").flat_map(|binding| binding.descendants()).filter(|node| node.has_tag_name("header"));
+        let header_parts: Vec<_> =
+            header_parts.filter(|header| header.attribute("message").map(local) == Some(name)).collect();
+        let mut parts = children(message, "part")
+            .filter(|part| !header_parts.iter().any(|header| header.attribute("part") == part.attribute("name")));
+        let Some((part, element)) = parts.find_map(|part| Some((part, part.attribute("element")?))) else {
+            return Ok(None);
+        };
+        let namespace =
+            part.lookup_namespace_uri(element.split_once(':').map(|(prefix, _)| prefix)).unwrap_or_default();
         self.service.schemas.element(Some(&format!("{{{namespace}}}{}", local(element)))).map(Some)
     }
 }

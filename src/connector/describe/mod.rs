@@ -17,21 +17,32 @@ use crate::catalog::Catalog;
 use crate::model::did_you_mean;
 
 pub(super) fn is_document(name: &str) -> bool {
-    name.rsplit_once('.').is_some_and(|(_, ending)| ["wsdl", "xsd", "wsil"].iter().any(|known| ending.eq_ignore_ascii_case(known)))
+    name.rsplit_once('.')
+        .is_some_and(|(_, ending)| ["wsdl", "xsd", "wsil"].iter().any(|known| ending.eq_ignore_ascii_case(known)))
 }
 
 /// The document that a GET asks for, if it asks for one. `base` gives the client's address for `/PSIGW`.
-pub fn serve(catalog: &Catalog, connector: Connector, wire: &Wire, base: impl FnOnce() -> String) -> Option<Response<Bytes>> {
+pub fn serve(
+    catalog: &Catalog,
+    connector: Connector,
+    wire: &Wire,
+    base: impl FnOnce() -> String,
+) -> Option<Response<Bytes>> {
     if wire.method != Method::GET && wire.method != Method::HEAD {
         return None;
     }
     let (folder, file) = wire.tail.rsplit_once('/').unwrap_or(("", wire.tail));
     if connector == Connector::Rest {
-        let document = (file == "openapi.json" && !folder.contains('.')).then(|| openapi::document(catalog, &base()))?;
+        let document =
+            (file == "openapi.json" && !folder.contains('.')).then(|| openapi::document(catalog, &base()))?;
         return Some(response(StatusCode::OK, "application/json", document.to_string()));
     }
     let file = percent_decode_str(file).decode_utf8_lossy();
-    let parameter = |wanted: &str| form_urlencoded::parse(wire.query.as_bytes()).find(|(name, _)| name.eq_ignore_ascii_case(wanted)).map(|(_, value)| value);
+    let parameter = |wanted: &str| {
+        form_urlencoded::parse(wire.query.as_bytes())
+            .find(|(name, _)| name.eq_ignore_ascii_case(wanted))
+            .map(|(_, value)| value)
+    };
     let with_ending = |key: &str| {
         let name = parameter(key).unwrap_or_default();
         if is_document(&name) { name.into_owned() } else { format!("{name}.{key}") }
@@ -49,8 +60,12 @@ pub fn serve(catalog: &Catalog, connector: Connector, wire: &Wire, base: impl Fn
     Some(match find(catalog, &name, &address) {
         Some(document) => response(StatusCode::OK, XML, document),
         None => {
-            let services: Vec<_> = service_names(catalog).iter().take(2000).map(|service| format!("{service}.1.wsdl")).collect();
-            let near = did_you_mean(&name, services.iter().map(String::as_str).chain(schemas(catalog).map(|schema| schema.name.as_str())));
+            let services: Vec<_> =
+                service_names(catalog).iter().take(2000).map(|service| format!("{service}.1.wsdl")).collect();
+            let near = did_you_mean(
+                &name,
+                services.iter().map(String::as_str).chain(schemas(catalog).map(|schema| schema.name.as_str())),
+            );
             let fix = near.unwrap_or_else(|| "inspection.wsil lists the services.".into());
             explained(StatusCode::NOT_FOUND, &format!("There is no document {}. {fix}", crate::model::clip(&name, 100)))
         }
@@ -63,15 +78,19 @@ fn find(catalog: &Catalog, name: &str, address: &str) -> Option<String> {
         "wsil" => Some(inspection(catalog, address)),
         "xsd" => {
             let of_operation = || {
-                let request = stem.match_indices('.').find_map(|(dot, _)| catalog.messages(&stem[..dot], &stem[dot + 1..]))?.request.as_ref()?;
+                let request = catalog.messages_named(stem)?.request.as_ref()?;
                 request.set.documents.iter().find(|document| document.namespace == request.namespace)
             };
-            let document = schemas(catalog).find(|schema| schema.name.eq_ignore_ascii_case(name)).or_else(of_operation)?;
+            let document =
+                schemas(catalog).find(|schema| schema.name.eq_ignore_ascii_case(name)).or_else(of_operation)?;
             Some(document.text.clone())
         }
         _ => {
             let services = &catalog.definitions().services;
-            let service = stem.rsplit_once('.').filter(|(_, number)| number.parse::<u32>().is_ok()).map_or(stem, |(service, _)| service);
+            let service = stem
+                .rsplit_once('.')
+                .filter(|(_, number)| number.parse::<u32>().is_ok())
+                .map_or(stem, |(service, _)| service);
             let by_file = services.values().flat_map(|service| &service.wsdls).find(|(file, _)| file == name);
             match by_file.or_else(|| services.get(service)?.wsdls.first()) {
                 Some((_, text)) => wsdl::with_address(text, address),
@@ -84,7 +103,8 @@ fn find(catalog: &Catalog, name: &str, address: &str) -> Option<String> {
 fn schemas(catalog: &Catalog) -> impl Iterator<Item = &SchemaDocument> {
     let definitions = catalog.definitions();
     let messages = definitions.operations.values().flat_map(|operation| operation.versions.values());
-    let of_operations = messages.flat_map(|messages| messages.request.iter().chain(&messages.response)).map(|schema| &schema.set);
+    let of_operations =
+        messages.flat_map(|messages| messages.request.iter().chain(&messages.response)).map(|schema| &schema.set);
     definitions.services.values().map(|service| &service.schemas).chain(of_operations).flat_map(|set| &set.documents)
 }
 
@@ -102,5 +122,7 @@ fn inspection(catalog: &Catalog, address: &str) -> String {
         )
     };
     let services: String = service_names(catalog).iter().map(service).collect();
-    format!("<?xml version=\"1.0\"?><inspection xmlns=\"http://schemas.xmlsoap.org/ws/2001/10/inspection/\">{services}</inspection>")
+    format!(
+        "<?xml version=\"1.0\"?><inspection xmlns=\"http://schemas.xmlsoap.org/ws/2001/10/inspection/\">{services}</inspection>"
+    )
 }

@@ -10,15 +10,21 @@ pub(super) fn document(catalog: &Catalog, base: &str) -> Value {
     let error = |description: &str| json!({ "description": description, "content": { "text/html": {} } });
     let mut paths = json!({});
     for row in catalog.definitions().transactions.iter().filter(|row| row.kind.is_inbound() && row.active) {
-        let Some((operation, rest)) = catalog.operation(&row.operation).and_then(|operation| Some((operation, operation.rest.as_ref()?))) else {
+        let Some((operation, rest)) =
+            catalog.operation(&row.operation).and_then(|operation| Some((operation, operation.rest.as_ref()?)))
+        else {
             continue;
         };
         for (index, template) in rest.templates.iter().enumerate() {
             let parameter = |name: &str, place: &str| json!({ "name": name, "in": place, "required": place == "path", "schema": { "type": "string" } });
-            let entry = &mut paths[format!("/{}/{}", row.versioned_name(), template.path())][rest.method.as_str().to_lowercase()];
+            let entry = &mut paths[format!("/{}/{}", row.versioned_name(), template.path())]
+                [rest.method.as_str().to_lowercase()];
             // Templates that differ only in their query share one entry.
             let mut parameters = entry["parameters"].as_array().cloned().unwrap_or_default();
-            let own = template.path_variables().map(|name| parameter(name, "path")).chain(template.query_parameters().map(|name| parameter(name, "query")));
+            let own = template
+                .path_variables()
+                .map(|name| parameter(name, "path"))
+                .chain(template.query_parameters().map(|name| parameter(name, "query")));
             parameters.extend(own.filter(|parameter| !parameters.contains(parameter)).collect::<Vec<_>>());
             *entry = json!({
                 "operationId": format!("{}_{}_{}", row.operation, row.version, index + 1),

@@ -11,25 +11,33 @@ use crate::model::{Mode, Transaction};
 /// An imported WSDL, pointing at this gateway.
 pub(super) fn with_address(text: &str, address: &str) -> Option<String> {
     let tree = roxmltree::Document::parse(text).ok()?;
-    let locations = tree.descendants().filter(|node| node.has_tag_name("address")).filter_map(|node| node.attribute_node("location"));
+    let locations = tree
+        .descendants()
+        .filter(|node| node.has_tag_name("address"))
+        .filter_map(|node| node.attribute_node("location"));
     let mut served = text.to_owned();
     locations.rev().for_each(|location| served.replace_range(location.range_value(), &escape(address)));
     Some(served)
 }
 
 pub(super) fn soap_transactions(catalog: &Catalog) -> impl Iterator<Item = &Arc<Transaction>> {
-    let is_rest = |row: &Transaction| catalog.operation(&row.operation).is_some_and(|operation| operation.rest.is_some());
+    let is_rest =
+        |row: &Transaction| catalog.operation(&row.operation).is_some_and(|operation| operation.rest.is_some());
     catalog.definitions().transactions.iter().filter(move |row| row.kind.is_inbound() && row.active && !is_rest(row))
 }
 
 /// A document/literal WSDL for a service that has none of its own.
 pub(super) fn generate(catalog: &Catalog, service: &str, address: &str) -> Option<String> {
     let rows = soap_transactions(catalog).filter(|row| catalog.service_name(&row.operation) == service);
-    let mut rows: Vec<_> = rows.map(|row| (row.versioned_name(), row)).collect::<IndexMap<_, _>>().into_values().collect();
+    let mut rows: Vec<_> =
+        rows.map(|row| (row.versioned_name(), row)).collect::<IndexMap<_, _>>().into_values().collect();
     rows.first()?;
     rows.sort_by_key(|row| catalog.default_version(&row.operation) != Some(&row.version));
     let service = element_name(service);
-    let mut parts = Parts { namespace: format!("http://xmlns.oracle.com/Enterprise/Tools/services/{service}.1"), ..Parts::default() };
+    let mut parts = Parts {
+        namespace: format!("http://xmlns.oracle.com/Enterprise/Tools/services/{service}.1"),
+        ..Parts::default()
+    };
     rows.into_iter().for_each(|row| parts.operation(catalog, row));
     let Parts { namespace, imports, open_elements, messages, port, binding, .. } = parts;
     let imports: String = imports.into_iter().collect();
@@ -43,7 +51,12 @@ pub(super) fn generate(catalog: &Catalog, service: &str, address: &str) -> Optio
          <soap:binding style=\"document\" transport=\"http://schemas.xmlsoap.org/soap/http\"/>{binding}</wsdl:binding>\
          <wsdl:service name=\"{service}\"><wsdl:port name=\"{service}_Port\" binding=\"tns:{service}_Binding\">\
          <soap:address location=\"{}\"/></wsdl:port></wsdl:service></wsdl:definitions>",
-        parts.prefixes.iter().enumerate().map(|(index, uri)| format!(" xmlns:m{index}=\"{}\"", escape(uri))).collect::<String>(),
+        parts
+            .prefixes
+            .iter()
+            .enumerate()
+            .map(|(index, uri)| format!(" xmlns:m{index}=\"{}\"", escape(uri)))
+            .collect::<String>(),
         escape(address),
     ))
 }
@@ -64,16 +77,27 @@ struct Parts {
 impl Parts {
     fn operation(&mut self, catalog: &Catalog, row: &Transaction) {
         let plain = element_name(&row.operation);
-        let name = if self.names.insert(plain.clone()) { plain.clone() } else { element_name(&format!("{plain}_{}", row.version)) };
+        let name = if self.names.insert(plain.clone()) {
+            plain.clone()
+        } else {
+            element_name(&format!("{plain}_{}", row.version))
+        };
         let messages = catalog.messages(&row.operation, &row.version);
         let root = messages.and_then(|messages| messages.rowset.as_ref()).map_or(&plain, |rowset| &rowset.message);
         let input = ("input", root.clone(), messages.and_then(|messages| messages.request.as_ref()));
         let output = ("output", format!("{plain}Response"), messages.and_then(|messages| messages.response.as_ref()));
         let _ = write!(self.port, "<wsdl:operation name=\"{name}\">");
-        let _ = write!(self.binding, "<wsdl:operation name=\"{name}\"><soap:operation soapAction=\"{}\" style=\"document\"/>", escape(&row.versioned_name()));
+        let _ = write!(
+            self.binding,
+            "<wsdl:operation name=\"{name}\"><soap:operation soapAction=\"{}\" style=\"document\"/>",
+            escape(&row.versioned_name())
+        );
         for (direction, root, schema) in [input].into_iter().chain((row.kind.mode() == Mode::Sync).then_some(output)) {
             let element = self.element(&root, schema);
-            let _ = write!(self.messages, "<wsdl:message name=\"{name}_{direction}\"><wsdl:part name=\"parameter\" element=\"{element}\"/></wsdl:message>");
+            let _ = write!(
+                self.messages,
+                "<wsdl:message name=\"{name}_{direction}\"><wsdl:part name=\"parameter\" element=\"{element}\"/></wsdl:message>"
+            );
             let _ = write!(self.port, "<wsdl:{direction} message=\"tns:{name}_{direction}\"/>");
             let _ = write!(self.binding, "<wsdl:{direction}><soap:body use=\"literal\"/></wsdl:{direction}>");
         }
@@ -90,10 +114,16 @@ impl Parts {
             ));
             return format!("tns:{root}");
         };
-        let attribute = if namespace.is_empty() { String::new() } else { format!(" namespace=\"{}\"", escape(namespace)) };
+        let attribute =
+            if namespace.is_empty() { String::new() } else { format!(" namespace=\"{}\"", escape(namespace)) };
         let document = set.documents.iter().find(|document| document.namespace == *namespace);
-        self.imports.extend(document.map(|document| format!("<xsd:import{attribute} schemaLocation=\"{}\"/>", document.name)));
-        if namespace.is_empty() { element.clone() } else { format!("m{}:{element}", self.prefixes.insert_full(namespace.clone()).0) }
+        self.imports
+            .extend(document.map(|document| format!("<xsd:import{attribute} schemaLocation=\"{}\"/>", document.name)));
+        if namespace.is_empty() {
+            element.clone()
+        } else {
+            format!("m{}:{element}", self.prefixes.insert_full(namespace.clone()).0)
+        }
     }
 }
 

@@ -1,0 +1,109 @@
+//! The routes that a test suite uses.
+
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::{Extension, Json};
+use http::StatusCode;
+use serde_json::{Value, json};
+
+use super::http::{Answer, ApiError, Id, Input, answer};
+use super::{App, Role};
+use crate::harness::{Expectation, Space};
+use crate::model::did_you_mean;
+use crate::stub::{FaultSpec, StubSpec};
+
+type InSpace = Extension<Arc<Space>>;
+
+pub(super) async fn stubs(
+    State(app): State<App>,
+    Extension(role): Extension<Role>,
+    Extension(space): InSpace,
+) -> Answer {
+    role.sees_bodies()?;
+    let (stubs, state) = app.desk.harness.stubs(&space);
+    answer(json!({ "stubs": stubs, "state": state }))
+}
+
+pub(super) async fn add_stub(
+    State(app): State<App>,
+    Extension(space): InSpace,
+    Input(spec): Input<StubSpec>,
+) -> Answer<(StatusCode, Json<Value>)> {
+    let warning = unknown_operation(&app, Some(&spec.operation));
+    Ok(created(app.desk.harness.add_stub(&space, spec)?, warning))
+}
+
+pub(super) async fn remove_stub(State(app): State<App>, Extension(space): InSpace, Id(id): Id<u64>) -> Answer {
+    removed(app.desk.harness.remove_stub(&space, id), "stub", id)
+}
+
+pub(super) async fn faults(State(app): State<App>, Extension(space): InSpace) -> Answer {
+    answer(json!({ "faults": app.desk.harness.faults(&space) }))
+}
+
+pub(super) async fn add_fault(
+    State(app): State<App>,
+    Extension(space): InSpace,
+    Input(spec): Input<FaultSpec>,
+) -> Answer<(StatusCode, Json<Value>)> {
+    let warning = unknown_operation(&app, spec.operation.as_ref());
+    Ok(created(app.desk.harness.add_fault(&space, spec)?, warning))
+}
+
+pub(super) async fn remove_fault(State(app): State<App>, Extension(space): InSpace, Id(id): Id<u64>) -> Answer {
+    removed(app.desk.harness.remove_fault(&space, id), "fault", id)
+}
+
+pub(super) async fn verify(
+    State(app): State<App>,
+    Extension(space): InSpace,
+    Input(expected): Input<Expectation>,
+) -> Answer {
+    answer(app.desk.harness.verify(&space, &app.desk.broker, expected).await?)
+}
+
+pub(super) async fn reset(State(app): State<App>, Extension(space): InSpace) -> Answer {
+    app.desk.harness.reset(&space);
+    answer(json!({}))
+}
+
+pub(super) async fn spaces(State(app): State<App>) -> Answer {
+    answer(json!({ "spaces": app.desk.harness.space_names() }))
+}
+
+pub(super) async fn remove_space(State(app): State<App>, Extension(space): InSpace) -> Answer {
+    app.desk.harness.remove_space(&space);
+    answer(json!({}))
+}
+
+pub(super) async fn learned(State(app): State<App>) -> Answer {
+    let learner = app
+        .desk
+        .learner
+        .as_ref()
+        .ok_or_else(|| ApiError::new(StatusCode::CONFLICT, "this gateway was started without --learn"))?;
+    answer(json!({ "config": learner.draft().to_toml() }))
+}
+
+/// It is no error, because a reload may bring the operation.
+fn unknown_operation(app: &App, operation: Option<&String>) -> Option<String> {
+    let setup = app.desk.broker.setup();
+    let operation = operation.filter(|name| app.desk.learner.is_none() && !setup.config.catalog.has_operation(name))?;
+    let known = setup.config.catalog.definitions().transactions.iter().take(2000).map(|row| row.operation.as_str());
+    let near = did_you_mean(operation.split('.').next().unwrap_or_default(), known)
+        .unwrap_or_else(|| "Give its name without a version.".into());
+    Some(format!("No transaction has the operation {operation}, so this is never used. {near}"))
+}
+
+fn created(id: u64, warning: Option<String>) -> (StatusCode, Json<Value>) {
+    (StatusCode::CREATED, Json(json!({ "id": id, "warning": warning })))
+}
+
+fn removed(was_there: bool, what: &str, id: u64) -> Answer {
+    if was_there {
+        answer(json!({}))
+    } else {
+        Err(ApiError::not_found(format!("no {what} {id} was added to this space through the API")))
+    }
+}

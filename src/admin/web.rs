@@ -1,0 +1,30 @@
+//! The web monitor's files, compiled in.
+
+use axum::response::{IntoResponse, Redirect, Response};
+use http::Method;
+use http::header::CONTENT_TYPE;
+
+macro_rules! files {
+    ($($name:literal),+ $(,)?) => { &[$(($name, include_str!(concat!("web/", $name)))),+] };
+}
+
+const FILES: &[(&str, &str)] = files!["index.html"];
+
+/// `path` is `whole_path` without its space prefix.
+pub(super) fn file(method: &Method, whole_path: &str, path: &str) -> Option<Response> {
+    let name = match path {
+        _ if method != Method::GET && method != Method::HEAD => return None,
+        // The page names its files and the API relative to itself.
+        "" => return Some(Redirect::temporary(&format!("{whole_path}/")).into_response()),
+        "/" => "index.html",
+        _ => path.strip_prefix('/')?,
+    };
+    let (_, text) = FILES.iter().find(|(known, _)| *known == name)?;
+    let media_type = match name.rsplit('.').next() {
+        Some("js") => "text/javascript; charset=UTF-8",
+        Some("css") => "text/css; charset=UTF-8",
+        Some("svg") => "image/svg+xml",
+        _ => "text/html; charset=UTF-8",
+    };
+    Some(([(CONTENT_TYPE, media_type)], *text).into_response())
+}

@@ -1,0 +1,279 @@
+//! Authenticate, resolve, route and authorise. Nothing here reads the body, or does any I/O.
+
+use std::sync::Arc;
+
+use http::Method;
+
+use crate::body::Expect;
+use crate::catalog::{Ask, Catalog, Node, NodeKind, Operation, today};
+use crate::connector::{Connector, Request};
+use crate::model::{
+    ANONYMOUS, Credentials, Field, Mode, Pairs, Reason, Refusal, Source, Transaction, did_you_mean, list,
+};
+
+/// A request whose sender is known, and which has exactly one transaction.
+#[derive(Clone)]
+pub struct Admitted {
+    pub node: Arc<Node>,
+    pub transaction: Arc<Transaction>,
+    pub operation: Option<Arc<Operation>>,
+    pub targets: Vec<Arc<Transaction>>,
+    /// The local node takes part. It does not when the sender named another destination.
+    pub stops_here: bool,
+    pub has_stub: bool,
+    pub expect: Expect,
+    pub user: Option<String>,
+    /// Of a REST operation's URI template.
+    pub variables: Pairs,
+}
+
+/// `None` for a ping. Refusals come in the order of [`Reason`].
+pub fn admit(
+    catalog: &Catalog,
+    request: &mut Request,
+    query: &str,
+    certificate: Option<&[u8]>,
+    has_stub: impl Fn(&str) -> bool,
+) -> Result<Option<Admitted>, Refusal> {
+    let mut result = examine(catalog, request, query, certificate, has_stub);
+    // On HttpListeningConnector a SOAP envelope is opened only now, when it is known not to be a hub's text.
+    if let Some(content) = request.soap.as_mut().and_then(|soap| soap.content.take()) {
+        match (&result, content) {
+            (Ok(Some(admitted)), _) if admitted.expect == Expect::AnyText => request.soap = None,
+            (_, Ok(content)) => request.segments = vec![content],
+            (_, Err(refusal)) => result = Err(refusal),
+        }
+    }
+    result
+}
+
+fn examine(
+    catalog: &Catalog,
+    request: &Request,
+    query: &str,
+    certificate: Option<&[u8]>,
+    has_stub: impl Fn(&str) -> bool,
+) -> Result<Option<Admitted>, Refusal> {
+    let credentials = &request.credentials;
+    let is_ping = credentials.mode() == Some(Mode::Ping);
+    let is_service = request.connector == Connector::Rest || request.soap.is_some();
+    let named = credentials.get(Field::Node);
+    let sender = named.unwrap_or(ANONYMOUS);
+    let resolved = credentials.get(Field::Operation).ok_or_else(|| missing_operation(request)).and_then(|name| {
+        catalog.resolve(Ask {
+            node: sender,
+            name,
+            mode: credentials.mode(),
+            version: credentials.get(Field::Version),
+            today: today(),
+        })
+    });
+    if named.is_none() && !(catalog.node(ANONYMOUS).is_some() && (is_service || resolved.is_ok())) {
+        return Err(missing_node(catalog, is_service));
+    }
+    if let Some(refusal) =
+        resolved.as_ref().err().filter(|refusal| refusal.reason == Reason::MissingOperation && !is_ping)
+    {
+        return Err(refusal.clone());
+    }
+    let node = known_node(catalog, sender)?;
+
+    let routed =
+        resolved.and_then(|transaction| Ok((catalog.route(&transaction, sender, credentials, today())?, transaction)));
+    let admitted = routed.and_then(|(targets, transaction)| {
+        let operation = catalog.operation(&transaction.operation).cloned();
+        let stops_here = catalog.chosen_destination(credentials)?.is_none();
+        let has_stub = stops_here && has_stub(&transaction.operation);
+        let has_handler =
+            has_stub || (stops_here && operation.as_ref().is_some_and(|operation| !operation.handlers.is_empty()));
+        let to_peoplesoft =
+            targets.iter().any(|row| catalog.node(&row.node).is_some_and(|node| node.kind == NodeKind::PeopleSoft));
+        let expect = match (has_handler || targets.is_empty() || to_peoplesoft, request.connector) {
+            (false, _) => Expect::AnyText,
+            (true, Connector::Rest) => Expect::Utf8Text,
+            (true, _) => Expect::Xml,
+        };
+        let variables = request
+            .rest
+            .as_ref()
+            .map(|call| rest_variables(operation.as_deref(), &transaction, call, query))
+            .transpose()?;
+        let variables = variables.unwrap_or_default();
+        Ok(Admitted {
+            node: node.clone(),
+            transaction,
+            operation,
+            targets,
+            stops_here,
+            has_stub,
+            expect,
+            user: None,
+            variables,
+        })
+    });
+
+    let allowed = admitted.as_ref().ok().and_then(|admitted| admitted.operation.as_ref()?.users.clone());
+    let passes_as_text = request.connector == Connector::Http
+        && admitted.as_ref().is_ok_and(|admitted| admitted.expect == Expect::AnyText);
+    // Elsewhere a user is only noticed if the operation asks for one.
+    let checks_user = allowed.is_some() || (is_service && !passes_as_text && !catalog.definitions().users.is_empty());
+    let user = if checks_user { sign_in(catalog, credentials)? } else { None };
+    authenticate(node, credentials, certificate)?;
+    catalog.chosen_destination(credentials).map_err(|refusal| in_path_words(refusal, credentials))?;
+    if is_ping {
+        return Ok(None);
+    }
+    let admitted = admitted?;
+    if allowed.is_some_and(|allowed| !user.is_some_and(|user| allowed.iter().any(|name| name == user))) {
+        return Err(not_authorized(user, &admitted));
+    }
+    Ok(Some(Admitted { user: user.map(Into::into), ..admitted }))
+}
+
+fn missing_node(catalog: &Catalog, is_service: bool) -> Refusal {
+    let hint = match catalog.node(ANONYMOUS) {
+        Some(_) => "It would have come from ANONYMOUS, but that node has no such transaction.",
+        None if is_service => "SOAP and REST clients seldom name one: add a [[node]] named ANONYMOUS for them.",
+        None => "",
+    };
+    Refusal::new(Reason::MissingNode, "The request names no requesting node. Give it as From, in a header or the query, or as From/RequestingNode in the IBRequest.")
+        .with_hint(Some(hint.to_owned()).filter(|hint| !hint.is_empty()))
+}
+
+fn missing_operation(request: &Request) -> Refusal {
+    let place = match request.connector {
+        Connector::Rest => "in the path, as /PSIGW/RESTListeningConnector/NODE/OPERATION.v1/",
+        _ if request.soap.is_some() => {
+            "in the SOAPAction header, or in SOAP 1.2's action parameter; the body's root element does not count"
+        }
+        Connector::PeopleSoft => "as ExternalOperationName in IBInfo",
+        Connector::Ps81 => "as the publication's subject",
+        _ => "as OperationName, in a header or the query, or as ExternalOperationName in the IBRequest",
+    };
+    Refusal::new(Reason::MissingOperation, format!("The request names no operation. Give it {place}."))
+}
+
+pub fn known_node<'c>(catalog: &'c Catalog, name: &str) -> Result<&'c Arc<Node>, Refusal> {
+    let node = catalog.node(name).ok_or_else(|| {
+        let is_local = (name == catalog.local_node())
+            .then(|| "That is this gateway's own name: From is the sender, and To the gateway.".into());
+        let hint = is_local
+            .or_else(|| catalog.nearest_node(name))
+            .unwrap_or_else(|| "Correct From, or add a [[node]] of that name.".into());
+        Refusal::new(Reason::UnknownNode, format!("The requesting node {name} is not defined.")).with_hint(hint)
+    })?;
+    if !node.active {
+        return Err(Refusal::new(
+            Reason::InactiveNode,
+            format!("The requesting node {name} is inactive. Set active = true on it."),
+        ));
+    }
+    Ok(node)
+}
+
+fn sign_in<'r>(catalog: &Catalog, credentials: &'r Credentials) -> Result<Option<&'r str>, Refusal> {
+    let Some(user) = credentials.get(Field::User) else { return Ok(None) };
+    let users = &catalog.definitions().users;
+    let password = users.get(user).ok_or_else(|| {
+        let is_node =
+            catalog.node(user).map(|_| format!("{user} is a node, and a token or Basic header names a user."));
+        let hint = is_node.or_else(|| did_you_mean(user, users.keys().take(2000).map(String::as_str)));
+        Refusal::unknown_user(format!("The user {user} is not defined. Correct the name, or add a [[user]]."))
+            .with_hint(hint)
+    })?;
+    // Forms send UserName beside a plain Password.
+    if !password.matches(credentials.get(Field::UserPassword).or(credentials.get(Field::Password)).unwrap_or_default())
+    {
+        let explanation =
+            format!("The password of the user {user} is wrong or missing. Send it as plain text, not as a digest.");
+        return Err(Refusal::new(Reason::BadUser, explanation));
+    }
+    Ok(Some(user))
+}
+
+fn authenticate(node: &Node, credentials: &Credentials, certificate: Option<&[u8]>) -> Result<(), Refusal> {
+    let problem = match (&node.password, credentials.given(Field::Password)) {
+        _ if !node.certificates.is_empty()
+            && !node.certificates.iter().any(|known| Some(known.as_slice()) == certificate) =>
+        {
+            match certificate {
+                Some(_) => {
+                    "presented a client certificate that is not its own. Present the one in its certificate file".into()
+                }
+                None => "authenticates by client certificate, and presented none. Connect over TLS with it".into(),
+            }
+        }
+        (Some(_), None) => {
+            "has a password, and the request gives none. Send it as Password, in a header or the IBRequest".into()
+        }
+        (Some(password), Some(given)) if !password.matches(&given.value) => {
+            let advice = if matches!(given.source, Source::Query | Source::Form) {
+                ", and percent-encode any + or & in it"
+            } else {
+                ""
+            };
+            format!("gave a wrong password in the {}. Correct it{advice}", given.source)
+        }
+        _ => return Ok(()),
+    };
+    Err(Refusal::new(Reason::BadPassword, format!("The node {} {problem}.", node.name)).with_parameters([&node.name]))
+}
+
+fn in_path_words(mut refusal: Refusal, credentials: &Credentials) -> Refusal {
+    if let Some(node) = credentials
+        .given(Field::To)
+        .filter(|given| given.source == Source::Path && credentials.get(Field::FinalDestination).is_none())
+    {
+        let explanation = format!(
+            "The node in the path, {}, is not this gateway's. It is the node that is wrong, not the operation: correct it, or leave it out.",
+            node.value
+        );
+        refusal.explanation = Refusal::new(refusal.reason, explanation).explanation;
+    }
+    refusal
+}
+
+fn not_authorized(user: Option<&str>, admitted: &Admitted) -> Refusal {
+    let operation = &admitted.transaction.operation;
+    let explanation = match user {
+        Some(user) => format!(
+            "The user {user} has no permission for {operation}. Add it to the operation's users, or sign in as another."
+        ),
+        None => format!(
+            "{operation} needs a user, and the request names none. Send a UsernameToken, or HTTP Basic credentials."
+        ),
+    };
+    Refusal::new(Reason::NotAuthorized, explanation).with_parameters([user.unwrap_or(ANONYMOUS), operation])
+}
+
+fn rest_variables(
+    operation: Option<&Operation>,
+    row: &Transaction,
+    (method, path): &(Method, String),
+    query: &str,
+) -> Result<Pairs, Refusal> {
+    let refuse = |problem: String, hint: String| {
+        Refusal::new(Reason::NoTransaction, format!("{} {problem}.", row.versioned_name()))
+            .with_parameters([&row.versioned_name()])
+            .with_hint(hint)
+    };
+    let rest = operation.and_then(|operation| operation.rest.as_ref()).ok_or_else(|| {
+        refuse(
+            "is not a REST operation, so this is the wrong connector".into(),
+            "Post it to another, or give its [[operation]] a rest key.".into(),
+        )
+    })?;
+    if *method != rest.method {
+        return Err(refuse(format!("is not called with {method}"), format!("Use {}.", rest.method)));
+    }
+    let query: Pairs = form_urlencoded::parse(query.as_bytes()).into_owned().collect();
+    // Of equals the last is taken, and the templates with the most fixed text come first.
+    let fits =
+        rest.templates.iter().rev().filter_map(|template| Some((template.fixed_length(), template.fit(path, &query)?)));
+    fits.max_by_key(|(fixed, variables)| (*fixed, variables.len())).map(|(_, variables)| variables).ok_or_else(|| {
+        refuse(
+            format!("has no URI template that fits \"{path}\""),
+            format!("It has: {}.", list(rest.templates.iter().map(|template| template.text()))),
+        )
+    })
+}

@@ -1,0 +1,141 @@
+//! The body of an admitted request: unpacked, checked, and made ready for the store.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use sha2::{Digest, Sha256};
+
+use super::{Admitted, Broker, Setup};
+use crate::body::xml::{self, LARGEST_TREE};
+use crate::body::{self, Expect, Packing, Payload, Segment, base64};
+use crate::connector::Request;
+use crate::model::{Budget, Field, Lease, Mode, Reason, Refusal};
+
+/// How much a compressed body is taken to grow, when choosing the thread that decodes it.
+const EXPECTED_RATIO: usize = 8;
+/// The memory of a parsed tree for each byte of its text, roughly.
+const TREE_RATIO: usize = 12;
+const LONGEST_SUBQUEUE: usize = 254;
+
+pub struct Decoded {
+    pub admitted: Admitted,
+    pub segments: Vec<Payload>,
+    /// The rest is filled only for a message that is bound for the store.
+    pub(super) compact: Vec<Payload>,
+    pub(super) subqueue: String,
+    pub(super) digest: Bytes,
+    _lease: Lease,
+}
+
+impl Broker {
+    /// `lease` already holds the request's bytes, and is kept until the result is dropped.
+    pub async fn decode(
+        &self,
+        setup: &Arc<Setup>,
+        admitted: Admitted,
+        request: &Request,
+        lease: Lease,
+    ) -> Result<Decoded, Refusal> {
+        let is_packed = |segment: &Segment| segment.packing != Packing::Undeclared || !segment.bytes.starts_with(b"<");
+        let work = request
+            .segments
+            .iter()
+            .map(|segment| segment.bytes.len() * if is_packed(segment) { EXPECTED_RATIO } else { 1 })
+            .sum();
+        let is_stored = self.store.is_some() && admitted.transaction.kind.mode() == Mode::Async;
+        let job = Job {
+            setup: setup.clone(),
+            segments: request.segments.clone(),
+            memory: self.memory.clone(),
+            is_stored,
+            subqueue: request.credentials.get(Field::SubQueue).filter(|_| is_stored).map(Into::into),
+            digest: (is_stored && request.credentials.duplicate_key().is_some()).then(Sha256::new),
+        };
+        self.compute(work, move || job.run(admitted, lease)).await
+    }
+}
+
+struct Job {
+    setup: Arc<Setup>,
+    segments: Vec<Segment>,
+    memory: Budget,
+    is_stored: bool,
+    subqueue: Option<String>,
+    digest: Option<Sha256>,
+}
+
+impl Job {
+    fn run(mut self, admitted: Admitted, mut lease: Lease) -> Result<Decoded, Refusal> {
+        let (catalog, row) = (&self.setup.config.catalog, &admitted.transaction);
+        let mut limits = self.setup.config.settings.limits.for_bodies();
+        let mut segments = Vec::with_capacity(self.segments.len());
+        for segment in &self.segments {
+            let payload = body::decode(segment, admitted.expect, limits, &mut lease, |text| {
+                validate(&admitted, text, limits.xml_depth, &self.memory)?;
+                if self.is_stored && self.subqueue.is_none() {
+                    self.subqueue =
+                        Some(partition(text, &catalog.queue(catalog.queue_name(&row.operation)).partition_by));
+                }
+                if let Some(digest) = &mut self.digest {
+                    digest.update((text.len() as u64).to_be_bytes());
+                    digest.update(text);
+                }
+                Ok(())
+            })?;
+            limits.decoded.left = limits.decoded.left.saturating_sub(payload.size());
+            segments.push(payload);
+        }
+        let compact = if self.is_stored { segments.iter().map(Payload::compact).collect() } else { Vec::new() };
+        let digest = self.digest.map(|digest| Bytes::copy_from_slice(&digest.finalize())).unwrap_or_default();
+        Ok(Decoded { admitted, segments, compact, subqueue: self.subqueue.unwrap_or_default(), digest, _lease: lease })
+    }
+}
+
+pub(super) fn validate(admitted: &Admitted, text: &str, max_depth: u32, memory: &Budget) -> Result<(), Refusal> {
+    let messages =
+        admitted.operation.as_ref().and_then(|operation| operation.versions.get(&admitted.transaction.version));
+    // A REST call such as GET has its data in the URL.
+    let Some(messages) = messages.filter(|_| !(text.is_empty() && admitted.expect == Expect::Utf8Text)) else {
+        return Ok(());
+    };
+    let name = admitted.transaction.versioned_name();
+    let invalid = |what: &str, breach| {
+        Refusal::new(Reason::InvalidBody, format!("The body breaks the {what} of {name}: {breach}"))
+    };
+    if let Some(rowset) = &messages.rowset {
+        rowset.check(text, max_depth).map_err(|breach| invalid("rowset definition", breach))?;
+    }
+    if let Some(schema) = &messages.request {
+        if text.len() > LARGEST_TREE {
+            let explanation = format!(
+                "{name} has a schema, which is checked on bodies of up to {} MiB. Send this one in segments.",
+                LARGEST_TREE >> 20
+            );
+            return Err(Refusal::new(Reason::TooLarge, explanation));
+        }
+        let mut tree = memory.lease();
+        tree.grow(text.len() * TREE_RATIO)?;
+        schema.check(text, max_depth).map_err(|breach| invalid("request schema", breach))?;
+    }
+    Ok(())
+}
+
+/// The subqueue that a queue's partition fields give, from XML or from a JSON object.
+fn partition(text: &str, fields: &[String]) -> String {
+    if fields.is_empty() {
+        return String::new();
+    }
+    let values = match text.trim_start().starts_with('{') && text.len() <= LARGEST_TREE {
+        true => {
+            let object: serde_json::Value = serde_json::from_str(text).unwrap_or_default();
+            let text_of = |value: &serde_json::Value| value.as_str().map_or_else(|| value.to_string(), Into::into);
+            fields.iter().map(|field| object.get(field).map(text_of).unwrap_or_default()).collect()
+        }
+        false => xml::first_values(text, fields),
+    };
+    match values.join("/") {
+        _ if values.iter().all(String::is_empty) => String::new(),
+        joined if joined.len() > LONGEST_SUBQUEUE => base64::encode(&Sha256::digest(joined)),
+        joined => joined,
+    }
+}

@@ -1,0 +1,60 @@
+//! What would become of a request, with no server and no side effect.
+
+use serde::Serialize;
+
+use super::admit;
+use crate::body::{self, Limits};
+use crate::catalog::{Ask, Catalog, Verdict, today};
+use crate::connector::Request;
+use crate::model::{ANONYMOUS, Budget, Credentials, Field, Reason, Refusal, Transaction};
+
+#[derive(Serialize)]
+pub struct Explanation {
+    /// With stars for passwords.
+    pub credentials: Credentials,
+    /// The one that matches, even if the request is refused for another reason.
+    pub transaction: Option<Transaction>,
+    pub targets: Vec<String>,
+    /// Every inbound transaction of that name.
+    pub candidates: Vec<Verdict>,
+    pub reason: Option<Reason>,
+    pub explanation: Option<String>,
+}
+
+/// `opened` is what [`Request::open`] gave. A node's client certificate is taken to be presented.
+pub fn explain(
+    catalog: &Catalog,
+    limits: Limits,
+    mut request: Request,
+    opened: Result<(), Refusal>,
+    query: &str,
+    has_stub: impl Fn(&str) -> bool,
+) -> Explanation {
+    let mut credentials = request.credentials.clone();
+    credentials.hide_secrets();
+    let node = credentials.get(Field::Node).unwrap_or(ANONYMOUS);
+    let certificate = catalog.node(node).and_then(|node| node.certificates.first());
+    let mut targets = Vec::new();
+    let verdict = opened
+        .and_then(|()| admit(catalog, &mut request, query, certificate.map(Vec::as_slice), has_stub))
+        .and_then(|admitted| {
+            let Some(admitted) = admitted else { return Ok(()) };
+            targets = admitted.targets.iter().map(|row| row.node.clone()).collect();
+            let memory = Budget::unlimited();
+            let check = |text: &str| super::decode::validate(&admitted, text, limits.xml_depth, &memory);
+            request.segments.iter().filter(|segment| !segment.bytes.is_empty()).try_for_each(|segment| {
+                body::decode(segment, admitted.expect, limits, &mut memory.lease(), check).map(drop)
+            })
+        });
+    let ask =
+        |name| Ask { node, name, mode: credentials.mode(), version: credentials.get(Field::Version), today: today() };
+    let ask = credentials.get(Field::Operation).map(ask);
+    Explanation {
+        transaction: ask.and_then(|ask| catalog.resolve(ask).ok()).map(|row| (*row).clone()),
+        targets,
+        candidates: ask.map(|ask| catalog.verdicts(ask)).unwrap_or_default(),
+        reason: verdict.as_ref().err().map(|refusal| refusal.reason),
+        explanation: verdict.err().map(|refusal| refusal.full_explanation()),
+        credentials,
+    }
+}

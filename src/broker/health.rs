@@ -1,0 +1,105 @@
+//! What needs a person, the oldest blocker first.
+
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::diagnose::{Fix, Side, own_state, pause_in_words};
+use super::{Broker, Finding, MonitorError};
+use crate::model::{Kind, Status};
+use crate::store::{Count, Domain, Filter, Overview, Pause, Scope, Store};
+
+/// The counts give the whole number.
+const LISTED: usize = 50;
+/// Segments that are this young are taken to be on their way.
+const SEGMENT_PATIENCE: Duration = Duration::from_secs(60);
+
+#[derive(Default, Serialize)]
+pub struct Health {
+    /// Nothing needs a person.
+    pub ok: bool,
+    pub local_node: String,
+    pub store: String,
+    pub problems: Vec<Finding>,
+    pub counts: Vec<Count>,
+    pub pauses: Vec<Pause>,
+    pub nodes_down: Vec<String>,
+    pub domains: Vec<Domain>,
+}
+
+impl Broker {
+    pub async fn health(&self) -> Health {
+        let mut health = Health {
+            local_node: self.setup().config.catalog.local_node().into(),
+            store: "none".into(),
+            ..Health::default()
+        };
+        if let Some(store) = &self.store {
+            health.store = store.location().to_string();
+            let mut trouble = store.trouble();
+            // A server that is away would keep the answer waiting. A full disk can still be read.
+            if trouble.is_none() || !store.is_shared() {
+                trouble = trouble.or(self.examine(store, &mut health).await.err().map(|error| error.to_string()));
+            }
+            if let Some(cause) = trouble {
+                let explanation = format!(
+                    "The store cannot be written: {cause}. Asynchronous senders get busy, and all resumes by itself when it is back."
+                );
+                health.problems.insert(0, Finding { explanation, ..Finding::default() });
+            }
+        }
+        Health { ok: health.problems.is_empty(), ..health }
+    }
+
+    async fn examine(&self, store: &Store, health: &mut Health) -> Result<(), MonitorError> {
+        let Overview { counts, pauses, nodes_down, domains } = store.overview().await?;
+        let waiting = |is_meant: &dyn Fn(&Count) -> bool| -> i64 {
+            counts
+                .iter()
+                .filter(|count| matches!(count.status, Status::New | Status::Retry) && is_meant(count))
+                .map(|count| count.count)
+                .sum()
+        };
+        if counts.iter().any(|count| count.status.needs_a_person()) {
+            let statuses = Status::ALL.iter().copied().filter(|status| status.needs_a_person()).collect();
+            for item in store.list(Filter { statuses, oldest_first: true, limit: LISTED, ..Filter::default() }).await? {
+                let Some(message) = store.message(&item).await? else { continue };
+                let is_arriving = item.status == Status::Hold
+                    && message.segments_present < message.header.segments
+                    && item.created + SEGMENT_PATIENCE > jiff::Timestamp::now();
+                let history =
+                    message.contracts.iter().find(|contract| contract.item.id == item.id).unwrap_or(&message.instance);
+                health.problems.extend((!is_arriving).then(|| own_state(history, &message)));
+            }
+        }
+        for pause in &pauses {
+            let count = waiting(&|count| pause.stops(count.kind, &count.queue, &count.target));
+            let explanation = format!("{} because {}.", in_words(count), pause_in_words(pause));
+            let finding = Finding {
+                explanation,
+                node: (pause.scope == Scope::Node).then(|| pause.name.clone()),
+                ..Finding::default()
+            };
+            health.problems.extend((count > 0).then(|| finding.fixed_by(Fix::Resume { resume: pause.clone() })));
+        }
+        for node in &nodes_down {
+            let count = waiting(&|count| count.kind == Kind::Publication && count.target == *node).max(1);
+            let explanation = format!(
+                "{} because the node {node} is down. Delivery resumes by itself when it is back.",
+                in_words(count)
+            );
+            health.problems.push(Finding {
+                explanation,
+                node: Some(node.clone()),
+                fault: Some(Side::Outward),
+                ..Finding::default()
+            });
+        }
+        (health.counts, health.pauses, health.nodes_down, health.domains) = (counts, pauses, nodes_down, domains);
+        Ok(())
+    }
+}
+
+fn in_words(count: i64) -> String {
+    if count == 1 { "1 item waits".into() } else { format!("{count} items wait") }
+}

@@ -1,0 +1,111 @@
+//! The way of a request, the dispatchers, and what an administrator can do and ask.
+//!
+//! Each step has its own output type: [`admit`] gives [`Admitted`], [`Broker::decode`] gives [`Decoded`], and only
+//! that can be accepted or called.
+
+mod accept;
+mod admit;
+mod call;
+mod decode;
+mod deliver;
+mod diagnose;
+mod dispatch;
+mod explain;
+mod health;
+mod housekeeping;
+mod monitor;
+mod publish;
+
+use std::sync::Arc;
+
+pub use admit::{Admitted, admit, known_node};
+use arc_swap::ArcSwap;
+pub use decode::Decoded;
+pub use diagnose::Finding;
+pub use explain::{Explanation, explain};
+pub use housekeeping::Ages;
+pub use monitor::MonitorError;
+use tokio::sync::Semaphore;
+
+use crate::body::LARGE;
+use crate::config::{Config, Limits};
+use crate::model::{Budget, Refusal};
+use crate::store::Store;
+use crate::stub::{Call, Reaction};
+use crate::target::Courier;
+
+/// The ACTIONNAME of a subscription contract that a stub handles.
+const STUB: &str = "STUB";
+/// The ROUTINGDEFNNAME of the contract that carries the reply to an asynchronous request.
+const ASYNC_REPLY: &str = "ASYNC_REPLY";
+
+/// The handlers that live in this process. The broker does not know who keeps them.
+pub trait Stubs: Send + Sync {
+    fn has_stub(&self, space: &str, operation: &str) -> bool;
+    /// The error says why no stub matched.
+    fn react(&self, call: &Call) -> Result<Reaction, Refusal>;
+}
+
+/// One config, with what is built from it. A request keeps the one that it began with.
+pub struct Setup {
+    pub config: Config,
+    pub courier: Courier,
+    handlers: Option<Arc<Semaphore>>,
+}
+
+pub struct Broker {
+    setup: ArcSwap<Setup>,
+    store: Option<Store>,
+    stubs: Arc<dyn Stubs>,
+    memory: Budget,
+    /// One for each core: more would only take more memory.
+    large_jobs: Arc<Semaphore>,
+}
+
+impl Setup {
+    async fn new(config: Config, memory: &Budget) -> Arc<Self> {
+        let settings = &config.settings;
+        let courier = Courier::new(settings.delivery.timeout.0, settings.limits.for_bodies(), memory.clone()).await;
+        let handlers = settings.limits.handlers.map(|count| Semaphore::new(count.min(Semaphore::MAX_PERMITS)).into());
+        Arc::new(Self { config, courier, handlers })
+    }
+}
+
+impl Broker {
+    pub async fn new(config: Config, store: Option<Store>, stubs: Arc<dyn Stubs>) -> Self {
+        let memory = Budget::new(Limits::bytes(config.settings.limits.memory));
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let setup = ArcSwap::new(Setup::new(config, &memory).await);
+        Self { setup, store, stubs, memory, large_jobs: Semaphore::new(cores).into() }
+    }
+
+    pub fn setup(&self) -> Arc<Setup> {
+        self.setup.load_full()
+    }
+
+    pub async fn reconfigure(&self, config: Config) {
+        self.setup.store(Setup::new(config, &self.memory).await);
+    }
+
+    pub fn store(&self) -> Option<&Store> {
+        self.store.as_ref()
+    }
+
+    pub fn memory(&self) -> &Budget {
+        &self.memory
+    }
+
+    /// Runs work on about `bytes` bytes: at once if they are few, else off the I/O threads.
+    pub async fn compute<T: Send + 'static>(&self, bytes: usize, work: impl FnOnce() -> T + Send + 'static) -> T {
+        if bytes <= LARGE {
+            return work();
+        }
+        let turn = self.large_jobs.clone().acquire_owned().await;
+        match tokio::task::spawn_blocking(move || (work(), drop(turn)).0).await {
+            Ok(result) => result,
+            Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
+            // The runtime is shutting down, and is about to drop this task.
+            Err(_) => std::future::pending().await,
+        }
+    }
+}

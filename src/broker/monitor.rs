@@ -1,0 +1,205 @@
+//! An administrator's actions.
+
+use serde::Serialize;
+
+use super::Broker;
+use crate::body::{self, Expect, Payload, Segment};
+use crate::catalog::NodeKind;
+use crate::model::{Action, Kind, Status, TransactionId, did_you_mean, list};
+use crate::store::{Change, Filter, Item, Message, Pause, Scope, Store, StoreError};
+
+/// How many items one commit of a bulk action changes.
+const BATCH: usize = 250;
+/// A bulk action lists this many of the items that it changed, and counts all.
+const LISTED: usize = 1000;
+
+#[derive(Debug, thiserror::Error)]
+pub enum MonitorError {
+    #[error("{0}")]
+    NotFound(String),
+    #[error("{0}")]
+    Refused(String),
+    #[error("the store cannot be used just now: {0}")]
+    Store(#[from] StoreError),
+}
+
+#[derive(Default, Serialize)]
+pub struct Acted {
+    pub count: usize,
+    pub changed: Vec<Changed>,
+    pub refused: Vec<Refused>,
+}
+
+#[derive(Serialize)]
+pub struct Changed {
+    id: TransactionId,
+    status: Status,
+}
+
+#[derive(Serialize)]
+pub struct Refused {
+    id: TransactionId,
+    pub explanation: String,
+}
+
+impl Broker {
+    pub fn needed_store(&self) -> Result<&Store, MonitorError> {
+        self.store()
+            .ok_or_else(|| MonitorError::Refused("this gateway runs with --store none, so it keeps no messages".into()))
+    }
+
+    pub async fn item(&self, id: TransactionId) -> Result<Item, MonitorError> {
+        self.needed_store()?
+            .find(id)
+            .await?
+            .ok_or_else(|| MonitorError::NotFound(format!("no instance or contract has the id {id}")))
+    }
+
+    pub async fn message_of(&self, item: &Item) -> Result<Message, MonitorError> {
+        let moved = || MonitorError::NotFound(format!("{} has just been archived or deleted", item.id));
+        self.needed_store()?.message(item).await?.ok_or_else(moved)
+    }
+
+    /// Acts on each id by itself: one that is refused does not stop the others.
+    pub async fn act(&self, ids: &[TransactionId], change: Change) -> Result<Acted, MonitorError> {
+        let mut acted = Acted::default();
+        for ids in ids.chunks(BATCH) {
+            let mut items = Vec::new();
+            for id in ids {
+                match self.item(*id).await {
+                    Ok(item) if item.archived => acted
+                        .refused
+                        .push(Refused { id: *id, explanation: format!("{id} is archived, and stays as it is") }),
+                    Ok(item) => items.push(item),
+                    Err(MonitorError::NotFound(explanation)) => acted.refused.push(Refused { id: *id, explanation }),
+                    Err(error) => return Err(error),
+                }
+            }
+            self.apply(items, &change, &mut acted).await?;
+        }
+        Ok(acted)
+    }
+
+    /// Acts on all that match and allow the action, oldest first, up to those that exist now.
+    pub async fn act_on_all(&self, mut filter: Filter, change: Change) -> Result<Acted, MonitorError> {
+        // What somebody cancelled runs again only if the filter asks for it.
+        let allowing = Status::ALL.iter().copied().filter(|status| status.after(change.action).is_some());
+        let wanted = |status: &Status| {
+            if filter.statuses.is_empty() { *status != Status::Cancelled } else { filter.statuses.contains(status) }
+        };
+        let statuses: Vec<_> = allowing.clone().filter(wanted).collect();
+        if statuses.is_empty() {
+            return Err(MonitorError::Refused(format!(
+                "{} applies only to {}",
+                change.action,
+                list(allowing.map(Status::label))
+            )));
+        }
+        let newest =
+            self.needed_store()?.list(Filter { limit: 1, ..Filter::default() }).await?.pop().map(|item| item.id);
+        filter = Filter { statuses, oldest_first: true, archived: false, after: None, limit: BATCH, ..filter };
+        let mut acted = Acted::default();
+        loop {
+            let mut items = self.needed_store()?.list(filter.clone()).await?;
+            items.retain(|item| Some(item.id) <= newest);
+            let Some(last) = items.last() else { return Ok(acted) };
+            filter.after = Some(last.id);
+            self.apply(items, &change, &mut acted).await?;
+            acted.changed.truncate(LISTED);
+        }
+    }
+
+    async fn apply(&self, items: Vec<Item>, change: &Change, acted: &mut Acted) -> Result<(), MonitorError> {
+        for (item, result) in items.iter().zip(self.needed_store()?.change(items.clone(), change.clone()).await?) {
+            match result {
+                Ok(status) => {
+                    acted.count += 1;
+                    acted.changed.push(Changed { id: item.id, status });
+                }
+                Err(status) => acted
+                    .refused
+                    .push(Refused { id: item.id, explanation: self.why_not(item, status, change.action).await }),
+            }
+        }
+        Ok(())
+    }
+
+    async fn why_not(&self, item: &Item, status: Status, action: Action) -> String {
+        let allowing =
+            list(Status::ALL.iter().filter(|status| status.after(action).is_some()).map(|status| status.label()));
+        let mut explanation = format!("{} is {}, and {action} applies only to {allowing}", item.id, status.label());
+        if let (Kind::Instance, Ok(message)) = (item.kind, self.message_of(item).await) {
+            let contracts = list(
+                message
+                    .contracts
+                    .iter()
+                    .filter(|contract| contract.item.status.after(action).is_some())
+                    .map(|contract| contract.item.id),
+            );
+            if !contracts.is_empty() {
+                explanation += &format!(". It is an instance: you may mean its contract {contracts}");
+            }
+        }
+        explanation
+    }
+
+    pub async fn edit(&self, id: TransactionId, segment: u32, text: String, by: String) -> Result<Acted, MonitorError> {
+        let (item, setup) = (self.item(id).await?, self.setup());
+        let original = self.needed_store()?.segment(&item, segment, false).await?;
+        let original = original.ok_or_else(|| MonitorError::NotFound(format!("{id} has no segment {segment}")))?;
+        let to_peoplesoft = item.kind == Kind::Subscription
+            || setup.config.catalog.node(&item.target).is_some_and(|node| node.kind == NodeKind::PeopleSoft);
+        let was_xml = original.start(256).0.trim_start().starts_with('<');
+        let expect = if to_peoplesoft && was_xml { Expect::Xml } else { Expect::AnyText };
+        let content_type =
+            original.content_type().filter(|_| original.encoding() == encoding_rs::UTF_8).map(Into::into);
+        let edited = Segment { bytes: text.into(), content_type, from_envelope: true, ..Segment::default() };
+        let (limits, mut lease) = (setup.config.settings.limits.for_bodies(), self.memory.lease());
+        let checked = self.compute(edited.bytes.len(), move || {
+            body::decode(&edited, expect, limits, &mut lease, |_| Ok(())).map(|body| Payload::compact(&body))
+        });
+        let body = checked.await.map_err(|refusal| MonitorError::Refused(refusal.explanation))?;
+        self.act(&[id], Change { action: Action::Edit, by, body: Some((segment, body)) }).await
+    }
+
+    pub async fn set_paused(&self, mut pause: Pause, is_paused: bool, by: String) -> Result<Pause, MonitorError> {
+        let (store, setup) = (self.needed_store()?, self.setup());
+        let (catalog, overview) = (&setup.config.catalog, store.overview().await?);
+        let mut known: Vec<&str> = match pause.scope {
+            Scope::Domain => vec![""],
+            Scope::Queue => catalog
+                .queue_names()
+                .into_iter()
+                .chain(overview.counts.iter().map(|count| count.queue.as_str()))
+                .collect(),
+            Scope::Node => catalog.definitions().nodes.keys().map(String::as_str).collect(),
+            Scope::Dispatcher => {
+                let aliases = [["broker", "instance"], ["publication", "pub"], ["subscription", "sub"]];
+                let is_meant = |(kind, aliases): &(&Kind, [&str; 2])| {
+                    aliases.iter().chain([&kind.dispatcher()]).any(|name| name.eq_ignore_ascii_case(&pause.name))
+                };
+                pause.name = Kind::ALL
+                    .iter()
+                    .zip(aliases)
+                    .find(is_meant)
+                    .map_or(pause.name.clone(), |(kind, _)| kind.dispatcher().into());
+                Kind::ALL.iter().map(|kind| kind.dispatcher()).collect()
+            }
+        };
+        // A pause outlives its entry in the config, and must still be liftable.
+        known
+            .extend(overview.pauses.iter().filter(|other| other.scope == pause.scope).map(|other| other.name.as_str()));
+        if !known.contains(&pause.name.as_str()) {
+            known.sort_unstable();
+            known.dedup();
+            let fix = did_you_mean(&pause.name, known.iter().copied())
+                .unwrap_or_else(|| format!("There are: {}.", list(&known)));
+            return Err(MonitorError::NotFound(match pause.scope {
+                Scope::Domain => "the domain has no name: leave it out".into(),
+                scope => format!("there is no {scope} named \"{}\". {fix}", pause.name),
+            }));
+        }
+        store.set_paused(pause.clone(), is_paused, by).await?;
+        Ok(pause)
+    }
+}

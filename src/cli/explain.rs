@@ -1,0 +1,171 @@
+use std::path::PathBuf;
+
+use bytes::Bytes;
+use clap::Args;
+use http::{HeaderMap, HeaderName, HeaderValue, Method, header};
+
+use super::output::{Outcome, read_input, table, write_json, write_out};
+use super::send::Sender;
+use crate::body::Segment;
+use crate::broker::{Explanation, explain};
+use crate::connector::{Connector, Request, Wire};
+use crate::model::{Budget, Field, Source, printable};
+
+/// Show a request's credentials and its transaction, with no server. Exits 1 if it would be refused
+#[derive(Args)]
+#[command(
+    after_help = "Examples:\n  psigw explain --from PAYROLL --operation person_sync\n  psigw explain --config psigw.toml request.http"
+)]
+pub(super) struct Explain {
+    /// A saved HTTP request, or only its body; - for standard input. Flags fill in what it lacks
+    #[arg(value_name = "REQUEST", required_unless_present_any = ["operation", "mode"])]
+    request: Option<PathBuf>,
+    /// The config [default: the demo catalog]
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// NAME or NAME.version
+    #[arg(long, value_name = "NAME")]
+    operation: Option<String>,
+    #[command(flatten)]
+    sender: Sender,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+struct Saved {
+    method: Method,
+    url: String,
+    headers: HeaderMap,
+    body: Bytes,
+}
+
+impl Explain {
+    pub fn run(self) -> Outcome {
+        let config = super::catalog::load(self.config)?;
+        let limits = config.settings.limits.for_bodies();
+        let saved = self.request.as_deref().map(|path| read_input(Some(path)).and_then(read_saved)).transpose()?;
+        let (path, query) =
+            saved.as_ref().map_or(("", ""), |saved| saved.url.split_once('?').unwrap_or((&saved.url, "")));
+        let (mut request, mut opened) = (Request::new(Connector::Http), Ok(()));
+        match &saved {
+            Some(Saved { method, headers, body, .. }) => {
+                let (connector, tail) = Connector::locate(path).ok_or_else(|| Connector::explain_unknown(path))?;
+                request = Request::new(connector);
+                opened = request.open(
+                    Wire { method, tail, query, headers, body: body.clone() },
+                    limits,
+                    &mut Budget::unlimited().lease(),
+                );
+            }
+            None => request.segments.push(Segment::default()),
+        }
+        self.sender
+            .letter(self.operation)
+            .credentials()
+            .iter()
+            .for_each(|given| request.credentials.offer(given.field, &given.value, Source::Flag));
+        // Asked by flags alone, the question is about resolving.
+        let node = request.credentials.get(Field::Node).and_then(|name| config.catalog.node(name));
+        if let Some(password) = node.and_then(|node| node.password.as_ref()).filter(|_| saved.is_none()) {
+            request.credentials.offer(Field::Password, password.reveal(), Source::Assumed);
+        }
+        let has_stub = |operation: &str| config.stubs.iter().any(|stub| stub.spec.operation == operation);
+        let explanation = explain(&config.catalog, limits, request, opened, query, has_stub);
+        if self.json { write_json(&explanation) } else { write_out(in_words(&explanation)) }?;
+        Ok(explanation.reason.is_none())
+    }
+}
+
+fn read_saved(bytes: Vec<u8>) -> Result<Saved, String> {
+    // An editor's BOM stands for the whole file.
+    let bytes = match encoding_rs::Encoding::for_bom(&bytes) {
+        Some(_) => {
+            crate::body::text::read(&bytes, None).map_err(|refusal| refusal.explanation)?.into_owned().into_bytes()
+        }
+        None => bytes,
+    };
+    let bytes = bytes.trim_ascii_start();
+    let first_line = String::from_utf8_lossy(bytes.split(|byte| *byte == b'\n').next().unwrap_or_default());
+    let words: Vec<_> = first_line.split_whitespace().collect();
+    let method = words
+        .first()
+        .filter(|word| word.bytes().all(|byte| byte.is_ascii_uppercase()))
+        .and_then(|word| word.parse::<Method>().ok());
+    let Some((method, url)) = method.zip(words.get(1).filter(|url| url.contains('/'))) else {
+        let is_mime = memchr::memmem::find(bytes, b"multipart/related").is_some() && !bytes.starts_with(b"<");
+        let connector = if is_mime { Connector::PeopleSoft } else { Connector::Http };
+        return Ok(Saved {
+            method: Method::POST,
+            url: format!("/PSIGW/{}", connector.name()),
+            headers: HeaderMap::new(),
+            body: bytes.to_vec().into(),
+        });
+    };
+    // A file with no body may lack the empty line that ends a head.
+    let rest = [bytes.splitn(2, |byte| *byte == b'\n').nth(1).unwrap_or_default(), b"\n\n"].concat();
+    let mut room = [httparse::EMPTY_HEADER; 200];
+    let parsed = httparse::parse_headers(&rest, &mut room)
+        .map_err(|error| format!("the request's headers cannot be read: {error}. An empty line ends them."))?;
+    let httparse::Status::Complete((length, found)) = parsed else {
+        return Err("the request's headers do not end".into());
+    };
+    let headers: HeaderMap = found
+        .iter()
+        .filter_map(|found| HeaderName::try_from(found.name).ok().zip(HeaderValue::from_bytes(found.value).ok()))
+        .collect();
+    let body = rest.get(length..rest.len() - 2).unwrap_or_default();
+    let is_chunked =
+        headers.get(header::TRANSFER_ENCODING).is_some_and(|coding| coding.as_bytes().eq_ignore_ascii_case(b"chunked"));
+    // Tools save a chunked body either as it travelled or joined.
+    let body = is_chunked.then(|| join_chunks(body)).flatten().unwrap_or_else(|| body.to_vec());
+    Ok(Saved { method, url: (*url).to_owned(), headers, body: body.into() })
+}
+
+fn join_chunks(mut rest: &[u8]) -> Option<Vec<u8>> {
+    let mut body = Vec::new();
+    loop {
+        let httparse::Status::Complete((start, size)) = httparse::parse_chunk_size(rest).ok()? else { return None };
+        let (chunk, after) = rest[start..].split_at_checked(size.try_into().ok()?)?;
+        if chunk.is_empty() {
+            return Some(body);
+        }
+        body.extend_from_slice(chunk);
+        rest = after.trim_ascii_start();
+    }
+}
+
+fn in_words(explanation: &Explanation) -> String {
+    let credentials = explanation.credentials.iter().map(|given| {
+        let source = if given.source == Source::Assumed {
+            "taken to be right".into()
+        } else {
+            format!("from the {}", given.source)
+        };
+        vec![String::new(), given.field.to_string(), printable(&given.value).into(), source]
+    });
+    let candidates = explanation.candidates.iter().map(|verdict| {
+        let row = &verdict.transaction;
+        let judgement =
+            verdict.objection.as_ref().map_or("MATCHES".into(), |objection| format!("no: {}", printable(objection)));
+        vec![
+            String::new(),
+            row.to_string(),
+            format!("node {}", row.node),
+            format!("effective {}", row.effective),
+            judgement,
+        ]
+    });
+    let or_none = |text: String| if text.is_empty() { "  none\n".into() } else { text };
+    let verdict = match (explanation.reason.zip(explanation.explanation.as_ref()), &explanation.transaction) {
+        (Some((reason, why)), _) => format!("Refused as {reason}. {why}"),
+        (None, None) => "Accepted as a ping.".into(),
+        (None, Some(row)) if explanation.targets.is_empty() => format!("Accepted as {row}, for the local node."),
+        (None, Some(row)) => format!("Accepted as {row}, and routed to {}.", explanation.targets.join(", ")),
+    };
+    format!(
+        "Credentials\n{}\nInbound transactions of that name\n{}\n{verdict}\n",
+        or_none(table(credentials)),
+        or_none(table(candidates))
+    )
+}

@@ -1,0 +1,83 @@
+//! What is kept of an exchange: the journal entry, the counters and the log line. All before the reply goes out.
+
+use bytes::Bytes;
+use http::Response;
+
+use super::Visit;
+use crate::body::{Packing, Payload, text};
+use crate::connector::{Head, Outcome};
+use crate::harness::{Ending, Entry, start_of};
+use crate::model::Field;
+
+impl Visit<'_> {
+    pub(super) fn entry(&self) -> Option<Entry> {
+        self.entry_with(self.request.credentials.clone(), self.bodies.clone())
+    }
+
+    fn entry_with(&self, mut credentials: crate::model::Credentials, bodies: Option<Vec<Payload>>) -> Option<Entry> {
+        credentials.hide_secrets();
+        let first = self.request.segments.first().filter(|first| !first.bytes.is_empty());
+        let is_decoded = bodies.is_some();
+        // A refused body was never unpacked, so only plain text can be shown of it.
+        let bodies = bodies.unwrap_or_else(|| {
+            let plain = first.filter(|first| first.packing == Packing::Undeclared && !first.starts_packed());
+            let shown = plain.map(|first| {
+                let encoding =
+                    text::encoding_of(&first.bytes, first.charset.as_deref()).ok().filter(|_| !first.from_envelope);
+                Payload::from_text(encoding.unwrap_or(encoding_rs::UTF_8).decode(&start_of(&first.bytes)).0, None)
+            });
+            shown.into_iter().collect()
+        });
+        let is_same =
+            |sent: &Bytes| bodies.first().is_some_and(|body| !is_decoded || body.held().as_ptr() == sent.as_ptr());
+        Some(Entry {
+            space: self.space.clone()?,
+            at: jiff::Timestamp::now() - self.started.elapsed(),
+            id: self.id,
+            peer: self.peer,
+            connector: self.request.connector,
+            head: Head::new(&self.head.method, &self.head.uri, &self.head.headers),
+            credentials,
+            transaction: self.transaction.clone(),
+            variables: self.variables.clone(),
+            sent: first.filter(|first| !is_same(&first.bytes)).map(|first| start_of(&first.bytes)),
+            is_clipped: false,
+            bodies,
+            breakage: self.strike.breakage,
+            ending: Default::default(),
+        })
+    }
+
+    pub(super) fn report(mut self, outcome: Outcome, response: &Response<Bytes>) {
+        let (desk, took) = (self.desk, self.started.elapsed() + self.strike.delay);
+        let (refusal, message) = match outcome {
+            Outcome::Refused(refusal) => (Some(refusal), None),
+            Outcome::Acknowledged(id) => (None, Some(id)),
+            Outcome::Ping | Outcome::Answered(_) => (None, None),
+        };
+        desk.metrics.count(self.request.connector, refusal.as_ref().map(|refusal| refusal.reason), took);
+        if let Some(refusal) = &refusal {
+            desk.refusals.write(|| {
+                let [node, operation] =
+                    [Field::Node, Field::Operation].map(|field| self.request.credentials.get(field).unwrap_or("-"));
+                let peer = self.peer.map_or("the monitor".into(), |peer| peer.ip().to_string());
+                format!(
+                    "refused {operation} from {node} at {peer} as {}: {}",
+                    refusal.reason,
+                    refusal.full_explanation()
+                )
+            });
+        }
+        let ending =
+            Ending { refusal, message, status: response.status().as_u16(), reply: start_of(response.body()), took };
+        match self.number {
+            Some(number) => desk.harness.journal.finish(number, ending),
+            None => {
+                let (credentials, bodies) = (std::mem::take(&mut self.request.credentials), self.bodies.take());
+                if let Some(entry) = self.entry_with(credentials, bodies) {
+                    desk.harness.journal.append(Entry { ending: ending.into(), ..entry });
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! A space keeps one test apart from the others on the same server.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use http::HeaderMap;
+use parking_lot::{Mutex, RwLock};
+
+use super::journal::Evictions;
+use super::{Harness, next_id};
+use crate::model::{Reason, Refusal, clip};
+use crate::stub::{FaultSpec, State, Stub};
+
+const HEADER: &str = "x-psigw-space";
+const LONGEST_NAME: usize = 128;
+
+pub struct Space {
+    pub name: String,
+    pub(super) stubs: RwLock<StubsByOperation>,
+    pub(super) faults: RwLock<Vec<Numbered<FaultSpec>>>,
+    /// By the id of a stub or fault, the config's too: each space counts for itself.
+    pub(super) uses: Mutex<HashMap<u64, Uses>>,
+    pub(super) state: Mutex<State>,
+    pub(super) evictions: Mutex<Evictions>,
+    created: Instant,
+    /// Milliseconds from `created`.
+    last_used: AtomicU64,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Uses {
+    /// The calls that it answered or struck.
+    pub taken: u64,
+    /// The calls that a fault could have struck.
+    pub seen: u64,
+}
+
+pub(super) struct Numbered<T> {
+    pub id: u64,
+    pub value: Arc<T>,
+}
+
+impl<T> Numbered<T> {
+    pub fn new(value: Arc<T>) -> Self {
+        Self { id: next_id(), value }
+    }
+}
+
+impl<T> Clone for Numbered<T> {
+    fn clone(&self) -> Self {
+        Self { id: self.id, value: self.value.clone() }
+    }
+}
+
+/// Each list is a snapshot, so matching holds no lock.
+#[derive(Default)]
+pub(super) struct StubsByOperation {
+    pub lists: foldhash::HashMap<String, Arc<Vec<Numbered<Stub>>>>,
+    pub count: usize,
+}
+
+impl StubsByOperation {
+    pub fn add(&mut self, stub: Numbered<Stub>) {
+        self.count += 1;
+        Arc::make_mut(self.lists.entry(stub.value.spec.operation.clone()).or_default()).push(stub);
+    }
+}
+
+impl Space {
+    pub(super) fn new(name: &str) -> Self {
+        let (stubs, faults, uses, state, evictions, last_used) = Default::default();
+        Self { name: name.into(), stubs, faults, uses, state, evictions, created: Instant::now(), last_used }
+    }
+
+    pub(super) fn touch(&self) {
+        self.last_used.store(self.created.elapsed().as_millis() as u64, Relaxed);
+    }
+
+    fn idle(&self) -> Duration {
+        self.created.elapsed().saturating_sub(Duration::from_millis(self.last_used.load(Relaxed)))
+    }
+}
+
+/// The name of a request's space, from the prefix `/s/NAME` or else the header, and its path without that prefix.
+pub fn split_space<'a>(path: &'a str, headers: &'a HeaderMap) -> (&'a str, &'a str) {
+    match path.strip_prefix("/s/") {
+        Some(rest) => rest.split_at(rest.find('/').unwrap_or(rest.len())),
+        None => (headers.get(HEADER).map_or("", |name| name.to_str().unwrap_or("?").trim()), path),
+    }
+}
+
+impl Harness {
+    /// Creates the space if it is new.
+    pub fn space(&self, name: &str) -> Result<Arc<Space>, Refusal> {
+        let limits = &self.configured.load().limits;
+        if let Some(space) =
+            self.existing_space(name).filter(|space| name.is_empty() || space.idle() < limits.space_idle.0)
+        {
+            space.touch();
+            return Ok(space);
+        }
+        if name.len() > LONGEST_NAME
+            || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.:".contains(&byte))
+        {
+            let explanation = format!(
+                "\"{}\" cannot name a space. Use up to {LONGEST_NAME} letters, digits and _ - . :",
+                clip(name, 40)
+            );
+            return Err(Refusal::new(Reason::BadEnvelope, explanation));
+        }
+        let mut named = self.named.write();
+        named.retain(|_, space| space.idle() < limits.space_idle.0);
+        if named.len() >= limits.spaces && !named.contains_key(name) {
+            let (most, idle) = (limits.spaces, limits.space_idle);
+            let explanation = format!(
+                "All {most} spaces (limits.spaces) are in use. Each is freed by DELETE /s/NAME/api/space, or after {idle} unused."
+            );
+            return Err(Refusal::new(Reason::Busy, explanation));
+        }
+        Ok(named.entry(name.into()).or_insert_with(|| Space::new(name).into()).clone())
+    }
+
+    pub(super) fn existing_space(&self, name: &str) -> Option<Arc<Space>> {
+        if name.is_empty() { Some(self.unnamed.clone()) } else { self.named.read().get(name).cloned() }
+    }
+
+    pub fn space_names(&self) -> Vec<String> {
+        let idle = self.configured.load().limits.space_idle.0;
+        let mut names: Vec<_> =
+            self.named.read().values().filter(|space| space.idle() < idle).map(|space| space.name.clone()).collect();
+        names.sort();
+        names
+    }
+
+    /// Forgets a space's journal, state and added stubs and faults. The config's start afresh in it.
+    pub fn reset(&self, space: &Arc<Space>) {
+        *space.stubs.write() = StubsByOperation::default();
+        space.faults.write().clear();
+        space.uses.lock().clear();
+        space.state.lock().clear();
+        self.journal.forget(space);
+    }
+
+    pub fn remove_space(&self, space: &Arc<Space>) {
+        self.named.write().remove(&space.name);
+        self.reset(space);
+    }
+}

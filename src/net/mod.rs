@@ -1,0 +1,22 @@
+//! HTTP in and out, with TLS and limits. Knows nothing of PeopleSoft.
+
+mod client;
+mod connection;
+mod listen;
+mod read;
+mod spelling;
+pub mod tls;
+
+pub use client::{Client, Failure};
+pub use connection::{Peer, Reply};
+pub use listen::{Rules, Service, bind, serve};
+pub use read::{ReadLimits, check_head, read_body};
+pub use spelling::Spelling;
+
+/// An error with its causes, which is where hyper and rustls keep the useful part.
+pub fn with_causes(error: &dyn std::error::Error) -> String {
+    let mut causes: Vec<_> =
+        std::iter::successors(Some(error), |error| error.source()).map(ToString::to_string).collect();
+    causes.dedup();
+    causes.join(": ")
+}

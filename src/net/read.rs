@@ -1,0 +1,116 @@
+//! Reading a request within the limits.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use bytesize::ByteSize;
+use http::header;
+use http::request::Parts;
+use http_body_util::BodyExt;
+use hyper::body::{Body, Incoming};
+use tokio::time::{Instant, timeout, timeout_at};
+
+use crate::model::{Lease, Reason, Refusal, Span};
+
+/// Below this rate a sender could hold a connection for days.
+const LEAST_BYTES_PER_SECOND: u64 = 8 * 1024;
+/// A client that is still sending when the connection closes may never see its refusal.
+const LINGER: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Copy)]
+pub struct ReadLimits {
+    pub body: usize,
+    pub patience: Duration,
+}
+
+pub fn check_head(head: &Parts, limit: usize) -> Result<(), Refusal> {
+    let url = head.uri.path_and_query().map_or(0, |url| url.as_str().len());
+    if url + head.headers.iter().map(|(name, value)| name.as_str().len() + value.len() + 4).sum::<usize>() <= limit {
+        return Ok(());
+    }
+    let size = ByteSize(limit as u64);
+    Err(Refusal::new(
+        Reason::TooLarge,
+        format!("The URL and headers are larger than {size} (limits.headers). Drop stale cookies, or raise the limit."),
+    ))
+}
+
+/// Reads the whole body, and charges `lease` for bytes as they arrive. `proceed` carries an earlier refusal.
+pub async fn read_body(
+    head: &Parts,
+    mut body: Incoming,
+    proceed: Result<(), Refusal>,
+    limits: ReadLimits,
+    lease: &mut Lease,
+) -> Result<Bytes, Refusal> {
+    let declared_too_large = body.size_hint().lower() > limits.body as u64;
+    let proceed = proceed.and(if declared_too_large { Err(too_large(limits)) } else { Ok(()) });
+    // Asking for the body would tell this client to send it.
+    if head.headers.contains_key(header::EXPECT) {
+        proceed.clone()?;
+    }
+    let result = match proceed {
+        Ok(()) => collect(&mut body, limits, lease).await,
+        Err(refusal) => Err(refusal),
+    };
+    if result.is_err() && !body.is_end_stream() {
+        tokio::spawn(timeout(
+            LINGER.min(limits.patience),
+            async move { while let Some(Ok(_)) = body.frame().await {} },
+        ));
+    }
+    result
+}
+
+async fn collect(body: &mut Incoming, limits: ReadLimits, lease: &mut Lease) -> Result<Bytes, Refusal> {
+    let (started, declared) = (Instant::now(), body.size_hint().exact());
+    let mut last_arrival = started;
+    let mut bytes: Vec<u8> = Vec::new();
+    while !body.is_end_stream() {
+        let earned = Duration::from_millis(bytes.len() as u64 * 1000 / LEAST_BYTES_PER_SECOND);
+        let frame = match timeout_at(last_arrival.min(started + earned) + limits.patience, body.frame()).await {
+            Err(_) => return Err(too_slow(limits)),
+            Ok(None) => break,
+            Ok(Some(frame)) => frame.map_err(|error| {
+                let cause = super::with_causes(&error);
+                Refusal::new(
+                    Reason::BadEnvelope,
+                    format!("The body did not arrive whole ({cause}). Check Content-Length, and send it again."),
+                )
+            })?,
+        };
+        let Some(data) = frame.data_ref() else { continue };
+        let needed = bytes.len() + data.len();
+        if needed > limits.body {
+            return Err(too_large(limits));
+        }
+        lease.grow(data.len())?;
+        if needed > bytes.capacity() {
+            // Room grows with what has come. A declared length only caps it.
+            let room = declared.map_or(needed * 2, |declared| (needed * 16).min(declared as usize));
+            bytes.reserve_exact(room.max(needed) - bytes.len());
+        }
+        bytes.extend_from_slice(data);
+        last_arrival = Instant::now();
+    }
+    bytes.shrink_to_fit();
+    Ok(bytes.into())
+}
+
+fn too_large(limits: ReadLimits) -> Refusal {
+    let size = ByteSize(limits.body as u64);
+    Refusal::new(
+        Reason::TooLarge,
+        format!("The body is larger than {size} (limits.body). Compress it, send it in segments, or raise the limit."),
+    )
+}
+
+fn too_slow(limits: ReadLimits) -> Refusal {
+    let span = Span(limits.patience);
+    Refusal::new(
+        Reason::TooLarge,
+        format!(
+            "The body stalled, or lagged behind 8 KiB a second, for {span} (limits.slow_sender). Send it faster, or raise the limit."
+        ),
+    )
+}

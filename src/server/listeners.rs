@@ -1,0 +1,119 @@
+//! What the two listeners do with a request: a bounded read, and then the desk or the admin API.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use arc_swap::ArcSwap;
+use bytes::Bytes;
+use http::Request;
+use http::request::Parts;
+use hyper::body::Incoming;
+use tokio_rustls::TlsAcceptor;
+
+use crate::admin::Admin;
+use crate::config::{Config, Limits};
+use crate::exchange::{Arrival, Desk};
+use crate::model::{Lease, Reason, Refusal};
+use crate::net::{self, Peer, ReadLimits, Reply, Rules, Service};
+
+/// The admin side has its own share, so that a crowd of senders cannot shut an administrator out.
+const ADMIN_CONNECTIONS: usize = 1024;
+
+/// For the senders' listener, and for the admin's.
+pub(super) struct Tls(ArcSwap<[Option<TlsAcceptor>; 2]>);
+
+impl Tls {
+    pub fn new(config: &Config) -> Result<Self, String> {
+        let identity = config.settings.tls.as_ref();
+        // Asking makes browsers prompt, so it is done only if some node needs it.
+        let asks = config.catalog.definitions().nodes.values().any(|node| !node.certificates.is_empty());
+        let senders = identity.map(|identity| net::tls::acceptor(identity, asks)).transpose()?;
+        let admin = identity
+            .filter(|_| config.settings.access.tls)
+            .map(|identity| net::tls::acceptor(identity, false))
+            .transpose()?;
+        Ok(Self(ArcSwap::from_pointee([senders, admin])))
+    }
+
+    pub fn replace(&self, other: Self) {
+        self.0.store(other.0.into_inner());
+    }
+}
+
+fn rules(desk: &Desk, tls: Option<TlsAcceptor>) -> Rules {
+    let setup = desk.broker.setup();
+    let limits = &setup.config.settings.limits;
+    Rules { connections: limits.connections, idle: limits.idle.0, head_bytes: Limits::bytes(limits.headers), tls }
+}
+
+async fn read(head: &Parts, body: Incoming, peer: &Peer, limits: &Limits, lease: &mut Lease) -> Result<Bytes, Refusal> {
+    let mut proceed = net::check_head(head, Limits::bytes(limits.headers));
+    if peer.is_past_limit {
+        proceed = proceed.and(Err(Refusal::new(
+            Reason::Busy,
+            "Every connection that is allowed (limits.connections) is in the middle of a request. Send again later.",
+        )));
+    }
+    net::read_body(
+        head,
+        body,
+        proceed,
+        ReadLimits { body: Limits::bytes(limits.body), patience: limits.slow_sender.0 },
+        lease,
+    )
+    .await
+}
+
+pub(super) struct SenderSide {
+    pub desk: Arc<Desk>,
+    pub tls: Arc<Tls>,
+}
+
+impl Service for SenderSide {
+    fn rules(&self) -> Rules {
+        rules(&self.desk, self.tls.0.load()[0].clone())
+    }
+
+    async fn call(self: Arc<Self>, request: Request<Incoming>, peer: &Peer) -> Reply {
+        let (started, setup, mut lease) = (Instant::now(), self.desk.broker.setup(), self.desk.broker.memory().lease());
+        let (head, body) = request.into_parts();
+        let body = read(&head, body, peer, &setup.config.settings.limits, &mut lease).await;
+        let arrival = Arrival {
+            head,
+            body,
+            lease,
+            peer: Some(peer.address),
+            certificate: peer.certificate(),
+            is_tls: peer.is_tls,
+            started,
+        };
+        self.desk.exchange(setup, arrival).await
+    }
+}
+
+pub(super) struct AdminSide {
+    pub admin: Arc<Admin>,
+    pub desk: Arc<Desk>,
+    pub tls: Arc<Tls>,
+}
+
+impl Service for AdminSide {
+    fn rules(&self) -> Rules {
+        Rules { connections: ADMIN_CONNECTIONS, ..rules(&self.desk, self.tls.0.load()[1].clone()) }
+    }
+
+    async fn call(self: Arc<Self>, request: Request<Incoming>, peer: &Peer) -> Reply {
+        let (setup, (head, body)) = (self.desk.broker.setup(), request.into_parts());
+        let limits = &setup.config.settings.limits;
+        // Small requests are let through uncharged, so that senders who fill the memory can still be dealt with.
+        let is_small =
+            hyper::body::Body::size_hint(&body).upper().is_some_and(|size| size <= crate::body::LARGE as u64);
+        let mut lease =
+            if is_small { crate::model::Budget::unlimited().lease() } else { self.desk.broker.memory().lease() };
+        let admitted = match self.admin.admit(&head) {
+            Ok(role) => read(&head, body, peer, limits, &mut lease).await.map(|body| (role, body)).map_err(Into::into),
+            Err(error) => Err(error),
+        };
+        Reply::Whole(self.admin.respond(head, admitted).await)
+    }
+}

@@ -1,0 +1,219 @@
+//! Wires the rooms together, owns the tasks, and shuts down in order.
+
+mod embedded;
+mod listeners;
+mod reload;
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use embedded::{Builder, Error, Gateway, Received};
+use listeners::{AdminSide, SenderSide, Tls};
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+
+use crate::admin::Admin;
+use crate::broker::Broker;
+use crate::config::{Config, Origin};
+use crate::exchange::Desk;
+use crate::harness::{Harness, Learner, Recorder};
+use crate::model::{Secret, TrxType};
+use crate::net;
+use crate::store::{Location, Store};
+
+/// At shutdown, the time that requests in progress get.
+const GRACE: Duration = Duration::from_secs(10);
+const SAVE_RECORDING: Duration = Duration::from_millis(200);
+
+#[derive(Clone)]
+pub struct Options {
+    pub config: Origin,
+    pub listen: String,
+    pub admin: String,
+    pub store: Option<Location>,
+    /// Stands in where the config has no admin token.
+    pub token: Option<Secret>,
+    pub learn: bool,
+    /// A real gateway's address, and the file to record to.
+    pub record: Option<(String, PathBuf)>,
+}
+
+/// A gateway that listens, and is ready to serve.
+pub struct Server {
+    pub url: String,
+    pub admin_url: String,
+    pub desk: Arc<Desk>,
+    admin: Arc<Admin>,
+    tls: Arc<Tls>,
+    listeners: [TcpListener; 2],
+    options: Options,
+    admin_address: SocketAddr,
+    /// This gateway's APPSERVER_PATH.
+    path: String,
+}
+
+impl Options {
+    /// Reads the config, and refuses one that these options cannot serve.
+    fn load(&self, admin: Option<SocketAddr>) -> Result<Config, String> {
+        let mut config = Config::load(&self.config).map_err(|problems| problems.to_string())?;
+        config.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        let access = &mut config.settings.access;
+        access.token = access.token.take().or(self.token.clone());
+        admin.into_iter().try_for_each(|admin| needs_token(&config, admin))?;
+        let definitions = config.catalog.definitions();
+        let outbound = definitions
+            .transactions
+            .iter()
+            .find(|row| row.kind == TrxType::OutboundAsync && row.active)
+            .map(|row| format!("the outbound transaction {row} to {}", row.node));
+        let is_handled = |row: &&Arc<crate::model::Transaction>| {
+            row.kind == TrxType::InboundAsync
+                && config
+                    .catalog
+                    .operation(&row.operation)
+                    .is_some_and(|operation| operation.async_reply || !operation.handlers.is_empty())
+        };
+        match outbound
+            .or_else(|| definitions.transactions.iter().find(is_handled).map(|row| format!("a handler for {row}")))
+        {
+            Some(needs_store) if self.store.is_none() => Err(format!(
+                "--store none discards messages, and the catalog has {needs_store}, which would never get them. Use a SQLite file, memory or PostgreSQL."
+            )),
+            _ => Ok(config),
+        }
+    }
+}
+
+fn needs_token(config: &Config, admin: SocketAddr) -> Result<(), String> {
+    if admin.ip().is_loopback() || config.settings.access.token.is_some() {
+        return Ok(());
+    }
+    Err(format!(
+        "the admin address {admin} is not on loopback, so it needs a token. Set PSIGW_TOKEN, or token under [admin] in the config."
+    ))
+}
+
+async fn bind(address: &str, flag: &str) -> Result<(TcpListener, SocketAddr), String> {
+    let refuse = |error| format!("cannot listen on {address}: {error}. Give {flag} another host:port.");
+    let listener = net::bind(address).await.map_err(refuse)?;
+    listener.local_addr().map(|bound| (listener, bound)).map_err(refuse)
+}
+
+impl Server {
+    pub async fn start(options: Options) -> Result<Self, String> {
+        let config = options.load(None)?;
+        let (senders, address) = bind(&options.listen, "--listen").await?;
+        let (administrators, admin_address) = bind(&options.admin, "--admin").await?;
+        needs_token(&config, admin_address)?;
+        let tls = Arc::new(Tls::new(&config)?);
+        let scheme = |is_tls| if is_tls { "https" } else { "http" };
+        let url = format!("{}://{address}", scheme(config.settings.tls.is_some()));
+        let admin_url = format!("{}://{admin_address}", scheme(config.settings.access.tls));
+        let path = format!("psigw/{address}");
+
+        let store = match &options.store {
+            Some(location) => Some(open_store(location, &config, &path).await.map_err(|error| error.to_string())?),
+            None => None,
+        };
+        let recorder = options.record.as_ref().map(|(upstream, file)| Recorder::new(upstream, file)).transpose()?;
+        let harness = Arc::new(Harness::new(&config));
+        let broker = Arc::new(Broker::new(config, store, harness.clone()).await);
+        let desk = Arc::new(
+            Desk::new(broker, harness, options.learn.then(Learner::default), recorder, address.ip().is_loopback())
+                .await,
+        );
+        let admin = Arc::new(Admin::new(desk.clone(), &url, options.admin.rsplit_once(':').unwrap_or_default().0));
+        Ok(Self {
+            url,
+            admin_url,
+            desk,
+            admin,
+            tls,
+            listeners: [senders, administrators],
+            options,
+            admin_address,
+            path,
+        })
+    }
+
+    /// Serves until `stop`. Then it answers the requests in progress, ends the deliveries, and leaves the store.
+    pub async fn run(self, stop: CancellationToken) {
+        let Self { desk, admin, tls, listeners: [senders, administrators], options, admin_address, path, .. } = self;
+        let (broker, stop_dispatching) = (&desk.broker, CancellationToken::new());
+        let dispatcher = tokio::spawn(broker.clone().dispatch(stop_dispatching.clone()));
+        let listeners = [
+            tokio::spawn(net::serve(
+                senders,
+                Arc::new(SenderSide { desk: desk.clone(), tls: tls.clone() }),
+                stop.clone(),
+            )),
+            tokio::spawn(net::serve(
+                administrators,
+                Arc::new(AdminSide { admin, desk: desk.clone(), tls: tls.clone() }),
+                stop.clone(),
+            )),
+        ];
+        let hints = async {
+            if let Some(store) = broker.store() {
+                store.relay_hints().await;
+            }
+        };
+        let recording = async {
+            while desk.recorder.is_some() {
+                tokio::time::sleep(SAVE_RECORDING).await;
+                save_recording(&desk).await;
+            }
+        };
+        let chores = async {
+            tokio::join!(
+                reload::watch(&options, admin_address, &desk, &tls),
+                broker.archive_on_schedule(),
+                broker.stay_checked_in(&path),
+                hints,
+                recording
+            )
+        };
+        stop.run_until_cancelled(chores).await;
+        stop.cancelled().await;
+
+        if tokio::time::timeout(GRACE, futures_util::future::join_all(listeners)).await.is_err() {
+            tracing::warn!("some requests were still unanswered after {} seconds, and were dropped", GRACE.as_secs());
+        }
+        stop_dispatching.cancel();
+        let _ = dispatcher.await;
+        save_recording(&desk).await;
+        if let Some(store) = broker.store().filter(|store| store.trouble().is_none()) {
+            let _ = store.check_out(path).await;
+        }
+    }
+}
+
+async fn open_store(location: &Location, config: &Config, path: &str) -> Result<Store, crate::store::StoreError> {
+    let store = Store::open(location).await?;
+    // Alone on its store, a gateway knows that every other row and claim is left over.
+    let silence = if store.is_shared() { config.settings.delivery.lease.0 } else { Duration::ZERO };
+    let recover = async { if store.is_shared() { Ok(()) } else { store.recover().await } };
+    tokio::try_join!(recover, store.mirror(config.catalog.clone()), store.check_in(path.into(), silence))?;
+    Ok(store)
+}
+
+async fn save_recording(desk: &Arc<Desk>) {
+    if desk.recorder.is_some() {
+        let saver = desk.clone();
+        if let Some(Err(problem)) =
+            desk.broker.compute(usize::MAX, move || saver.recorder.as_ref().map(Recorder::save)).await
+        {
+            tracing::error!("{problem}");
+        }
+    }
+}
+
+/// One thread for each core, and on a single core no scheduler between threads.
+pub fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
+    let has_cores = std::thread::available_parallelism().is_ok_and(|cores| cores.get() > 1);
+    if has_cores { tokio::runtime::Builder::new_multi_thread() } else { tokio::runtime::Builder::new_current_thread() }
+        .enable_all()
+        .build()
+}

@@ -1,0 +1,227 @@
+//! What goes into the store and comes out of it.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::body::Payload;
+use crate::model::{Context, Kind, Status, TransactionId, keywords};
+
+/// An instance, a publication contract or a subscription contract.
+#[derive(Clone, Debug, Serialize)]
+pub struct Item {
+    pub id: TransactionId,
+    pub kind: Kind,
+    /// Its own id, for an instance.
+    pub instance: TransactionId,
+    pub operation: String,
+    pub version: String,
+    pub sender: String,
+    /// The node or the handler. Empty for an instance.
+    pub target: String,
+    pub routing: String,
+    pub queue: String,
+    pub subqueue: String,
+    pub sequence: i64,
+    pub status: Status,
+    pub retries: u32,
+    pub created: Timestamp,
+    pub updated: Timestamp,
+    pub machine: String,
+    pub archived: bool,
+    /// The subqueue in an ordered queue. In an unordered one, each message has a lane to itself.
+    #[serde(skip)]
+    pub lane: String,
+}
+
+/// What an instance knows besides what every item does.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Header {
+    pub external_name: String,
+    pub external_message_id: String,
+    pub original_node: String,
+    pub destination: String,
+    pub publisher: String,
+    /// The nodes that it has been at, separated by `|`.
+    pub trail: String,
+    pub segments: u32,
+    #[serde(skip)]
+    pub plan: Plan,
+}
+
+/// Decided when a message is accepted, and kept as JSON until its contracts are made.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Plan {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub destinations: Vec<Destination>,
+    /// Kept only if there is a handler to give it to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub context: Option<Context>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reply: Option<ReplyPlan>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Destination {
+    pub kind: Kind,
+    pub target: String,
+    pub routing: String,
+}
+
+/// The ACTIONNAME of a contract that has nothing to run.
+pub const NO_HANDLER: &str = "NONE";
+
+/// How to address the reply to an asynchronous request.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ReplyPlan {
+    pub relates_to: String,
+    pub addressing: Option<String>,
+    pub soap_12: bool,
+}
+
+/// A message as a contract delivers it.
+pub struct Content {
+    pub header: Header,
+    /// With any edits, in order.
+    pub segments: Vec<Payload>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct ErrorRecord {
+    pub at: Timestamp,
+    pub set: u32,
+    pub number: u32,
+    pub reason: String,
+    pub explanation: String,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct ActionRecord {
+    pub at: Timestamp,
+    pub by: String,
+    pub action: String,
+    pub subject: String,
+    pub detail: String,
+}
+
+/// An item with all that happened to it.
+#[derive(Clone, Debug, Serialize)]
+pub struct History {
+    #[serde(flatten)]
+    pub item: Item,
+    pub errors: Vec<ErrorRecord>,
+    pub actions: Vec<ActionRecord>,
+}
+
+/// An instance and its contracts.
+#[derive(Clone, Debug, Serialize)]
+pub struct Message {
+    pub header: Header,
+    pub instance: History,
+    pub contracts: Vec<History>,
+    /// How many of its segments have come.
+    pub segments_present: u32,
+}
+
+/// Where an unfinished item's lane stands.
+#[derive(Clone, Debug)]
+pub struct LaneState {
+    pub head: Item,
+    /// When the head is tried next.
+    pub due: Timestamp,
+}
+
+/// Which items are meant. Every part that is given must hold.
+#[derive(Clone, Debug, Default)]
+pub struct Filter {
+    pub kind: Option<Kind>,
+    pub statuses: Vec<Status>,
+    pub operation: Option<String>,
+    /// The sender, or the target.
+    pub node: Option<String>,
+    pub queue: Option<String>,
+    pub since: Option<Timestamp>,
+    pub until: Option<Timestamp>,
+    /// Continues a listing after this id.
+    pub after: Option<TransactionId>,
+    pub oldest_first: bool,
+    pub archived: bool,
+    pub limit: usize,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Count {
+    pub kind: Kind,
+    pub queue: String,
+    pub operation: String,
+    pub sender: String,
+    pub target: String,
+    pub status: Status,
+    pub count: i64,
+}
+
+keywords! {
+    /// What can be paused.
+    pub enum Scope {
+        Domain = "domain",
+        Queue = "queue",
+        Node = "node",
+        Dispatcher = "dispatcher",
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Pause {
+    pub scope: Scope,
+    /// Empty for the domain.
+    pub name: String,
+}
+
+impl Pause {
+    pub fn stops(&self, kind: Kind, queue: &str, target: &str) -> bool {
+        match self.scope {
+            Scope::Domain => true,
+            Scope::Queue => self.name == queue,
+            Scope::Node => kind == Kind::Publication && self.name == target,
+            Scope::Dispatcher => self.name == kind.dispatcher(),
+        }
+    }
+}
+
+impl std::fmt::Display for Pause {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str(format!("{} {}", self.scope, self.name).trim_end())
+    }
+}
+
+/// A running gateway.
+#[derive(Clone, Debug, Serialize)]
+pub struct Domain {
+    pub machine: String,
+    pub path: String,
+}
+
+/// The state of the whole store, read in time that does not grow with it.
+#[derive(Clone, Debug, Default)]
+pub struct Overview {
+    pub counts: Vec<Count>,
+    pub pauses: Vec<Pause>,
+    pub nodes_down: Vec<String>,
+    pub domains: Vec<Domain>,
+}
+
+/// A synchronous call in the log.
+#[derive(Clone, Debug, Serialize)]
+pub struct LoggedCall {
+    pub id: TransactionId,
+    pub operation: String,
+    pub version: String,
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub sender: String,
+    pub target: String,
+    pub started: Timestamp,
+    pub ended: Timestamp,
+    pub status: Status,
+}

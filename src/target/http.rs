@@ -1,0 +1,167 @@
+use bytes::Bytes;
+use http::{HeaderMap, HeaderValue, Method, Request, Response, Uri, header};
+
+use super::{Attempt, Courier, Parcel, Setback};
+use crate::body::{self, Expect, Payload, redact};
+use crate::catalog::Endpoint;
+use crate::connector::{Answer, Connector, Outgoing, compose, read_reply};
+use crate::model::{Context, Field, Lease, Reason, Refusal, Source, clip};
+use crate::net::Failure;
+
+const KEPT_OF_AN_ERROR: usize = 900;
+const TRY_AGAIN: [u16; 5] = [408, 429, 502, 503, 504];
+const MEMORY_POLL: std::time::Duration = std::time::Duration::from_millis(50);
+
+impl Courier {
+    /// All segments go in one MIME document.
+    pub(super) async fn to_peoplesoft(&self, who: &str, endpoint: &Endpoint, parcel: &Parcel<'_>) -> Attempt {
+        let mut lease = self.reserve(parcel.segments.iter().map(|segment| segment.footprint() * 3).sum(), parcel).await;
+        let outgoing = Outgoing {
+            connector: Connector::PeopleSoft,
+            credentials: &parcel.credentials,
+            bodies: parcel.segments,
+            compress: None,
+            wrapper: false,
+        };
+        self.post(who, endpoint, parcel, compose(&outgoing), &mut lease).await
+    }
+
+    /// Each segment is a request of its own.
+    pub async fn to_endpoint(&self, who: &str, endpoint: &Endpoint, parcel: &Parcel<'_>) -> Attempt {
+        let mut answer = Payload::from_text("", None).into();
+        for (segment, number) in parcel.segments.iter().zip(1..) {
+            let mut credentials = parcel.credentials.clone();
+            if parcel.segments.len() > 1 {
+                credentials.offer(Field::DataChunk, &number.to_string(), Source::Header);
+                credentials.offer(Field::DataChunkCount, &parcel.segments.len().to_string(), Source::Header);
+            }
+            let mut lease = self.reserve(segment.size(), parcel).await;
+            let (segment, compress) = (segment.clone(), Some(endpoint.compress));
+            let is_large = segment.size() > body::LARGE;
+            let write = move || {
+                let outgoing = Outgoing {
+                    connector: Connector::Http,
+                    credentials: &credentials,
+                    bodies: std::slice::from_ref(&segment),
+                    compress,
+                    wrapper: false,
+                };
+                Some(compose(&outgoing))
+                    .filter(|(_, bytes)| bytes.is_empty() == (segment.size() == 0) || compress == Some(true))
+            };
+            let written = if is_large { tokio::task::spawn_blocking(write).await.ok().flatten() } else { write() };
+            let damaged = || {
+                Setback::Final(Refusal::new(
+                    Reason::BadCompression,
+                    "The stored body is damaged, and does not unzip. Edit it, or cancel it.",
+                ))
+            };
+            let (mut headers, bytes) = written.ok_or_else(damaged)?;
+            headers.insert("nonrepudiation", HeaderValue::from_static("N"));
+            let cookies =
+                parcel.context.iter().flat_map(|context| &context.headers).filter(|(name, _)| name == "cookie");
+            let extra = cookies
+                .map(|(_, value)| ("cookie", value))
+                .chain(parcel.soap_action.iter().map(|action| ("soapaction", action)));
+            for (name, value) in extra.filter_map(|(name, value)| Some((name, HeaderValue::try_from(value).ok()?))) {
+                headers.append(name, value);
+            }
+            answer = self.post(who, endpoint, parcel, (headers, bytes), &mut lease).await?;
+        }
+        Ok(answer)
+    }
+
+    /// A delivery can wait its turn for memory. A synchronous call's body is charged already.
+    async fn reserve(&self, bytes: usize, parcel: &Parcel<'_>) -> Lease {
+        let mut lease = self.memory.lease();
+        while !parcel.wants_answer && lease.grow(bytes.min(self.memory.limit() / 2)).is_err() {
+            tokio::time::sleep(MEMORY_POLL).await;
+        }
+        lease
+    }
+
+    /// Tries the URLs in order, until one can be reached.
+    async fn post(
+        &self,
+        who: &str,
+        endpoint: &Endpoint,
+        parcel: &Parcel<'_>,
+        (mut headers, bytes): (HeaderMap, Bytes),
+        lease: &mut Lease,
+    ) -> Attempt {
+        headers.extend(endpoint.headers.clone());
+        headers.insert(header::CONTENT_LENGTH, bytes.len().into());
+        let mut causes = Vec::new();
+        for url in &endpoint.urls {
+            let client = self.client(&endpoint.tls, url.scheme_str() == Some("https"));
+            let client = client.map_err(|cause| Setback::Final(Refusal::new(Reason::TargetError, cause)))?;
+            let mut request = Request::new(bytes.clone());
+            (*request.method_mut(), *request.uri_mut(), *request.headers_mut()) =
+                (Method::POST, with_query(url, parcel.context), headers.clone());
+            self.spelling.apply(request.extensions_mut());
+            let refusal = |reason, failure: &Failure| Refusal::new(reason, format!("{who} {failure}."));
+            return match client.send(request, self.limits.wire.whole, lease).await {
+                Ok(reply) => self.judge(who, &reply, parcel, lease),
+                Err(Failure::Unreachable(cause)) => {
+                    causes.push(format!("{}: {cause}", url.authority().map_or("", |authority| authority.as_str())));
+                    continue;
+                }
+                Err(failure @ Failure::TimedOut(_)) => Err(Setback::Passing(
+                    refusal(Reason::TargetTimeout, &failure).with_hint("The limit is delivery.timeout.".to_owned()),
+                )),
+                Err(failure @ Failure::TooLarge(_)) => Err(Setback::Final(refusal(Reason::TargetError, &failure))),
+                Err(failure) => Err(Setback::Passing(refusal(Reason::TargetError, &failure))),
+            };
+        }
+        let refusal = Refusal::new(Reason::TargetUnreachable, format!("{who} cannot be reached."));
+        Err(Setback::Unreachable(
+            refusal.with_hint(format!("Check that it runs, and its url ({}).", causes.join("; "))),
+        ))
+    }
+
+    fn judge(&self, who: &str, reply: &Response<Bytes>, parcel: &Parcel, lease: &mut Lease) -> Attempt {
+        let status = reply.status();
+        let setback = |is_passing: bool, what: String| {
+            let refusal = Refusal::new(Reason::TargetError, format!("{who} answered {what}"));
+            Err(if is_passing { Setback::Passing(refusal) } else { Setback::Final(refusal) })
+        };
+        let segment = match read_reply(reply, self.limits) {
+            Err(rejection) if status.is_success() => {
+                return setback(rejection.status_code == 10, format!("with an error: {rejection}"));
+            }
+            Err(rejection) => {
+                return setback(TRY_AGAIN.contains(&status.as_u16()), format!("HTTP {}: {rejection}", status.as_u16()));
+            }
+            Ok(_) if !status.is_success() => {
+                let start = String::from_utf8_lossy(&reply.body()[..reply.body().len().min(KEPT_OF_AN_ERROR * 4)]);
+                let text = if start.trim().is_empty() { "(no text)" } else { start.trim() };
+                return setback(
+                    TRY_AGAIN.contains(&status.as_u16()),
+                    format!("HTTP {}: {}", status.as_u16(), clip(&redact(text), KEPT_OF_AN_ERROR)),
+                );
+            }
+            Ok(segment) => segment,
+        };
+        if !parcel.wants_answer {
+            return Ok(Payload::from_text("", None).into());
+        }
+        match body::decode(&segment, Expect::AnyText, self.limits, lease, |_| Ok(())) {
+            Ok(body) => Ok(Answer { body, status: None, gzip: false }),
+            Err(refusal) => setback(false, format!("with a body that cannot be read. {}", refusal.explanation)),
+        }
+    }
+}
+
+/// A sender adds parameters, encoded, and can change nothing else of the URL.
+fn with_query(url: &Uri, context: Option<&Context>) -> Uri {
+    let fixed: Vec<_> =
+        form_urlencoded::parse(url.query().unwrap_or_default().as_bytes()).map(|(name, _)| name).collect();
+    let given = context.into_iter().flat_map(|context| context.variables.iter().chain(&context.query));
+    let mut added = indexmap::IndexSet::new();
+    added.extend(given.filter(|(name, _)| !fixed.iter().any(|fixed| fixed == name)));
+    if added.is_empty() {
+        return url.clone();
+    }
+    let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(added).finish();
+    format!("{url}{}{query}", if url.query().is_some() { '&' } else { '?' }).parse().unwrap_or_else(|_| url.clone())
+}

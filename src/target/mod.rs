@@ -1,0 +1,90 @@
+//! One attempt at a node or a handler, and its classified outcome.
+
+mod folder;
+mod http;
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use crate::body::{Limits, Payload};
+use crate::catalog::{ClientTls, Node, NodeKind, Target};
+use crate::connector::Answer;
+use crate::model::{Budget, Context, Credentials, Field, Reason, Refusal};
+use crate::net::tls::{Trust, client_config};
+use crate::net::{Client, Spelling};
+
+/// A message on its way out.
+pub struct Parcel<'a> {
+    pub credentials: Credentials,
+    pub segments: &'a [Payload],
+    /// The query parameters and cookies that a handler gets.
+    pub context: Option<&'a Context>,
+    /// For the reply to an asynchronous SOAP request.
+    pub soap_action: Option<String>,
+    pub wants_answer: bool,
+}
+
+/// Why an attempt failed, by what should happen next.
+#[derive(Clone, Debug)]
+pub enum Setback {
+    /// Nothing arrived. Try again for as long as it takes.
+    Unreachable(Refusal),
+    /// Try again, a limited number of times.
+    Passing(Refusal),
+    /// It needs a person.
+    Final(Refusal),
+}
+
+pub type Attempt = Result<Answer, Setback>;
+
+/// Calls targets, with one pool of connections for each set of TLS settings.
+pub struct Courier {
+    clients: Mutex<HashMap<(ClientTls, bool), Client>>,
+    timeout: Duration,
+    limits: Limits,
+    memory: Budget,
+    spelling: Spelling,
+}
+
+impl Setback {
+    pub fn into_refusal(self) -> Refusal {
+        let (Self::Unreachable(refusal) | Self::Passing(refusal) | Self::Final(refusal)) = self;
+        refusal
+    }
+}
+
+impl Courier {
+    pub async fn new(timeout: Duration, limits: Limits, memory: Budget) -> Self {
+        Self { clients: Mutex::default(), timeout, limits, memory, spelling: Spelling::of(Field::header_names()).await }
+    }
+
+    pub async fn to_node(&self, node: &Node, mut parcel: Parcel<'_>) -> Attempt {
+        let who = format!("The node {}", node.name);
+        match &node.target {
+            Some(Target::Http(endpoint)) if node.kind == NodeKind::PeopleSoft => {
+                let password = node.password.as_ref().map_or("", |password| password.reveal());
+                parcel.credentials.offer(Field::Password, password, crate::model::Source::Wrapper);
+                self.to_peoplesoft(&who, endpoint, &parcel).await
+            }
+            Some(Target::Http(endpoint)) => self.to_endpoint(&who, endpoint, &parcel).await,
+            Some(Target::Folder(path)) => folder::deliver(&who, path, &parcel).await,
+            None => Err(Setback::Final(Refusal::new(
+                Reason::TargetError,
+                format!("{who} has no url or folder. Give it one in the config."),
+            ))),
+        }
+    }
+
+    /// The system's roots are read only if some URL needs them.
+    pub fn client(&self, tls: &ClientTls, uses_tls: bool) -> Result<Client, String> {
+        let key = (tls.clone(), uses_tls);
+        if let Some(client) = self.clients.lock().get(&key) {
+            return Ok(client.clone());
+        }
+        let trust = tls.ca.as_deref().map_or(if uses_tls { Trust::System } else { Trust::Only(&[]) }, Trust::Only);
+        let client = Client::new(client_config(trust, tls.identity.as_ref())?, self.timeout);
+        Ok(self.clients.lock().entry(key).or_insert(client).clone())
+    }
+}
