@@ -8,7 +8,35 @@ macro_rules! files {
     ($($name:literal),+ $(,)?) => { &[$(($name, include_str!(concat!("web/", $name)))),+] };
 }
 
-const FILES: &[(&str, &str)] = files!["index.html"];
+const FILES: &[(&str, &str)] = files![
+    "actions.js",
+    "administration.js",
+    "api.js",
+    "body.js",
+    "calls.js",
+    "catalog.js",
+    "charts.js",
+    "curl.js",
+    "diff.js",
+    "dom.js",
+    "edit.js",
+    "format.js",
+    "forms.js",
+    "icon.svg",
+    "index.html",
+    "live.js",
+    "main.js",
+    "message.js",
+    "messages.js",
+    "monitor.css",
+    "overview.js",
+    "request.js",
+    "requests.js",
+    "router.js",
+    "tools.js",
+    "widgets.js",
+    "xml.js",
+];
 
 /// `path` is `whole_path` without its space prefix.
 pub(super) fn file(method: &Method, whole_path: &str, path: &str) -> Option<Response> {

@@ -1,0 +1,59 @@
+// Shows a body as text, indented, or as the tables of a rowset.
+
+import { fill, h } from './dom.js';
+import { bytes, counted } from './format.js';
+import { button, card, code, muted, notice, row, table } from './widgets.js';
+import { indented, rowsetRecords } from './xml.js';
+
+const MOST_RECORDS = 30;
+const MOST_ROWS = 200;
+const MOST_FIELDS = 200;
+
+/** @param {string} title */
+export const hiddenBody = (title) => card(title, muted('A read-only token sees no bodies.'));
+
+/** @param {[string, RowsetRow[]]} record */
+function recordTable([name, rows]) {
+  const shown = rows.slice(0, MOST_ROWS);
+  const names = [...new Set(shown.flatMap(({ fields }) => [...fields.keys()]))];
+  /** @type {Column<RowsetRow>[]} */
+  const columns = names.slice(0, MOST_FIELDS).map((field) => [
+    field,
+    ({ fields }) => h(fields.get(field)?.isChanged ? 'mark' : 'span', {}, fields.get(field)?.value),
+  ]);
+  const isCut = shown.length < rows.length || columns.length < names.length;
+  const extent = `${counted(rows.length, 'row')}${isCut ? `; only the first ${MOST_ROWS} rows and ${MOST_FIELDS} fields are shown` : ''}`;
+  return [
+    h('h3', {}, name, ' ', h('span', { class: 'muted' }, extent)),
+    table(shown, [['Transaction', ({ transaction }) => transaction, 'fit'], ...columns]),
+  ];
+}
+
+/** @param {string} text @returns {[string, () => Child][]} */
+function readings(text) {
+  /** @type {[string, () => Child][]} */
+  const all = [['Text', () => (text ? code(text) : muted('Empty.'))]];
+  if (!text.trimStart().startsWith('<')) return all;
+  all.push(['Indented', () => code(indented(text))]);
+  const records = [...rowsetRecords(text)];
+  const legend = `Marked fields have IsChanged="Y".${records.length > MOST_RECORDS ? ` Only the first ${MOST_RECORDS} records are shown.` : ''}`;
+  if (records.length) all.push(['Table', () => [records.slice(0, MOST_RECORDS).map(recordTable), muted(legend)]]);
+  return all;
+}
+
+/** @param {string} title @param {Partial<Payload> & {text: string}} body @param {Child} [tools] */
+export function bodyCard(title, { text, size, truncated, content_type }, tools) {
+  const view = h('div', { class: 'stack' });
+  const all = readings(text);
+  const switches = all.map(([label], index) => button(label, () => show(index)));
+  /** @param {number} chosen */
+  const show = (chosen) => {
+    switches.forEach((each, index) => (each.ariaPressed = String(index === chosen)));
+    fill(view, all[chosen][1]());
+  };
+  show(0);
+  const about = [content_type, size !== undefined && bytes(size)].filter(Boolean).join(' · ');
+  const cut = truncated && notice('info', `Only the start of this ${bytes(size ?? 0)} body is shown.`);
+  const switcher = all.length > 1 && h('div', { class: 'switch', role: 'group', 'aria-label': 'Show as' }, switches);
+  return card(title, [cut, view], row(h('span', { class: 'muted' }, about), switcher, tools));
+}

@@ -1,0 +1,86 @@
+// Sends a test message, and decodes what was pasted.
+
+import { PREVIEW_BYTES, get, post, withoutBlanks } from './api.js';
+import { bodyCard } from './body.js';
+import { fill, h } from './dom.js';
+import { CONNECTORS, capitalized } from './format.js';
+import { checkbox, choice, field, form, labelled, submit, textArea } from './forms.js';
+import { card, failure, href, link, muted, notice, row } from './widgets.js';
+
+const SAMPLE = '<?xml version="1.0"?>\n<HELLO>\n  <EMPLID>KU0007</EMPLID>\n</HELLO>';
+const MOST_BODIES = 50;
+const MOST_SUGGESTIONS = 500;
+
+/** A form, with the outcome of its last use below it. @param {string} title @param {(values: Record<string, string>) => Promise<Child>} run @param {Child[]} fields */
+function tool(title, run, ...fields) {
+  const outcome = h('div', { class: 'stack', 'aria-live': 'polite' });
+  return [card(title, form('stack', async (values) => fill(outcome, await run(values).catch(failure)), fields)), outcome];
+}
+
+/** @param {string} id @param {string[]} values */
+const suggestions = (id, values) => h('datalist', { id }, [...new Set(values)].map((value) => h('option', { value })));
+
+/** @param {Record<string, string>} values */
+async function sendMessage({ compress, ...values }) {
+  const { ok, status, reason, explanation, reply } = await post('send', { ...withoutBlanks(values), compress: Boolean(compress) });
+  const verdict = ok ? `Accepted, with HTTP ${status}. ` : `${reason ? `Refused as ${reason}` : 'Failed'}. `;
+  return [
+    notice(ok ? 'good' : 'bad', h('strong', {}, verdict), explanation && `${capitalized(explanation)} `, link(href('requests'), 'See it under Requests')),
+    reply && bodyCard('Reply', { text: reply.slice(0, PREVIEW_BYTES), size: reply.length, truncated: reply.length > PREVIEW_BYTES }),
+  ];
+}
+
+/** @param {Route} route */
+export async function send({ query }) {
+  const { nodes, transactions } = await get('catalog', { limit: MOST_SUGGESTIONS });
+  const secret = { type: 'password' };
+  return tool(
+    'Test message',
+    sendMessage,
+    muted("It takes the same way as a sender's request, and is delivered like one."),
+    h(
+      'div',
+      { class: 'fields' },
+      choice('Connector', 'connector', {}, CONNECTORS),
+      field('From node', 'node', query, { list: 'nodes' }),
+      field('Node password', 'password', {}, secret),
+      field('Service operation', 'operation', query, { list: 'operations' }),
+      choice('Type', 'type', {}, { '': 'Not given', async: 'Asynchronous', sync: 'Synchronous', ping: 'Ping' }),
+    ),
+    h(
+      'details',
+      {},
+      h('summary', {}, 'Destination, user and REST'),
+      h(
+        'div',
+        { class: 'fields' },
+        field('To node', 'to', {}, { list: 'nodes' }),
+        field('User', 'user'),
+        field('User password', 'user_password', {}, secret),
+        field('REST method', 'method'),
+        field('REST path', 'path'),
+      ),
+    ),
+    labelled('Body', textArea('body', {}, SAMPLE)),
+    row(submit('Send'), checkbox('Compress the body', 'compress')),
+    suggestions('nodes', nodes.map(({ name }) => name)),
+    suggestions('operations', transactions.filter(({ type }) => type.startsWith('I')).map(({ operation, version }) => `${operation}.${version}`)),
+  );
+}
+
+/** @param {Record<string, string>} values */
+async function decodeText({ text }) {
+  const { bodies } = await post('decode', { text, max_body: PREVIEW_BYTES });
+  if (!bodies.length) return notice('warn', 'No body was found in that text.');
+  return [
+    bodies.length > MOST_BODIES && notice('info', `The first ${MOST_BODIES} of ${bodies.length} bodies are shown. psigw decode prints them all.`),
+    bodies.slice(0, MOST_BODIES).map((body, index) => {
+      const title = bodies.length > 1 ? `Body ${index + 1} of ${bodies.length}` : 'Decoded body';
+      return 'error' in body ? card(title, failure(body.error)) : bodyCard(title, body);
+    }),
+  ];
+}
+
+/** @type {View} */
+export const decode = () =>
+  tool('Decoder', decodeText, labelled('BASE64, a gateway log or a MIME capture', textArea('text', { required: true })), row(submit('Decode')));

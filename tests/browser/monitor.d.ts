@@ -1,0 +1,156 @@
+// The types that the monitor's JSDoc comments name.
+
+// The page
+
+type Child = Node | string | number | false | null | undefined | Child[];
+type Attributes = Record<string, string | number | boolean | null | undefined | ((event: Event) => unknown)>;
+type Query = Record<string, string | number | boolean | null | undefined>;
+type Values = Record<string, string | undefined>;
+type Column<Row> = [title: Child, cell: (row: Row) => Child, style?: string];
+type Route = { path: string; id: string; query: Values; signal: AbortSignal };
+type View = (route: Route) => Child | Promise<Child>;
+type Page = { path: string; title: string; view: View; group?: string; needsStore?: boolean; acts?: boolean };
+type RowsetField = { value: string; isChanged: boolean };
+type RowsetRow = { transaction: number; fields: Map<string, RowsetField> };
+
+// What the page uses of schemas/admin.openapi.json
+
+type Kind = 'instance' | 'publication' | 'subscription';
+type Status = 'ERROR' | 'NEW' | 'START' | 'WRKNG' | 'DONE' | 'RETRY' | 'TIME' | 'EDIT' | 'CNCLD' | 'HOLD';
+type Action = 'resubmit' | 'cancel' | 'hold' | 'release' | 'edit';
+type Pause = { scope: 'domain' | 'queue' | 'node' | 'dispatcher'; name: string };
+type Payload = { text: string; size: number; truncated: boolean; content_type: string };
+type Count = { kind: Kind; queue: string; target: string; status: Status; count: number };
+type Candidate = { transaction: Transaction; objection: string | null };
+type ErrorRecord = { at: string; set: number; number: number; reason: string; explanation: string };
+type ActionRecord = Record<'at' | 'by' | 'action' | 'subject' | 'detail', string>;
+type Acted = { count: number; refused: { id: string; explanation: string }[] };
+type Call = Record<'id' | 'operation' | 'version' | 'type' | 'sender' | 'target' | 'started' | 'ended', string> & { status: Status };
+type CatalogNode = { name: string; kind: string; active: boolean; authentication: string[]; targets: string[] };
+
+interface Session extends Record<'version' | 'local_node' | 'gateway_url' | 'store', string> {
+  role: 'full' | 'read-only';
+  has_token: boolean;
+}
+
+interface Finding extends Record<'id' | 'operation' | 'node' | 'since', string | null> {
+  status: Status | null;
+  explanation: string;
+  fix: { action: Action; id: string } | { resume: Pause } | null;
+}
+
+interface Health {
+  ok: boolean;
+  problems: Finding[];
+  counts: Count[];
+  pauses: Pause[];
+  nodes_down: string[];
+  domains: { machine: string; path: string }[];
+}
+
+interface Stats {
+  at: string;
+  accepted: number;
+  refused: Record<string, number>;
+  durations: { seconds: number | null; count: number }[];
+  backlog: number | null;
+}
+
+interface Transaction extends Record<'node' | 'operation' | 'version' | 'type' | 'effective' | 'log', string> {
+  external_name: string | null;
+  active: boolean;
+}
+
+interface Operation extends Record<'name' | 'queue' | 'service', string> {
+  default_version: string | null;
+  users: string[] | null;
+  rest: { method: string; templates: string[] } | null;
+  handlers: { name: string }[];
+}
+
+interface Catalog {
+  local_node: string;
+  nodes: CatalogNode[];
+  operations: Operation[];
+  queues: { name: string; ordered: boolean; partition_by: string[] }[];
+  transactions: Transaction[];
+  total: number;
+}
+
+interface JournalEntry
+  extends Record<'at' | 'connector' | 'transaction_id', string>,
+    Record<'peer' | 'node' | 'operation' | 'version' | 'type' | 'external_message_id', string | null>,
+    Record<'reason' | 'explanation' | 'break' | 'body', string | null>,
+    Record<'number' | 'segments' | 'body_size', number>,
+    Record<'status' | 'duration_ms', number | null>,
+    Record<'repeat' | 'pending' | 'body_truncated', boolean> {
+  lint: { rule: string; explanation: string }[];
+}
+
+interface RequestDetail extends JournalEntry {
+  method: string;
+  url: string;
+  headers: string[][];
+  credentials: { name: string; value: string; source: string }[];
+  transaction: Transaction | null;
+  candidates: Candidate[];
+  sent: string | null;
+  reply: string | null;
+}
+
+interface Item
+  extends Record<'id' | 'operation' | 'version' | 'sender' | 'target' | 'routing', string>,
+    Record<'queue' | 'subqueue' | 'created' | 'updated', string> {
+  kind: Kind;
+  sequence: number;
+  status: Status;
+  retries: number;
+  archived: boolean;
+  allowed: Action[];
+}
+
+interface ItemHistory extends Item {
+  errors: ErrorRecord[];
+  actions: ActionRecord[];
+}
+
+interface Message {
+  id: string;
+  header: Record<'external_name' | 'external_message_id' | 'original_node' | 'destination' | 'publisher' | 'trail', string> & { segments: number };
+  segments_present: number;
+  instance: ItemHistory;
+  contracts: ItemHistory[];
+  why: Finding[];
+}
+
+// Answers, by route
+
+interface Reads {
+  session: Session;
+  health: Health;
+  stats: Stats;
+  catalog: Catalog;
+  resolve: { transaction: Transaction | null; targets: string[]; candidates: Candidate[]; reason: string | null; explanation: string | null };
+  requests: { requests: JournalEntry[]; total: number; evicted: number };
+  messages: { items: Item[]; next: string | null };
+  calls: { calls: Call[]; next: string | null };
+  actions: { actions: ActionRecord[] };
+}
+
+interface Lookups {
+  'requests/{id}': RequestDetail;
+  'messages/{id}': Message;
+  'messages/{id}/body': Payload;
+  'calls/{id}': { call: Call; errors: ErrorRecord[]; request: Payload | null; response: Payload | null };
+}
+
+interface Writes {
+  actions: Acted;
+  'messages/{id}/edit': Acted;
+  pause: Pause;
+  resume: Pause;
+  archive: { archived: number; purged: number; calls_purged: number };
+  ping: { ok: boolean; explanation: string };
+  send: { ok: boolean; status?: number; reason?: string | null; explanation?: string | null; reply?: string };
+  decode: { bodies: (Payload | { error: string })[] };
+}
