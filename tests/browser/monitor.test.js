@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { execFile } from 'node:child_process';
 import { after, test } from 'node:test';
 import { promisify } from 'node:util';
-import { deflateSync } from 'node:zlib';
+import { deflateSync, inflateSync } from 'node:zlib';
 import { UNKNOWN_DEPARTMENT, button, downloaded, hasRows, job, launchBrowser, link, shows, start } from './fixture.js';
 
 const browser = await launchBrowser();
@@ -262,6 +262,25 @@ test('a test message is sent, and found in the synchronous log', async (t) => {
   await region('Logged calls').locator('tbody a').click();
   await shows(region('Request'), 'KU0007');
   await shows(region('Response'), '120.5');
+});
+
+test('a compressed message in an envelope is shown as sent and as decoded, and can be sent again', async (t) => {
+  const { page, open, region, delivered } = await start(t, browser);
+  await open('send?node=CAMPUS&operation=PERSON_SYNC.v1');
+  await page.getByLabel('Connector').selectOption('peoplesoft');
+  await page.getByRole('textbox', { name: 'Body' }).fill(job('KU1'));
+  await page.getByLabel('Compress the body').check();
+  await button(page, 'Send').click();
+  await shows(page, 'Accepted');
+  await open('requests/1');
+  await hasRows(region('Credentials'), 1, /From.*CAMPUS.*wrapper/);
+  const sent = await region('Body as sent').locator('pre').textContent();
+  assert.equal(inflateSync(Buffer.from(sent, 'base64')).toString(), job('KU1'));
+  await shows(region('Body as decoded'), 'KU1');
+  await runInShell(await region('Send it again').locator('pre').textContent());
+  await open('messages?kind=publication');
+  await hasRows(page, 2, 'Done');
+  assert.deepEqual(delivered, [job('KU1'), job('KU1')]);
 });
 
 test('the catalog resolves a name, and the decoder reads BASE64', async (t) => {

@@ -65,7 +65,7 @@ export async function catalog(route) {
     ['Status', ({ active }) => (active ? badge('good', 'Active') : badge('plain', 'Inactive'))],
     ['Log', ({ log }) => capitalized(log)],
   ];
-  const shown = new Set(transactions.map((transaction) => transaction.operation));
+  const defined = operations.filter(({ name }) => transactions.some((transaction) => transaction.operation === name));
   return [
     card('Which transaction would it resolve to?', [queryForm('catalog', { search }, fields, 'Resolve'), operation && (await answer(question).catch(failure))]),
     card('Transactions', [
@@ -73,6 +73,6 @@ export async function catalog(route) {
       table(transactions, columns, { empty: 'No transaction matches.' }),
       pager(route, 'offset', offset + PAGE_SIZE < total ? offset + PAGE_SIZE : null, `${transactions.length} of ${counted(total, 'transaction')}.`),
     ]),
-    card('Their service operations', operationTable(operations.filter(({ name }) => shown.has(name)))),
+    defined.length > 0 && card('Their service operations', operationTable(defined)),
   ];
 }

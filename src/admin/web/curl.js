@@ -34,6 +34,6 @@ export function curlOf({ method, url, headers, credentials, connector, sent, bod
     const kept = headers.filter(([name]) => !SET_BY_CURL.test(name) && !(sent !== null && ENCODING.test(name)));
     return curl(method, url, kept, inline);
   }
-  const asHeaders = credentials.map(({ name, value }) => [name, value]);
+  const asHeaders = credentials.map(({ name, value }) => (name === 'UserPassword' ? ['Authorization', `Basic ${value}`] : [name, value]));
   return curl('POST', url.replace(/\/PSIGW\/.*/i, LISTENER), [...asHeaders, ['Content-Type', 'text/xml']], inline);
 }

@@ -57,7 +57,7 @@ export function queryForm(path, kept, fields, label = 'Search') {
 
 /** @param {Values} query */
 export const periodFields = (query) => [
-  field('Since', 'since', query, { placeholder: '2h or 2026-03-25', title: 'A span before now, or a date or time in UTC' }),
+  field('Since', 'since', query, { placeholder: '2h, or a date', title: 'A span before now, or a time in UTC such as 2026-03-25 or 2026-03-25T14:00' }),
   field('Until', 'until', query),
 ];
 

@@ -42,7 +42,7 @@ function eventsOf(item) {
   return [
     ...(item.kind === 'instance' ? [event(item.created, badge('info', 'Received'), `From ${item.sender}.`)] : []),
     ...item.errors.map((error) => event(error.at, badge('bad', error.reason), `${capitalized(error.explanation)} (${error.set},${error.number})`)),
-    ...item.actions.map(({ at, action, by, detail }) => event(at, badge('plain', capitalized(action)), `${done(action)} by ${by}. ${detail}`)),
+    ...item.actions.map(({ at, action, by, detail }) => event(at, badge('plain', capitalized(action)), `${done(action)} by ${by}${detail && ` (${detail})`}.`)),
     ...(item.status === 'DONE' ? [event(item.updated, statusBadge('DONE'), finish)] : []),
   ];
 }

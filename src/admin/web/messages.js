@@ -6,7 +6,7 @@ import { h } from './dom.js';
 import { KINDS, STATUSES, capitalized, counted, entries, versioned } from './format.js';
 import { checkbox, choice, exportButton, field, pager, periodFields, queryForm } from './forms.js';
 import { live } from './live.js';
-import { button, card, href, idLink, link, row, statusBadge, table, tabs, time } from './widgets.js';
+import { button, card, href, idLink, link, statusBadge, table, tabs, time } from './widgets.js';
 
 const BLOCKERS_SHOWN = 3;
 /** @type {Action[]} */
@@ -83,11 +83,14 @@ function itemColumns(kind) {
   ];
 }
 
-/** Stands above every list, so that no filter hides what blocks a lane. @param {Health} health */
-function blockers({ problems }) {
+/** Stands above every list, so that no filter hides what blocks a lane. @param {Health} health @param {Values} query */
+function blockers({ problems }, query) {
+  /** @param {Finding} finding */
+  const relevance = ({ node, operation }) => Number(node === query.node) + Number(operation === query.operation);
+  const shown = problems.toSorted((one, other) => relevance(other) - relevance(one)).slice(0, BLOCKERS_SHOWN);
   const more = problems.length > BLOCKERS_SHOWN && link(href(''), `${problems.length - BLOCKERS_SHOWN} more`);
   const tools = [h('span', { class: 'muted' }, 'Shown whatever the filter'), more];
-  return problems.length > 0 && card('Needs a person', findingList(problems.slice(0, BLOCKERS_SHOWN)), tools);
+  return problems.length > 0 && card('Needs a person', findingList(shown), tools);
 }
 
 /** @type {View} */
@@ -116,8 +119,8 @@ export function messages(route) {
     ];
   });
   return [
-    live(signal, () => get('health'), blockers),
+    live(signal, () => get('health'), (health) => blockers(health, query)),
     tabs('Queue level', entries(KINDS).map(([each, { many }]) => [many, href('messages', { ...filter, archived, kind: each }), each === kind])),
-    card(KINDS[kind].many, [filters, list], row(exportButton('messages', { ...filter, archived }))),
+    card(KINDS[kind].many, [filters, list], exportButton('messages', { ...filter, archived })),
   ];
 }

@@ -15,7 +15,7 @@ export const href = (path, query = {}) => withQuery(`#/${path}`, query);
 export const link = (target, label, style) => h('a', { href: target, class: style }, label);
 
 /** The end of an id is the part that differs. @param {string} path @param {string} id */
-export const idLink = (path, id) => h('a', { href: href(`${path}/${id}`), class: 'mono', title: id }, `…${id.slice(-12)}`);
+export const idLink = (path, id) => h('a', { href: href(`${path}/${id}`), class: 'mono', title: id }, `…${id.slice(-8)}`);
 
 /** @param {string} tone @param {Child} label */
 export const badge = (tone, label) => h('span', { class: `badge ${tone}` }, label);
@@ -73,9 +73,10 @@ export function facts(values) {
 export function table(rows, columns, { empty = 'None.', key } = {}) {
   if (!rows.length) return h('p', { class: 'empty' }, empty);
   const head = h('tr', {}, columns.map(([title, , style]) => h('th', { scope: 'col', class: style }, title)));
-  const body = rows.map((each) =>
-    h('tr', { 'data-key': key?.(each) }, columns.map(([, cell, style]) => h('td', { class: style }, cell(each)))),
-  );
+  const body = rows.map((each) => {
+    const cells = columns.map(([title, cell, style]) => h('td', { class: style, 'data-label': typeof title === 'string' && title }, cell(each)));
+    return h('tr', { 'data-key': key?.(each) }, cells);
+  });
   return h('div', { class: 'scroll' }, h('table', {}, h('thead', {}, head), h('tbody', {}, body)));
 }
 
