@@ -33,6 +33,10 @@ mod config;
 mod connector;
 mod exchange;
 mod harness;
+#[cfg(feature = "internals")]
+#[doc(hidden)]
+pub mod internals;
+mod load;
 mod model;
 mod net;
 mod server;

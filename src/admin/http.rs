@@ -122,5 +122,6 @@ impl<S: Send + Sync, T: std::str::FromStr<Err: std::fmt::Display>> FromRequestPa
 /// Up to `most` bytes of a body, with stars for any password.
 pub(super) fn shown(body: &Payload, most: usize) -> Value {
     let (text, is_clipped) = body.start(most);
+    let text = if body.encoding() == encoding_rs::UTF_8 { text.into() } else { text::declare_utf8(text.into()) };
     json!({ "text": redact(&text), "size": body.size(), "truncated": is_clipped, "content_type": body.media_type() })
 }

@@ -60,7 +60,11 @@ pub(super) async fn verify(
     Extension(space): InSpace,
     Input(expected): Input<Expectation>,
 ) -> Answer {
-    answer(app.desk.harness.verify(&space, &app.desk.broker, expected).await?)
+    let name = expected.operation.as_ref().and_then(|name| name.split('.').next()).map(String::from);
+    let warning = unknown_operation(&app, expected.operation.as_ref()).and(unknown_operation(&app, name.as_ref()));
+    let mut verdict = answer(app.desk.harness.verify(&space, &app.desk.broker, expected).await?)?;
+    verdict.0["warning"] = warning.into();
+    Ok(verdict)
 }
 
 pub(super) async fn reset(State(app): State<App>, Extension(space): InSpace) -> Answer {
@@ -91,9 +95,8 @@ fn unknown_operation(app: &App, operation: Option<&String>) -> Option<String> {
     let setup = app.desk.broker.setup();
     let operation = operation.filter(|name| app.desk.learner.is_none() && !setup.config.catalog.has_operation(name))?;
     let known = setup.config.catalog.definitions().transactions.iter().take(2000).map(|row| row.operation.as_str());
-    let near = did_you_mean(operation.split('.').next().unwrap_or_default(), known)
-        .unwrap_or_else(|| "Give its name without a version.".into());
-    Some(format!("No transaction has the operation {operation}, so this is never used. {near}"))
+    let near = did_you_mean(operation, known).unwrap_or_else(|| "Give its name without a version.".into());
+    Some(format!("No transaction has the operation {operation}, so this never applies. {near}"))
 }
 
 fn created(id: u64, warning: Option<String>) -> (StatusCode, Json<Value>) {

@@ -26,6 +26,8 @@ pub enum Packing {
     Undeclared,
     Base64Deflate,
     Gzip,
+    /// A Content-Encoding that psigw does not read.
+    Unknown,
 }
 
 /// What a body must be, which follows from who receives it.
@@ -109,6 +111,10 @@ fn compressed_stream(
     };
     match segment.packing {
         _ if segment.bytes.trim_ascii_start().is_empty() => Ok(None),
+        Packing::Unknown => Err(Refusal::new(
+            Reason::BadCompression,
+            "The gateway does not read this Content-Encoding. Use gzip, base64(deflate) or none.",
+        )),
         Packing::Gzip => Ok(Some((segment.bytes.clone(), Container::Gzip))),
         Packing::Undeclared if !undeclared_but_packed() => Ok(None),
         Packing::Undeclared | Packing::Base64Deflate => {

@@ -8,11 +8,12 @@ pub fn redact(text: &str) -> Cow<'_, str> {
     static PASSWORD: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(concat!(
             r"(?s-u)(<(?:[\w.-]+:)?(?:Node|ExternalUser)?Password(?:\s[^>]*[^/>])?\s*>)(?:<!\[CDATA\[.*?(?:\]\]>|$)|[^<])+",
-            r"|((?:^|[?&])(?i:password)=)[^&\s]+",
+            r#"|(\s(?i:password)="|"(?i:password)"\s*:\s*")(?:[^"\\]|\\.)+|(\s(?i:password)=')[^']+"#,
+            r"|((?:^|[?&;])(?i:password)=)[^&\s]+",
         ))
         .expect("the pattern is valid")
     });
-    match PASSWORD.replace_all(text.as_bytes(), b"${1}${2}***") {
+    match PASSWORD.replace_all(text.as_bytes(), b"${1}${2}${3}${4}***") {
         Cow::Borrowed(_) => text.into(),
         Cow::Owned(bytes) => String::from_utf8_lossy(&bytes).into_owned().into(),
     }
@@ -26,6 +27,10 @@ mod tests {
     fn passwords_in_envelopes_and_forms_become_stars() {
         assert_eq!(redact("<w:Password Type='t'>p&amp;w</w:Password>"), "<w:Password Type='t'>***</w:Password>");
         assert_eq!(redact("<NodePassword><![CDATA[a<b]]></NodePassword>"), "<NodePassword>***</NodePassword>");
+        assert_eq!(
+            redact(r#"<from password="a" /> {"Password": "b\"c", "n": 1}"#),
+            r#"<from password="***" /> {"Password": "***", "n": 1}"#
+        );
         assert_eq!(redact("From=A&password=p@ss&x=1"), "From=A&password=***&x=1");
         assert_eq!(redact("<Password/> <PasswordHint>x</PasswordHint>"), "<Password/> <PasswordHint>x</PasswordHint>");
     }

@@ -6,6 +6,7 @@ use std::io::{self, Cursor, Read};
 use bytesize::ByteSize;
 use flate2::bufread::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
 use libdeflater::{CompressionLvl, Compressor, Decompressor};
+use parking_lot::Mutex;
 
 use crate::model::{Lease, Reason, Refusal};
 
@@ -28,12 +29,15 @@ pub enum Effort {
 /// libdeflate is the fastest inflater, but needs all of its room up front. Each thread keeps this much address
 /// space for it; only the pages that a message reaches become memory.
 const WINDOW: usize = 32 << 20;
-/// A window that was filled past this point is given back to the system.
+/// A window that was filled past this point leaves its thread.
 const KEPT: usize = 4 << 20;
+/// Fresh pages cost more than inflating into them, so a few such windows wait here for the next large message.
+static USED_WINDOWS: Mutex<Vec<Vec<u8>>> = Mutex::new(Vec::new());
+const MOST_USED_WINDOWS: usize = 2;
 
 thread_local! {
     static INFLATER: RefCell<Decompressor> = RefCell::new(Decompressor::new());
-    static SCRATCH: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
+    static SCRATCH: RefCell<Option<Vec<u8>>> = const { RefCell::new(None) };
     static FAST_DEFLATER: RefCell<Compressor> = RefCell::new(Compressor::new(CompressionLvl::fastest()));
 }
 
@@ -98,10 +102,9 @@ pub fn with_inflated<T>(
     lease: &mut Lease,
     then: impl FnOnce(&[u8], &mut Lease) -> Result<T, Refusal>,
 ) -> Result<T, Refusal> {
-    let mut window = SCRATCH.take();
-    if window.is_empty() {
-        window = vec![0; WINDOW];
-    }
+    let used = (packed.len() > KEPT / 32).then(|| USED_WINDOWS.lock().pop()).flatten();
+    let was_used = used.is_some();
+    let mut window = used.or_else(|| SCRATCH.take()).unwrap_or_else(|| vec![0; WINDOW]);
     let (plain, length) = match inflate_at_once(packed, container, &mut window[..limit.left.min(WINDOW)]) {
         Some(length) => lease.grow(length).map(|()| (window, length))?,
         None => {
@@ -116,8 +119,12 @@ pub fn with_inflated<T>(
     };
     let result = then(&plain[..length], lease);
     lease.release(length);
-    if plain.len() == WINDOW && length <= KEPT {
-        SCRATCH.set(plain);
+    if plain.len() == WINDOW && length <= KEPT && !was_used {
+        SCRATCH.set(Some(plain));
+    } else if plain.len() == WINDOW {
+        let mut used = USED_WINDOWS.lock();
+        used.push(plain);
+        used.truncate(MOST_USED_WINDOWS);
     }
     result
 }

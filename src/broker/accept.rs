@@ -13,7 +13,7 @@ impl Broker {
         decoded: &Decoded,
         request: &Request,
         id: TransactionId,
-        space: &str,
+        scope: &str,
         context: impl FnOnce() -> Context,
     ) -> Result<TransactionId, Refusal> {
         let Some(store) = &self.store else { return Ok(id) };
@@ -22,7 +22,7 @@ impl Broker {
         let given = |field| credentials.get(field).map(str::to_owned);
         let queue = catalog.queue_name(&row.operation);
         // Spaces must neither block nor repeat each other.
-        let in_space = |name: &str| if space.is_empty() { name.to_owned() } else { format!("{space}\u{1F}{name}") };
+        let in_space = |name: &str| if scope.is_empty() { name.to_owned() } else { format!("{scope}\u{1F}{name}") };
         let chunk = credentials.chunk();
         let trail = credentials.visited().chain([sender.as_str()]).filter(|node| *node != ANONYMOUS);
         let header = Header {
@@ -86,9 +86,15 @@ fn plan(decoded: &Decoded, request: &Request, id: TransactionId, context: impl F
         target: (*name).into(),
         routing: admitted.transaction.routing_name(),
     });
+    // Headers can hold keys, so only those that somebody will read are stored.
+    let has_endpoint = handlers.len() > usize::from(admitted.has_stub);
+    let needed = |mut context: Context| {
+        context.headers.retain(|(name, _)| if name == "cookie" { has_endpoint } else { admitted.has_stub });
+        context
+    };
     Plan {
         destinations: publications.chain(subscriptions).collect(),
-        context: (!handlers.is_empty() || !admitted.variables.is_empty()).then(context),
+        context: (!handlers.is_empty() || !admitted.variables.is_empty()).then(context).map(needed),
         reply,
     }
 }

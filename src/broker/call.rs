@@ -98,6 +98,7 @@ impl Broker {
         let parcel = |credentials, context| Parcel {
             credentials,
             segments: &decoded.segments,
+            numbering: None,
             context,
             soap_action: None,
             wants_answer: true,

@@ -110,6 +110,7 @@ impl Broker {
             let parcel = Parcel {
                 credentials,
                 segments: &content.segments,
+                numbering: numbering(item, content),
                 context: plan.context.as_ref(),
                 soap_action: None,
                 wants_answer: plan.reply.is_some(),
@@ -124,19 +125,24 @@ impl Broker {
             );
             return Err(Setback::Final(Refusal::new(Reason::NoHandler, explanation)));
         }
-        let body = content.segments.first().cloned().unwrap_or_else(|| Payload::from_text("", None));
-        let reaction = match self
-            .react(Call::new(
+        let mut answer = None;
+        for body in &content.segments {
+            let call = Call::new(
                 &item.sender,
                 &item.operation,
                 &item.version,
                 plan.context.clone().unwrap_or_default(),
-                body,
-            ))
-            .await
-        {
+                body.clone(),
+            );
+            answer = self.run_stub(setup, call, plan.reply.is_some()).await?;
+        }
+        Ok(answer)
+    }
+
+    async fn run_stub(&self, setup: &Setup, call: Call, must_answer: bool) -> Result<Option<Payload>, Setback> {
+        let reaction = match self.react(call).await {
             Ok(reaction) => reaction,
-            Err(refusal) if plan.reply.is_some() => return Err(Setback::Final(refusal)),
+            Err(refusal) if must_answer => return Err(Setback::Final(refusal)),
             // Stubs for subscriptions stage exceptions. With none that matches, the handler succeeds.
             Err(_) => return Ok(None),
         };
@@ -158,6 +164,10 @@ impl Broker {
     }
 }
 
+fn numbering<'c>(item: &Item, content: &'c Content) -> Option<(&'c [u32], u32)> {
+    (item.routing != ASYNC_REPLY).then_some((&content.numbers, content.header.segments))
+}
+
 async fn publish(setup: &Setup, item: &Item, content: &Content, envelope: &Envelope<'_>) -> Result<(), Setback> {
     let catalog = &setup.config.catalog;
     let (node, name) = routing_of(catalog, item).map_err(Setback::Final)?;
@@ -171,6 +181,7 @@ async fn publish(setup: &Setup, item: &Item, content: &Content, envelope: &Envel
     let mut parcel = Parcel {
         credentials,
         segments: &content.segments,
+        numbering: numbering(item, content),
         context: variables.as_ref(),
         soap_action: None,
         wants_answer: false,

@@ -5,8 +5,9 @@ use serde::Serialize;
 
 use super::deliver::routing_of;
 use super::{Broker, MonitorError};
-use crate::model::{Action, Kind, Reason, Status, TransactionId, keywords};
-use crate::store::{History, Item, Message, Overview, Pause, Scope};
+use crate::catalog::today;
+use crate::model::{Action, Kind, Reason, Status, TransactionId, TrxType, keywords};
+use crate::store::{History, Item, Message, NO_HANDLER, Overview, Pause, Scope};
 
 keywords! {
     /// Where a fault lies.
@@ -97,6 +98,26 @@ impl Broker {
         Ok(findings)
     }
 
+    fn went_nowhere(&self, item: &Item) -> Finding {
+        let setup = self.setup();
+        let catalog = &setup.config.catalog;
+        let rows = catalog.outbound(&item.operation, &item.version, TrxType::OutboundAsync, today());
+        let causes: Vec<_> = rows
+            .filter_map(|row| routing_of(catalog, &Item { target: row.node.clone(), ..item.clone() }).err())
+            .map(|refusal| refusal.explanation)
+            .collect();
+        let cause = if causes.is_empty() {
+            "To send such messages on, add a [[transaction]] of type OA for a node that they have not been at.".into()
+        } else {
+            causes.join(" ")
+        };
+        let explanation = format!(
+            "{} is Done, and the message went nowhere: when it came, it had no handler and no active outbound routing. {cause}",
+            described(item)
+        );
+        Finding { fault: (!causes.is_empty()).then_some(Side::Inward), ..Finding::about(item, explanation) }
+    }
+
     async fn findings(
         &self,
         history: &History,
@@ -104,6 +125,9 @@ impl Broker {
         overview: &Overview,
     ) -> Result<Vec<Finding>, MonitorError> {
         let item = &history.item;
+        if item.kind == Kind::Subscription && item.target == NO_HANDLER && item.status == Status::Done {
+            return Ok(vec![self.went_nowhere(item)]);
+        }
         if !matches!(item.status, Status::New | Status::Retry) {
             return Ok(vec![own_state(history, message)]);
         }
@@ -128,11 +152,7 @@ impl Broker {
         match lane {
             Some(lane) if lane.head.id != item.id => {
                 let theirs = self.message_of(&lane.head).await?;
-                let head = theirs
-                    .contracts
-                    .iter()
-                    .find(|contract| contract.item.id == lane.head.id)
-                    .unwrap_or(&theirs.instance);
+                let head = theirs.history_of(lane.head.id);
                 let cause = own_state(head, &theirs);
                 let explanation = format!(
                     "{opening} the queue {} is ordered, and an older item heads its lane. {}",

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::diagnose::{Fix, Side, own_state, pause_in_words};
 use super::{Broker, Finding, MonitorError};
-use crate::model::{Kind, Status};
+use crate::model::{Kind, Reason, Status};
 use crate::store::{Count, Domain, Filter, Overview, Pause, Scope, Store};
 
 /// The counts give the whole number.
@@ -60,18 +60,32 @@ impl Broker {
                 .map(|count| count.count)
                 .sum()
         };
-        if counts.iter().any(|count| count.status.needs_a_person()) {
-            let statuses = Status::ALL.iter().copied().filter(|status| status.needs_a_person()).collect();
-            for item in store.list(Filter { statuses, oldest_first: true, limit: LISTED, ..Filter::default() }).await? {
+        // Each group has its own limit, so that a crowd of one kind hides nothing of another.
+        let groups = [
+            (None, vec![Status::Error, Status::Timeout, Status::Edited]),
+            (None, vec![Status::Hold]),
+            (Some(Kind::Subscription), vec![Status::Retry]),
+        ];
+        for (kind, statuses) in
+            groups.into_iter().filter(|(_, statuses)| counts.iter().any(|count| statuses.contains(&count.status)))
+        {
+            for item in
+                store.list(Filter { kind, statuses, oldest_first: true, limit: LISTED, ..Filter::default() }).await?
+            {
                 let Some(message) = store.message(&item).await? else { continue };
-                let is_arriving = item.status == Status::Hold
-                    && message.segments_present < message.header.segments
-                    && item.created + SEGMENT_PATIENCE > jiff::Timestamp::now();
-                let history =
-                    message.contracts.iter().find(|contract| contract.item.id == item.id).unwrap_or(&message.instance);
-                health.problems.extend((!is_arriving).then(|| own_state(history, &message)));
+                let history = message.history_of(item.id);
+                let mends_itself = match item.status {
+                    Status::Hold => !message.is_whole() && item.created + SEGMENT_PATIENCE > jiff::Timestamp::now(),
+                    Status::Retry => {
+                        history.errors.last().is_none_or(|error| error.reason != Reason::TargetUnreachable.word())
+                    }
+                    _ => false,
+                };
+                health.problems.extend((!mends_itself).then(|| own_state(history, &message)));
             }
         }
+        health.problems.sort_by_key(|problem| problem.id);
+        health.problems.truncate(LISTED);
         for pause in &pauses {
             let count = waiting(&|count| pause.stops(count.kind, &count.queue, &count.target));
             let explanation = format!("{} because {}.", in_words(count), pause_in_words(pause));

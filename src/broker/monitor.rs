@@ -104,9 +104,23 @@ impl Broker {
             items.retain(|item| Some(item.id) <= newest);
             let Some(last) = items.last() else { return Ok(acted) };
             filter.after = Some(last.id);
+            if change.action == Action::Release {
+                items = self.with_all_segments(items).await?;
+            }
             self.apply(items, &change, &mut acted).await?;
             acted.changed.truncate(LISTED);
         }
+    }
+
+    /// Only a release by id sends a message that lacks segments.
+    async fn with_all_segments(&self, items: Vec<Item>) -> Result<Vec<Item>, MonitorError> {
+        let mut whole = Vec::new();
+        for item in items {
+            if item.kind != Kind::Instance || self.message_of(&item).await?.is_whole() {
+                whole.push(item);
+            }
+        }
+        Ok(whole)
     }
 
     async fn apply(&self, items: Vec<Item>, change: &Change, acted: &mut Acted) -> Result<(), MonitorError> {
@@ -149,6 +163,13 @@ impl Broker {
         let original = original.ok_or_else(|| MonitorError::NotFound(format!("{id} has no segment {segment}")))?;
         let to_peoplesoft = item.kind == Kind::Subscription
             || setup.config.catalog.node(&item.target).is_some_and(|node| node.kind == NodeKind::PeopleSoft);
+        let has_stars =
+            text.contains("***") && matches!(body::redact(&text), std::borrow::Cow::Owned(hidden) if hidden == text);
+        if has_stars && matches!(body::redact(&original.text()), std::borrow::Cow::Owned(_)) {
+            return Err(MonitorError::Refused(
+                "the new body still has the stars that hide a password. Type the password in their place".into(),
+            ));
+        }
         let was_xml = original.start(256).0.trim_start().starts_with('<');
         let expect = if to_peoplesoft && was_xml { Expect::Xml } else { Expect::AnyText };
         let content_type =

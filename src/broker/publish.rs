@@ -130,6 +130,7 @@ impl Broker {
         let parcel = Parcel {
             credentials: for_node(&envelope, catalog, "", name),
             segments: &[Payload::from_text("", None)],
+            numbering: None,
             context: None,
             soap_action: None,
             wants_answer: true,

@@ -36,6 +36,9 @@ pub(super) struct Decode {
 impl Decode {
     pub fn run(self) -> Outcome {
         let found = bodies_in(&read_input(self.file.as_deref())?, Limits::GENEROUS, &mut Budget::unlimited().lease());
+        if matches!(&found[..], [Ok(only)] if only.size() == 0) {
+            return Err("there is no body in the input".into());
+        }
         let count = found.len();
         let mut is_whole = true;
         for (body, number) in found.into_iter().zip(1..) {
@@ -96,9 +99,7 @@ impl Generate {
             (None, None) => Definition::sample(name).invent(rows, self.seed),
             (None, Some(config)) => config.catalog.example(&self.operation, rows, self.seed).ok_or_else(missing)?,
             (Some(path), _) => {
-                let sheet = Sheet::read_any(&read_input_text(Some(path))?).filter(|sheet| !sheet.rows.is_empty());
-                let sheet = sheet
-                    .ok_or_else(|| format!("{} needs a header of field names, and at least one row", path.display()))?;
+                let sheet = Sheet::open(path)?;
                 let known =
                     config.as_ref().and_then(|config| config.catalog.messages_named(&self.operation)?.rowset.clone());
                 let definition = known.unwrap_or_else(|| guess(name, self.record.as_deref().unwrap_or(name), &sheet));

@@ -118,21 +118,11 @@ fn read_saved(bytes: Vec<u8>) -> Result<Saved, String> {
     let is_chunked =
         headers.get(header::TRANSFER_ENCODING).is_some_and(|coding| coding.as_bytes().eq_ignore_ascii_case(b"chunked"));
     // Tools save a chunked body either as it travelled or joined.
-    let body = is_chunked.then(|| join_chunks(body)).flatten().unwrap_or_else(|| body.to_vec());
+    let mut joined = Vec::new();
+    let is_joined =
+        is_chunked && matches!(crate::net::take_chunks(&[body, b"\r\n\r\n"].concat(), &mut joined), Ok((_, true)));
+    let body = if is_joined { joined } else { body.to_vec() };
     Ok(Saved { method, url: (*url).to_owned(), headers, body: body.into() })
-}
-
-fn join_chunks(mut rest: &[u8]) -> Option<Vec<u8>> {
-    let mut body = Vec::new();
-    loop {
-        let httparse::Status::Complete((start, size)) = httparse::parse_chunk_size(rest).ok()? else { return None };
-        let (chunk, after) = rest[start..].split_at_checked(size.try_into().ok()?)?;
-        if chunk.is_empty() {
-            return Some(body);
-        }
-        body.extend_from_slice(chunk);
-        rest = after.trim_ascii_start();
-    }
 }
 
 fn in_words(explanation: &Explanation) -> String {

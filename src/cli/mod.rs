@@ -4,6 +4,7 @@ mod api;
 mod bodies;
 mod catalog;
 mod explain;
+mod load;
 mod monitor;
 mod monitor_output;
 mod output;
@@ -40,6 +41,7 @@ enum Command {
     Verify(testing::Verify),
     Fault(testing::Fault),
     Publish(testing::Publish),
+    Load(Box<load::Load>),
     Monitor(monitor::Monitor),
     CopyStore(serve::CopyStore),
     /// Print shell completions
@@ -75,6 +77,7 @@ fn run(command: Command) -> Outcome {
         Command::Fault(command) => on_one_thread(command.run()),
         Command::Publish(command) => on_one_thread(command.run()),
         Command::Monitor(command) => on_one_thread(command.run()),
+        Command::Load(command) => command.run(),
         Command::CopyStore(command) => command.run(),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -88,7 +88,7 @@ enum Verb {
         #[arg(long, value_name = "N")]
         segment: Option<u32>,
     },
-    /// Stop a queue, a node, a dispatcher or the domain. Messages are still accepted
+    /// Stop a queue, a node, a dispatcher or the domain. Messages are still accepted, and synchronous calls go on
     #[command(after_help = example!("pause queue PERSON"))]
     Pause(Switch),
     /// Undo a pause. What waited flows on
@@ -97,7 +97,7 @@ enum Verb {
     /// Archive finished messages and purge old ones, now
     #[command(after_help = example!("archive --after 30d --purge-after 1y"))]
     Archive {
-        /// Archive what is older than this
+        /// Archive what is older than this. An archived message's ExternalMessageID is forgotten
         #[arg(long, value_name = "DURATION", default_value = "0s")]
         after: Span,
         /// Delete archived messages older than this [default: archive.purge_after]

@@ -62,7 +62,7 @@ pub(super) fn acted(reply: &Value) -> String {
 
 pub(super) fn archived(reply: &Value) -> String {
     format!(
-        "{} messages archived, {} purged from the archive, {} logged calls purged\n",
+        "messages archived, or deleted where their queue has archive = false: {}\npurged from the archive: {}\nlogged calls purged: {}\n",
         reply["archived"], reply["purged"], reply["calls_purged"]
     )
 }

@@ -66,6 +66,7 @@ impl Verify {
             "messages": self.messages, "status": self.status, "order": order, "no_refusals": self.no_refusals, "within": self.within,
         });
         let verdict = self.api.post(&in_space(&self.space, "/api/verify"), expected).await?;
+        verdict["warning"].as_str().inspect(|warning| eprintln!("warning: {warning}"));
         match verdict["explanation"].as_str() {
             _ if self.api.json => write_json(&verdict),
             Some(explanation) => write_line(plain_lines(explanation)),

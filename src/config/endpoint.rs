@@ -50,9 +50,11 @@ pub(super) fn url(given: &At<String>, report: &mut Report) -> Option<Uri> {
     report.take(given.span(), url.map_err(String::from))
 }
 
-/// A secret given in place, or by the name of an environment variable. An empty one is a mistake.
+/// A secret given in place, or by the name of an environment variable. It is trimmed, as a request's values are.
 pub(super) fn secret(given: &Option<Secret>, variable: &Option<At<String>>, report: &mut Report) -> Option<Secret> {
-    let Some(variable) = variable else { return given.clone().filter(|secret| !secret.reveal().is_empty()) };
+    let Some(variable) = variable else {
+        return given.as_ref().map(|secret| secret.reveal().trim()).filter(|text| !text.is_empty()).map(Secret::new);
+    };
     let value = match given {
         Some(_) => Err("give the secret in place or by an environment variable, but not both.".into()),
         None => std::env::var(&**variable)
@@ -60,7 +62,7 @@ pub(super) fn secret(given: &Option<Secret>, variable: &Option<At<String>>, repo
             .filter(|value| !value.is_empty())
             .ok_or_else(|| format!("the environment variable {} is not set. Set it before psigw starts.", **variable)),
     };
-    report.take(variable.span(), value).map(Secret::new)
+    report.take(variable.span(), value).map(|text| Secret::new(text.trim()))
 }
 
 /// The file's text, and each certificate in it as DER.

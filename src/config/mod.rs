@@ -11,7 +11,7 @@ mod settings;
 mod warnings;
 
 #[cfg(test)]
-mod tests;
+pub mod tests;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

@@ -21,12 +21,18 @@ const DEEPEST: u32 = 200;
 
 /// Reads each file once, however many operations name it.
 #[derive(Default)]
-pub(super) struct Library(HashMap<PathBuf, Option<Service>>);
+pub(super) struct Library {
+    services: HashMap<PathBuf, Option<Service>>,
+    names: Names,
+}
+
+/// The name under which each file is served. All services share one folder, so no two files may share a name.
+pub(super) type Names = HashMap<PathBuf, String>;
 
 impl Library {
     pub fn load(&mut self, path: &At<PathBuf>, report: &mut Report) -> Option<Service> {
-        let entry = self.0.entry(report.path(path)).or_insert_with_key(|whole| {
-            let (service, files) = report.take(path.span(), load(whole))?;
+        let entry = self.services.entry(report.path(path)).or_insert_with_key(|whole| {
+            let (service, files) = report.take(path.span(), load(whole, &mut self.names))?;
             report.files.extend(files);
             Some(service)
         });
@@ -35,8 +41,8 @@ impl Library {
 }
 
 /// The documents, rewritten to name each other as bare siblings, and the files that they came from.
-pub(super) fn load(path: &Path) -> Result<(Service, Vec<PathBuf>), String> {
-    let mut reader = Reader::default();
+pub(super) fn load(path: &Path, names: &mut Names) -> Result<(Service, Vec<PathBuf>), String> {
+    let mut reader = Reader { names, files: Vec::new(), wsdls: Vec::new(), schemas: Vec::new() };
     reader.enqueue(path)?;
     let mut next = 0;
     while let Some((path, name)) = reader.files.get(next).cloned() {
@@ -52,15 +58,15 @@ pub(super) fn load(path: &Path) -> Result<(Service, Vec<PathBuf>), String> {
     ))
 }
 
-#[derive(Default)]
-struct Reader {
+struct Reader<'n> {
+    names: &'n mut Names,
     /// Each file, and the name under which it is served.
     files: Vec<(PathBuf, String)>,
     wsdls: Vec<(String, String)>,
     schemas: Vec<SchemaDocument>,
 }
 
-impl Reader {
+impl Reader<'_> {
     fn enqueue(&mut self, path: &Path) -> Result<String, String> {
         let path = path.canonicalize().map_err(|error| format!("cannot read {}: {error}", path.display()))?;
         if let Some((_, name)) = self.files.iter().find(|(known, _)| *known == path) {
@@ -74,8 +80,9 @@ impl Reader {
             .unwrap_or_default()
             .to_string_lossy()
             .replace(|c: char| !c.is_ascii_alphanumeric() && !".-".contains(c), "_");
-        let taken = self.files.iter().any(|(_, name)| name.eq_ignore_ascii_case(&plain));
-        let name = if taken { format!("{}_{plain}", self.files.len()) } else { plain };
+        let taken = self.names.values().any(|name| name.eq_ignore_ascii_case(&plain));
+        let fresh = if taken { format!("{}_{plain}", self.names.len()) } else { plain };
+        let name = self.names.entry(path.clone()).or_insert(fresh).clone();
         self.files.push((path, name.clone()));
         Ok(name)
     }

@@ -11,6 +11,8 @@ use crate::model::{Lease, Refusal};
 
 /// The shortest zlib stream takes this many characters.
 const SHORTEST: usize = 12;
+/// After this many false starts the search gets hastier, so that its time grows with the input and not its square.
+const MOST_RETRIES: usize = 200;
 
 /// One result for each body, in order. `limits` bounds what all of them together unzip to.
 pub fn bodies_in(input: &[u8], mut limits: Limits, lease: &mut Lease) -> Vec<Result<Payload, Refusal>> {
@@ -22,12 +24,54 @@ pub fn bodies_in(input: &[u8], mut limits: Limits, lease: &mut Lease) -> Vec<Res
         Ok(body)
     };
     let mut found = Vec::new();
-    for run in runs(&without_markup(text.as_bytes())) {
-        let result = decode(&packed(run.lines.concat()));
-        // The word that follows a body can look like its last line.
-        let without_last = || Some(packed(run.lines.split_last()?.1.concat())).filter(|rest| !rest.bytes.is_empty());
-        let result = result.or_else(|refusal| without_last().and_then(|rest| decode(&rest).ok()).ok_or(refusal));
-        found.extend((result.is_ok() || run.is_surely_a_body).then_some(result));
+    let cleaned = without_markup(text.as_bytes());
+    let lines: Vec<Vec<&[u8]>> =
+        cleaned.split(|byte| b"\r\n".contains(byte)).map(words).filter(|words| !words.is_empty()).collect();
+    let (mut line, mut word, mut retries) = (0, 0, MOST_RETRIES);
+    while let Some(words) = lines.get(line) {
+        let Some(start) = words.get(word) else {
+            (line, word) = (line + 1, 0);
+            continue;
+        };
+        word += 1;
+        if start.len() < SHORTEST || !Segment::plain(start[..SHORTEST].to_vec()).starts_packed() {
+            continue;
+        }
+        let run = Run::from(start, if word == words.len() { &lines[line + 1..] } else { &[] });
+        // It may be one line, or end at any word of the line after its full ones, or before that line.
+        let readings = [(0, None)]
+            .into_iter()
+            .chain(run.endings.iter().map(|ending| (run.full.len(), Some(*ending))))
+            .chain([(run.full.len(), None)]);
+        let mut refusals = Vec::new();
+        let mut read = |(full, ending)| {
+            let text =
+                [start].into_iter().chain(&run.full[..full]).chain(&ending).copied().collect::<Vec<_>>().concat();
+            decode(&packed(text)).map_err(|refusal| refusals.push(refusal)).ok().map(|body| (body, full, ending))
+        };
+        match readings.take(if retries > 0 { 12 } else { 2 }).find_map(&mut read) {
+            Some((body, full, ending)) => {
+                found.push(Ok(body));
+                if full > 0 || ending.is_some() {
+                    line += full + usize::from(ending.is_some());
+                    word = ending
+                        .and_then(|ending| lines[line].iter().position(|word| *word == ending))
+                        .map_or(lines[line].len(), |at| at + 1);
+                }
+            }
+            None => {
+                retries = retries.saturating_sub(1);
+                // An ordinary word can pass for a zlib header. These starts hardly can.
+                if start.len() >= 40
+                    && [b"eJ", b"eN", b"eA", b"eF", b"H4", b"UE"].iter().any(|usual| start.starts_with(*usual))
+                {
+                    found.extend(refusals.pop().map(Err));
+                    (line, word) = if run.full.is_empty() { (line, word) } else { (line + run.full.len() + 1, 0) };
+                } else if retries == 0 {
+                    line += run.full.len();
+                }
+            }
+        }
     }
     let plain = parts
         .iter()
@@ -52,62 +96,48 @@ fn is_base64(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'/' | b'=')
 }
 
-/// A log's markup is not known. These are the ways in which HTML, XML and JSON break a line or hide a BASE64 character.
+/// A log's markup is not known. Any tag ends a line, and HTML, XML and JSON each have ways to hide a character.
 fn without_markup(text: &[u8]) -> Cow<'_, [u8]> {
     static MARKUP: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?i-u)<br\s*/?>|&lt;br\s*/?&gt;|&nbsp;|\\[rn]|\\/|&#x([0-9a-f]{1,2});|&#([0-9]{1,3});")
-            .expect("the pattern is valid")
+        let breaks = r"</?[a-z][^<>]{0,200}>|&lt;br\s*/?&gt;|&nbsp;|\xC2\xA0|\\[rnt]";
+        let characters = r"\\/|&(?:plus|equals|sol);|(?:&(?:amp;)?#x|\\u00)([0-9a-f]{1,2});?|&(?:amp;)?#([0-9]{1,3});";
+        Regex::new(&format!("(?i-u){breaks}|{characters}")).expect("the pattern is valid")
     });
     MARKUP.replace_all(text, |found: &regex::bytes::Captures| {
         let code =
             |group, radix| u8::from_str_radix(std::str::from_utf8(found.get(group)?.as_bytes()).ok()?, radix).ok();
-        [code(1, 16).or(code(2, 10)).unwrap_or(if &found[0] == b"\\/" { b'/' } else { b'\n' })]
+        let named = match &found[0] {
+            b"\\/" | b"&sol;" => b'/',
+            b"&plus;" => b'+',
+            b"&equals;" => b'=',
+            _ => b'\n',
+        };
+        [code(1, 16).or(code(2, 10)).unwrap_or(named)]
     })
 }
 
-struct Run<'a> {
-    lines: Vec<&'a [u8]>,
-    /// If it does not decode, that is worth reporting. An ordinary word can pass for a zlib header.
-    is_surely_a_body: bool,
-}
-
-/// Each stretch of BASE64 that starts as a compressed stream does: lines of one width, and then a shorter one.
-fn runs(text: &[u8]) -> Vec<Run<'_>> {
+fn words(line: &[u8]) -> Vec<&[u8]> {
     static WORD: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?-u)[A-Za-z0-9+/]+={0,2}").expect("the pattern is valid"));
-    let mut runs: Vec<Run> = Vec::new();
-    let mut open_until = None;
-    for word in WORD.find_iter(text) {
-        let line = word.as_bytes();
-        let is_next_line =
-            open_until.take().is_some_and(|end| text[end..word.start()].iter().all(u8::is_ascii_whitespace));
-        // Far more telling than a header's checksum alone, which one line in a thousand passes.
-        let has_usual_start = [b"eJ", b"eN", b"eA", b"eF", b"H4", b"UE"].iter().any(|start| line.starts_with(*start));
-        let starts = line.len() >= SHORTEST && Segment::plain(line[..SHORTEST].to_vec()).starts_packed();
-        let run = match runs.last_mut() {
-            Some(run)
-                if is_next_line
-                    && line.len() <= run.lines[0].len()
-                    && !(has_usual_start && starts && ends_a_stream(run)) =>
-            {
-                run
-            }
-            _ if starts => {
-                runs.push_mut(Run { lines: Vec::new(), is_surely_a_body: has_usual_start && line.len() >= 40 })
-            }
-            _ => continue,
-        };
-        run.lines.push(line);
-        open_until = (line.len() == run.lines[0].len() && !line.ends_with(b"=")).then_some(word.end());
-    }
-    runs
+        LazyLock::new(|| Regex::new(r"(?-u)[A-Za-z0-9+/]+={0,2}|={1,2}").expect("the pattern is valid"));
+    WORD.find_iter(line).map(|word| word.as_bytes()).collect()
 }
 
-/// Tells two bodies on adjacent lines from one whose line happens to start as a body does.
-fn ends_a_stream(run: &Run) -> bool {
-    const WORTH_TRYING: usize = 4;
-    let limits = Limits { decoded: body::zip::Limit::new(16 << 20, ""), ..Limits::GENEROUS };
-    let mut lease = crate::model::Budget::unlimited().lease();
-    run.lines.len() <= WORTH_TRYING
-        && body::decode(&packed(run.lines.concat()), Expect::AnyText, limits, &mut lease, |_| Ok(())).is_ok()
+/// The lines that may continue a body: each ends in a word of one width, whatever stands before it.
+struct Run<'a> {
+    full: Vec<&'a [u8]>,
+    /// The words of the line after those, the last first.
+    endings: Vec<&'a [u8]>,
+}
+
+impl<'a> Run<'a> {
+    fn from(start: &[u8], following: &[Vec<&'a [u8]>]) -> Self {
+        let last_words = following.iter().filter_map(|words| words.last().copied());
+        // Under a hard wrap, the first line is the shorter one.
+        let width = last_words.clone().next().map_or(0, <[u8]>::len).max(start.len());
+        let mut is_open = !start.ends_with(b"=");
+        let full: Vec<_> = last_words
+            .take_while(|word| word.len() == width && std::mem::replace(&mut is_open, !word.ends_with(b"=")))
+            .collect();
+        Self { endings: following.get(full.len()).into_iter().flatten().rev().take(10).copied().collect(), full }
+    }
 }

@@ -100,7 +100,9 @@ fn is_secret(name: &str) -> bool {
             .checked_sub(ending.len())
             .is_some_and(|at| name.as_bytes()[at..].eq_ignore_ascii_case(ending.as_bytes()))
     };
-    ends_with("password") || ends_with("authorization")
+    ["password", "authorization", "secret", "api-key", "api_key", "apikey", "access_token", "auth-token"]
+        .into_iter()
+        .any(ends_with)
 }
 
 fn without_passwords(query: &str) -> String {

@@ -20,8 +20,15 @@ pub(super) fn open(
         request.segments = ib_request::read_wrapper(&mut request.credentials, wire, limits)?;
         return Ok(());
     }
-    if root.as_deref() == Some("Envelope") {
+    if soap::is_envelope(root.as_deref(), &wire.body) {
         soap::open_or_pass(request, wire, limits, lease)?;
+    } else if root.as_deref() == Some("request")
+        && !head::names_the_operation(wire)
+        && memchr::memmem::find(&wire.body, b"<publication").is_some()
+    {
+        return Err(bad_envelope(
+            "This is the wrong connector: PeopleTools 8.1x posts to /PSIGW/PS81ListeningConnector.",
+        ));
     } else if root.is_none() && !head::names_the_operation(wire) {
         if peoplesoft::is_mime(wire) {
             return Err(bad_envelope(
@@ -41,7 +48,9 @@ pub(super) fn open(
 
 /// Whether a body that starts with `start` may hold the credentials.
 pub(super) fn starts_as_envelope(start: &[u8], wire: &Wire) -> bool {
-    matches!(root_name(start, wire).as_deref(), Some("IBRequest" | "Envelope")) || !head::names_the_operation(wire)
+    let root = root_name(start, wire);
+    let may_be_a_form = root.is_none() && !start.is_empty() && !head::names_the_operation(wire);
+    root.as_deref() == Some("IBRequest") || soap::is_envelope(root.as_deref(), start) || may_be_a_form
 }
 
 /// Reads no more of a body than its start needs.

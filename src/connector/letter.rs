@@ -118,6 +118,11 @@ impl Letter {
 }
 
 impl Addressed {
+    /// A method was chosen, and it is one that has a body.
+    pub fn sends_a_body(&self) -> bool {
+        self.method.as_ref().is_some_and(|method| [Method::POST, Method::PUT, Method::PATCH].contains(method))
+    }
+
     pub fn request(&self, bodies: &[Payload]) -> Request<Bytes> {
         let Self { connector, compress, wrapper, .. } = *self;
         let (mut headers, body) =

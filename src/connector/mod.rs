@@ -21,7 +21,7 @@ pub use capture::bodies_in;
 pub use compose::{Outgoing, compose};
 pub use head::Head;
 use http::{HeaderMap, Method, header};
-pub use letter::Letter;
+pub use letter::{Addressed, Letter};
 pub use peoplesoft::status_page;
 pub use read_reply::read_reply;
 pub use reply::{Answer, Outcome, explained, render};
@@ -110,6 +110,7 @@ impl Request {
             head::offer_parameters(&mut self.credentials, &wire);
         }
         opened.and(self.credentials.check())?;
+        self.credentials.settle_version();
         if self.segments.is_empty() {
             self.segments.push(Segment::default());
         }
@@ -122,11 +123,11 @@ impl Request {
     }
 
     fn open_envelope(&mut self, wire: &mut Wire, limits: Limits, lease: &mut Lease) -> Result<(), Refusal> {
-        let mut packing = wire.packing()?;
-        if packing == Packing::Gzip && !wire.body.is_empty() && self.credentials_may_be_zipped(wire) {
+        let mut packing = wire.packing();
+        if let Some((packed, container)) = self.zipped_envelope(wire, packing) {
             let copy =
                 |plain: &[u8], lease: &mut Lease| lease.grow(plain.len()).map(|()| Bytes::copy_from_slice(plain));
-            wire.body = zip::with_inflated(&wire.body, Container::Gzip, limits.wire, lease, copy)?;
+            wire.body = zip::with_inflated(&packed, container, limits.wire, lease, copy)?;
             packing = Packing::Undeclared;
         }
         match self.connector {
@@ -138,13 +139,18 @@ impl Request {
         }
     }
 
-    /// Otherwise the body stays zipped until its sender is authenticated.
-    fn credentials_may_be_zipped(&self, wire: &Wire) -> bool {
-        match self.connector {
-            Connector::Rest => false,
-            Connector::Http => http_listening::starts_as_envelope(&zip::peek(&wire.body, Container::Gzip, 4096), wire),
-            _ => true,
-        }
+    /// The compressed body, if the credentials may be inside it. Otherwise it stays so until its sender is authenticated.
+    fn zipped_envelope(&self, wire: &Wire, packing: Packing) -> Option<(Bytes, Container)> {
+        let packed: Bytes = match packing {
+            _ if self.connector == Connector::Rest || wire.body.is_empty() => return None,
+            Packing::Gzip => wire.body.clone(),
+            Packing::Base64Deflate => crate::body::base64::decode(&wire.body).ok()?.into(),
+            Packing::Undeclared | Packing::Unknown => return None,
+        };
+        let container = Container::of(&packed).unwrap_or(Container::RawDeflate);
+        let is_envelope = self.connector != Connector::Http
+            || http_listening::starts_as_envelope(&zip::peek(&packed, container, 4096), wire);
+        is_envelope.then_some((packed, container))
     }
 }
 
@@ -157,18 +163,13 @@ impl Wire<'_> {
         mime::parameter(self.header(header::CONTENT_TYPE)?, "charset")
     }
 
-    fn packing(&self) -> Result<Packing, Refusal> {
+    fn packing(&self) -> Packing {
         match self.header(header::CONTENT_ENCODING).map(|coding| coding.trim().to_ascii_lowercase()).as_deref() {
-            Some("gzip" | "x-gzip") => Ok(Packing::Gzip),
-            Some(coding) if is_base64_deflate(coding) => Ok(Packing::Base64Deflate),
-            Some(coding @ ("br" | "zstd" | "compress" | "deflate")) => Err(Refusal::new(
-                Reason::BadCompression,
-                format!(
-                    "The Content-Encoding {coding} is not one that the gateway reads. Use gzip, base64(deflate) or none."
-                ),
-            )),
+            Some("gzip" | "x-gzip") => Packing::Gzip,
+            Some(coding) if is_base64_deflate(coding) => Packing::Base64Deflate,
+            Some("br" | "zstd" | "compress" | "deflate") => Packing::Unknown,
             // Senders also put "identity" and even character sets here.
-            _ => Ok(Packing::Undeclared),
+            _ => Packing::Undeclared,
         }
     }
 

@@ -8,7 +8,7 @@ use percent_encoding::percent_decode_str;
 
 use super::reply::{EXPLANATION, REASON, SUCCESS_START};
 use super::{Wire, http_listening, peoplesoft};
-use crate::body::{Limits, Packing, Segment, text, xml};
+use crate::body::{Limits, Segment, text, xml};
 use crate::model::{Credentials, clip, printable};
 
 /// An error that a gateway gave in one of PeopleSoft's forms.
@@ -19,6 +19,8 @@ pub struct Rejection {
     pub set: Option<u32>,
     pub number: Option<u32>,
     pub text: String,
+    /// It had a StatusCode, which a plain SOAP fault has not.
+    pub is_peoplesofts: bool,
     /// These two come only from psigw.
     pub reason: Option<String>,
     pub explanation: Option<String>,
@@ -31,7 +33,7 @@ const LARGEST_ERROR: usize = 1 << 20;
 pub fn read_reply(reply: &Response<Bytes>, limits: Limits) -> Result<Segment, Rejection> {
     let wire =
         Wire { method: &Method::POST, tail: "", query: "", headers: reply.headers(), body: reply.body().clone() };
-    let mut body = wire.bare_segment(wire.packing().unwrap_or(Packing::Undeclared));
+    let mut body = wire.bare_segment(wire.packing());
     if wire.body.starts_with(SUCCESS_START.as_bytes()) {
         return Ok(body);
     }
@@ -53,8 +55,12 @@ pub fn read_reply(reply: &Response<Bytes>, limits: Limits) -> Result<Segment, Re
                 body = segments.into_iter().next().unwrap_or_default();
             }
             Err(refusal) => {
-                (rejection.status_code, rejection.text) =
-                    (20, format!("The reply cannot be read. {}", refusal.explanation))
+                rejection = Rejection {
+                    status_code: 20,
+                    is_peoplesofts: true,
+                    text: format!("The reply cannot be read. {}", refusal.explanation),
+                    ..rejection
+                }
             }
         },
         _ => {}
@@ -80,7 +86,7 @@ impl Rejection {
                     title = value.into()
                 }
                 [.., "IBResponse", name] | ["IBInfo", "Status", name] => match name {
-                    "StatusCode" => self.status_code = value.parse().unwrap_or(20),
+                    "StatusCode" => (self.status_code, self.is_peoplesofts) = (value.parse().unwrap_or(20), true),
                     "MessageSet" | "MessageSetID" | "MsgSet" => self.set = value.parse().ok(),
                     "MessageID" | "MsgID" => self.number = value.parse().ok(),
                     "DefaultMessage" => self.text = value.into(),
@@ -91,7 +97,7 @@ impl Rejection {
             }
         });
         if self.text.is_empty() {
-            self.text = title;
+            self.text = if title.is_empty() { clip(document.trim(), 500).into() } else { title };
         }
     }
 

@@ -12,7 +12,7 @@ use super::reply::{self, Outcome};
 use super::{Request, Wire, bad_envelope, describe, head, http_listening, ib_request, mime};
 use crate::body::xml::{self, escape};
 use crate::body::{Limits, Packing, Payload, Segment};
-use crate::model::{Credentials, Field, Lease, Reason, Refusal, Source, TransactionId};
+use crate::model::{Credentials, Field, Lease, LongAction, Reason, Refusal, Source, TransactionId};
 
 const ADDRESSING: &str = "http://schemas.xmlsoap.org/ws/2003/03/addressing";
 const SECURITY: &str = "http://docs.oasis-open.org/wss/2004/01/oasis-200401-wss-wssecurity-secext-1.0.xsd";
@@ -47,7 +47,11 @@ impl SoapVersion {
 }
 
 pub(super) fn open(request: &mut Request, wire: &Wire, limits: Limits, lease: &mut Lease) -> Result<(), Refusal> {
-    let soap = request.soap.insert(Soap::default());
+    // Until the envelope says otherwise.
+    let is_12 = wire.header(header::CONTENT_TYPE).is_some_and(|kind| kind.contains("soap+xml"));
+    let soap = request
+        .soap
+        .insert(Soap { version: if is_12 { SoapVersion::V12 } else { SoapVersion::V11 }, ..Soap::default() });
     lease.grow(wire.body.len())?;
     offer_action(&mut request.credentials, wire);
     head::offer_parameters(&mut request.credentials, wire);
@@ -92,23 +96,19 @@ fn action<'a>(wire: &'a Wire) -> Option<&'a str> {
     in_header.or_else(|| mime::parameter(wire.header(header::CONTENT_TYPE)?, "action"))
 }
 
-/// The operation, node, password and destination in `http://peoplesoft.com/OPERATION/FROM/PASSWORD/TO`.
-fn long_form(action: &str) -> Option<[&str; 4]> {
-    let (_, rest) = action.split_once("://peoplesoft.com/")?;
-    let mut parts = rest.splitn(3, '/');
-    let [operation, node, rest] = [(); 3].map(|()| parts.next().unwrap_or_default());
-    let (password, to) = rest.rsplit_once('/').unwrap_or((rest, ""));
-    Some([operation, node, password, to])
-}
-
 /// A header's value, with stars for the password of a long-form action.
 pub(super) fn without_password(value: &str) -> Cow<'_, str> {
-    match long_form(value).zip(value.split_once("://peoplesoft.com/")) {
-        Some(([operation, node, password, to], (before, _))) if !password.is_empty() => {
-            format!("{before}://peoplesoft.com/{operation}/{node}/***/{to}").into()
-        }
-        _ => value.into(),
-    }
+    LongAction::find(value)
+        .filter(|action| !action.password.is_empty())
+        .map_or(value.into(), |action| action.with_stars().into())
+}
+
+/// Other vocabularies have an Envelope too.
+pub(super) fn is_envelope(root: Option<&str>, start: &[u8]) -> bool {
+    let mentions = |version: &SoapVersion| memchr::memmem::find(start, version.namespace().as_bytes()).is_some();
+    // In UTF-16 the bytes cannot be searched, and the name has to do.
+    root == Some("Envelope")
+        && ([SoapVersion::V11, SoapVersion::V12].iter().any(mentions) || start.iter().take(4).any(|byte| *byte == 0))
 }
 
 fn offer_action(credentials: &mut Credentials, wire: &Wire) {
@@ -116,7 +116,8 @@ fn offer_action(credentials: &mut Credentials, wire: &Wire) {
 }
 
 fn offer(credentials: &mut Credentials, action: &str) {
-    let values = long_form(action).unwrap_or([action, "", "", ""]);
+    let values = LongAction::find(action)
+        .map_or([action, "", "", ""], |long| [long.operation, long.node, long.password, long.to]);
     for (field, value) in [Field::Operation, Field::Node, Field::Password, Field::To].into_iter().zip(values) {
         credentials.offer(field, value, Source::SoapAction);
     }
@@ -125,7 +126,7 @@ fn offer(credentials: &mut Credentials, action: &str) {
 /// Beside a body that is no envelope, only the long form outranks the headers and the query.
 pub(super) fn offer_action_last(credentials: &mut Credentials, wire: &Wire) {
     if let Some(action) = action(wire) {
-        if long_form(action).is_none() {
+        if LongAction::find(action).is_none() {
             head::offer_parameters(credentials, wire);
         }
         offer(credentials, action);
@@ -245,7 +246,7 @@ impl<'a> EnvelopeReader<'_, 'a> {
 fn envelope(version: SoapVersion, headers: &str, content: &Payload) -> String {
     let text = content.in_utf8().text();
     let content = match xml::root_name(&text).as_deref() {
-        Some("Envelope") => return text,
+        root if is_envelope(root, text.as_bytes()) => return text,
         None if !text.trim().is_empty() => xml::wrap_non_xml(&text),
         _ => text,
     };

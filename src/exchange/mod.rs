@@ -148,6 +148,8 @@ fn page(setup: &Setup, head: &Parts, connector: Connector, tail: &str, is_tls: b
     };
     match connector {
         Connector::PeopleSoft | Connector::Ps81 if is_get => Some(connector::status_page()),
+        // A HEAD must not publish anything.
+        Connector::Http if head.method == Method::HEAD => Some(connector::status_page()),
         _ if is_get || connector == Connector::Rest => describe::serve(&setup.config.catalog, connector, &wire, base),
         _ => {
             let mut page = connector::explained(
@@ -194,8 +196,9 @@ impl Visit<'_> {
         match admitted.transaction.kind.mode() {
             Mode::Async if desk.broker.store().is_none() => Ok(Outcome::Acknowledged(self.id)),
             Mode::Async => {
+                let scope = space.scope();
                 let accepting =
-                    desk.broker.accept(&self.setup, &decoded, &self.request, self.id, &space.name, || self.context());
+                    desk.broker.accept(&self.setup, &decoded, &self.request, self.id, &scope, || self.context());
                 Box::pin(accepting).await.map(Outcome::Acknowledged)
             }
             _ => Box::pin(self.call(&decoded)).await,
@@ -308,6 +311,12 @@ impl Visit<'_> {
         let mut response =
             self.relayed.take().unwrap_or_else(|| connector::render(&self.request, &outcome, self.id, is_trusted));
         let (delay, breakage, _handler) = (self.strike.delay, self.strike.breakage, self.slot.take());
+        if let (Outcome::Acknowledged(_), Some(row), Some(_)) = (&outcome, &self.transaction, &self.request.rest) {
+            let rest =
+                self.setup.config.catalog.operation(&row.operation).and_then(|operation| operation.rest.as_ref());
+            *response.status_mut() =
+                rest.filter(|_| self.desk.recorder.is_none()).map_or(response.status(), |rest| rest.status);
+        }
         self.desk.spelling.apply(response.extensions_mut());
         self.report(outcome, &response);
         if delay > Duration::ZERO {

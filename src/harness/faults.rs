@@ -55,9 +55,7 @@ impl Harness {
             }
             let mut all_uses = space.uses.lock();
             let uses = all_uses.entry(*id).or_default();
-            uses.seen += 1;
-            // Each call's luck follows from the seed and its number alone.
-            let mut random = fastrand::Rng::with_seed(fastrand::Rng::with_seed(fault.seed).u64(..) ^ uses.seen).fork();
+            let random = uses.random.get_or_insert_with(|| fastrand::Rng::with_seed(fault.seed));
             if fault.times.is_some_and(|times| uses.taken >= times) || random.f64() >= fault.share.unwrap_or(1.0) {
                 continue;
             }
@@ -66,7 +64,7 @@ impl Harness {
                 .error
                 .or(fault.error.map(|reason| staged_refusal(reason, &format!("The fault {id}"), "", node, operation)));
             strike.breakage = strike.breakage.or(fault.breakage);
-            strike.delay += fault.delay.map(|delay| delay.pick(&mut random)).unwrap_or_default();
+            strike.delay += fault.delay.map(|delay| delay.pick(random)).unwrap_or_default();
         }
         strike
     }

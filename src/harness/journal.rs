@@ -76,6 +76,10 @@ impl Entry {
         self.ending.get()?.refusal.as_ref()
     }
 
+    pub fn is_accepted(&self) -> bool {
+        self.ending.get().is_some_and(|ending| ending.refusal.is_none())
+    }
+
     pub fn message(&self) -> TransactionId {
         self.ending.get().and_then(|ending| ending.message).unwrap_or(self.id)
     }

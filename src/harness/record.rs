@@ -2,12 +2,14 @@
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use bytes::Bytes;
 use http::Response;
 use indexmap::IndexMap;
 use parking_lot::Mutex;
+use regex::bytes::Regex;
 
 use super::Learner;
 use crate::body::{self, Expect, Limits, redact};
@@ -29,6 +31,8 @@ pub struct Recorder {
     learner: Learner,
     /// By what was asked. The same question asked again makes a sequence.
     replies: Mutex<IndexMap<String, Exchange>>,
+    /// Whether each operation was first seen to be asynchronous. It cannot be replayed as both.
+    kinds: Mutex<IndexMap<String, bool>>,
     size: Mutex<crate::model::Lease>,
     is_unsaved: AtomicBool,
 }
@@ -46,8 +50,15 @@ impl Recorder {
             return Err(format!("{} exists, and a recording would replace it. Name a new file.", file.display()));
         }
         let (learner, replies, size) = (Learner::default(), Mutex::default(), Budget::new(MOST_BYTES).lease().into());
-        let recorder =
-            Self { upstream: upstream.into(), file: file.into(), learner, replies, size, is_unsaved: true.into() };
+        let recorder = Self {
+            upstream: upstream.into(),
+            file: file.into(),
+            learner,
+            replies,
+            kinds: Mutex::default(),
+            size,
+            is_unsaved: true.into(),
+        };
         recorder.save().map(|()| recorder)
     }
 
@@ -62,16 +73,23 @@ impl Recorder {
     ) {
         let secrets = [Field::Password, Field::UserPassword].map(|field| request.credentials.get(field));
         let clean = |text: &str| {
-            secrets.iter().flatten().fold(redact(text).into_owned(), |text, secret| text.replace(secret, "***"))
+            secrets.iter().flatten().fold(without_tokens(&redact(text)), |text, secret| text.replace(secret, "***"))
         };
         let text_of = |segment| {
             body::decode(&segment, Expect::AnyText, limits, &mut Budget::unlimited().lease(), |_| Ok(()))
                 .map(|body| body.in_utf8())
         };
-        let admitted = &decoded.admitted;
+        let (admitted, stated) = (&decoded.admitted, request.credentials.mode());
         let is_rest = request.connector == Connector::Rest;
         let step = match read_reply(reply, limits).map(text_of) {
-            Ok(Ok(body)) if is_acknowledgement(&body.text()) && !is_rest && reply.status().is_success() => None,
+            Ok(Ok(body))
+                if stated != Some(Mode::Sync)
+                    && is_acknowledgement(&body.text(), request)
+                    && !is_rest
+                    && reply.status().is_success() =>
+            {
+                None
+            }
             Ok(Ok(body)) if reply.status().is_success() || is_rest => Some(Step {
                 body: Some(clean(&body.text())),
                 status: Some(reply.status().as_u16()).filter(|status| is_rest && *status != 200),
@@ -99,11 +117,18 @@ impl Recorder {
                 })
             }
         };
-        // A refusal does not show the type, and a stub for a subscription would not replay it.
-        let is_async =
-            step.as_ref().is_none_or(|step| step.error.is_some() && admitted.transaction.kind.mode() == Mode::Async);
-        if is_async && step.is_some() {
+        // A refusal does not show the type. As a synchronous stub it replays the same either way.
+        let is_async = step.is_none();
+        if stated == Some(Mode::Async) && !is_async {
             return tracing::warn!("not recorded: the upstream refused {}", admitted.transaction);
+        }
+        let mut kinds = self.kinds.lock();
+        let is_async = *kinds.entry(admitted.transaction.versioned_name()).or_insert(is_async);
+        if is_async != step.is_none() {
+            return tracing::warn!(
+                "not recorded: the upstream both acknowledged and answered or refused {}",
+                admitted.transaction
+            );
         }
         let row = Transaction {
             kind: if is_async { TrxType::InboundAsync } else { TrxType::InboundSync },
@@ -170,6 +195,16 @@ impl Recorder {
     }
 }
 
-fn is_acknowledgement(text: &str) -> bool {
-    text.trim().is_empty() || matches!(body::xml::root_name(text).as_deref(), Some("IBResponse" | "reply"))
+fn is_acknowledgement(text: &str, request: &Request) -> bool {
+    let root = if request.connector == Connector::Ps81 { "reply" } else { "IBResponse" };
+    text.trim().is_empty() || body::xml::root_name(text).as_deref() == Some(root)
+}
+
+/// A recording gets committed and shared, so it loses JSON's usual secrets too.
+fn without_tokens(text: &str) -> String {
+    static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?i-u)("[\w-]*(?:token|secret|api[_-]?key)"\s*:\s*")(?:[^"\\]|\\.)+"#)
+            .expect("the pattern is valid")
+    });
+    String::from_utf8_lossy(&TOKEN.replace_all(text.as_bytes(), b"${1}***")).into()
 }

@@ -24,17 +24,19 @@ pub struct Space {
     pub(super) uses: Mutex<HashMap<u64, Uses>>,
     pub(super) state: Mutex<State>,
     pub(super) evictions: Mutex<Evictions>,
+    /// Drawn anew at each reset.
+    generation: AtomicU64,
     created: Instant,
     /// Milliseconds from `created`.
     last_used: AtomicU64,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Default)]
 pub(super) struct Uses {
     /// The calls that it answered or struck.
     pub taken: u64,
-    /// The calls that a fault could have struck.
-    pub seen: u64,
+    /// A fault's luck, from its seed.
+    pub random: Option<fastrand::Rng>,
 }
 
 pub(super) struct Numbered<T> {
@@ -71,7 +73,23 @@ impl StubsByOperation {
 impl Space {
     pub(super) fn new(name: &str) -> Self {
         let (stubs, faults, uses, state, evictions, last_used) = Default::default();
-        Self { name: name.into(), stubs, faults, uses, state, evictions, created: Instant::now(), last_used }
+        Self {
+            name: name.into(),
+            stubs,
+            faults,
+            uses,
+            state,
+            evictions,
+            generation: fastrand::u64(..).into(),
+            created: Instant::now(),
+            last_used,
+        }
+    }
+
+    /// Sets its lanes and duplicate keys apart from other spaces', and from its own before a reset. The space with no
+    /// name carries real traffic, so there it is always empty.
+    pub fn scope(&self) -> String {
+        if self.name.is_empty() { String::new() } else { format!("{} {:x}", self.name, self.generation.load(Relaxed)) }
     }
 
     pub(super) fn touch(&self) {
@@ -137,6 +155,7 @@ impl Harness {
     /// Forgets a space's journal, state and added stubs and faults. The config's start afresh in it.
     pub fn reset(&self, space: &Arc<Space>) {
         *space.stubs.write() = StubsByOperation::default();
+        space.generation.store(fastrand::u64(..), Relaxed);
         space.faults.write().clear();
         space.uses.lock().clear();
         space.state.lock().clear();

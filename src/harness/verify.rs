@@ -20,7 +20,7 @@ const NEAREST_SHOWN: usize = 3;
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Expectation {
-    operation: Option<String>,
+    pub operation: Option<String>,
     node: Option<String>,
     version: Option<String>,
     xpath: Option<String>,
@@ -94,6 +94,7 @@ impl Matcher {
             .iter()
             .map(|refusal| format!("it was refused as {}: {}", refusal.reason, refusal.full_explanation()))
             .collect();
+        reasons.extend(entry.ending.get().is_none().then(|| "its handler has not answered yet".into()));
         let name = entry.operation().0.unwrap_or_default().to_lowercase();
         let apart = self
             .operation
@@ -140,8 +141,7 @@ impl Harness {
             };
             seen.extend(broker.compute(work, || fresh.into_iter().map(examine).collect::<Vec<_>>()).await);
 
-            let counted: Vec<_> =
-                seen.iter().filter(|seen| seen.matches[0] && seen.entry.refusal().is_none()).collect();
+            let counted: Vec<_> = seen.iter().filter(|seen| seen.matches[0] && seen.entry.is_accepted()).collect();
             let mut result = expected.judge(
                 &counted,
                 &seen,
@@ -235,7 +235,16 @@ impl Expectation {
         if self.operation.is_some() && self.count.or(self.messages).is_none() && counted.is_empty() {
             return too_few(format!("Expected at least one accepted request{subject} that matches, and found none."));
         }
-        let mut accepted = seen.iter().filter(|seen| seen.entry.refusal().is_none());
+        if let Some(open) = seen
+            .iter()
+            .find(|seen| (self.no_refusals || (needs_all && seen.matches[0])) && seen.entry.ending.get().is_none())
+        {
+            return Err(Shortfall(
+                format!("{} is still with its handler, and may yet be accepted or refused.", label(open)),
+                true,
+            ));
+        }
+        let mut accepted = seen.iter().filter(|seen| seen.entry.is_accepted());
         match (1..=self.order.len()).find(|step| !accepted.any(|seen| seen.matches[*step])) {
             Some(1) => too_few("No accepted request matches step 1 of the order.".into()),
             Some(step) => too_few(format!(

@@ -1,3 +1,5 @@
+use std::cmp::Ordering;
+
 use serde::Serialize;
 
 use super::{Mode, Reason, Refusal, clip, keywords};
@@ -29,7 +31,7 @@ keywords! {
 }
 
 keywords! {
-    /// Where in a request a value stood.
+    /// Where in a request a value stood, the strongest first.
     pub enum Source {
         Wrapper = "wrapper",
         Token = "token",
@@ -98,6 +100,13 @@ impl Credentials {
     /// An empty value counts as absent.
     pub fn offer(&mut self, field: Field, value: &str, source: Source) {
         let value = value.trim();
+        // A mistyped separator leaves the password inside another value, which would then be logged.
+        let stray = value
+            .match_indices('=')
+            .map(|(at, _)| at)
+            .find(|at| value.get(at.saturating_sub(8)..*at).is_some_and(|name| name.eq_ignore_ascii_case("password")));
+        let hidden = stray.filter(|_| !field.is_secret()).map(|at| format!("{}=***", &value[..at]));
+        let value = hidden.as_deref().unwrap_or(value);
         if !value.is_empty() && self.given(field).is_none() {
             // Clipped values stay too long, so `check` still refuses them.
             self.0.push(Given { field, value: clip(value, field.longest()).into_owned(), source });
@@ -146,6 +155,18 @@ impl Credentials {
         number(Field::DataChunk).zip(number(Field::DataChunkCount))
     }
 
+    /// `NAME.v1` and MessageVersion both give the version. Where they differ, the stronger source stands.
+    pub fn settle_version(&mut self) {
+        let Some((name, version)) = self.given(Field::Operation).zip(self.given(Field::Version)) else { return };
+        let Some((stem, _)) = name.value.split_once('.').filter(|(_, own)| *own != version.value) else { return };
+        let (stem, source) = (stem.to_owned(), name.source);
+        match source.cmp(&version.source) {
+            Ordering::Less => self.0.retain(|given| given.field != Field::Version),
+            Ordering::Greater => self.replace(Field::Operation, &stem, source),
+            Ordering::Equal => {}
+        }
+    }
+
     /// Replaces every password by stars.
     pub fn hide_secrets(&mut self) {
         for given in self.0.iter_mut().filter(|given| given.field.is_secret()) {
@@ -164,6 +185,9 @@ impl Credentials {
             return Err(Refusal::new(Reason::TooLarge, explanation));
         }
         let bad = |explanation: String| Err(Refusal::new(Reason::BadEnvelope, explanation));
+        if let Some(Given { field, .. }) = self.0.iter().find(|given| given.value.contains('\0')) {
+            return bad(format!("{field} has a NUL in it. Remove it."));
+        }
         if let Some(Err(problem)) = self.get(Field::Mode).map(str::parse::<Mode>) {
             return bad(format!("The OperationType {problem}. Correct it, or leave it out."));
         }

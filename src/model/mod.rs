@@ -1,5 +1,6 @@
 //! The words that every other room shares. No I/O.
 
+mod action;
 mod budget;
 mod context;
 mod credentials;
@@ -12,6 +13,7 @@ mod spelling;
 mod status;
 mod transaction;
 
+pub use action::LongAction;
 pub use budget::{Budget, Lease};
 pub use context::{Context, Pairs};
 pub use credentials::{Credentials, Field, Source};

@@ -61,6 +61,11 @@ impl Client {
         let exchange = async {
             let reply = self.inner.request(request.map(Full::new)).await.map_err(|error| {
                 let cause = std::error::Error::source(&error).map_or_else(|| error.to_string(), with_causes);
+                let cause = if cause.contains("CaUsedAsEndEntity") {
+                    format!("{cause}. Make the server's certificate with basicConstraints=CA:FALSE")
+                } else {
+                    cause
+                };
                 if error.is_connect() { Failure::Unreachable(cause) } else { Failure::Dropped(cause) }
             })?;
             let (head, mut body) = reply.into_parts();

@@ -2,6 +2,7 @@
 
 mod client;
 mod connection;
+mod line;
 mod listen;
 mod read;
 mod spelling;
@@ -9,6 +10,7 @@ pub mod tls;
 
 pub use client::{Client, Failure};
 pub use connection::{Peer, Reply};
+pub use line::{Line, serialize, take_chunks};
 pub use listen::{Rules, Service, bind, serve};
 pub use read::{ReadLimits, check_head, read_body};
 pub use spelling::Spelling;

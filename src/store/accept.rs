@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use super::query::find_in;
+use super::query::{find_in, segments_present};
 use super::sql::{Result, StoreError, values};
 use super::tables::table;
 use super::transaction::{Lane, MACHINE, Tx};
@@ -149,11 +149,7 @@ impl Tx<'_> {
         }
         let (number, count) = message.chunk.unwrap_or_default();
         message.segments.iter().try_for_each(|segment| self.insert_segment(id, number, 0, segment))?;
-        let present = self.database.read_one(
-            "SELECT COUNT(*) FROM PSAPMSGPUBDATA WHERE IBTRANSACTIONID = ?1 AND DATASEQNO = 0",
-            values![id],
-        )?;
-        if present.is_some_and(|mut row| row.count() == count) {
+        if segments_present(self.database, false, id)? == count {
             self.set_status(&mut instance, Status::New, 0)?;
             self.settle_lane(Lane::of(&instance))?;
             self.effects.made_work = true;

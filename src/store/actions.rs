@@ -1,11 +1,11 @@
 //! What people do through the monitor.
 
-use super::query::{find_in, header_of};
+use super::query::{find_in, header_of, segments_present};
 use super::sql::{Result, values};
 use super::transaction::{Lane, NO_QUEUE, Tx};
 use super::{Item, Pause, Store};
 use crate::body::Payload;
-use crate::model::{Action, Status};
+use crate::model::{Action, Kind, Status};
 
 #[derive(Clone)]
 pub struct Change {
@@ -56,6 +56,10 @@ impl Tx<'_> {
         // It may have moved on, or into the archive, since it was read.
         let Some(mut item) = find_in(self.database, seen.kind, false, seen.id)? else { return Ok(Err(Status::Done)) };
         let Some(status) = item.status.after(change.action) else { return Ok(Err(item.status)) };
+        let is_instance_again = item.kind == Kind::Instance && change.action == Action::Resubmit;
+        let lacks_segments = is_instance_again
+            && segments_present(self.database, false, item.id)? < header_of(self.database, false, item.id)?.segments;
+        let status = if lacks_segments { Status::Hold } else { status };
         let mut detail = format!("was {}", item.status.label());
         if let Some((number, body)) = &change.body {
             let sql = "SELECT MAX(DATASEQNO) FROM PSAPMSGPUBDATA WHERE IBTRANSACTIONID = ?1 AND IB_SEGMENTINDEX = ?2";

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::query::header_of;
 use super::sql::{Result, values};
+use super::tables::TABLES;
 use super::transaction::{Lane, THIS_LANE, Tx};
 use super::{Destination, Item, Store};
 use crate::body::Payload;
@@ -62,20 +63,14 @@ impl Store {
     /// Frees the claims of the process that had this store before. Only for a store that is not shared.
     pub async fn recover(&self) -> Result<()> {
         let recover = |tx: &mut Tx| {
-            for mut row in
-                tx.database.read("SELECT KIND, TARGET, QUEUENAME, LANE FROM PSIGW_LANE WHERE CLAIM <> ' '", &[])?
-            {
-                let lane = Lane { kind: row.kind(), target: &row.text(), queue: &row.text(), name: &row.text() };
-                tx.release(lane, Duration::ZERO)?;
-                for mut head in lane
-                    .front(tx.database, 1)?
-                    .into_iter()
-                    .filter(|head| matches!(head.status, Status::Started | Status::Working))
-                {
-                    let retries = head.retries;
-                    tx.set_status(&mut head, Status::Retry, retries)?;
+            for table in &TABLES[1..] {
+                let in_progress = table.select(false, &format!("WHERE {0} IN (2, 3) AND {0} <> 4", table.status));
+                for mut item in table.items(false, tx.database.read(&in_progress, &[])?)? {
+                    let retries = item.retries;
+                    tx.set_status(&mut item, Status::Retry, retries)?;
+                    tx.release(Lane::of(&item), Duration::ZERO)?;
+                    tx.settle_lane(Lane::of(&item))?;
                 }
-                tx.settle_lane(lane)?;
             }
             Ok(())
         };

@@ -73,7 +73,9 @@ impl Location {
         Ok(Some(match text.split_once("://") {
             Some(("postgres" | "postgresql", _)) => Self::Postgres(text.into()),
             Some((scheme, _)) => {
-                return Err(format!("a store is a SQLite file, memory, none or a postgres:// URL, and not {scheme}://"));
+                return Err(format!(
+                    "a store is a SQLite file, memory, none or a postgres:// URL, and not {scheme}://"
+                ));
             }
             None if text.eq_ignore_ascii_case("none") => return Ok(None),
             None if text.eq_ignore_ascii_case("memory") || text == ":memory:" => Self::Memory,

@@ -206,6 +206,15 @@ impl Database for Postgres {
     }
 
     fn tables_for_migration(&mut self) -> Result<Vec<String>> {
+        let encoding = self
+            .read_one("SELECT current_setting('server_encoding')", &[])?
+            .map(|mut row| row.text())
+            .unwrap_or_default();
+        if !["UTF8", "SQL_ASCII"].contains(&encoding.as_str()) {
+            return Err(StoreError::new(format!(
+                "its encoding, {encoding}, cannot hold every text. Create the database with ENCODING 'UTF8'."
+            )));
+        }
         self.script("SELECT pg_advisory_xact_lock(hashtext('psigw migration'))")?;
         let rows = self.read("SELECT upper(tablename) FROM pg_tables WHERE schemaname = current_schema()", &[]);
         Ok(rows?.iter_mut().map(Row::text).collect())

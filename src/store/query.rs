@@ -49,13 +49,11 @@ impl Store {
         let read = move |database: &mut dyn Database| {
             let Some(instance) = find_in(database, Kind::Instance, archived, id)? else { return Ok(None) };
             let contracts = contracts_of(database, archived, id)?;
-            let present =
-                format!("SELECT COUNT(*) FROM {} WHERE IBTRANSACTIONID = ?1 AND DATASEQNO = 0", data_table(archived));
             Ok(Some(Message {
                 header: header_of(database, archived, id)?,
                 instance: history(database, instance)?,
                 contracts: contracts.into_iter().map(|contract| history(database, contract)).collect::<Result<_>>()?,
-                segments_present: database.read_one(&present, values![id])?.map_or(0, |mut row| row.count()),
+                segments_present: segments_present(database, archived, id)?,
             }))
         };
         self.read(&self.monitor, read).await
@@ -65,8 +63,8 @@ impl Store {
     pub async fn content(&self, item: &Item) -> Result<Content> {
         let item = item.clone();
         let read = move |database: &mut dyn Database| {
-            let segments = segments(database, &item, None, true)?;
-            Ok(Content { header: header_of(database, item.archived, item.instance)?, segments })
+            let (numbers, segments) = segments(database, &item, None, true)?.into_iter().unzip();
+            Ok(Content { header: header_of(database, item.archived, item.instance)?, segments, numbers })
         };
         self.read(&self.deliveries, read).await
     }
@@ -74,7 +72,10 @@ impl Store {
     /// One segment, with its edits or as it came.
     pub async fn segment(&self, item: &Item, number: u32, edited: bool) -> Result<Option<Payload>> {
         let item = item.clone();
-        self.read(&self.monitor, move |database| Ok(segments(database, &item, Some(number), edited)?.pop())).await
+        self.read(&self.monitor, move |database| {
+            Ok(segments(database, &item, Some(number), edited)?.into_values().next())
+        })
+        .await
     }
 
     pub async fn lane(&self, item: &Item) -> Result<Option<LaneState>> {
@@ -213,6 +214,11 @@ pub(super) fn contracts_of(database: &mut dyn Database, archived: bool, instance
     Ok(contracts)
 }
 
+pub(super) fn segments_present(database: &mut dyn Database, archived: bool, instance: TransactionId) -> Result<u32> {
+    let sql = format!("SELECT COUNT(*) FROM {} WHERE IBTRANSACTIONID = ?1 AND DATASEQNO = 0", data_table(archived));
+    Ok(database.read_one(&sql, values![instance])?.map_or(0, |mut row| row.count()))
+}
+
 pub(super) fn header_of(database: &mut dyn Database, archived: bool, instance: TransactionId) -> Result<Header> {
     let sql = format!(
         "SELECT EXTOPERATIONNAME, EXTERNALMESSAGEID, ORIGPUBNODE, DESTPUBNODE, PUBLISHER, PUBROUTINGTRAIL, PSIGW_SEGMENTS, PSIGW_PLAN \
@@ -235,7 +241,12 @@ pub(super) fn header_of(database: &mut dyn Database, archived: bool, instance: T
 }
 
 /// A contract's own rows lie over its instance's, and a later revision over an earlier. A reply has only its own.
-fn segments(database: &mut dyn Database, item: &Item, only: Option<u32>, edited: bool) -> Result<Vec<Payload>> {
+fn segments(
+    database: &mut dyn Database,
+    item: &Item,
+    only: Option<u32>,
+    edited: bool,
+) -> Result<BTreeMap<u32, Payload>> {
     let sql = format!(
         "SELECT IB_SEGMENTINDEX, DATASEQNO, UNCOMPMIMEDATALEN, PSIGW_CONTENTTYPE, PSIGW_CHARSET, MIMEDATALONG FROM {} \
          WHERE IBTRANSACTIONID = ?1 AND IB_SEGMENTINDEX BETWEEN ?2 AND ?3 ORDER BY IB_SEGMENTINDEX, DATASEQNO",
@@ -244,7 +255,7 @@ fn segments(database: &mut dyn Database, item: &Item, only: Option<u32>, edited:
     let mut latest = BTreeMap::new();
     for owner in [item.instance].into_iter().chain((item.id != item.instance).then_some(item.id)) {
         for mut row in database.read(&sql, values![owner, only.unwrap_or(0), only.unwrap_or(u32::MAX)])? {
-            let (number, revision) = (row.int(), row.int());
+            let (number, revision) = (row.count(), row.int());
             if owner != item.instance && revision == 0 {
                 latest.clear();
             }
@@ -253,7 +264,7 @@ fn segments(database: &mut dyn Database, item: &Item, only: Option<u32>, edited:
             }
         }
     }
-    Ok(latest.into_values().collect())
+    Ok(latest)
 }
 
 fn history(database: &mut dyn Database, item: Item) -> Result<History> {

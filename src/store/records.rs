@@ -85,6 +85,8 @@ pub struct Content {
     pub header: Header,
     /// With any edits, in order.
     pub segments: Vec<Payload>,
+    /// Their numbers. A message that was released before it was whole has gaps.
+    pub numbers: Vec<u32>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -122,6 +124,17 @@ pub struct Message {
     pub contracts: Vec<History>,
     /// How many of its segments have come.
     pub segments_present: u32,
+}
+
+impl Message {
+    pub fn is_whole(&self) -> bool {
+        self.segments_present >= self.header.segments
+    }
+
+    /// The instance, unless a contract has the id.
+    pub fn history_of(&self, id: TransactionId) -> &History {
+        self.contracts.iter().find(|contract| contract.item.id == id).unwrap_or(&self.instance)
+    }
 }
 
 /// Where an unfinished item's lane stands.

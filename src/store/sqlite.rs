@@ -35,8 +35,13 @@ impl Sqlite {
         let refuse = |cause: &dyn std::fmt::Display| {
             StoreError::new(format!("the store {} cannot be used: {cause}", path.display()))
         };
-        if !path.exists() {
-            private_file(path).map_err(|error| refuse(&error))?;
+        match path.metadata().map(|about| about.len()) {
+            Err(_) => drop(private_file(path).map_err(|error| refuse(&error))?),
+            #[cfg(unix)]
+            Ok(0) => drop(std::fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o600))),
+            // SQLite would take so short a file for an empty database.
+            Ok(1..100) => return Err(refuse(&"it is not a database. Give --store another path.")),
+            Ok(_) => {}
         }
         let mut lock_path = path.canonicalize().map_err(|error| refuse(&error))?.into_os_string();
         let mut store = Self::over(Connection::open(&lock_path).map_err(|error| refuse(&error))?, None)?;

@@ -179,7 +179,8 @@ impl<'d> Tx<'d> {
     pub fn settle_lane(&mut self, lane: Lane) -> Result<()> {
         let due = match lane.front(self.database, 1)?.first().map(|head| head.status) {
             None => {
-                return self.write(&format!("DELETE FROM PSIGW_LANE WHERE {THIS_LANE} AND CLAIM = ' '"), &lane.and(&[]));
+                return self
+                    .write(&format!("DELETE FROM PSIGW_LANE WHERE {THIS_LANE} AND CLAIM = ' '"), &lane.and(&[]));
             }
             Some(Status::Retry) => {
                 let sql = format!("UPDATE PSIGW_LANE SET DUE = ?5 WHERE {THIS_LANE} AND DUE = ?6");

@@ -10,7 +10,7 @@ pub use call::Call;
 pub use condition::Condition;
 pub use fault::{Breakage, FaultSpec};
 pub use spec::{Delay, Step, StubSpec, When};
-use template::Template;
+pub use template::Template;
 
 use crate::body::Payload;
 use crate::model::{Reason, Refusal};

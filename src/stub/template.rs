@@ -1,7 +1,7 @@
 //! Reply templates. What a sender wrote reaches them only as values, and values are escaped.
 
-use minijinja::value::Serde;
-use minijinja::{Environment, Error, ErrorKind, Value, context};
+use minijinja::value::{Serde, ValueKind};
+use minijinja::{AutoEscape, Environment, Error, ErrorKind, Value, context};
 
 use super::{Call, State};
 use crate::body::xml::{self, XPath};
@@ -47,8 +47,14 @@ impl Template {
         }
         let mut environment = Environment::new();
         environment.set_fuel(Some(FUEL));
+        // The formatter below does the escaping. This only marks what macros and blocks capture as escaped already.
+        environment.set_auto_escape_callback(|_| AutoEscape::Html);
         environment.set_formatter(move |out, _, value| {
-            let text = if value.is_none() || value.is_undefined() { String::new() } else { value.to_string() };
+            let text = match value.kind() {
+                ValueKind::None | ValueKind::Undefined => String::new(),
+                ValueKind::Bool => value.is_true().to_string(),
+                _ => value.to_string(),
+            };
             let text = match escape {
                 _ if value.is_safe() => text,
                 Escape::Xml => xml::escape(&text).into_owned(),
@@ -72,6 +78,24 @@ impl Template {
         })
     }
 
+    /// Makes a name that is not defined an error, where it would be empty.
+    pub fn strict(mut self) -> Self {
+        if let Self::Dynamic { environment, .. } = &mut self {
+            environment.set_undefined_behavior(minijinja::UndefinedBehavior::Strict);
+        }
+        self
+    }
+
+    pub fn render_values(&self, values: Value) -> Result<String, String> {
+        match self {
+            Self::Fixed(text) => Ok(text.clone()),
+            Self::Dynamic { environment, .. } => environment
+                .get_template(NAME)
+                .and_then(|template| template.render(values))
+                .map_err(|error| error.to_string()),
+        }
+    }
+
     pub fn fixed(&self) -> Option<&str> {
         if let Self::Fixed(text) = self { Some(text) } else { None }
     }
@@ -81,10 +105,7 @@ impl Template {
     }
 
     pub fn render(&self, call: &Call, state: &State, number: u64) -> Result<String, String> {
-        let (environment, reads_state, reads_body) = match self {
-            Self::Fixed(text) => return Ok(text.clone()),
-            Self::Dynamic { environment, reads_state, reads_body } => (environment, *reads_state, *reads_body),
-        };
+        let Self::Dynamic { reads_state, reads_body, .. } = *self else { return self.render_values(Value::UNDEFINED) };
         let facts = &call.0;
         let map = |pairs: &Pairs| Value::from_pairs(pairs.iter().rev().cloned());
         let values = context! {
@@ -101,7 +122,7 @@ impl Template {
             xpath_all => function(call, |call, text| call.with_tree(|tree| tree.strings(&XPath::new(text)?)).map(Value::from)),
             json => function(call, |call, path| Ok(call.json(path)?.map_or(Value::UNDEFINED, |value| Serde(value).into()))),
         };
-        environment.get_template(NAME).and_then(|template| template.render(values)).map_err(|error| error.to_string())
+        self.render_values(values)
     }
 }
 

@@ -2,20 +2,23 @@ use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, Method, Request, Response, Uri, header};
 
 use super::{Attempt, Courier, Parcel, Setback};
-use crate::body::{self, Expect, Payload, redact};
+use crate::body::{self, Expect, Payload, Segment, redact};
 use crate::catalog::Endpoint;
 use crate::connector::{Answer, Connector, Outgoing, compose, read_reply};
-use crate::model::{Context, Field, Lease, Reason, Refusal, Source, clip};
+use crate::model::{Budget, Context, Field, Lease, Reason, Refusal, Source, clip};
 use crate::net::Failure;
 
 const KEPT_OF_AN_ERROR: usize = 900;
 const TRY_AGAIN: [u16; 5] = [408, 429, 502, 503, 504];
+/// One target's outgoing bodies take this part of limits.memory, or one body if that is more.
+const SHARES: usize = 8;
 const MEMORY_POLL: std::time::Duration = std::time::Duration::from_millis(50);
 
 impl Courier {
     /// All segments go in one MIME document.
     pub(super) async fn to_peoplesoft(&self, who: &str, endpoint: &Endpoint, parcel: &Parcel<'_>) -> Attempt {
-        let mut lease = self.reserve(parcel.segments.iter().map(|segment| segment.footprint() * 3).sum(), parcel).await;
+        let _room =
+            self.reserve(who, parcel.segments.iter().map(|segment| segment.footprint() * 3).sum(), parcel).await;
         let outgoing = Outgoing {
             connector: Connector::PeopleSoft,
             credentials: &parcel.credentials,
@@ -23,19 +26,19 @@ impl Courier {
             compress: None,
             wrapper: false,
         };
-        self.post(who, endpoint, parcel, compose(&outgoing), &mut lease).await
+        self.post(who, endpoint, parcel, compose(&outgoing)).await
     }
 
     /// Each segment is a request of its own.
     pub async fn to_endpoint(&self, who: &str, endpoint: &Endpoint, parcel: &Parcel<'_>) -> Attempt {
         let mut answer = Payload::from_text("", None).into();
-        for (segment, number) in parcel.segments.iter().zip(1..) {
+        for (segment, chunk) in parcel.numbered() {
             let mut credentials = parcel.credentials.clone();
-            if parcel.segments.len() > 1 {
+            if let Some((number, count)) = chunk {
                 credentials.offer(Field::DataChunk, &number.to_string(), Source::Header);
-                credentials.offer(Field::DataChunkCount, &parcel.segments.len().to_string(), Source::Header);
+                credentials.offer(Field::DataChunkCount, &count.to_string(), Source::Header);
             }
-            let mut lease = self.reserve(segment.size(), parcel).await;
+            let _room = self.reserve(who, segment.size(), parcel).await;
             let (segment, compress) = (segment.clone(), Some(endpoint.compress));
             let is_large = segment.size() > body::LARGE;
             let write = move || {
@@ -66,15 +69,16 @@ impl Courier {
             for (name, value) in extra.filter_map(|(name, value)| Some((name, HeaderValue::try_from(value).ok()?))) {
                 headers.append(name, value);
             }
-            answer = self.post(who, endpoint, parcel, (headers, bytes), &mut lease).await?;
+            answer = self.post(who, endpoint, parcel, (headers, bytes)).await?;
         }
         Ok(answer)
     }
 
     /// A delivery can wait its turn for memory. A synchronous call's body is charged already.
-    async fn reserve(&self, bytes: usize, parcel: &Parcel<'_>) -> Lease {
-        let mut lease = self.memory.lease();
-        while !parcel.wants_answer && lease.grow(bytes.min(self.memory.limit() / 2)).is_err() {
+    async fn reserve(&self, who: &str, bytes: usize, parcel: &Parcel<'_>) -> Lease {
+        let share = self.memory.limit() / SHARES;
+        let mut lease = self.outgoing.lock().entry(who.into()).or_insert_with(|| Budget::new(share)).lease();
+        while !parcel.wants_answer && lease.grow(bytes.min(share)).is_err() {
             tokio::time::sleep(MEMORY_POLL).await;
         }
         lease
@@ -87,11 +91,10 @@ impl Courier {
         endpoint: &Endpoint,
         parcel: &Parcel<'_>,
         (mut headers, bytes): (HeaderMap, Bytes),
-        lease: &mut Lease,
     ) -> Attempt {
         headers.extend(endpoint.headers.clone());
         headers.insert(header::CONTENT_LENGTH, bytes.len().into());
-        let mut causes = Vec::new();
+        let (lease, mut causes) = (&mut self.memory.lease(), Vec::new());
         for url in &endpoint.urls {
             let client = self.client(&endpoint.tls, url.scheme_str() == Some("https"));
             let client = client.map_err(|cause| Setback::Final(Refusal::new(Reason::TargetError, cause)))?;
@@ -126,6 +129,7 @@ impl Courier {
             Err(if is_passing { Setback::Passing(refusal) } else { Setback::Final(refusal) })
         };
         let segment = match read_reply(reply, self.limits) {
+            Err(rejection) if status.is_success() && !rejection.is_peoplesofts => Segment::plain(reply.body().clone()),
             Err(rejection) if status.is_success() => {
                 return setback(rejection.status_code == 10, format!("with an error: {rejection}"));
             }

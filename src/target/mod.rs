@@ -19,6 +19,8 @@ use crate::net::{Client, Spelling};
 pub struct Parcel<'a> {
     pub credentials: Credentials,
     pub segments: &'a [Payload],
+    /// Each segment's number and how many there should be, where that is not simply their order.
+    pub numbering: Option<(&'a [u32], u32)>,
     /// The query parameters and cookies that a handler gets.
     pub context: Option<&'a Context>,
     /// For the reply to an asynchronous SOAP request.
@@ -45,7 +47,20 @@ pub struct Courier {
     timeout: Duration,
     limits: Limits,
     memory: Budget,
+    /// For the bodies on their way to each target, so that one that hangs holds up nobody else.
+    outgoing: Mutex<HashMap<String, Budget>>,
     spelling: Spelling,
+}
+
+impl Parcel<'_> {
+    /// Each segment with its number, and their count if there are several.
+    fn numbered(&self) -> impl Iterator<Item = (&Payload, Option<(u32, u32)>)> {
+        let (numbers, count) = self.numbering.unwrap_or((&[], self.segments.len() as u32));
+        self.segments
+            .iter()
+            .zip(numbers.iter().copied().chain(1..))
+            .map(move |(segment, number)| (segment, (count > 1).then_some((number, count))))
+    }
 }
 
 impl Setback {
@@ -57,7 +72,14 @@ impl Setback {
 
 impl Courier {
     pub async fn new(timeout: Duration, limits: Limits, memory: Budget) -> Self {
-        Self { clients: Mutex::default(), timeout, limits, memory, spelling: Spelling::of(Field::header_names()).await }
+        Self {
+            clients: Mutex::default(),
+            timeout,
+            limits,
+            memory,
+            outgoing: Mutex::default(),
+            spelling: Spelling::of(Field::header_names()).await,
+        }
     }
 
     pub async fn to_node(&self, node: &Node, mut parcel: Parcel<'_>) -> Attempt {

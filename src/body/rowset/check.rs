@@ -39,7 +39,10 @@ impl<'d> Checker<'d> {
         let require = |holds: bool, rule: &str| if holds { Ok(()) } else { Err(rule.to_owned()) };
         match *element.path {
             [root, ..] if root != message => Err(format!("the root of this rowset is its message name, {message}.")),
-            [_] => require(self.transactions > 0, "a rowset needs MsgData with at least one Transaction."),
+            [_] => require(
+                self.transactions > 0 && !self.declared.is_empty(),
+                "a rowset needs FieldTypes, and MsgData with at least one Transaction.",
+            ),
             [_, "FieldTypes" | "MsgData"] | [_, "FieldTypes", "PSCAMA", ..] => Ok(()),
             [_, "FieldTypes", record] => self.record(record, element),
             [_, "FieldTypes", record, field] => {

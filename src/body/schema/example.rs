@@ -31,8 +31,30 @@ impl<'a> Index<'a> {
         let candidates = self.0.iter().flat_map(|root| children(*root));
         let matching =
             candidates.filter(|node| node.tag_name().name().ends_with(kind) && node.attribute("name") == Some(name));
-        // An included schema with no namespace of its own takes the including one's.
         matching.min_by_key(|node| target_namespace(*node) != namespace)
+    }
+
+    /// For an abstract element or type, one that may stand in its place.
+    fn concrete(&self, definition: Node<'a, 'a>) -> Node<'a, 'a> {
+        let is_abstract = |node: &Node| matches!(node.attribute("abstract"), Some("true" | "1"));
+        let parent_of = |node: &Node<'a, 'a>| {
+            let base = children(*node)
+                .flat_map(children)
+                .find_map(|derivation| self.follow(derivation, "base", "complexType"));
+            self.follow(*node, "substitutionGroup", "element").or(base)
+        };
+        let descends = |node: &Node<'a, 'a>| {
+            std::iter::successors(Some(*node), parent_of).take(DEEPEST).any(|ancestor| ancestor == definition)
+        };
+        let heir = || self.0.iter().flat_map(|root| children(*root)).find(|node| !is_abstract(node) && descends(node));
+        if is_abstract(&definition) { heir().unwrap_or(definition) } else { definition }
+    }
+
+    /// An included schema with no namespace of its own takes the including one's.
+    fn namespace(&self, node: Node<'a, 'a>) -> &'a str {
+        let includes = |root: &&Node| children(**root).any(|link| link.has_tag_name("include"));
+        let includer = self.0.iter().filter(includes).find_map(|root| root.attribute("targetNamespace"));
+        Some(target_namespace(node)).filter(|own| !own.is_empty()).or(includer).unwrap_or_default()
     }
 
     /// What the qualified name in `node`'s `attribute` refers to. `None` also for XML Schema's own types.
@@ -56,10 +78,10 @@ fn target_namespace<'a>(node: Node<'a, 'a>) -> &'a str {
 }
 
 /// The namespace of an element or attribute, given the schema's `elementFormDefault` or `attributeFormDefault`.
-fn namespace_of<'a>(declaration: Node<'a, 'a>, default: &str) -> &'a str {
+fn namespace_of<'a>(index: &Index<'a>, declaration: Node<'a, 'a>, default: &str) -> &'a str {
     let schema = declaration.document().root_element();
     let form = declaration.attribute("form").or(schema.attribute(default));
-    if declaration.parent() == Some(schema) || form == Some("qualified") { target_namespace(declaration) } else { "" }
+    if declaration.parent() == Some(schema) || form == Some("qualified") { index.namespace(declaration) } else { "" }
 }
 
 struct Generator<'a> {
@@ -80,13 +102,24 @@ struct Draft<'a> {
 
 impl<'a> Generator<'a> {
     fn element(&mut self, declaration: Node<'a, 'a>, parent_namespace: &str, out: &mut String) {
-        let declaration = self.index.follow(declaration, "ref", "element").unwrap_or(declaration);
+        let declaration = self.index.concrete(self.index.follow(declaration, "ref", "element").unwrap_or(declaration));
         let Some(name) = declaration.attribute("name") else { return };
-        let mut draft = Draft { namespace: namespace_of(declaration, "elementFormDefault"), ..Draft::default() };
+        let mut draft =
+            Draft { namespace: namespace_of(self.index, declaration, "elementFormDefault"), ..Draft::default() };
         self.written += 1;
         let inline = children(declaration).find(|child| child.tag_name().name().ends_with("Type"));
         match self.index.follow(declaration, "type", "Type").or(inline) {
-            Some(complex) if complex.has_tag_name("complexType") => self.content(complex, &mut draft),
+            Some(complex) if complex.has_tag_name("complexType") => {
+                let concrete = self.index.concrete(complex);
+                if let Some(name) = concrete.attribute("name").filter(|_| concrete != complex) {
+                    let (prefix, declared) = match self.index.namespace(concrete) {
+                        "" => ("", String::new()),
+                        namespace => ("t:", format!(" xmlns:t=\"{}\"", escape(namespace))),
+                    };
+                    draft.attributes = format!(" xmlns:xsi=\"{XSD}-instance\"{declared} xsi:type=\"{prefix}{name}\"");
+                }
+                self.content(concrete, &mut draft);
+            }
             _ => draft.value = value::invent(self.index, declaration),
         }
         let Draft { namespace, mut attributes, children, value } = draft;
@@ -136,7 +169,15 @@ impl<'a> Generator<'a> {
                         .for_each(|base| self.content(base, draft));
                     self.content(part, draft);
                 }
-                "sequence" | "all" | "complexContent" | "restriction" => self.content(part, draft),
+                "restriction" => {
+                    // It restates its base's elements, and inherits its attributes.
+                    self.content(part, draft);
+                    let inherited = self.index.follow(part, "base", "complexType").into_iter().flat_map(children);
+                    inherited
+                        .filter(|part| part.has_tag_name("attribute"))
+                        .for_each(|usage| self.attribute(usage, draft));
+                }
+                "sequence" | "all" | "complexContent" => self.content(part, draft),
                 _ => {}
             }
         }
@@ -151,10 +192,14 @@ impl<'a> Generator<'a> {
     fn attribute(&mut self, usage: Node<'a, 'a>, draft: &mut Draft<'a>) {
         let declaration = self.index.follow(usage, "ref", "attribute").unwrap_or(usage);
         let wanted = usage.attribute("use") == Some("required") || declaration.has_attribute("fixed");
-        let Some(name) = declaration.attribute("name").filter(|_| wanted) else { return };
+        let Some(name) =
+            declaration.attribute("name").filter(|name| wanted && !draft.attributes.contains(&format!(" {name}=")))
+        else {
+            return;
+        };
         let value = value::invent(self.index, declaration);
         let prefix = format!("a{}", draft.attributes.len());
-        let _ = match namespace_of(declaration, "attributeFormDefault") {
+        let _ = match namespace_of(self.index, declaration, "attributeFormDefault") {
             "" => write!(draft.attributes, " {name}=\"{}\"", escape(&value)),
             namespace => write!(
                 draft.attributes,

@@ -1,15 +1,19 @@
 //! XML Schemas: checking a body against them, and inventing one that passes.
 
 mod example;
+mod validate;
 mod value;
+
+#[cfg(test)]
+mod tests;
 
 use std::fmt::Write;
 use std::sync::Arc;
 
-use uppsala::{Parser, PullEvent, ValidationError, XsdValidator};
+use uppsala::{PullEvent, XsdValidator};
 
 use super::xml;
-use crate::model::{clip, did_you_mean, list};
+use crate::model::{did_you_mean, list};
 
 pub const XSD: &str = "http://www.w3.org/2001/XMLSchema";
 
@@ -82,44 +86,26 @@ impl Schema {
         if text.is_empty() {
             return Err(format!("it is empty, and must be the element {}.", self.element));
         }
-        xml::check(text, max_depth).map_err(|fault| format!("it {fault}."))?;
-        let parser = Parser::new().with_max_depth(max_depth.saturating_add(2)).with_forbid_dtd(true);
-        let document = parser.parse(text).map_err(|error| error.to_string())?;
-        if let Some(root) = document.document_element().and_then(|root| document.element(root)) {
-            let (name, namespace) = (&root.name.local_name, root.name.namespace_uri.as_deref().unwrap_or_default());
-            if *name != self.element || namespace != self.namespace {
-                return Err(format!(
-                    "/{name} in the namespace \"{namespace}\": the root must be {} in the namespace \"{}\".",
-                    self.element, self.namespace
-                ));
+        let mut root = None;
+        xml::parse(text, max_depth, |event| {
+            if let PullEvent::StartElement { name, depth: 0, .. } = event {
+                root = Some((name.local_name, name.namespace_uri.unwrap_or_default()));
             }
+        })
+        .map_err(|fault| format!("it {fault}."))?;
+        if let Some((name, namespace)) =
+            root.filter(|(name, namespace)| *name != self.element || *namespace != self.namespace)
+        {
+            return Err(format!(
+                "/{name} in the namespace \"{namespace}\": the root must be {} in the namespace \"{}\".",
+                self.element, self.namespace
+            ));
         }
-        self.set.validator.validate(&document).first().map_or(Ok(()), |error| Err(describe(error, text, max_depth)))
+        validate::first_breach(&self.set.validator, text, max_depth).map_or(Ok(()), Err)
     }
 
     /// An indented document that is meant to pass [`Self::check`].
     pub fn example(&self) -> String {
         example::generate(self)
     }
-}
-
-/// The validator gives a line and a column; people want a path and a value.
-fn describe(error: &ValidationError, text: &str, max_depth: u32) -> String {
-    let line_start: usize =
-        text.split_inclusive('\n').take(error.line.unwrap_or(1).saturating_sub(1)).map(str::len).sum();
-    let offset = line_start + error.column.unwrap_or(1).saturating_sub(1);
-    let (mut path, mut value, mut reached, mut done) = (Vec::new(), String::new(), false, false);
-    let _ = xml::parse(text, max_depth, |event| match event {
-        _ if done => {}
-        PullEvent::StartElement { name, byte_end, .. } if !reached => {
-            path.push(name.local_name);
-            reached = byte_end > offset;
-        }
-        PullEvent::EndElement { .. } if !reached => drop(path.pop()),
-        PullEvent::Text { content, .. } | PullEvent::CData { content, .. } if reached => value += &content,
-        PullEvent::StartElement { .. } | PullEvent::EndElement { .. } => done = true,
-        _ => {}
-    });
-    let value = if value.trim().is_empty() { String::new() } else { format!(" is \"{}\"", clip(&value, 80)) };
-    format!("/{}{value}: {}.", path.join("/"), clip(error.message.trim_end_matches('.'), 400))
 }

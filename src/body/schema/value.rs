@@ -15,7 +15,9 @@ pub(super) fn invent<'a>(index: &Index<'a>, declaration: Node<'a, 'a>) -> String
     let number = |facet: &str| facets.get(facet).and_then(|value| value.parse::<f64>().ok());
     let least_length = number("length").or(number("minLength")).map_or(0, |length| length.min(10_000.0) as usize);
     let most_length = number("length").or(number("maxLength")).map_or(usize::MAX, |length| length as usize);
-    if let Some(pattern) = facets.get("pattern").and_then(|pattern| parse_pattern(pattern)) {
+    // On a date or a bounded number, a pattern mostly only picks a spelling.
+    let is_free = !built_in.starts_with("date") && !facets.contains_key("minInclusive");
+    if let Some(pattern) = facets.get("pattern").filter(|_| is_free).and_then(|pattern| parse_pattern(pattern)) {
         let mut attempts = (0..=least_length.max(1)).map(|repeats| matching(&pattern, repeats as u32));
         return attempts.find(|value| value.len() >= least_length.max(1)).unwrap_or_default();
     }
@@ -23,6 +25,12 @@ pub(super) fn invent<'a>(index: &Index<'a>, declaration: Node<'a, 'a>) -> String
         facets.get("minInclusive").or(facets.get("maxInclusive").filter(|_| number("minExclusive").is_none()))
     {
         return (*bound).into();
+    }
+    let day = |facet: &str| facets.get(facet)?.get(..10)?.parse::<jiff::civil::Date>().ok();
+    if let Some(day) =
+        day("minExclusive").and_then(|day| day.tomorrow().ok()).or_else(|| day("maxExclusive")?.yesterday().ok())
+    {
+        return if built_in == "date" { day.to_string() } else { format!("{day}T12:00:00Z") };
     }
     let fixed = match built_in {
         "boolean" => "true",
@@ -87,6 +95,7 @@ fn derivation<'a>(index: &Index<'a>, mut node: Node<'a, 'a>) -> (&'a str, HashMa
 
 fn parse_pattern(pattern: &str) -> Option<Hir> {
     let classes = [
+        ("$", "[$]"),
         (r"\i", "[A-Za-z_]"),
         (r"\c", r"[\w.-]"),
         (r"\p{L}", "[A-Za-z]"),

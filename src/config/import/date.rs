@@ -39,6 +39,10 @@ fn parse(text: &str, order: DateOrder) -> Option<Date> {
     let text = text.to_ascii_lowercase();
     let month_named =
         |word: &str| MONTHS.iter().position(|month| word.starts_with(month)).map(|index| index as i16 + 1);
+    // How Oracle's tools print PeopleSoft's 1900-01-01.
+    if text.starts_with("01-jan-00") {
+        return Some(date(1900, 1, 1));
+    }
     let words = text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
     let mut words = words
         .skip_while(|word| word.ends_with("day") || ["mon", "tue", "wed", "thu", "fri", "sat", "sun"].contains(word));

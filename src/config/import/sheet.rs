@@ -1,5 +1,7 @@
 //! A CSV file as tools and people save it: any usual separator, titles above the header, padding and footers.
 
+use std::cmp::Reverse;
+
 use csv::{ReaderBuilder, StringRecord};
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
@@ -14,26 +16,36 @@ pub struct Sheet {
 }
 
 impl Sheet {
-    /// Takes as the header the first row that `is_header` accepts, under the separator that gives it the most columns.
-    pub fn read(text: &str, is_header: impl Fn(&[String]) -> bool) -> Option<Self> {
-        let header_under = |separator| {
-            let mut top = rows(text, separator).take(TITLE_ROWS).map(|(_, cells)| column_names(&cells)).enumerate();
-            top.find(|(_, names)| is_header(names)).map(|(index, names)| (separator, index, names))
+    /// Takes as the header the row near the top, under any separator, with the highest `score` above zero.
+    pub fn read(text: &str, score: impl Fn(&[String]) -> usize) -> Option<Self> {
+        let top = |separator| {
+            rows(text, separator)
+                .take(TITLE_ROWS)
+                .enumerate()
+                .map(move |(index, (_, cells))| (separator, index, column_names(&cells)))
         };
-        let candidates = SEPARATORS.into_iter().rev().filter_map(header_under);
-        let (separator, index, header) = candidates.max_by_key(|(_, _, names)| names.len())?;
+        let candidates = SEPARATORS.into_iter().flat_map(top).filter(|(.., names)| score(names) > 0);
+        let (separator, index, header) =
+            candidates.min_by_key(|(_, index, names)| (Reverse(score(names)), *index, Reverse(names.len())))?;
         let is_data = |(_, cells): &(usize, Vec<String>)| !is_decoration(cells) && column_names(cells) != header;
         let rows = rows(text, separator).skip(index + 1).filter(is_data).collect();
         Some(Self { header, rows })
     }
 
-    /// A file whose columns are not known beforehand. Its header is the first row as wide as any near the top.
-    pub fn read_any(text: &str) -> Option<Self> {
-        let filled = |cells: &[String]| cells.iter().filter(|cell| !cell.is_empty()).count();
-        let widths = SEPARATORS.into_iter().flat_map(|separator| rows(text, separator).take(TITLE_ROWS));
-        let is_name = |cell: &String| cell.chars().all(|c| c.is_alphanumeric() || "_ -.".contains(c));
-        let widest = widths.filter(|(_, cells)| cells.iter().all(is_name)).map(|(_, cells)| filled(&cells)).max()?;
-        Self::read(text, |names| filled(names) == widest && names.iter().all(is_name))
+    /// A file whose columns are not known beforehand, and which has rows.
+    pub fn open(path: &std::path::Path) -> Result<Self, String> {
+        let sheet = Self::read_any(&crate::config::read_text(path)?).filter(|sheet| !sheet.rows.is_empty());
+        sheet.ok_or_else(|| format!("{} needs a header of field names, and at least one row", path.display()))
+    }
+
+    /// The header is the first of the widest rows in which no cell starts as a number does.
+    fn read_any(text: &str) -> Option<Self> {
+        let is_name = |cell: &String| {
+            !cell.starts_with(|c: char| c.is_ascii_digit()) && !cell.bytes().any(|byte| SEPARATORS.contains(&byte))
+        };
+        Self::read(text, |names| {
+            if names.iter().all(is_name) { names.iter().filter(|name| !name.is_empty()).count() } else { 0 }
+        })
     }
 
     pub fn cells(&self, column: usize) -> impl Iterator<Item = &str> {
@@ -78,5 +90,5 @@ fn is_decoration(cells: &[String]) -> bool {
             .iter()
             .any(|footer| cell.contains(footer))
     };
-    filled.is_empty() || is_footer(filled[0])
+    filled.is_empty() || is_footer(filled[0]) || filled[0].starts_with("```")
 }

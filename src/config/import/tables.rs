@@ -1,6 +1,9 @@
 //! Exports of PSMSGNODEDEFN, PSNODETRX and PSIBRTNGDEFN.
 
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
+
+use indexmap::IndexMap;
 
 use super::date::{DateOrder, evident_order, read_date};
 use super::{Choices, Draft, Sheet};
@@ -35,10 +38,10 @@ struct Row<'a> {
 impl Export {
     pub fn read(path: &Path, text: &str) -> Result<Self, String> {
         let file = path.display();
-        let has_key = |names: &[String]| {
-            names.iter().any(|name| NEEDED.iter().any(|(_, needed)| needed.contains(&name.as_str())))
+        let known_columns = |names: &[String]| {
+            names.iter().filter(|name| NEEDED.iter().any(|(_, needed)| needed.contains(&name.as_str()))).count()
         };
-        let sheet = Sheet::read(text, has_key).ok_or_else(|| {
+        let sheet = Sheet::read(text, known_columns).ok_or_else(|| {
             format!("{file} is neither a WSDL nor a CSV export of PSNODETRX, PSIBRTNGDEFN or PSMSGNODEDEFN: no row names columns such as MSGNODENAME. Save it as CSV, with its column headers.")
         })?;
         let has = |name: &&str| sheet.column(name).is_some();
@@ -69,6 +72,9 @@ impl<'a> Row<'a> {
             None => Err(self.problem(format!("{column} is empty. Fill it in, or remove the row"))),
             Some(cell) if cell.contains(char::REPLACEMENT_CHARACTER) => {
                 Err(self.problem(format!("{column} is not UTF-8. Save the file as CSV UTF-8")))
+            }
+            Some(cell) if cell.contains(char::is_control) => {
+                Err(self.problem(format!("{column} has a control character in it. Remove it")))
             }
             Some(cell) => Ok(if cell == STORED_ANY_NODE { ANY_NODE } else { cell }),
         }
@@ -102,6 +108,7 @@ impl<'a> Row<'a> {
 
 pub(super) fn import(mut exports: Vec<Export>, choices: &Choices, draft: &mut Draft) -> Result<(), String> {
     exports.sort_by_key(|export| export.table);
+    let mut routings = Vec::new();
     for export in &exports {
         let order = choices.date_order.or_else(|| evident_order(export.rows().filter_map(|row| row.get("EFFDT"))));
         if export.table == Table::Routings && draft.local_node.is_none() && !export.sheet.rows.is_empty() {
@@ -121,11 +128,33 @@ pub(super) fn import(mut exports: Vec<Export>, choices: &Choices, draft: &mut Dr
                     );
                     draft.add_transaction(row.dated(plain, order)?);
                 }
-                Table::Routings => routing(&row, order, draft)?,
+                Table::Routings => routings.extend(routing(&row, order, draft)?),
             }
         }
     }
+    merge(routings).into_iter().for_each(|row| draft.add_transaction(row));
     Ok(())
+}
+
+/// Dates apply to each routing by itself, and several routings may make one transaction. It is active while any is.
+fn merge(mut rows: Vec<Transaction>) -> Vec<Transaction> {
+    rows.sort_by_key(|row| row.effective);
+    let mut active: HashMap<String, HashSet<Option<String>>> = HashMap::new();
+    let mut merged = IndexMap::new();
+    for row in rows {
+        let key = format!("{}|{row}", row.node);
+        let routings = active.entry(key.clone()).or_default();
+        if row.active {
+            routings.insert(row.routing.clone())
+        } else {
+            routings.remove(&row.routing)
+        };
+        // The end of one routing changes nothing while another goes on.
+        if row.active || routings.is_empty() {
+            merged.insert((key, row.effective), row);
+        }
+    }
+    merged.into_values().collect()
 }
 
 fn node(row: &Row, draft: &mut Draft) -> Result<(), String> {
@@ -155,7 +184,7 @@ fn node(row: &Row, draft: &mut Draft) -> Result<(), String> {
     Ok(())
 }
 
-fn routing(row: &Row, order: Option<DateOrder>, draft: &mut Draft) -> Result<(), String> {
+fn routing(row: &Row, order: Option<DateOrder>, draft: &mut Draft) -> Result<Vec<Transaction>, String> {
     let (sender, receiver) = (row.need("SENDERNODENAME")?, row.need("RECEIVERNODENAME")?);
     row.need("RTNGTYPE")?;
     let (asynchronous, synchronous) = (TrxType::InboundAsync, TrxType::InboundSync);
@@ -168,14 +197,12 @@ fn routing(row: &Row, order: Option<DateOrder>, draft: &mut Draft) -> Result<(),
     if comes_in.or(goes_out).is_none() {
         draft.notes.push(row.problem("left out, because it names no node to send to".into()));
     }
-    for (node, kind) in comes_in.into_iter().chain(goes_out) {
+    let transaction = |(node, kind)| {
         let plain = Transaction::new(node, row.need("IB_OPERATIONNAME")?, row.need("VERSIONNAME")?, kind);
         let log = if inbound == synchronous { log } else { LogLevel::None };
-        draft.add_transaction(
-            row.dated(Transaction { log, routing: row.get("ROUTINGDEFNNAME").map(Into::into), ..plain }, order)?,
-        );
-    }
-    Ok(())
+        row.dated(Transaction { log, routing: row.get("ROUTINGDEFNNAME").map(Into::into), ..plain }, order)
+    };
+    comes_in.into_iter().chain(goes_out).map(transaction).collect()
 }
 
 /// The one node that takes part in every routing.

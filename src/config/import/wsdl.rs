@@ -10,11 +10,11 @@ use super::draft::table;
 use crate::body::schema::Schema;
 use crate::catalog::Service;
 use crate::config::schemas::{self, WSDL};
-use crate::model::{ANONYMOUS, ANY_NODE, Transaction, TrxType};
+use crate::model::{ANONYMOUS, ANY_NODE, LongAction, Transaction, TrxType};
 use crate::stub::{StubSpec, When};
 
 pub(super) fn import(path: &Path, draft: &mut Draft) -> Result<(), String> {
-    let (service, files) = schemas::load(path)?;
+    let (service, files) = schemas::load(path, &mut schemas::Names::new())?;
     if service.wsdls.is_empty() {
         draft.notes.push(format!("{} is a schema. It is read when a WSDL imports it.", path.display()));
         return Ok(());
@@ -28,6 +28,17 @@ pub(super) fn import(path: &Path, draft: &mut Draft) -> Result<(), String> {
     if operations.is_empty() {
         return Err(format!("{file} has no operations: it needs a portType."));
     }
+    // Versions of a service share its name, and each has its own WSDL.
+    let is_taken = draft.service(name).get("wsdl").is_some_and(|other| other.as_str() != Some(&file));
+    let name =
+        &if is_taken { format!("{name}_{}", service.wsdls[0].0.trim_end_matches(".wsdl")) } else { name.to_owned() };
+    // Clients keep the path of the address, which may name the gateway's node.
+    let address =
+        wsdl.top("service").flat_map(|service| service.descendants()).find_map(|node| node.attribute("location"));
+    let node = address
+        .and_then(|address| address.split_once("ListeningConnector/")?.1.split('/').next())
+        .filter(|node| !node.is_empty() && !node.contains('.'));
+    draft.local_node = draft.local_node.take().or(node.map(Into::into));
     draft.node(ANONYMOUS);
     draft.service(name).insert("wsdl".into(), file.as_ref().into());
     for operation in operations {
@@ -58,7 +69,12 @@ impl<'a> Wsdl<'a> {
 
     fn add(&self, operation: Node<'a, 'a>, service: &str, file: &str, draft: &mut Draft) -> Result<(), String> {
         let name = operation.attribute("name").ok_or("the name is missing.")?;
-        let action = self.action(name).unwrap_or(name);
+        let mut action = self.action(name).unwrap_or(name);
+        if let Some(long) = LongAction::find(action) {
+            action = long.operation;
+            draft.local_node = draft.local_node.take().or((!long.to.is_empty()).then(|| long.to.into()));
+            draft.node(if long.node.is_empty() { ANONYMOUS } else { long.node });
+        }
         // PeopleSoft's action is ALIAS.version. Any other is kept whole, as an external name.
         let (alias, version) =
             action.rsplit_once('.').filter(|_| !action.contains(['/', ':'])).unwrap_or((action, "v1"));
@@ -89,11 +105,12 @@ impl<'a> Wsdl<'a> {
         if !is_one_way {
             let body = response.map_or_else(|| format!("<{name}Response/>"), |schema| schema.example());
             let when = When { version: Some(version.into()), ..When::default() };
+            let template = !body.contains('{');
             draft.add_stub(StubSpec {
                 operation: name.into(),
                 when,
                 body: Some(body),
-                template: true,
+                template,
                 ..StubSpec::default()
             });
         }

@@ -1,0 +1,23 @@
+# From the repository's root:
+#   docker build -f examples/Dockerfile -t psigw .
+#   docker run -p 8000:8000 -p 127.0.0.1:8001:8001 -e PSIGW_TOKEN=choose-one -v psigw:/data psigw
+# Flags after the image's name go to `psigw serve`, such as --config /data/psigw.toml.
+
+FROM rust:1.95-bookworm AS build
+WORKDIR /source
+COPY Cargo.toml Cargo.lock ./
+COPY benches benches
+COPY examples examples
+COPY schemas schemas
+COPY src src
+RUN cargo install --locked --path . --root /out
+
+FROM debian:bookworm-slim
+RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates && rm -rf /var/lib/apt/lists/* \
+    && install -d -o nobody /data
+COPY --from=build /out/bin/psigw /usr/local/bin/
+USER nobody
+WORKDIR /data
+VOLUME /data
+EXPOSE 8000 8001
+ENTRYPOINT ["psigw", "serve", "--listen", "0.0.0.0:8000", "--admin", "0.0.0.0:8001"]

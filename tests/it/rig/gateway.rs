@@ -1,0 +1,189 @@
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+use std::process::{Child, ChildStdout, Command, Stdio};
+use std::sync::Arc;
+
+use rusqlite::types::ValueRef;
+use serde_json::Value;
+
+use super::{BINARY, HTTP, Message, Output, Postgres, call, folder_with, psigw, wait_for};
+
+#[derive(Clone)]
+pub enum Store {
+    None,
+    Memory,
+    /// `psigw.db` in the gateway's folder.
+    Sqlite,
+    Postgres(Arc<Postgres>),
+}
+
+/// A running `psigw serve`, with a folder of its own.
+pub struct Gateway {
+    pub port: u16,
+    pub admin: u16,
+    pub process: Child,
+    pub stdout: BufReader<ChildStdout>,
+    folder: Arc<tempfile::TempDir>,
+    store: Store,
+    shell: String,
+}
+
+impl Gateway {
+    pub fn start(config: &str, store: Store) -> Self {
+        Self::with(config, store, &[], "exec psigw")
+    }
+
+    /// In `shell`, `psigw` stands for the whole command, so a test can put a limit before it or flags behind it.
+    /// The config gets the local node PSFT_HR, unless it has a `[gateway]`.
+    pub fn with(config: &str, store: Store, files: &[(&str, &[u8])], shell: &str) -> Self {
+        let config = if config.contains("[gateway]") {
+            config.into()
+        } else {
+            format!("{config}\n[gateway]\nlocal_node = 'PSFT_HR'\n")
+        };
+        Self::spawn(folder_with(&[&[("psigw.toml", config.as_bytes())], files].concat()).into(), store, shell.into())
+    }
+
+    fn spawn(folder: Arc<tempfile::TempDir>, store: Store, shell: String) -> Self {
+        let location = match &store {
+            Store::None => "none",
+            Store::Memory => "memory",
+            Store::Sqlite => "psigw.db",
+            Store::Postgres(server) => &server.url,
+        };
+        let serve = format!("'{BINARY}' serve --config psigw.toml --listen 127.0.0.1:0 --admin 127.0.0.1:0 2>>log");
+        let mut command = Command::new("sh");
+        command
+            .args(["-c", &shell.replacen("psigw", &serve, 1)])
+            .env("PSIGW_STORE", location)
+            .current_dir(folder.path());
+        let mut process = command.stdout(Stdio::piped()).spawn().unwrap();
+        let (mut stdout, mut ready) = (BufReader::new(process.stdout.take().unwrap()), String::new());
+        stdout.read_line(&mut ready).unwrap();
+        let ports: Vec<u16> =
+            ready.split_whitespace().filter_map(|word| word.rsplit_once(':')?.1.parse().ok()).collect();
+        let gateway = Self {
+            port: *ports.first().unwrap_or(&0),
+            admin: *ports.last().unwrap_or(&0),
+            process,
+            stdout,
+            folder,
+            store,
+            shell,
+        };
+        assert_eq!(ports.len(), 2, "psigw did not start: {}", gateway.log());
+        gateway
+    }
+
+    /// SIGKILL, and a new process on the same store, with new ports.
+    pub fn crash_and_restart(&mut self) {
+        self.kill();
+        *self = Self::spawn(self.folder.clone(), self.store.clone(), self.shell.clone());
+    }
+
+    pub fn kill(&mut self) {
+        let _ = (self.process.kill(), self.process.wait());
+    }
+
+    /// Returns the exit code.
+    pub fn stop(&mut self, signal: &str) -> Option<i32> {
+        super::signal(self.process.id(), signal);
+        self.process.wait().unwrap().code()
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    pub fn url(&self) -> String {
+        format!("http://127.0.0.1:{}", self.port)
+    }
+
+    pub fn log(&self) -> String {
+        std::fs::read_to_string(self.folder().join("log")).unwrap_or_default()
+    }
+
+    /// Changes the config, and waits until the gateway has taken or refused it.
+    pub fn reconfigure(&self, change: impl FnOnce(String) -> String) {
+        let verdicts = || self.log().matches("reloaded").count() + self.log().matches("was not taken").count();
+        let (path, before) = (self.folder().join("psigw.toml"), verdicts());
+        std::fs::write(&path, change(std::fs::read_to_string(&path).unwrap())).unwrap();
+        wait_for("the config is read again", || verdicts() > before);
+    }
+
+    pub fn request(&self, line: &str, headers: &str, body: impl AsRef<[u8]>) -> Message {
+        call(self.port, line, headers, body).unwrap()
+    }
+
+    pub fn post_to(&self, path: &str, headers: &str, body: impl AsRef<[u8]>) -> Message {
+        self.request(&format!("POST {path}"), headers, body)
+    }
+
+    pub fn post(&self, headers: &str, body: impl AsRef<[u8]>) -> Message {
+        self.post_to(HTTP, headers, body)
+    }
+
+    /// A GET, or with a body a POST, that must succeed.
+    #[track_caller]
+    pub fn api(&self, path: &str, body: impl Into<Option<Value>>) -> Value {
+        let body = body.into().map(|body| body.to_string());
+        let reply = call(
+            self.admin,
+            &format!("{} {path}", if body.is_some() { "POST" } else { "GET" }),
+            "",
+            body.unwrap_or_default(),
+        )
+        .unwrap();
+        assert!(reply.status() < 300, "{path}: {}", reply.text());
+        reply.json()
+    }
+
+    pub fn last(&self) -> Value {
+        self.api("/api/requests?limit=1", None)["requests"][0].clone()
+    }
+
+    pub fn command(&self, line: &str, input: &str) -> Output {
+        psigw(self.folder(), &format!("{line} --admin 127.0.0.1:{}", self.admin), input)
+    }
+
+    pub fn monitor(&self, line: &str) -> Output {
+        self.command(&format!("monitor {line}"), "")
+    }
+
+    /// Each row, with `|` between its values, as an administrator's SQL would get it.
+    pub fn sql(&self, sql: &str) -> Vec<String> {
+        if let Store::Postgres(server) = &self.store {
+            return server.sql(sql);
+        }
+        let database = rusqlite::Connection::open_with_flags(
+            self.folder().join("psigw.db"),
+            rusqlite::OpenFlags::SQLITE_OPEN_READ_ONLY,
+        )
+        .unwrap();
+        let cell = |value: ValueRef| match value {
+            ValueRef::Integer(number) => number.to_string(),
+            ValueRef::Text(bytes) | ValueRef::Blob(bytes) => String::from_utf8_lossy(bytes).into(),
+            ValueRef::Null | ValueRef::Real(_) => String::new(),
+        };
+        let mut statement = database.prepare(sql).unwrap();
+        let columns = statement.column_count();
+        statement
+            .query_map([], |row| {
+                Ok((0..columns).map(|index| cell(row.get_ref_unwrap(index))).collect::<Vec<_>>().join("|"))
+            })
+            .unwrap()
+            .map(Result::unwrap)
+            .collect()
+    }
+
+    #[track_caller]
+    pub fn wait_for_rows(&self, sql: &str, rows: &[&str]) {
+        wait_for(&format!("{sql} gives {rows:?}"), || self.sql(sql) == rows);
+    }
+}
+
+impl Drop for Gateway {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}

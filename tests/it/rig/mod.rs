@@ -1,0 +1,159 @@
+mod gateway;
+mod http;
+mod postgres;
+mod receiver;
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use base64::Engine;
+pub use gateway::{Gateway, Store};
+pub use http::{Message, call, exchange, free_port};
+pub use postgres::Postgres;
+pub use receiver::Receiver;
+
+pub const BINARY: &str = env!("CARGO_BIN_EXE_psigw");
+pub const HTTP: &str = "/PSIGW/HttpListeningConnector";
+pub const PEOPLESOFT: &str = "/PSIGW/PeopleSoftListeningConnector";
+pub const SOAP: &str = "/PSIGW/PeopleSoftServiceListeningConnector";
+pub const REST: &str = "/PSIGW/RESTListeningConnector";
+pub const ACK: &str = "<StatusCode>0</StatusCode>";
+
+pub fn repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+/// The deadline only keeps a broken test from hanging.
+#[track_caller]
+pub fn wait_for(what: &str, mut holds: impl FnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(90);
+    while !holds() {
+        assert!(Instant::now() < deadline, "it never happened: {what}");
+        std::thread::sleep(Duration::from_millis(15));
+    }
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, parts: &[&str]) {
+    parts.iter().for_each(|part| assert!(text.contains(part), "{part:?} is not in:\n{text}"));
+}
+
+pub struct Output {
+    pub code: i32,
+    pub out: String,
+    pub err: String,
+}
+
+impl Output {
+    #[track_caller]
+    pub fn ok(self) -> String {
+        assert_eq!(self.code, 0, "{}{}", self.out, self.err);
+        self.out
+    }
+
+    /// Both streams, of a command that exited 1.
+    #[track_caller]
+    pub fn failed(self) -> String {
+        assert_eq!(self.code, 1, "{}{}", self.out, self.err);
+        self.out + &self.err
+    }
+}
+
+pub fn run(command: &mut Command, input: &[u8]) -> Output {
+    let mut child = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap_or_else(|error| panic!("{command:?}: {error}"));
+    let _ = child.stdin.take().unwrap().write_all(input);
+    let output = child.wait_with_output().unwrap();
+    Output {
+        code: output.status.code().unwrap_or(-1),
+        out: String::from_utf8_lossy(&output.stdout).into(),
+        err: String::from_utf8_lossy(&output.stderr).into(),
+    }
+}
+
+/// `line` is split at spaces.
+pub fn psigw(folder: &Path, line: &str, input: impl AsRef<[u8]>) -> Output {
+    run(Command::new(BINARY).current_dir(folder).args(line.split(' ')), input.as_ref())
+}
+
+pub fn folder_with(files: &[(&str, &[u8])]) -> tempfile::TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    files.iter().for_each(|(name, bytes)| std::fs::write(folder.path().join(name), bytes).unwrap());
+    folder
+}
+
+pub fn signal(process: u32, name: &str) {
+    run(Command::new("sh").args(["-c", &format!("kill -s {name} {process}")]), b"").ok();
+}
+
+pub fn base64(bytes: &[u8]) -> String {
+    base64::engine::general_purpose::STANDARD.encode(bytes)
+}
+
+/// BASE64 of zlib, wrapped, by other libraries than psigw's.
+pub fn packed(plain: impl AsRef<[u8]>) -> String {
+    let text = base64(&miniz_oxide::deflate::compress_to_vec_zlib(plain.as_ref(), 6));
+    text.as_bytes().chunks(76).map(|line| String::from_utf8_lossy(line) + "\r\n").collect()
+}
+
+pub fn gzip(plain: impl AsRef<[u8]>) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    encoder.write_all(plain.as_ref()).unwrap();
+    encoder.finish().unwrap()
+}
+
+pub fn utf16(text: &str) -> Vec<u8> {
+    "\u{FEFF}".encode_utf16().chain(text.encode_utf16()).flat_map(u16::to_le_bytes).collect()
+}
+
+/// A PeopleSoft MIME request whose sections are packed.
+pub fn mime(info: &str, sections: &[&str]) -> String {
+    let part = |id: &str, content: &str| {
+        format!("--B\r\nContent-Type: text/plain; charset=UTF-8\r\nContent-ID: {id}\r\n\r\n{content}\r\n")
+    };
+    let listed = (0..sections.len()).map(|n| format!("<ContentSection><ID>ContentSection{n}</ID><Headers><encoding>base64(deflate)</encoding><length>9999999999</length></Headers></ContentSection>"));
+    let info = part(
+        "IBInfo",
+        &format!(
+            "<?xml version=\"1.0\"?><IBInfo>{info}<ContentSections>{}</ContentSections></IBInfo>",
+            listed.collect::<String>()
+        ),
+    );
+    let parts: String =
+        sections.iter().enumerate().map(|(n, text)| part(&format!("ContentSection{n}"), &packed(text))).collect();
+    format!("Mime-Version: 1.0\r\nContent-Type: multipart/related;\r\n\tboundary=\"B\"\r\n\r\n{info}{parts}--B--\r\n")
+}
+
+/// `[[transaction]]` tables from lines such as "PAY ORDER.v1 IA".
+pub fn transactions(lines: &[&str]) -> String {
+    let table = |line: &&str| {
+        let words: Vec<_> = line.splitn(4, ' ').collect();
+        let (operation, version) = words[1].split_once('.').unwrap();
+        format!(
+            "[[transaction]]\nnode = '{}'\noperation = '{operation}'\nversion = '{version}'\ntype = '{}'\n{}\n",
+            words[0],
+            words[2],
+            words.get(3).unwrap_or(&"")
+        )
+    };
+    lines.iter().map(table).collect()
+}
+
+/// A self-signed certificate for localhost, and its key.
+pub fn identity() -> (String, String) {
+    let made = rcgen::generate_simple_self_signed(["localhost".to_owned(), "127.0.0.1".to_owned()]).unwrap();
+    (made.cert.pem(), made.signing_key.serialize_pem())
+}
+
+#[track_caller]
+pub fn assert_valid(schema: &str, document: &str) {
+    let schema = std::fs::read_to_string(repository("schemas").join(schema)).unwrap();
+    let validator = uppsala::XsdValidator::from_schema(&uppsala::parse(&schema).unwrap()).unwrap();
+    assert_eq!(validator.validate(&uppsala::parse(document).unwrap()), [], "{document}");
+}
