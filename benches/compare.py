@@ -66,14 +66,18 @@ def mocks() -> None:
         starts = []
         for _ in range(3):
             with Gateway(store=None) as ours, start() as peer:
-                starts.append([ours.start_seconds * 1000, peer.start_seconds * 1000, ours.mebibytes(), peer.mebibytes()])
+                starts.append(
+                    [ours.start_seconds * 1000, peer.start_seconds * 1000, ours.mebibytes(), peer.mebibytes()]
+                )
         columns = list(zip(*starts, strict=True))
         show(f"start to first reply (new SQLite file), to {name}", columns[0], columns[1], "ms")
         show(f"idle memory, to {name}", columns[2], columns[3], "MiB")
         with Gateway() as ours, start() as peer:
             wrk(peer.port, packed(SMALL), warm_up)
             runs = [(wrk(ours.port, packed(SMALL)), wrk(peer.port, packed(SMALL))) for _ in range(ROUNDS)]
-        show(f"2 KB: rate, to warm {name}", [one.rate for one, _ in runs], [other.rate for _, other in runs], "a second")
+        show(
+            f"2 KB: rate, to warm {name}", [one.rate for one, _ in runs], [other.rate for _, other in runs], "a second"
+        )
         show(f"2 KB: p99, to warm {name}", [one.p99_ms for one, _ in runs], [other.p99_ms for _, other in runs], "ms")
 
 
@@ -94,6 +98,14 @@ def large() -> None:
 
         compare("1 MB over HTTP, to Python's base64, zlib and expat", lambda: rate(one), python_rate, "a second")
         compare("1 MB: two cores (shared with wrk), to one", lambda: rate(two), lambda: rate(one), "a second")
+
+        with Gateway(cores=CLIENT_CORE) as other, ThreadPoolExecutor() as pool:
+            compare(
+                "1 MB: one gateway on two cores, to one on each core",
+                lambda: rate(two),
+                lambda: sum(pool.map(rate, [one, other])),
+                "a second",
+            )
 
         def small_p99(beside_large: bool) -> float:
             with ThreadPoolExecutor() as pool:
@@ -139,7 +151,15 @@ def backlog() -> None:
         troubled = stack.enter_context(Gateway(target("A", sink.port) + target("B", hanging.getsockname()[1]), None))
         for gateway, count in [(full, 1_000_000), (empty, 15_000), (troubled, 15_000)]:
             gateway.api("pause", {"scope": "node", "name": "A"})
-            load(gateway.port, "--body", packed(SMALL), "-H", "Content-Encoding: base64(deflate)", "--connections=256", f"--count={count}")
+            load(
+                gateway.port,
+                "--body",
+                packed(SMALL),
+                "-H",
+                "Content-Encoding: base64(deflate)",
+                "--connections=256",
+                f"--count={count}",
+            )
 
         def api_ms(route: str) -> Callable[[Gateway], float]:
             return lambda gateway: 1000 * statistics.median(seconds(lambda: gateway.api(route)) for _ in range(30))
@@ -147,7 +167,12 @@ def backlog() -> None:
         def accept_us(gateway: Gateway) -> float:
             return 1e6 / wrk(gateway.port, packed(SMALL), 1, 64, **{"Content-Encoding": "base64(deflate)"}).rate
 
-        compare("delivery beside a target that hangs, to without", lambda: delivery_rate(troubled), lambda: delivery_rate(empty), "a second")
+        compare(
+            "delivery beside a target that hangs, to without",
+            lambda: delivery_rate(troubled),
+            lambda: delivery_rate(empty),
+            "a second",
+        )
         measures: list[tuple[str, Callable[[Gateway], float], str]] = [
             ("health", api_ms("health"), "ms"),
             ("a page of messages", api_ms("messages?limit=50&status=New"), "ms"),
@@ -155,7 +180,11 @@ def backlog() -> None:
             ("claiming and delivering", lambda gateway: 1e6 / delivery_rate(gateway), "microseconds"),
         ]
         for name, measure, unit in measures:
-            show(f"{name}: time with a million waiting, to few", *zip(*[(measure(full), measure(empty)) for _ in range(ROUNDS)], strict=True), unit=unit)
+            show(
+                f"{name}: time with a million waiting, to few",
+                *zip(*[(measure(full), measure(empty)) for _ in range(ROUNDS)], strict=True),
+                unit=unit,
+            )
         print(f"peak memory with a million waiting: {full.mebibytes('VmHWM'):.0f} MiB")
 
 
@@ -163,7 +192,9 @@ def tenfold() -> None:
     """Ten times the body, the catalog and the stubs."""
 
     def catalog(count: int) -> str:
-        return "".join(f'[[transaction]]\nnode = "SRC"\noperation = "OP{n}"\nversion = "v1"\ntype = "IA"\n' for n in range(count))
+        return "".join(
+            f'[[transaction]]\nnode = "SRC"\noperation = "OP{n}"\nversion = "v1"\ntype = "IA"\n' for n in range(count)
+        )
 
     def stubs(count: int) -> str:
         conditions = ["{}", *(f'{{ headers = {{ X-Case = "{n}" }} }}' for n in range(count))]
@@ -178,7 +209,10 @@ def tenfold() -> None:
     for name, sides, operation in cases:
         with Gateway(sides[0][0]) as more, Gateway(sides[1][0]) as less:
             both = [(more, packed(sides[0][1])), (less, packed(sides[1][1]))]
-            times = [[1e6 / wrk(side.port, body, 1, 4, OperationName=operation).rate for side, body in both] for _ in range(3)]
+            times = [
+                [1e6 / wrk(side.port, body, 1, 4, OperationName=operation).rate for side, body in both]
+                for _ in range(3)
+            ]
             show(f"{name}: time of a request", [one for one, _ in times], [other for _, other in times], "microseconds")
             show(f"{name}: peak memory", [more.mebibytes("VmHWM")], [less.mebibytes("VmHWM")], "MiB")
 
@@ -197,12 +231,18 @@ def postgres() -> None:
     with peers.postgres() as url, Gateway("", url, BOTH_CORES) as first, Gateway("", url, BOTH_CORES) as second:
 
         def pgbench() -> float:
-            output = subprocess.check_output(["pgbench", "-nc64", "-T3", "-Mprepared", "-f", scratch(rows), url], text=True)
+            output = subprocess.check_output(
+                ["pgbench", "-nc64", "-T3", "-Mprepared", "-f", scratch(rows), url], text=True
+            )
             return float(re.findall(r"tps = ([\d.]+)", output)[0])
 
         def rate(*gateways: Gateway) -> float:
             with ThreadPoolExecutor() as pool:
-                return sum(pool.map(lambda one: wrk(one.port, packed(SMALL), 3, 64 // len(gateways), BOTH_CORES).rate, gateways))
+                return sum(
+                    pool.map(
+                        lambda one: wrk(one.port, packed(SMALL), 3, 64 // len(gateways), BOTH_CORES).rate, gateways
+                    )
+                )
 
         compare("PostgreSQL, one gateway, to pgbench", lambda: rate(first), pgbench, "a second", 3)
         compare("PostgreSQL, two gateways, to pgbench", lambda: rate(first, second), pgbench, "a second", 3)
@@ -210,7 +250,11 @@ def postgres() -> None:
 
 def soak() -> None:
     """Ten minutes at a steady rate, through the store to a target."""
-    with bare_hyper(CLIENT_CORE) as sink, Gateway(target("A", sink.port), None) as gateway, ThreadPoolExecutor() as pool:
+    with (
+        bare_hyper(CLIENT_CORE) as sink,
+        Gateway(target("A", sink.port), None) as gateway,
+        ThreadPoolExecutor() as pool,
+    ):
         running = pool.submit(load, gateway.port, "--rate=300", "--duration=10m")
         samples = []
         for _ in range(10):

@@ -59,7 +59,9 @@ def postgres() -> Iterator[str]:
     os.chown(folder, user, -1)
 
     def run(program: str, *flags: str) -> None:
-        subprocess.run([programs / program, "-D", "data", *flags], cwd=folder, user=user, check=True, capture_output=True)
+        subprocess.run(
+            [programs / program, "-D", "data", *flags], cwd=folder, user=user, check=True, capture_output=True
+        )
 
     run("initdb", "-U", "psigw", "-A", "trust", "-E", "UTF8", "--locale=C")
     run("pg_ctl", "-l", "log", "-o", f"-p {port} -h 127.0.0.1 -k ''", "-w", "start")

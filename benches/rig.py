@@ -37,7 +37,7 @@ HEADERS = {"From": "SRC", "Password": "secret", "OperationName": "PERSON_SYNC.v1
 
 @cache
 def binaries() -> dict[str, str]:
-    command = "cargo bench --no-run --bench bare_hyper --message-format json".split()
+    command = ["cargo", "bench", "--no-run", "--bench", "bare_hyper", "--message-format", "json"]
     messages = map(json.loads, subprocess.check_output(command, cwd=ROOT, text=True).splitlines())
     return {message["target"]["name"]: message["executable"] for message in messages if message.get("executable")}
 
@@ -145,8 +145,10 @@ def wrk(port: int, body: Path, duration: int = 2, connections: int = 32, cores: 
     report = 'done = function(_, latency) print("p99 " .. latency:percentile(99)) end'
     script = scratch(f'wrk.method = "POST"\nwrk.body = io.open("{body}", "rb"):read("*a")\n{headers}{report}')
     flags = ["-t1", f"-c{connections}", f"-d{duration}s", "--timeout=30s", f"-s{script}"]
-    output = subprocess.check_output(["taskset", "-c", cores, "wrk", *flags, f"http://127.0.0.1:{port}{PATH}"], text=True)
-    found = re.search(r"Requests/sec:\s+([\d.]+).*p99 (\d+)", output, re.S)
+    output = subprocess.check_output(
+        ["taskset", "-c", cores, "wrk", *flags, f"http://127.0.0.1:{port}{PATH}"], text=True
+    )
+    found = re.search(r"Requests/sec:\s+([\d.]+).*p99 (\d+)", output, re.DOTALL)
     assert found and "Non-2xx" not in output, output
     return Run(float(found[1]), int(found[2]) / 1000)
 
@@ -161,9 +163,14 @@ def show(label: str, ours: Sequence[float], theirs: Sequence[float], unit: str) 
     """The median of each round's ratio, their spread, and both sides' medians."""
     ratios = [one / other for one, other in zip(ours, theirs, strict=True)]
     medians = " / ".join(f"{statistics.median(side):,.{0 if min(side) > 100 else 2}f}" for side in (ours, theirs))
-    print(f"{label:<58}{statistics.median(ratios):8.3f}  ({min(ratios):.3f} to {max(ratios):.3f})  {medians} {unit}", flush=True)
+    print(
+        f"{label:<58}{statistics.median(ratios):8.3f}  ({min(ratios):.3f} to {max(ratios):.3f})  {medians} {unit}",
+        flush=True,
+    )
 
 
-def compare(label: str, ours: Callable[[], float], theirs: Callable[[], float], unit: str, rounds: int = ROUNDS) -> None:
+def compare(
+    label: str, ours: Callable[[], float], theirs: Callable[[], float], unit: str, rounds: int = ROUNDS
+) -> None:
     pairs = [(ours(), theirs()) for _ in range(rounds)]
     show(label, [one for one, _ in pairs], [other for _, other in pairs], unit)

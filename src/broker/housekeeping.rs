@@ -1,7 +1,7 @@
 //! What runs on a schedule: archiving, purging, and showing this gateway in PSAPMSGDOMSTAT.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use serde::Serialize;
@@ -9,8 +9,11 @@ use serde::Serialize;
 use super::{Broker, MonitorError};
 use crate::model::Span;
 
-/// Also the longest wait for the first run, so that a gateway that is restarted often still archives.
-const SCHEDULE_CHECK: Duration = Duration::from_secs(60);
+/// So that a reloaded schedule applies at once.
+const SCHEDULE_CHECK: Duration = Duration::from_secs(1);
+/// The longest wait for the first run, so that a gateway that is restarted often still archives.
+const FIRST_RUN: Duration = Duration::from_secs(60);
+const SCHEDULE: &str = "schedule";
 
 #[derive(Default, PartialEq, Serialize)]
 pub struct Archived {
@@ -52,12 +55,12 @@ impl Broker {
     }
 
     pub async fn archive_on_schedule(&self) {
-        let mut last: Option<tokio::time::Instant> = None;
+        let (started, mut last) = (Instant::now(), None::<Instant>);
         while self.store.is_some() {
             let every = self.setup().config.settings.archive.every.0;
             tokio::time::sleep(every.min(SCHEDULE_CHECK)).await;
-            if last.is_none_or(|last| last.elapsed() >= every) {
-                last = Some(tokio::time::Instant::now());
+            if last.map_or(started.elapsed() >= every.min(FIRST_RUN), |last| last.elapsed() >= every) {
+                last = Some(Instant::now());
                 if let Err(error) = self.archive(Ages::default(), SCHEDULE).await {
                     tracing::warn!("archiving failed, and will be tried again: {error}");
                 }
@@ -83,5 +86,3 @@ impl Broker {
         }
     }
 }
-
-const SCHEDULE: &str = "schedule";

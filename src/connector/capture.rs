@@ -11,8 +11,7 @@ use crate::model::{Lease, Refusal};
 
 /// The shortest zlib stream takes this many characters.
 const SHORTEST: usize = 12;
-/// After this many false starts the search gets hastier, so that its time grows with the input and not its square.
-const MOST_RETRIES: usize = 200;
+const SPARE_TRIES: usize = 100_000;
 
 /// One result for each body, in order. `limits` bounds what all of them together unzip to.
 pub fn bodies_in(input: &[u8], mut limits: Limits, lease: &mut Lease) -> Vec<Result<Payload, Refusal>> {
@@ -23,56 +22,7 @@ pub fn bodies_in(input: &[u8], mut limits: Limits, lease: &mut Lease) -> Vec<Res
         limits.decoded.left = limits.decoded.left.saturating_sub(body.size());
         Ok(body)
     };
-    let mut found = Vec::new();
-    let cleaned = without_markup(text.as_bytes());
-    let lines: Vec<Vec<&[u8]>> =
-        cleaned.split(|byte| b"\r\n".contains(byte)).map(words).filter(|words| !words.is_empty()).collect();
-    let (mut line, mut word, mut retries) = (0, 0, MOST_RETRIES);
-    while let Some(words) = lines.get(line) {
-        let Some(start) = words.get(word) else {
-            (line, word) = (line + 1, 0);
-            continue;
-        };
-        word += 1;
-        if start.len() < SHORTEST || !Segment::plain(start[..SHORTEST].to_vec()).starts_packed() {
-            continue;
-        }
-        let run = Run::from(start, if word == words.len() { &lines[line + 1..] } else { &[] });
-        // It may be one line, or end at any word of the line after its full ones, or before that line.
-        let readings = [(0, None)]
-            .into_iter()
-            .chain(run.endings.iter().map(|ending| (run.full.len(), Some(*ending))))
-            .chain([(run.full.len(), None)]);
-        let mut refusals = Vec::new();
-        let mut read = |(full, ending)| {
-            let text =
-                [start].into_iter().chain(&run.full[..full]).chain(&ending).copied().collect::<Vec<_>>().concat();
-            decode(&packed(text)).map_err(|refusal| refusals.push(refusal)).ok().map(|body| (body, full, ending))
-        };
-        match readings.take(if retries > 0 { 12 } else { 2 }).find_map(&mut read) {
-            Some((body, full, ending)) => {
-                found.push(Ok(body));
-                if full > 0 || ending.is_some() {
-                    line += full + usize::from(ending.is_some());
-                    word = ending
-                        .and_then(|ending| lines[line].iter().position(|word| *word == ending))
-                        .map_or(lines[line].len(), |at| at + 1);
-                }
-            }
-            None => {
-                retries = retries.saturating_sub(1);
-                // An ordinary word can pass for a zlib header. These starts hardly can.
-                if start.len() >= 40
-                    && [b"eJ", b"eN", b"eA", b"eF", b"H4", b"UE"].iter().any(|usual| start.starts_with(*usual))
-                {
-                    found.extend(refusals.pop().map(Err));
-                    (line, word) = if run.full.is_empty() { (line, word) } else { (line + run.full.len() + 1, 0) };
-                } else if retries == 0 {
-                    line += run.full.len();
-                }
-            }
-        }
-    }
+    let mut found = packed_runs(&without_markup(text.as_bytes()), &mut decode);
     let plain = parts
         .iter()
         .filter(|part| part.packing == Packing::Undeclared && !part.starts_packed() && !part.bytes.is_empty());
@@ -122,22 +72,80 @@ fn words(line: &[u8]) -> Vec<&[u8]> {
     WORD.find_iter(line).map(|word| word.as_bytes()).collect()
 }
 
-/// The lines that may continue a body: each ends in a word of one width, whatever stands before it.
-struct Run<'a> {
-    full: Vec<&'a [u8]>,
-    /// The words of the line after those, the last first.
-    endings: Vec<&'a [u8]>,
+type Found = Result<Payload, Refusal>;
+
+/// Decodes each stretch of BASE64 that starts as a compressed stream does.
+fn packed_runs(text: &[u8], decode: impl FnMut(&Segment) -> Found) -> Vec<Found> {
+    let lines: Vec<_> =
+        text.split(|byte| b"\r\n".contains(byte)).map(words).filter(|words| !words.is_empty()).collect();
+    let (mut search, mut found) = (Search { decode, tries_left: SPARE_TRIES + lines.len() }, Vec::new());
+    let (mut line, mut word) = (0, 0);
+    while let Some(words) = lines.get(line) {
+        let Some(start) = words.get(word) else {
+            (line, word) = (line + 1, 0);
+            continue;
+        };
+        word += 1;
+        if start.len() >= SHORTEST && Segment::plain(start[..SHORTEST].to_vec()).starts_packed() {
+            let (result, end) = search.read(start, if word == words.len() { &lines[line + 1..] } else { &[] });
+            // An ordinary word can pass for a zlib header.
+            if result.is_ok() || (start.len() >= 40 && has_usual_start(start)) {
+                found.push(result);
+                (line, word) = end.map_or((line, word), |(further, words)| (line + 1 + further, words));
+            }
+        }
+    }
+    found
 }
 
-impl<'a> Run<'a> {
-    fn from(start: &[u8], following: &[Vec<&'a [u8]>]) -> Self {
-        let last_words = following.iter().filter_map(|words| words.last().copied());
+fn has_usual_start(word: &[u8]) -> bool {
+    ["eJ", "eN", "eA", "eF", "H4sI", "UEsD"].iter().any(|usual| word.starts_with(usual.as_bytes()))
+}
+
+struct Search<D> {
+    decode: D,
+    /// Each long reading that fails uses some up. With none left the search stops guessing, which bounds its time.
+    tries_left: usize,
+}
+
+impl<D: FnMut(&Segment) -> Found> Search<D> {
+    /// Reads the body that begins with `start`: lines that end in a word of one width, whatever stands before it,
+    /// and perhaps one word of the next. Also returns the last of `following` that it used, and how many of its words.
+    fn read(&mut self, start: &[u8], following: &[Vec<&[u8]>]) -> (Found, Option<(usize, usize)>) {
         // Under a hard wrap, the first line is the shorter one.
-        let width = last_words.clone().next().map_or(0, <[u8]>::len).max(start.len());
-        let mut is_open = !start.ends_with(b"=");
-        let full: Vec<_> = last_words
-            .take_while(|word| word.len() == width && std::mem::replace(&mut is_open, !word.ends_with(b"=")))
-            .collect();
-        Self { endings: following.get(full.len()).into_iter().flatten().rev().take(10).copied().collect(), full }
+        let width = following.first().and_then(|words| words.last()).map_or(0, |word| word.len()).max(start.len());
+        let (mut text, mut end) = (start.to_vec(), None);
+        for (index, words) in following.iter().enumerate() {
+            if text.ends_with(b"=") || self.tries_left == 0 {
+                break;
+            }
+            let last = words[words.len() - 1];
+            // A body may end on a full line, with the next one right behind it.
+            if let Some(body) = (index == 0 || has_usual_start(last)).then(|| self.guess(text.clone(), index)).flatten()
+            {
+                return (Ok(body), end);
+            }
+            if last.len() != width {
+                let mut endings = words.iter().enumerate().rev().take(10);
+                let ended =
+                    endings.find_map(|(place, word)| Some((self.guess([&text, *word].concat(), index)?, place)));
+                if let Some((body, place)) = ended {
+                    return (Ok(body), Some((index, place + 1)));
+                }
+                break;
+            }
+            text.extend_from_slice(last);
+            end = Some((index, words.len()));
+        }
+        let result = (self.decode)(&packed(text));
+        self.tries_left =
+            self.tries_left.saturating_sub(end.filter(|_| result.is_err()).map_or(0, |(lines, _)| lines / 8));
+        (result, end)
+    }
+
+    fn guess(&mut self, text: Vec<u8>, lines: usize) -> Option<Payload> {
+        (self.decode)(&packed(text))
+            .inspect_err(|_| self.tries_left = self.tries_left.saturating_sub(lines / 1000))
+            .ok()
     }
 }

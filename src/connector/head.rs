@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use http::{HeaderMap, Method, Uri, header};
 
 use super::{Wire, soap};
-use crate::body::base64;
+use crate::body::{base64, redact};
 use crate::model::{Credentials, Field, Pairs, Source};
 
 /// Offers the headers, then the query.
@@ -111,6 +111,8 @@ fn without_passwords(query: &str) -> String {
             (Some((name, value)), Some((raw_name, _))) if is_secret(name.trim()) && !value.is_empty() => {
                 format!("{raw_name}=***").into()
             }
+            // After a mistyped separator it stands inside another pair.
+            _ if pair.matches('=').nth(1).is_some() => redact(pair),
             _ => Cow::Borrowed(pair),
         });
     pairs.collect::<Vec<_>>().join("&")

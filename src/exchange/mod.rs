@@ -2,25 +2,26 @@
 
 mod log;
 mod metrics;
+mod pages;
 mod proxy;
 mod report;
+mod steps;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use bytes::Bytes;
 use http::request::Parts;
-use http::{Method, Response, StatusCode, header};
+use http::{Response, StatusCode};
 pub use metrics::Metrics;
 
 use crate::body::Payload;
-use crate::broker::{Admitted, Broker, Decoded, Setup, Stubs, admit};
-use crate::connector::{self, Connector, Head, Outcome, Request, Wire, describe};
+use crate::broker::{Broker, Setup};
+use crate::connector::{self, Connector, Outcome, Request};
 use crate::harness::{Harness, Learner, Recorder, Space, Strike, split_space};
-use crate::model::{Context, Field, Lease, Mode, Reason, Refusal, Transaction, TransactionId};
+use crate::model::{Lease, Refusal, Transaction, TransactionId};
 use crate::net::{Reply, Spelling};
-use crate::stub::Breakage;
 
 /// The senders' side of a gateway.
 pub struct Desk {
@@ -97,7 +98,7 @@ impl Desk {
             self.refusals.write(|| format!("404 for {} {}: {explanation}", head.method, crate::model::clip(path, 200)));
             return Reply::Whole(connector::explained(StatusCode::NOT_FOUND, &explanation));
         };
-        if let Some(page) = page(&setup, &head, connector, tail, is_tls) {
+        if let Some(page) = pages::page(&setup, &head, connector, tail, is_tls) {
             return Reply::Whole(page);
         }
         let space = self.harness.space(space);
@@ -121,229 +122,4 @@ impl Desk {
         let outcome = visit.run(tail, space.and(body), lease, certificate).await.unwrap_or_else(Outcome::Refused);
         visit.conclude(outcome).await
     }
-}
-
-/// What a GET for a status page or a service's description gets, and what a method that the connector lacks does.
-fn page(setup: &Setup, head: &Parts, connector: Connector, tail: &str, is_tls: bool) -> Option<Response<Bytes>> {
-    if head.method == Method::POST {
-        return None;
-    }
-    let is_get = head.method == Method::GET || head.method == Method::HEAD;
-    let wire = Wire {
-        method: &head.method,
-        tail,
-        query: head.uri.query().unwrap_or_default(),
-        headers: &head.headers,
-        body: Bytes::new(),
-    };
-    let base = || {
-        let forwarded = |name| head.headers.get(name)?.to_str().ok()?.split(',').next().map(str::trim);
-        let scheme =
-            if forwarded("x-forwarded-proto").map_or(is_tls, |scheme| scheme == "https") { "https" } else { "http" };
-        let host = forwarded("x-forwarded-host")
-            .or(head.uri.authority().map(|host| host.as_str()))
-            .or(forwarded("host"))
-            .unwrap_or("localhost");
-        format!("{scheme}://{host}{}/PSIGW", head.uri.path().split("/PSIGW/").next().unwrap_or_default())
-    };
-    match connector {
-        Connector::PeopleSoft | Connector::Ps81 if is_get => Some(connector::status_page()),
-        // A HEAD must not publish anything.
-        Connector::Http if head.method == Method::HEAD => Some(connector::status_page()),
-        _ if is_get || connector == Connector::Rest => describe::serve(&setup.config.catalog, connector, &wire, base),
-        _ => {
-            let mut page = connector::explained(
-                StatusCode::METHOD_NOT_ALLOWED,
-                &format!("{} takes POST and GET, and not {}.", connector.name(), head.method),
-            );
-            page.headers_mut().insert(header::ALLOW, header::HeaderValue::from_static("GET, POST"));
-            Some(page)
-        }
-    }
-}
-
-impl Visit<'_> {
-    async fn run(
-        &mut self,
-        tail: &str,
-        body: Result<Bytes, Refusal>,
-        lease: Lease,
-        certificate: Option<&[u8]>,
-    ) -> Result<Outcome, Refusal> {
-        let (desk, raw) = (self.desk, body.as_ref().ok().cloned().unwrap_or_default());
-        let (opened, lease) = self.open(tail, raw.clone(), lease).await;
-        body?;
-        if let Some(recorder) = &desk.recorder {
-            return Box::pin(self.relay(recorder, opened, raw, lease)).await;
-        }
-        opened?;
-        let Some(admitted) = self.admit(certificate)? else { return Ok(Outcome::Ping) };
-        let decoded = self.decode(admitted, lease).await?;
-        let (admitted, space) = (&decoded.admitted, self.space.clone().expect("a request with no space was refused"));
-        self.strike = desk.harness.strike(&space, &admitted.node.name, &admitted.transaction.operation);
-        if let Some(refusal) = self.strike.error.take() {
-            return Err(refusal);
-        }
-        if self.strike.breakage == Some(Breakage::Reset) {
-            return Err(Refusal::new(
-                Reason::Busy,
-                "A fault reset the connection on purpose, before the message was taken.",
-            ));
-        }
-        if let Some(learner) = &desk.learner {
-            learner.note(&self.request, admitted, self.setup.config.catalog.local_node());
-        }
-        match admitted.transaction.kind.mode() {
-            Mode::Async if desk.broker.store().is_none() => Ok(Outcome::Acknowledged(self.id)),
-            Mode::Async => {
-                let scope = space.scope();
-                let accepting =
-                    desk.broker.accept(&self.setup, &decoded, &self.request, self.id, &scope, || self.context());
-                Box::pin(accepting).await.map(Outcome::Acknowledged)
-            }
-            _ => Box::pin(self.call(&decoded)).await,
-        }
-    }
-
-    async fn open(&mut self, tail: &str, body: Bytes, mut lease: Lease) -> (Result<(), Refusal>, Lease) {
-        let (head, limits) = (self.head, self.setup.config.settings.limits.for_bodies());
-        let work = body.len() * if head.headers.contains_key(header::CONTENT_ENCODING) { 8 } else { 1 };
-        let query = head.uri.query().unwrap_or_default();
-        if work <= crate::body::LARGE {
-            return (
-                self.request.open(
-                    Wire { method: &head.method, tail, query, headers: &head.headers, body },
-                    limits,
-                    &mut lease,
-                ),
-                lease,
-            );
-        }
-        let (method, tail, query, headers) =
-            (head.method.clone(), tail.to_owned(), query.to_owned(), head.headers.clone());
-        let mut request = Request::new(self.request.connector);
-        let open = move || {
-            (
-                request.open(
-                    Wire { method: &method, tail: &tail, query: &query, headers: &headers, body },
-                    limits,
-                    &mut lease,
-                ),
-                request,
-                lease,
-            )
-        };
-        let (opened, request, lease) = self.desk.broker.compute(work, open).await;
-        self.request = request;
-        (opened, lease)
-    }
-
-    fn admit(&mut self, certificate: Option<&[u8]>) -> Result<Option<Admitted>, Refusal> {
-        let (catalog, query) = (&self.setup.config.catalog, self.head.uri.query().unwrap_or_default());
-        let space = self.space.as_ref().map_or("", |space| &space.name);
-        let has_stub = |operation: &str| self.desk.harness.has_stub(space, operation);
-        match admit(catalog, &mut self.request, query, certificate, has_stub) {
-            Err(refusal) if self.desk.learner.is_some() && Learner::overrules(refusal.reason) => admit(
-                &Learner::catalog_for(&self.request, catalog.local_node()),
-                &mut self.request,
-                query,
-                None,
-                has_stub,
-            ),
-            result => result,
-        }
-    }
-
-    async fn decode(&mut self, admitted: Admitted, lease: Lease) -> Result<Decoded, Refusal> {
-        self.transaction = Some(admitted.transaction.clone());
-        self.variables.clone_from(&admitted.variables);
-        let decoded = self.desk.broker.decode(&self.setup, admitted, &self.request, lease).await?;
-        self.bodies = Some(decoded.segments.clone());
-        Ok(decoded)
-    }
-
-    async fn call(&mut self, decoded: &Decoded) -> Result<Outcome, Refusal> {
-        // A handler may take long, and a test may ask meanwhile.
-        self.number = self.entry().map(|entry| self.desk.harness.journal.append(entry));
-        let handled =
-            self.desk.broker.call(&self.setup, decoded, &self.request.credentials, self.id, self.context()).await;
-        (self.strike.delay, self.slot) = (self.strike.delay + handled.delay, handled.slot);
-        let mut answer = match handled.result {
-            Err(refusal)
-                if refusal.reason == Reason::NoHandler && self.desk.learner.is_some() && !decoded.admitted.has_stub =>
-            {
-                Payload::from_text(Learner::placeholder(&decoded.admitted.transaction, self.request.connector), None)
-                    .into()
-            }
-            result => result?,
-        };
-        let may_zip = decoded
-            .admitted
-            .operation
-            .as_ref()
-            .and_then(|operation| operation.rest.as_ref())
-            .is_some_and(|rest| rest.gzip);
-        answer.gzip = may_zip && accepts_gzip(self.head);
-        Ok(Outcome::Answered(answer))
-    }
-
-    fn context(&self) -> Context {
-        let kept = Head::new(&self.head.method, &self.head.uri, &self.head.headers);
-        let is_own = |name: &str| self.request.connector == Connector::Rest || Field::of_parameter(name).is_none();
-        let query = kept.query().into_iter().filter(|(name, value)| is_own(name) && value != "***").collect();
-        let cookies = self
-            .head
-            .headers
-            .get_all(header::COOKIE)
-            .iter()
-            .filter_map(|cookie| Some(("cookie".into(), cookie.to_str().ok()?.into())));
-        let headers = kept.headers().into_iter().filter(|(name, _)| name != "cookie").chain(cookies).collect();
-        Context {
-            space: self.space.as_ref().map(|space| space.name.clone()).unwrap_or_default(),
-            query,
-            headers,
-            variables: self.variables.clone(),
-        }
-    }
-
-    async fn conclude(mut self, outcome: Outcome) -> Reply {
-        let is_trusted = self.setup.config.settings.full_explanations.unwrap_or(self.desk.is_loopback);
-        let mut response =
-            self.relayed.take().unwrap_or_else(|| connector::render(&self.request, &outcome, self.id, is_trusted));
-        let (delay, breakage, _handler) = (self.strike.delay, self.strike.breakage, self.slot.take());
-        if let (Outcome::Acknowledged(_), Some(row), Some(_)) = (&outcome, &self.transaction, &self.request.rest) {
-            let rest =
-                self.setup.config.catalog.operation(&row.operation).and_then(|operation| operation.rest.as_ref());
-            *response.status_mut() =
-                rest.filter(|_| self.desk.recorder.is_none()).map_or(response.status(), |rest| rest.status);
-        }
-        self.desk.spelling.apply(response.extensions_mut());
-        self.report(outcome, &response);
-        if delay > Duration::ZERO {
-            tokio::time::sleep(delay).await;
-        }
-        match breakage {
-            None => Reply::Whole(response),
-            Some(Breakage::Reset) => Reply::Reset,
-            Some(Breakage::LoseAck) => Reply::Close,
-            Some(Breakage::CutOff) => Reply::CutOff(response),
-            Some(Breakage::Garble) => Reply::Whole(response.map(|body| {
-                let mut noise = fastrand::Rng::with_seed(body.len() as u64);
-                (0..body.len().max(64)).map(|_| noise.u8(b'#'..=b'~')).collect()
-            })),
-        }
-    }
-}
-
-fn accepts_gzip(head: &Parts) -> bool {
-    let codings = head
-        .headers
-        .get_all(header::ACCEPT_ENCODING)
-        .iter()
-        .filter_map(|value| value.to_str().ok())
-        .flat_map(|value| value.split(','));
-    codings.map(|coding| coding.split_once(';').unwrap_or((coding, ""))).any(|(name, weight)| {
-        name.trim().eq_ignore_ascii_case("gzip")
-            && weight.trim().strip_prefix("q=").is_none_or(|weight| weight.parse() != Ok(0.0))
-    })
 }

@@ -73,9 +73,9 @@ impl Field {
             ("MessageType", Field::Mode),
             ("SubChannel", Field::SubQueue),
         ];
-        let parameters = Self::ALL.iter().take_while(|field| **field <= Self::User);
-        let mut names = parameters.map(|field| (field.word(), *field)).chain(ALIASES);
-        names.find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, field)| field)
+        let usual =
+            Self::ALL[..=Self::User as usize].iter().copied().find(|field| field.word().eq_ignore_ascii_case(name));
+        usual.or_else(|| ALIASES.iter().find(|(alias, _)| alias.eq_ignore_ascii_case(name)).map(|(_, field)| *field))
     }
 
     /// As PeopleSoft spells them on the way out.

@@ -7,6 +7,7 @@ use std::time::{Duration, SystemTime};
 
 use bytes::{Bytes, BytesMut};
 use futures_util::{StreamExt, TryStreamExt, stream};
+use indexmap::IndexMap;
 use jiff::Timestamp;
 use percent_encoding::percent_decode_str;
 use tokio::runtime::Runtime;
@@ -24,6 +25,8 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 /// A server that stays silent this long counts as away.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(20);
 const MOST_HELD_BACK: usize = 2000;
+/// Few sizes, so that few statements are prepared.
+const ROWS_AT_ONCE: [usize; 3] = [16, 4, 1];
 
 /// The time-out frees the locks of a process that froze inside a transaction. Plans are made once, perhaps while
 /// the tables are empty, so they must not settle on a scan.
@@ -36,6 +39,8 @@ pub(super) struct Postgres {
     /// `None` after the connection was lost. The next transaction connects again.
     session: Option<Session>,
     held_back: Vec<(Statement, Vec<Value<'static>>)>,
+    /// Rows for plain inserts, by statement. They go out as inserts of many rows, before any other statement does.
+    rows: IndexMap<String, Vec<Vec<Value<'static>>>>,
     runtime: Runtime,
 }
 
@@ -93,7 +98,13 @@ impl Server {
 impl Postgres {
     pub fn new(url: &str) -> Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(StoreError::new)?;
-        Ok(Self { server: Server::from_url(url)?, session: None, held_back: Vec::new(), runtime })
+        Ok(Self {
+            server: Server::from_url(url)?,
+            session: None,
+            held_back: Vec::new(),
+            rows: IndexMap::new(),
+            runtime,
+        })
     }
 
     fn connect(&mut self) -> Result<()> {
@@ -127,6 +138,26 @@ impl Postgres {
         self.runtime.block_on(within(ANSWER_TIMEOUT, exchange))
     }
 
+    fn hold_back(&mut self, sql: &str, parameters: Vec<Value<'static>>) -> Result<()> {
+        let statement = self.prepared(sql)?;
+        let is_large = parameters.iter().any(|value| matches!(value, Value::Blob(bytes) if bytes.len() > 64 * 1024));
+        self.held_back.push((statement, parameters));
+        if is_large || self.held_back.len() == MOST_HELD_BACK { self.send(async |_| Ok(())) } else { Ok(()) }
+    }
+
+    fn hold_back_rows(&mut self) -> Result<()> {
+        for (sql, mut rows) in std::mem::take(&mut self.rows) {
+            for count in ROWS_AT_ONCE {
+                let Some(row) = rows.get(count - 1) else { continue };
+                let many = for_many_rows(&sql, row.len(), count);
+                while rows.len() >= count {
+                    self.hold_back(&many, rows.drain(..count).flatten().collect())?;
+                }
+            }
+        }
+        Ok(())
+    }
+
     fn prepared(&mut self, sql: &str) -> Result<Statement> {
         if let Some(statement) = self.session.as_ref().and_then(|session| session.statements.get(sql)) {
             return Ok(statement.clone());
@@ -135,6 +166,22 @@ impl Postgres {
         self.session.iter_mut().for_each(|session| drop(session.statements.insert(sql.into(), statement.clone())));
         Ok(statement)
     }
+}
+
+/// An `INSERT ... VALUES (...)` of `width` parameters, for `count` rows.
+fn for_many_rows(sql: &str, width: usize, count: usize) -> String {
+    let (start, row) = sql.split_once(" VALUES ").unwrap_or_default();
+    let renumbered = |index: usize| {
+        let mut pieces = row.split('?');
+        pieces.next().unwrap_or_default().to_owned()
+            + &pieces
+                .map(|piece| {
+                    let (number, rest) = piece.split_at(piece.bytes().take_while(u8::is_ascii_digit).count());
+                    format!("?{}{rest}", number.parse::<usize>().unwrap_or_default() + index * width)
+                })
+                .collect::<String>()
+    };
+    format!("{start} VALUES {}", (0..count).map(renumbered).collect::<Vec<_>>().join(", "))
 }
 
 async fn within<T>(
@@ -167,6 +214,7 @@ impl Database for Postgres {
     }
 
     fn commit(&mut self) -> Result<()> {
+        self.hold_back_rows()?;
         self.send(async |_| Ok(()))?;
         // Once COMMIT is sent, nobody knows that it did not happen, so it must not be tried again.
         self.send(async |client| client.batch_execute("COMMIT").await).map_err(StoreError::new)
@@ -175,6 +223,7 @@ impl Database for Postgres {
     /// Closing is the one rollback that works in every state.
     fn rollback(&mut self) {
         self.held_back.clear();
+        self.rows.clear();
         self.session = None;
         self.runtime.block_on(tokio::task::yield_now());
     }
@@ -185,13 +234,19 @@ impl Database for Postgres {
             Value::Text(text) => Value::Text(text.to_string().into()),
             Value::Blob(bytes) => Value::Blob(bytes.clone()),
         };
-        let statement = self.prepared(sql)?;
-        self.held_back.push((statement, parameters.iter().map(owned).collect()));
-        let is_large = parameters.iter().any(|value| matches!(value, Value::Blob(bytes) if bytes.len() > 64 * 1024));
-        if is_large || self.held_back.len() == MOST_HELD_BACK { self.send(async |_| Ok(())) } else { Ok(()) }
+        let parameters: Vec<_> = parameters.iter().map(owned).collect();
+        let is_small = parameters.iter().all(|value| !matches!(value, Value::Blob(bytes) if bytes.len() > 4096));
+        if is_small && sql.starts_with("INSERT") && sql.contains(" VALUES (") && !sql.contains(" ON CONFLICT") {
+            let rows = self.rows.entry(sql.into()).or_default();
+            rows.push(parameters);
+            return if rows.len() == MOST_HELD_BACK { self.hold_back_rows() } else { Ok(()) };
+        }
+        self.hold_back_rows()?;
+        self.hold_back(sql, parameters)
     }
 
     fn read(&mut self, sql: &str, parameters: &[Value]) -> Result<Vec<Row>> {
+        self.hold_back_rows()?;
         let statement = self.prepared(sql)?;
         self.send(async |client| {
             let rows = client.query_raw(&statement, parameters).await?;
@@ -202,6 +257,7 @@ impl Database for Postgres {
     }
 
     fn script(&mut self, sql: &str) -> Result<()> {
+        self.hold_back_rows()?;
         self.send(async |client| client.batch_execute(sql).await)
     }
 

@@ -23,7 +23,8 @@ fn every_declared_character_set_and_container_gives_the_same_text() {
     let wrapper = format!(
         "<IBRequest><ContentSections><ContentSection><Data><![CDATA[{TEXT}]]></Data></ContentSection></ContentSections></IBRequest>"
     );
-    let cases: [(&str, Vec<u8>); 14] = [
+    let cases: [(&str, Vec<u8>); 15] = [
+        (declared, packed(&wrapper).into()),
         ("", format!("\u{FEFF}{TEXT}").into()),
         ("Content-Type: text/xml; charset=ISO-8859-1", utf16(TEXT)),
         ("Content-Type: text/xml; Charset=\"iso-8859-1\"", latin.into()),

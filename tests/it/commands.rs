@@ -108,6 +108,15 @@ fn decode_finds_every_body_whatever_surrounds_it() {
     for input in [table.as_bytes(), stamped.as_bytes(), log.as_bytes(), capture.as_bytes(), &utf16(&log)] {
         assert_eq!(psigw(folder.path(), "decode", input).ok(), expected);
     }
+    // Some of these end on a full line, with nothing between them and the next.
+    let many: Vec<_> = (0..150).map(|seed| psigw::internals::rowset(900, seed)).collect();
+    assert_eq!(
+        psigw(folder.path(), "decode", many.iter().map(packed).collect::<String>())
+            .ok()
+            .matches("</PERSON_SYNC>")
+            .count(),
+        150
+    );
     assert_has(&psigw(folder.path(), "decode", &packed(&bodies[0])[..156]).failed(), &["cut off"]);
 }
 

@@ -202,6 +202,12 @@ fn a_password_reaches_no_journal_log_or_table_however_it_came() {
     for broken in [&wrapper[..wrapper.len() - 4], &envelope[..envelope.len() - 4], "From=FIN&Password=p@ss-w0rd"] {
         gateway.post("", broken);
     }
+    gateway.post("SOAPAction: #PERSON#FIN#p@ss-w0rd#PSFT_HR", "<a/>").accepted();
+    gateway.post_to(
+        &format!("{HTTP}?Operation=PERSON;From=FIN;Password=p@ss-w0rd"),
+        "",
+        "<request><from password='p@ss-w0rd'/></request>",
+    );
     let count = gateway.last()["number"].as_u64().unwrap();
     let mut kept: String =
         (1..=count).map(|number| gateway.api(&format!("/api/requests/{number}"), None).to_string()).collect();
@@ -209,4 +215,23 @@ fn a_password_reaches_no_journal_log_or_table_however_it_came() {
     assert_eq!(gateway.stop("TERM"), Some(0));
     kept += &(gateway.log() + &String::from_utf8_lossy(&std::fs::read(gateway.folder().join("psigw.db")).unwrap()));
     assert!(kept.contains("***") && !kept.contains("ss-w0rd") && !kept.contains(&base64(b"PS:p@ss-w0rd")));
+}
+
+#[test]
+fn the_stronger_source_gives_the_version_and_only_get_and_post_publish() {
+    let gateway = Gateway::start(&catalog(), Store::None);
+    for (query, headers) in
+        [("MessageVersion=v1", "OperationName: ORDER.v2"), ("Operation=ORDER.v1", "MessageVersion: v2")]
+    {
+        gateway.post_to(&format!("{HTTP}?From=PAY&{query}"), headers, "<Envelope>not SOAP</Envelope>").accepted();
+        assert_eq!(gateway.last()["version"], "v2");
+    }
+    let mut head = std::net::TcpStream::connect(("127.0.0.1", gateway.port)).unwrap();
+    std::io::Write::write_all(&mut head, format!("HEAD {HTTP}?From=PAY&Operation=PERSON HTTP/1.0\r\n\r\n").as_bytes())
+        .unwrap();
+    std::io::read_to_string(head).unwrap();
+    assert_eq!(
+        (gateway.request(&format!("PUT {HTTP}"), PAY, "").status(), &gateway.last()["number"]),
+        (405, &2.into())
+    );
 }

@@ -212,6 +212,10 @@ fn spaces_share_no_lanes_or_keys_and_are_bounded_and_expire() {
             .command(&format!("verify --space {space} --operation PERSON --count 1 --status {status} --within 60s"), "")
             .ok();
     }
+    let before_reset = send("a").accepted();
+    gateway.api("/s/a/api/reset", json!({}));
+    assert_ne!(send("a").accepted(), before_reset);
+    gateway.command("verify --space a --operation PERSON --status Done --within 60s", "").ok();
     assert_has(&send("c").refused("busy"), &["limits.spaces"]);
     call(gateway.admin, "DELETE /s/a/api/space", "", "").unwrap();
     send("c").accepted();
@@ -322,4 +326,27 @@ async fn an_embedded_gateway_works_in_an_async_test_and_stops_when_dropped() {
     drop(gateway);
     assert_eq!(call(port, "GET /", "", "").unwrap_err().kind(), ErrorKind::ConnectionRefused);
     assert_has(&psigw::Gateway::start("nodes = []").unwrap_err().to_string(), &["Did you mean node"]);
+}
+
+#[test]
+fn a_call_that_is_still_with_its_target_is_listed_and_not_yet_counted() {
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let node = format!("node = [{{ name = 'FAR', url = 'http://{}' }}, ", silent.local_addr().unwrap());
+    let gateway = Gateway::start(
+        &(catalog().replacen("node = [", &node, 1) + &transactions(&["PAY ASK.v1 IS", "FAR ASK.v1 OS"])),
+        Store::None,
+    );
+    let port = gateway.port;
+    std::thread::spawn(move || call(port, &format!("POST {HTTP}"), "From: PAY | OperationName: ASK", "").ok());
+    wait_for("it is in the journal", || gateway.last()["pending"] == true);
+    assert_has(&verify(&gateway, json!({ "operation": "ASK" })), &["has not answered yet"]);
+    assert_has(&verify(&gateway, json!({ "no_refusals": true })), &["may yet be"]);
+}
+
+#[test]
+fn a_templates_own_markup_is_not_escaped() {
+    let gateway = harness("");
+    let body = "<r>{% macro item(v) %}<i>{{ v }}</i>{% endmacro %}{{ item(xpath('/q')) }}{{ 1 == 1 }}</r>";
+    gateway.api("/api/stubs", json!({ "operation": "BALANCE", "body": body }));
+    assert_eq!(gateway.post(BALANCE, "<q>&amp;</q>").text(), "<r><i>&amp;</i>true</r>");
 }

@@ -108,3 +108,42 @@ fn routings_and_nodes_become_a_gateway() {
     gateway.post("From: FIN | To: HR | OperationName: PERSON.v1", "<a/>").accepted();
     gateway.post("From: OLD | OperationName: PERSON.v1", "<a/>").refused("inactive-node");
 }
+
+#[test]
+fn the_end_of_one_routing_does_not_switch_off_another() {
+    let routings = "SQL> select SENDERNODENAME, RTNGTYPE, EFFDT from PSIBRTNGDEFN;\n\
+                    ROUTINGDEFNNAME,EFFDT,EFF_STATUS,SENDERNODENAME,RECEIVERNODENAME,RTNGTYPE,IB_OPERATIONNAME,VERSIONNAME\n\
+                    R1,01-JAN-00,A,PAY,HR,A,LIVE,v1\nR2,25-JAN-20,I,PAY,HR,A,LIVE,v1\nR3,01-JAN-00,A,FIN,HR,A,OVER,v1\nR3,25-JAN-20,I,FIN,HR,A,OVER,v1\n";
+    let gateway = Gateway::start(
+        &psigw(folder_with(&[("r.csv", routings.as_bytes())]).path(), "import r.csv", "").ok(),
+        Store::None,
+    );
+    gateway.post("From: PAY | OperationName: LIVE", "").accepted();
+    gateway.post("From: FIN | OperationName: OVER", "").refused("no-transaction");
+}
+
+#[test]
+fn services_keep_their_own_schemas_and_the_node_of_their_address() {
+    let read = |name| std::fs::read_to_string(repository("tests/fixtures/orders").join(name)).unwrap();
+    let folder = folder_with(&[]);
+    for name in ["ORDER", "QUOTE"] {
+        let own = folder.path().join(name);
+        std::fs::create_dir(&own).unwrap();
+        std::fs::write(
+            own.join("s.wsdl"),
+            read("ORDERS.1.wsdl").replace("ORDER", name).replace("Connector\"", "Connector/OLD_HR\""),
+        )
+        .unwrap();
+        std::fs::write(own.join("COMMON.V1.xsd"), read("COMMON.V1.xsd").replace("OPEN", name)).unwrap();
+    }
+    let gateway = Gateway::start(&psigw(folder.path(), "import ORDER/s.wsdl QUOTE/s.wsdl", "").ok(), Store::None);
+    let get = |name: &str| gateway.request(&format!("GET {SOAP}/{name}"), "", "").text();
+    for name in ["ORDER", "QUOTE"] {
+        let wsdl = get(&format!("{name}S.1.wsdl"));
+        assert_has(&wsdl, &["Connector/OLD_HR\""]);
+        assert_has(
+            &get(wsdl.split("schemaLocation=\"").nth(1).unwrap().split('"').next().unwrap()),
+            &[&format!("value=\"{name}\"")],
+        );
+    }
+}

@@ -150,3 +150,50 @@ fn a_forwarded_call_names_each_way_that_its_target_fails() {
         [Some(true), Some(false)]
     );
 }
+
+#[test]
+fn health_and_why_name_a_handler_that_is_down_and_a_message_that_went_nowhere() {
+    let more = format!(
+        "[[operation]]\nname = 'LOCAL'\nhandler = [{{ name = 'APPLY', url = 'http://127.0.0.1:{}' }}]\n{}",
+        free_port(),
+        transactions(&["SRC LOCAL.v1 IA"])
+    );
+    let gateway = Gateway::start(
+        &hub(&[("A", "http://127.0.0.1:9/")], &more).replace("type = 'OA'", "type = 'OA'\nactive = false"),
+        Store::Memory,
+    );
+    let id = gateway.post(JOB, "<a/>").accepted();
+    assert_has(&gateway.monitor(&format!("why {id}")).ok(), &["went nowhere", "JOB.v1 to A is inactive"]);
+    gateway.post("From: SRC | OperationName: LOCAL", "<a/>").accepted();
+    wait_for("health names the handler", || gateway.monitor("health").out.contains("APPLY is down"));
+}
+
+#[test]
+fn an_edit_keeps_the_text_and_cannot_save_a_hidden_password() {
+    let receiver = Receiver::answering(|_| (500, String::new()));
+    let gateway = Gateway::start(&hub(&[("A", &receiver.url)], ""), Store::Sqlite);
+    gateway.post(JOB, b"<?xml version='1.0' encoding='ISO-8859-1'?><a>\xE9<Password>theirs</Password></a>").accepted();
+    gateway.wait_for_rows(CONTRACTS, &["ERROR"]);
+    let id = gateway.sql("SELECT IBTRANSACTIONID FROM PSAPMSGPUBCON").concat();
+    let (shown, edit) = (gateway.monitor(&format!("body {id}")).ok(), format!("monitor edit {id} --body -"));
+    assert_has(&gateway.command(&edit, &shown).failed(), &["stars"]);
+    gateway.command(&edit, &shown.replace("***", "new")).ok();
+    gateway.monitor(&format!("resubmit {id}")).ok();
+    assert_eq!(
+        receiver.wait_for(2)[1].text(),
+        "<?xml version='1.0' encoding='UTF-8'?><a>é<Password>new</Password></a>"
+    );
+}
+
+#[test]
+fn a_message_that_lacks_segments_goes_out_only_by_id_and_under_its_own_numbers() {
+    let receiver = Receiver::new();
+    let gateway = Gateway::start(&hub(&[("A", &receiver.url)], ""), Store::Memory);
+    let id =
+        gateway.post(&format!("{JOB} | ExternalMessageID: k | DataChunk: 2 | DataChunkCount: 3"), "two").accepted();
+    assert_has(&gateway.monitor("release --all").ok(), &["Nothing matches"]);
+    gateway.monitor(&format!("cancel {id}")).ok();
+    assert_has(&gateway.monitor(&format!("resubmit {id}")).ok(), &["is now Hold"]);
+    gateway.monitor(&format!("release {id}")).ok();
+    assert_has(&receiver.wait_for(1)[0].head, &["DataChunk: 2", "DataChunkCount: 3"]);
+}

@@ -21,6 +21,7 @@ use crate::model::{Reason, Refusal};
 pub enum Fault {
     TooDeep(u32),
     TooManyAttributes,
+    TooManyNamespaces,
     Doctype,
     Malformed { line: usize, column: usize, cause: String },
 }
@@ -42,9 +43,14 @@ pub fn parse<'a>(text: &'a str, max_depth: u32, mut each: impl FnMut(PullEvent<'
     let document = text.trim_ascii_start();
     refuse_crowded_tags(document)?;
     let mut parser = PullParser::new(document).with_max_depth(max_depth.saturating_add(2)).with_forbid_dtd(true);
+    let mut namespaces = 0;
     while let Some(event) = parser.next_event().map_err(|error| Fault::of(error, text))? {
-        if matches!(event, PullEvent::StartElement { depth, .. } if depth >= max_depth) {
-            return Err(Fault::TooDeep(max_depth));
+        match event {
+            PullEvent::StartElement { depth, .. } if depth >= max_depth => return Err(Fault::TooDeep(max_depth)),
+            PullEvent::StartNamespace { .. } if namespaces == MOST_NAMESPACES => return Err(Fault::TooManyNamespaces),
+            PullEvent::StartNamespace { .. } => namespaces += 1,
+            PullEvent::EndNamespace => namespaces -= 1,
+            _ => {}
         }
         each(event);
     }
@@ -52,6 +58,8 @@ pub fn parse<'a>(text: &'a str, max_depth: u32, mut each: impl FnMut(PullEvent<'
 }
 
 const MOST_ATTRIBUTES: usize = 256;
+/// The parser searches those in scope for every name.
+const MOST_NAMESPACES: usize = 512;
 
 /// The parser compares each attribute of a tag with all the others, so one crowded tag could take minutes.
 fn refuse_crowded_tags(document: &str) -> Result<(), Fault> {
@@ -114,7 +122,7 @@ impl Fault {
 
     /// The refusal for a wrapper, such as "The SOAP envelope".
     pub fn in_envelope(self, envelope: &str) -> Refusal {
-        let past_a_limit = matches!(self, Self::TooDeep(_) | Self::TooManyAttributes);
+        let past_a_limit = matches!(self, Self::TooDeep(_) | Self::TooManyAttributes | Self::TooManyNamespaces);
         Refusal::new(if past_a_limit { Reason::TooLarge } else { Reason::BadEnvelope }, format!("{envelope} {self}."))
     }
 }
@@ -127,6 +135,7 @@ impl std::fmt::Display for Fault {
             Self::TooManyAttributes => {
                 write!(out, "has a tag with more than the limit of {MOST_ATTRIBUTES} attributes")
             }
+            Self::TooManyNamespaces => write!(out, "has more than the limit of {MOST_NAMESPACES} namespaces in scope"),
             Self::Doctype => {
                 write!(out, "has a DOCTYPE, which is refused because it can make a parser open files. Remove it")
             }

@@ -35,8 +35,10 @@ struct Name {
 #[inline(always)]
 pub(super) fn scan<L: Lanes>(lanes: L, text: &str, max_depth: u32) -> Option<()> {
     u32::try_from(text.len()).ok()?;
-    let input = Input { lanes, bytes: text.as_bytes() };
-    let bytes = input.bytes;
+    let (bytes, mut tail) = (text.as_bytes(), [b' '; 2 * WIDTH]);
+    let last = bytes.len().min(WIDTH);
+    tail[WIDTH - last..WIDTH].copy_from_slice(&bytes[bytes.len() - last..]);
+    let input = Input { lanes, bytes, tail: &tail };
     let max_depth = DEEPEST.min(max_depth as usize);
     let root = after_comments(bytes, after_declaration(bytes)?)?;
     if bytes.get(root) != Some(&b'<') || !starts_name(*bytes.get(root + 1)?) {
@@ -53,7 +55,7 @@ pub(super) fn scan<L: Lanes>(lanes: L, text: &str, max_depth: u32) -> Option<()>
         let count = input.list_marks(stretch, &mut marks)?;
         for mark in &marks[..count] {
             let at = stretch + usize::from(*mark);
-            let block = &input.block(at + 1);
+            let block = input.block(at + 1);
             if bytes[at] != b'<' {
                 check_mark(bytes, at, at < quiet_end)?;
                 continue;
@@ -95,22 +97,21 @@ pub(super) fn scan<L: Lanes>(lanes: L, text: &str, max_depth: u32) -> Option<()>
 struct Input<'a, L> {
     lanes: L,
     bytes: &'a [u8],
+    /// The last block of `bytes`, and then a block of spaces.
+    tail: &'a [u8; 2 * WIDTH],
 }
 
-impl<L: Lanes> Input<'_, L> {
+impl<'a, L: Lanes> Input<'a, L> {
     /// The bytes from `at`, padded past the end with spaces.
     #[inline(always)]
-    fn block(self, at: usize) -> Block {
+    fn block(self, at: usize) -> &'a Block {
         #[cold]
-        fn padded(bytes: &[u8], at: usize) -> Block {
-            let rest = bytes.get(at..).unwrap_or_default();
-            let mut block = [b' '; WIDTH];
-            block[..rest.len()].copy_from_slice(rest);
-            block
+        fn padded(tail: &[u8; 2 * WIDTH], left: usize) -> &Block {
+            tail[WIDTH - left..].first_chunk().expect("less than a block is left")
         }
         match self.bytes.get(at..at + WIDTH).and_then(|block| block.first_chunk()) {
-            Some(block) => *block,
-            None => padded(self.bytes, at),
+            Some(block) => block,
+            None => padded(self.tail, self.bytes.len().saturating_sub(at)),
         }
     }
 
@@ -119,7 +120,7 @@ impl<L: Lanes> Input<'_, L> {
     fn list_marks(self, stretch: usize, marks: &mut [u16; STRETCH + 2 * WIDTH]) -> Option<usize> {
         let (mut count, mut controls) = (0, 0);
         for offset in (0..STRETCH.min(self.bytes.len() - stretch)).step_by(2 * WIDTH) {
-            let (low, high) = (&self.block(stretch + offset), &self.block(stretch + offset + WIDTH));
+            let (low, high) = (self.block(stretch + offset), self.block(stretch + offset + WIDTH));
             controls |= self.lanes.controls(low) | self.lanes.controls(high);
             let mut mask = u64::from(self.lanes.marks(low)) | u64::from(self.lanes.marks(high)) << WIDTH;
             let found = mask.count_ones() as usize;
@@ -146,7 +147,7 @@ impl<L: Lanes> Input<'_, L> {
         if length < WIDTH {
             return Some(length);
         }
-        let more = self.lanes.name_bytes(&self.block(at + WIDTH)).trailing_ones() as usize;
+        let more = self.lanes.name_bytes(self.block(at + WIDTH)).trailing_ones() as usize;
         (more < WIDTH).then_some(WIDTH + more)
     }
 
@@ -156,7 +157,7 @@ impl<L: Lanes> Input<'_, L> {
         let (start, length) = (name.start as usize, name.length as usize);
         let end = at + 2 + length;
         // The slash lines up with the start tag's `<`, so bit 0 says nothing.
-        let same = (self.lanes.equal(block, &self.block(start - 1)) | 1).trailing_ones() as usize;
+        let same = (self.lanes.equal(block, self.block(start - 1)) | 1).trailing_ones() as usize;
         let matches = same > length || self.bytes.get(at + 2..end)? == &self.bytes[start..start + length];
         (matches && *self.bytes.get(end)? == b'>').then_some(end + 1)
     }
@@ -193,15 +194,15 @@ impl<L: Lanes> Input<'_, L> {
     /// checked when the walk reaches them.
     #[inline(always)]
     fn attribute(self, at: usize) -> Option<(usize, usize)> {
-        let block = &self.block(at);
+        let block = self.block(at);
         let length = self.name_length(at, block)?;
         let value = at + length + 2;
         let [b'=', quote @ (b'"' | b'\'')] = *self.bytes.get(at + length..value)? else { return None };
-        let end = match self.lanes.equal(&self.block(value), &[quote; WIDTH]) {
+        let end = match self.lanes.equal(self.block(value), &[quote; WIDTH]) {
             0 => value + memchr::memchr(quote, &self.bytes[value..])?,
             found => value + found.trailing_zeros() as usize,
         };
-        if block[0] == b'x' && block.starts_with(b"xmlns=") {
+        if block.starts_with(b"xmlns=") {
             // Two of the W3C's own namespaces may not be the default one, and a reference could spell them.
             let namespace = &self.bytes[value..end];
             (memmem::find(namespace, b"www.w3.org").is_none() && !namespace.contains(&b'&')).then_some(())?;
@@ -212,7 +213,16 @@ impl<L: Lanes> Input<'_, L> {
 
 #[inline(always)]
 fn starts_name(byte: u8) -> bool {
-    byte.is_ascii_alphabetic() | (byte == b'_')
+    // A table takes one branch, where comparisons take two.
+    static STARTS: [bool; 256] = {
+        let (mut table, mut byte) = ([false; 256], 0_u8);
+        while byte < 128 {
+            table[byte as usize] = byte.is_ascii_alphabetic() || byte == b'_';
+            byte += 1;
+        }
+        table
+    };
+    STARTS[usize::from(byte)]
 }
 
 #[inline(always)]

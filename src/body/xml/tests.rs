@@ -163,6 +163,9 @@ fn depth_and_width_have_exact_limits() {
     assert_eq!(check(&(tag(256) + "/>"), 9), Ok(()));
     assert_eq!(check(&(tag(257) + "/>"), 9), Err(Fault::TooManyAttributes));
     assert_eq!(check(&tag(5000), 9), Err(Fault::TooManyAttributes));
+    let scope = (0..200).fold("<a".to_owned(), |tag, n| format!("{tag} xmlns:p{n}='u'")) + ">";
+    assert_eq!(check(&format!("<r>{}</r>", format!("{scope}</a>").repeat(9)), 9), Ok(()));
+    assert_eq!(check(&scope.repeat(3), 9), Err(Fault::TooManyNamespaces));
 }
 
 #[test]

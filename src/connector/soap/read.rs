@@ -1,0 +1,125 @@
+//! Taking an envelope apart.
+
+use std::borrow::Cow;
+
+use indexmap::IndexMap;
+use uppsala::PullEvent;
+
+use super::{Soap, SoapVersion, offer};
+use crate::body::{Limits, Packing, Segment, xml};
+use crate::connector::{Wire, bad_envelope, ib_request};
+use crate::model::{Credentials, Field, Refusal, Source};
+
+/// Reads the headers into `credentials`, and returns the Body's content as a document of its own.
+pub(super) fn read(
+    soap: &mut Soap,
+    credentials: &mut Credentials,
+    wire: &Wire,
+    limits: Limits,
+) -> Result<Segment, Refusal> {
+    let document = ib_request::envelope_text(&wire.body, wire.charset(), "The SOAP envelope")?;
+    let document = document.trim_ascii_start();
+    let mut reader = EnvelopeReader { soap, credentials, found: Found::default() };
+    xml::parse(document, limits.xml_depth, |event| reader.take(event))
+        .map_err(|fault| fault.in_envelope("The SOAP envelope"))?;
+    let Found { is_soap, has_body, namespaces, children, range, text, .. } = reader.found;
+    let content = match children {
+        _ if !is_soap => {
+            return Err(bad_envelope(format!(
+                "The Envelope is in neither SOAP namespace. Use {}.",
+                SoapVersion::V11.namespace()
+            )));
+        }
+        _ if !has_body => return Err(bad_envelope("The SOAP envelope has no Body. Add one.")),
+        0 => text.trim().to_owned(),
+        1 => xml::with_namespaces(
+            &document[range],
+            namespaces.iter().map(|(prefix, namespace)| (prefix.as_ref(), namespace.as_ref())),
+        ),
+        _ => {
+            return Err(bad_envelope(format!(
+                "The SOAP Body holds {children} elements, and a message is one document. Put them under one root."
+            )));
+        }
+    };
+    Ok(Segment { bytes: content.into(), packing: Packing::Undeclared, from_envelope: true, ..Segment::default() })
+}
+
+struct EnvelopeReader<'r, 'a> {
+    soap: &'r mut Soap,
+    credentials: &'r mut Credentials,
+    found: Found<'a>,
+}
+
+#[derive(Default)]
+struct Found<'a> {
+    is_soap: bool,
+    has_body: bool,
+    in_body: bool,
+    in_token: bool,
+    /// Those that the Body's content inherits.
+    namespaces: IndexMap<Cow<'a, str>, Cow<'a, str>>,
+    children: usize,
+    range: std::ops::Range<usize>,
+    /// The text of the header element being read, or of the Body.
+    text: String,
+    depth: u32,
+}
+
+impl<'a> EnvelopeReader<'_, 'a> {
+    fn take(&mut self, event: PullEvent<'a>) {
+        let found = &mut self.found;
+        match event {
+            PullEvent::StartElement { name, namespace_declarations, byte_start, depth, .. } => {
+                found.depth = depth + 1;
+                let is_body = depth == 1 && name.local_name == "Body";
+                if depth == 0 {
+                    let version = [SoapVersion::V11, SoapVersion::V12]
+                        .into_iter()
+                        .find(|version| name.matches(Some(version.namespace()), "Envelope"));
+                    (found.is_soap, self.soap.version) = (version.is_some(), version.unwrap_or_default());
+                }
+                if depth == 0 || is_body {
+                    found.namespaces.extend(namespace_declarations);
+                }
+                if found.in_body && depth == 2 {
+                    (found.children, found.range.start) = (found.children + 1, byte_start);
+                } else if !found.has_body {
+                    found.text.clear();
+                    found.in_token |= name.local_name == "UsernameToken";
+                }
+                found.has_body |= is_body;
+                found.in_body |= is_body;
+            }
+            PullEvent::Text { content, .. } | PullEvent::CData { content, .. }
+                if !found.has_body || (found.in_body && found.depth == 2) =>
+            {
+                found.text += &content;
+            }
+            PullEvent::EndElement { name, byte_end, depth, .. } => {
+                found.depth = depth;
+                let is_addressing =
+                    name.namespace_uri.as_ref().is_some_and(|namespace| namespace.ends_with("/addressing"));
+                match (&*name.local_name, depth) {
+                    (_, 1) => found.in_body = false,
+                    (_, 2) if found.in_body => found.range.end = byte_end,
+                    _ if found.has_body => {}
+                    ("UsernameToken", _) => found.in_token = false,
+                    ("Username", _) if found.in_token => {
+                        self.credentials.replace(Field::User, &found.text, Source::Token)
+                    }
+                    ("Password", _) if found.in_token => {
+                        self.credentials.replace(Field::UserPassword, &found.text, Source::Token)
+                    }
+                    ("Action", 2) if is_addressing => offer(self.credentials, found.text.trim()),
+                    ("MessageID", 2) if is_addressing => {
+                        self.credentials.offer(Field::AddressingId, &found.text, Source::Token);
+                        self.soap.addressing = name.namespace_uri.map(Cow::into_owned);
+                    }
+                    _ => {}
+                }
+            }
+            _ => {}
+        }
+    }
+}
