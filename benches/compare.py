@@ -15,6 +15,7 @@ import zlib
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 from xml.parsers import expat
 
 import peers
@@ -180,10 +181,8 @@ def backlog() -> None:
             ("claiming and delivering", lambda gateway: 1e6 / delivery_rate(gateway), "microseconds"),
         ]
         for name, measure, unit in measures:
-            show(
-                f"{name}: time with a million waiting, to few",
-                *zip(*[(measure(full), measure(empty)) for _ in range(ROUNDS)], strict=True),
-                unit=unit,
+            compare(
+                f"{name}: time with a million waiting, to few", partial(measure, full), partial(measure, empty), unit
             )
         print(f"peak memory with a million waiting: {full.mebibytes('VmHWM'):.0f} MiB")
 
