@@ -16,6 +16,7 @@ mod housekeeping;
 mod monitor;
 mod publish;
 
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 
 pub use admit::{Admitted, admit, known_node};
@@ -25,7 +26,7 @@ pub use diagnose::Finding;
 pub use explain::{Explanation, explain};
 pub use housekeeping::Ages;
 pub use monitor::MonitorError;
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, oneshot};
 
 use crate::body::LARGE;
 use crate::config::{Config, Limits};
@@ -58,8 +59,6 @@ pub struct Broker {
     store: Option<Store>,
     stubs: Arc<dyn Stubs>,
     memory: Budget,
-    /// One for each core: more would only take more memory.
-    large_jobs: Arc<Semaphore>,
 }
 
 impl Setup {
@@ -74,9 +73,8 @@ impl Setup {
 impl Broker {
     pub async fn new(config: Config, store: Option<Store>, stubs: Arc<dyn Stubs>) -> Self {
         let memory = Budget::new(Limits::bytes(config.settings.limits.memory));
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let setup = ArcSwap::new(Setup::new(config, &memory).await);
-        Self { setup, store, stubs, memory, large_jobs: Semaphore::new(cores).into() }
+        Self { setup, store, stubs, memory }
     }
 
     pub fn setup(&self) -> Arc<Setup> {
@@ -100,12 +98,13 @@ impl Broker {
         if bytes <= LARGE {
             return work();
         }
-        let turn = self.large_jobs.clone().acquire_owned().await;
-        match tokio::task::spawn_blocking(move || (work(), drop(turn)).0).await {
-            Ok(result) => result,
-            Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
-            // The runtime is shutting down, and is about to drop this task.
-            Err(_) => std::future::pending().await,
-        }
+        // One thread for each core takes job after job with its buffers warm. More would only take more memory.
+        let (sender, receiver) = oneshot::channel();
+        rayon_core::spawn_fifo(move || {
+            if !sender.is_closed() {
+                let _ = sender.send(catch_unwind(AssertUnwindSafe(work)));
+            }
+        });
+        receiver.await.expect("a job that is waited for answers").unwrap_or_else(|panic| resume_unwind(panic))
     }
 }
