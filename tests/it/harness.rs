@@ -114,7 +114,7 @@ fn a_seeded_share_strikes_the_same_calls_and_any_reason_can_be_staged() {
     let pattern = |space: &str, seed: u64| {
         gateway
             .api(&format!("/s/{space}/api/faults"), json!({ "error": "no-transaction", "share": 0.3, "seed": seed }));
-        [(); 200].map(|()| gateway.post_to(&format!("/s/{space}{HTTP}"), PAY, "").text().contains("505"))
+        [(); 200].map(|()| gateway.post_to(&format!("/s/{space}{HTTP}"), PAY, "").header("x-psigw-reason").is_some())
     };
     let first = pattern("a", 7);
     assert!(
