@@ -36,14 +36,15 @@ pub(super) async fn publish(State(app): State<App>, Input(publication): Input<Pu
     if !(1..=MOST_ROWS).contains(&rows) {
         return Err(format!("rows is a number from 1 to {MOST_ROWS}").into());
     }
-    let body =
-        publication.body.unwrap_or_else(|| {
-            let (setup, name) = (broker.setup(), &publication.operation);
-            let seed = fastrand::u64(..);
-            setup.config.catalog.example(name, rows, seed).unwrap_or_else(|| {
-                rowset::Definition::sample(name.split('.').next().unwrap_or(name)).invent(rows, seed)
-            })
-        });
+    let body = publication.body.unwrap_or_else(|| {
+        let (setup, name) = (broker.setup(), &publication.operation);
+        let seed = fastrand::u64(..);
+        setup
+            .config
+            .catalog
+            .example(name, rows, seed)
+            .unwrap_or_else(|| rowset::Definition::sample(name).invent(rows, seed))
+    });
     let published =
         broker.publish(&publication.operation, publication.to.as_deref(), body, &publication.by.name()?).await?;
     answer(

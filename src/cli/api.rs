@@ -58,8 +58,7 @@ impl Api {
         }
         let request = request.body(body).map_err(|error| format!("{base}{path} cannot be asked for: {error}"))?;
         let ca = self.ca.as_deref().map(|path| read_input(Some(path))).transpose()?;
-        let trust =
-            ca.as_deref().map_or(if base.starts_with("https") { Trust::System } else { Trust::Only(&[]) }, Trust::Only);
+        let trust = Trust::usual(ca.as_deref(), base.starts_with("https"));
         let client = Client::new(client_config(trust, None)?, PATIENCE);
         let reply = client.send(request, usize::MAX, &mut Budget::unlimited().lease()).await;
         let reply = reply

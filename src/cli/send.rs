@@ -109,12 +109,8 @@ impl TlsFlags {
     pub fn config(&self, url: &http::Uri) -> Result<rustls::ClientConfig, String> {
         let read = |path: &Option<PathBuf>| path.as_deref().map(|path| read_input(Some(path))).transpose();
         let (ca, identity) = (read(&self.ca)?, read(&self.certificate)?.zip(read(&self.key)?));
-        let trust = match &ca {
-            Some(ca) => Trust::Only(ca),
-            None if self.insecure => Trust::Anyone,
-            None if url.scheme_str() == Some("https") => Trust::System,
-            None => Trust::Only(&[]),
-        };
+        let trust =
+            if self.insecure { Trust::Anyone } else { Trust::usual(ca.as_deref(), url.scheme_str() == Some("https")) };
         client_config(trust, identity.as_ref())
     }
 }
@@ -169,10 +165,7 @@ impl Send {
         if let Some(name) =
             letter.operation.as_ref().filter(|_| bodies.is_empty() && addressed.connector != Connector::Rest)
         {
-            bodies.push(Payload::from_text(
-                Definition::sample(name.split('.').next().unwrap_or(name)).invent(1, fastrand::u64(..)),
-                None,
-            ));
+            bodies.push(Payload::from_text(Definition::sample(name).invent(1, fastrand::u64(..)), None));
         }
         if self.non_xml {
             bodies = bodies.iter().map(|body| Payload::from_text(xml::wrap_non_xml(&body.text()), None)).collect();

@@ -38,8 +38,7 @@ pub struct Source {
 impl Source {
     /// With `is_marked`, each body must be able to carry a mark by which the receiver knows it.
     pub fn new(addressed: Addressed, bodies: Bodies, weight: u32, is_marked: bool) -> Result<Self, String> {
-        let name =
-            addressed.credentials.get(Field::Operation).and_then(|name| name.split('.').next()).unwrap_or_default();
+        let name = addressed.credentials.get(Field::Operation).unwrap_or_default();
         let (bodies, template) = match bodies {
             Bodies::Empty => (vec![Payload::from_text("", None)], None),
             Bodies::File(body) => (vec![body], None),

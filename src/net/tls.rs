@@ -23,6 +23,13 @@ pub enum Trust<'a> {
     Anyone,
 }
 
+impl<'a> Trust<'a> {
+    /// The authorities in `ca`, or else the system's, which are read only if TLS will be used.
+    pub fn usual(ca: Option<&'a [u8]>, uses_tls: bool) -> Self {
+        ca.map_or(if uses_tls { Self::System } else { Self::Only(&[]) }, Self::Only)
+    }
+}
+
 /// With `ask_for_certificates`, a client may present any certificate whose key it holds. Who that is, the caller decides.
 pub fn acceptor((chain, key): &(Vec<u8>, Vec<u8>), ask_for_certificates: bool) -> Result<TlsAcceptor, String> {
     let builder =

@@ -99,13 +99,12 @@ impl Courier {
         }
     }
 
-    /// The system's roots are read only if some URL needs them.
     pub fn client(&self, tls: &ClientTls, uses_tls: bool) -> Result<Client, String> {
         let key = (tls.clone(), uses_tls);
         if let Some(client) = self.clients.lock().get(&key) {
             return Ok(client.clone());
         }
-        let trust = tls.ca.as_deref().map_or(if uses_tls { Trust::System } else { Trust::Only(&[]) }, Trust::Only);
+        let trust = Trust::usual(tls.ca.as_deref(), uses_tls);
         let client = Client::new(client_config(trust, tls.identity.as_ref())?, self.timeout);
         Ok(self.clients.lock().entry(key).or_insert(client).clone())
     }

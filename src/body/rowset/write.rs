@@ -68,8 +68,9 @@ impl<'d> Writer<'d> {
 }
 
 impl Definition {
-    /// A small, typical message, for when no definition is known.
-    pub fn sample(message: &str) -> Self {
+    /// A small, typical message, for when no definition is known. `operation` may have a version.
+    pub fn sample(operation: &str) -> Self {
+        let message = operation.split('.').next().unwrap_or(operation);
         let fields = [
             ("EMPLID", FieldType::Char),
             ("NAME", FieldType::Char),

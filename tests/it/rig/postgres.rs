@@ -37,9 +37,7 @@ impl Postgres {
         let own = folder.path().metadata().unwrap().uid();
         let user = if own == 0 { 65534 } else { own };
         std::os::unix::fs::chown(folder.path(), Some(user), None).unwrap();
-        let port = std::iter::repeat_with(|| fastrand::u16(10_000..30_000))
-            .find(|port| std::net::TcpListener::bind(("127.0.0.1", *port)).is_ok())
-            .unwrap();
+        let port = super::free_port();
         let server = Self { url: format!("postgres://psigw@127.0.0.1:{port}/postgres"), programs, folder, user };
         server.run("initdb", &["-D", "data", "-U", "psigw", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync"]);
         server.configure(&format!(
