@@ -49,6 +49,7 @@ pub struct Server {
     tls: Arc<Tls>,
     listeners: [TcpListener; 2],
     options: Options,
+    stamps: reload::Stamps,
     admin_address: SocketAddr,
     /// This gateway's APPSERVER_PATH.
     path: String,
@@ -104,6 +105,7 @@ async fn bind(address: &str, flag: &str) -> Result<(TcpListener, SocketAddr), St
 impl Server {
     pub async fn start(options: Options) -> Result<Self, String> {
         let config = options.load(None)?;
+        let stamps = reload::stamps(&config.files);
         let (senders, address) = bind(&options.listen, "--listen").await?;
         let (administrators, admin_address) = bind(&options.admin, "--admin").await?;
         needs_token(&config, admin_address)?;
@@ -126,6 +128,7 @@ impl Server {
         );
         let admin = Arc::new(Admin::new(desk.clone(), &url, options.admin.rsplit_once(':').unwrap_or_default().0));
         Ok(Self {
+            stamps,
             url,
             admin_url,
             desk,
@@ -140,7 +143,9 @@ impl Server {
 
     /// Serves until `stop`. Then it answers the requests in progress, ends the deliveries, and leaves the store.
     pub async fn run(self, stop: CancellationToken) {
-        let Self { desk, admin, tls, listeners: [senders, administrators], options, admin_address, path, .. } = self;
+        let Self {
+            desk, admin, tls, listeners: [senders, administrators], options, stamps, admin_address, path, ..
+        } = self;
         let (broker, stop_dispatching) = (&desk.broker, CancellationToken::new());
         let dispatcher = tokio::spawn(broker.clone().dispatch(stop_dispatching.clone()));
         let listeners = [
@@ -168,7 +173,7 @@ impl Server {
         };
         let chores = async {
             tokio::join!(
-                reload::watch(&options, admin_address, &desk, &tls),
+                reload::watch(&options, admin_address, &desk, &tls, stamps),
                 broker.archive_on_schedule(),
                 broker.stay_checked_in(&path),
                 hints,

@@ -12,16 +12,16 @@ use crate::exchange::Desk;
 /// Polling sees every kind of change: a rename over the file, a swapped link, a network mount.
 const POLL: Duration = Duration::from_millis(250);
 
-type Stamps = Vec<Option<(SystemTime, u64)>>;
+pub(super) type Stamps = Vec<Option<(SystemTime, u64)>>;
 
-fn stamps(files: &[PathBuf]) -> Stamps {
+pub(super) fn stamps(files: &[PathBuf]) -> Stamps {
     files.iter().map(|file| file.metadata().and_then(|about| Ok((about.modified()?, about.len()))).ok()).collect()
 }
 
-pub(super) async fn watch(options: &Options, admin: SocketAddr, desk: &Desk, tls: &Tls) {
+/// `taken` is from when the config was read, so that a change made since then is not missed.
+pub(super) async fn watch(options: &Options, admin: SocketAddr, desk: &Desk, tls: &Tls, mut taken: Stamps) {
     let Origin::File(path) = &options.config else { return };
     let mut files = desk.broker.setup().config.files.clone();
-    let mut taken = stamps(&files);
     let mut last_seen = taken.clone();
     loop {
         tokio::time::sleep(POLL).await;
