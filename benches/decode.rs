@@ -23,13 +23,23 @@ type Stage = fn(&Document) -> bool;
 
 /// Every name gets a prefix, as some SOAP toolkits write them.
 fn with_prefixes(rowset: &str) -> String {
-    let root = rowset.split_once('\n').map_or(rowset, |(_declaration, root)| root);
-    root.replace('<', "<m:").replace("<m:/", "</m:").replacen('>', " xmlns:m='urn:example'>", 1)
+    let root = rowset
+        .split_once('\n')
+        .map_or(rowset, |(_declaration, root)| root);
+    root.replace('<', "<m:")
+        .replace("<m:/", "</m:")
+        .replacen('>', " xmlns:m='urn:example'>", 1)
 }
 
 fn plain_base64(packed: &[u8]) -> Option<Vec<u8>> {
-    let stripped: Vec<u8> = packed.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).collect();
-    base64::engine::general_purpose::STANDARD.decode(stripped).ok()
+    let stripped: Vec<u8> = packed
+        .iter()
+        .copied()
+        .filter(|byte| !byte.is_ascii_whitespace())
+        .collect();
+    base64::engine::general_purpose::STANDARD
+        .decode(stripped)
+        .ok()
 }
 
 fn plain_inflate(zlib: &[u8]) -> Option<Vec<u8>> {
@@ -38,7 +48,8 @@ fn plain_inflate(zlib: &[u8]) -> Option<Vec<u8>> {
 
 /// The conforming pull parser, which is faster than any tree parser tried.
 fn plain_check(bytes: &[u8]) -> bool {
-    std::str::from_utf8(bytes).is_ok_and(|text| uppsala::PullParser::new(text).all(|event| event.is_ok()))
+    std::str::from_utf8(bytes)
+        .is_ok_and(|text| uppsala::PullParser::new(text).all(|event| event.is_ok()))
 }
 
 const STAGES: [(&str, Stage, Stage); 4] = [
@@ -84,7 +95,10 @@ fn race<const N: usize>(passes: [&dyn Fn() -> usize; N]) -> [f64; N] {
 }
 
 fn main() {
-    println!("{:<16}{:<12}{:>12}{:>12}{:>8}", "size", "stage", "plain MB/s", "psigw MB/s", "ratio");
+    println!(
+        "{:<16}{:<12}{:>12}{:>12}{:>8}",
+        "size", "stage", "plain MB/s", "psigw MB/s", "ratio"
+    );
     let sizes = [
         ("2 KB", 2 << 10, 256),
         ("64 KB", 64 << 10, 16),
@@ -95,9 +109,17 @@ fn main() {
     for (label, size, count) in sizes {
         let document = |seed| {
             let text = internals::rowset(size, seed);
-            let text = if label == PREFIXED { with_prefixes(&text) } else { text };
+            let text = if label == PREFIXED {
+                with_prefixes(&text)
+            } else {
+                text
+            };
             let packed = internals::pack(&text);
-            Document { zlib: internals::base64(&packed).expect("it was just encoded"), text, packed }
+            Document {
+                zlib: internals::base64(&packed).expect("it was just encoded"),
+                text,
+                packed,
+            }
         };
         let documents: Vec<_> = (0..count).map(document).collect();
         let pass = |stage: Stage| {
@@ -109,7 +131,12 @@ fn main() {
         };
         for (name, plain, fast) in STAGES {
             let [plain, fast] = race([&|| pass(plain), &|| pass(fast)]);
-            println!("{label:<16}{name:<12}{:>12.0}{:>12.0}{:>8.1}", plain / 1e6, fast / 1e6, fast / plain);
+            println!(
+                "{label:<16}{name:<12}{:>12.0}{:>12.0}{:>8.1}",
+                plain / 1e6,
+                fast / 1e6,
+                fast / plain
+            );
         }
     }
 
@@ -123,10 +150,14 @@ fn main() {
     let (near, spread, everything) = (asked(1, 10), asked(9973, 10), asked(1, 100_000));
     let pass = |resolve: &dyn Fn(&str, &str) -> bool, asked: &[(String, String)]| {
         let repeated = asked.iter().cycle().take(asked.len().max(1000));
-        repeated.inspect(|(node, name)| assert!(resolve(node, name))).count()
+        repeated
+            .inspect(|(node, name)| assert!(resolve(node, name)))
+            .count()
     };
-    let [ten, many, cold] = race([&|| pass(&small, &near), &|| pass(&large, &spread), &|| pass(&large, &everything)])
-        .map(|rate| 1e9 / rate);
+    let [ten, many, cold] = race([&|| pass(&small, &near), &|| pass(&large, &spread), &|| {
+        pass(&large, &everything)
+    }])
+    .map(|rate| 1e9 / rate);
     println!(
         "\nresolving ten names: {ten:.0} ns among 10 transactions, {many:.0} ns among 100,000 (ratio {:.2})",
         many / ten

@@ -12,14 +12,24 @@ fn send_person(gateway_url: &str, emplid: &str) -> Result<(), String> {
         body.len()
     );
     let post = || {
-        let (mut stream, mut reply) =
-            (TcpStream::connect(gateway_url.trim_start_matches("http://")).ok()?, String::new());
+        let (mut stream, mut reply) = (
+            TcpStream::connect(gateway_url.trim_start_matches("http://")).ok()?,
+            String::new(),
+        );
         stream.write_all(request.as_bytes()).ok()?;
-        stream.read_to_string(&mut reply).ok().filter(|_| reply.contains("</IBResponse>")).map(|_| reply)
+        stream
+            .read_to_string(&mut reply)
+            .ok()
+            .filter(|_| reply.contains("</IBResponse>"))
+            .map(|_| reply)
     };
     let reply = (0..3).find_map(|_| post()).ok_or("no reply")?;
     // An error comes inside HTTP 200.
-    if reply.contains("<StatusCode>0</StatusCode>") { Ok(()) } else { Err(reply) }
+    if reply.contains("<StatusCode>0</StatusCode>") {
+        Ok(())
+    } else {
+        Err(reply)
+    }
 }
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -51,7 +61,11 @@ mod tests {
     fn a_refusal_is_noticed() -> Result<(), Error> {
         let gateway = Gateway::start(CATALOG)?;
         gateway.fault(r#"{"error": "no-transaction"}"#)?;
-        assert!(send_person(gateway.url(), "KU0007").unwrap_err().contains("(158,505)"));
+        assert!(
+            send_person(gateway.url(), "KU0007")
+                .unwrap_err()
+                .contains("(158,505)")
+        );
         Ok(())
     }
 
@@ -60,6 +74,8 @@ mod tests {
         let gateway = Gateway::start(CATALOG)?;
         gateway.fault(r#"{"break": "lose-ack", "times": 1}"#)?;
         assert_eq!(send_person(gateway.url(), "KU0007"), Ok(()));
-        gateway.verify(r#"{"operation": "PERSON_SYNC", "count": 2, "messages": 1}"#).map(drop)
+        gateway
+            .verify(r#"{"operation": "PERSON_SYNC", "count": 2, "messages": 1}"#)
+            .map(drop)
     }
 }

@@ -13,8 +13,17 @@ use crate::connector::{self, Connector, Outcome, Request, Wire};
 use crate::model::{Budget, Transaction, TransactionId, TrxType};
 
 const SMALL: Limits = {
-    let mebibyte = zip::Limit { left: 1 << 20, whole: 1 << 20, key: "" };
-    Limits { wire: mebibyte, decoded: mebibyte, xml_depth: 100, parts: 100 }
+    let mebibyte = zip::Limit {
+        left: 1 << 20,
+        whole: 1 << 20,
+        key: "",
+    };
+    Limits {
+        wire: mebibyte,
+        decoded: mebibyte,
+        xml_depth: 100,
+        parts: 100,
+    }
 };
 
 pub fn rowset(size: usize, seed: u64) -> String {
@@ -50,44 +59,98 @@ pub fn check_xml_with_parser(bytes: &[u8]) -> bool {
 
 /// The whole path, as a request takes it. Returns the length of the text.
 pub fn decode(packed: &Bytes) -> Option<usize> {
-    let segment = Segment { packing: Packing::Base64Deflate, ..Segment::plain(packed.clone()) };
-    body::decode(&segment, Expect::Xml, Limits::GENEROUS, &mut Budget::unlimited().lease(), |_| Ok(()))
-        .ok()
-        .map(|body| body.size())
+    let segment = Segment {
+        packing: Packing::Base64Deflate,
+        ..Segment::plain(packed.clone())
+    };
+    body::decode(
+        &segment,
+        Expect::Xml,
+        Limits::GENEROUS,
+        &mut Budget::unlimited().lease(),
+        |_| Ok(()),
+    )
+    .ok()
+    .map(|body| body.size())
 }
 
 /// A catalog of the nodes `NODE_n` and the operations `OPERATION_n`, and a function that resolves in it.
 pub fn resolver(transactions: usize) -> impl Fn(&str, &str) -> bool {
     let row = |n| {
-        Arc::new(Transaction::new(&format!("NODE_{}", n % 100), &format!("OPERATION_{n}"), "v1", TrxType::InboundAsync))
+        Arc::new(Transaction::new(
+            &format!("NODE_{}", n % 100),
+            &format!("OPERATION_{n}"),
+            "v1",
+            TrxType::InboundAsync,
+        ))
     };
     let (catalog, today) = (
-        Catalog::new(Definitions { transactions: (0..transactions).map(row).collect(), ..Definitions::default() }),
+        Catalog::new(Definitions {
+            transactions: (0..transactions).map(row).collect(),
+            ..Definitions::default()
+        }),
         today(),
     );
-    move |node, name| catalog.resolve(Ask { node, name, mode: None, version: None, today }).is_ok()
+    move |node, name| {
+        catalog
+            .resolve(Ask {
+                node,
+                name,
+                mode: None,
+                version: None,
+                today,
+            })
+            .is_ok()
+    }
 }
 
 /// Takes `input` through a connector, the demo catalog and the body checks, and returns the reply's body.
 /// Its first byte picks the connector and the Content-Encoding, and its first three lines are the path, the query and the Content-Type.
 pub fn request(input: &[u8]) -> Option<Bytes> {
-    static DEMO: std::sync::LazyLock<Option<Config>> = std::sync::LazyLock::new(|| Config::load(&Origin::Demo).ok());
+    static DEMO: std::sync::LazyLock<Option<Config>> =
+        std::sync::LazyLock::new(|| Config::load(&Origin::Demo).ok());
     let (choice, rest) = input.split_first()?;
     let mut lines = rest.splitn(4, |byte| *byte == b'\n');
-    let (tail, query) = (std::str::from_utf8(lines.next()?).ok()?, std::str::from_utf8(lines.next()?).ok()?);
-    let mut headers = HeaderMap::from_iter([(header::CONTENT_TYPE, HeaderValue::from_bytes(lines.next()?).ok()?)]);
+    let (tail, query) = (
+        std::str::from_utf8(lines.next()?).ok()?,
+        std::str::from_utf8(lines.next()?).ok()?,
+    );
+    let mut headers = HeaderMap::from_iter([(
+        header::CONTENT_TYPE,
+        HeaderValue::from_bytes(lines.next()?).ok()?,
+    )]);
     let coding = ["identity", "gzip", "base64(deflate)", "br"][usize::from(choice >> 6)];
     headers.insert(header::CONTENT_ENCODING, HeaderValue::from_static(coding));
     let body = Bytes::copy_from_slice(lines.next()?);
-    connector::Head::new(&Method::POST, &format!("/?{query}").parse().unwrap_or_default(), &headers).query();
+    connector::Head::new(
+        &Method::POST,
+        &format!("/?{query}").parse().unwrap_or_default(),
+        &headers,
+    )
+    .query();
     let _ = connector::read_reply(&http::Response::new(body.clone()), SMALL);
-    let (mut request, mut lease) =
-        (Request::new(Connector::ALL[usize::from(*choice) % Connector::ALL.len()]), Budget::unlimited().lease());
-    let opened = request.open(Wire { method: &Method::GET, tail, query, headers: &headers, body }, SMALL, &mut lease);
+    let (mut request, mut lease) = (
+        Request::new(Connector::ALL[usize::from(*choice) % Connector::ALL.len()]),
+        Budget::unlimited().lease(),
+    );
+    let opened = request.open(
+        Wire {
+            method: &Method::GET,
+            tail,
+            query,
+            headers: &headers,
+            body,
+        },
+        SMALL,
+        &mut lease,
+    );
     let catalog = &DEMO.as_ref()?.catalog;
-    let admitted = opened.and_then(|()| crate::broker::admit(catalog, &mut request, None, |_| false));
+    let admitted =
+        opened.and_then(|()| crate::broker::admit(catalog, &mut request, None, |_| false));
     let outcome = admitted.and_then(|admitted| {
-        let Some(admitted) = admitted else { return Ok(Outcome::Ping) };
+        let Some(admitted) = admitted else {
+            return Ok(Outcome::Ping);
+        };
         let check = |text: &str| {
             let _ = (
                 rowset::Definition::sample("PERSON_SYNC").check(text, 100),
@@ -95,12 +158,23 @@ pub fn request(input: &[u8]) -> Option<Bytes> {
             );
             Ok(())
         };
-        body::decode(&request.segments[0], admitted.expect, SMALL, &mut lease, check)
-            .map(|body| Outcome::Answered(body.into()))
+        body::decode(
+            &request.segments[0],
+            admitted.expect,
+            SMALL,
+            &mut lease,
+            check,
+        )
+        .map(|body| Outcome::Answered(body.into()))
     });
     Some(
-        connector::render(&request, &outcome.unwrap_or_else(Outcome::Refused), TransactionId::generate(), true)
-            .into_body(),
+        connector::render(
+            &request,
+            &outcome.unwrap_or_else(Outcome::Refused),
+            TransactionId::generate(),
+            true,
+        )
+        .into_body(),
     )
 }
 
@@ -121,6 +195,9 @@ pub fn text(input: &[u8]) {
         body::json::field_values(&text, &["id".into()]),
         xml::tree_size(&text),
     );
-    let _ = (connector::without_stray_password(&text), connector::whole_url(template));
+    let _ = (
+        connector::without_stray_password(&text),
+        connector::whole_url(template),
+    );
     let _ = Sheet::read(&text, <[String]>::len);
 }

@@ -10,17 +10,31 @@ pub const SMALL: usize = 64 * 1024;
 pub const EXPECTED_RATIO: usize = 8;
 
 /// Runs work on about `bytes` bytes: at once if they are few, else in the pool.
-pub async fn run_if_large<T: Send + 'static>(bytes: usize, work: impl FnOnce() -> T + Send + 'static) -> T {
-    if bytes <= SMALL { work() } else { run(work).await }
+pub async fn run_if_large<T: Send + 'static>(
+    bytes: usize,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> T {
+    if bytes <= SMALL {
+        work()
+    } else {
+        run(work).await
+    }
 }
 
 /// One thread for each core takes job after job with its buffers warm. More would only take more memory.
-pub fn run<T: Send + 'static, F: FnOnce() -> T + Send + 'static>(work: F) -> impl Future<Output = T> + use<T, F> {
+pub fn run<T: Send + 'static, F: FnOnce() -> T + Send + 'static>(
+    work: F,
+) -> impl Future<Output = T> + use<T, F> {
     let (sender, receiver) = oneshot::channel();
     rayon_core::spawn_fifo(move || {
         if !sender.is_closed() {
             let _ = sender.send(catch_unwind(AssertUnwindSafe(work)));
         }
     });
-    async { receiver.await.expect("a job that is waited for answers").unwrap_or_else(|panic| resume_unwind(panic)) }
+    async {
+        receiver
+            .await
+            .expect("a job that is waited for answers")
+            .unwrap_or_else(|panic| resume_unwind(panic))
+    }
 }

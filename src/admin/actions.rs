@@ -37,8 +37,17 @@ pub(super) struct Edit {
     segment: Option<u32>,
 }
 
-pub(super) async fn edit(State(app): State<App>, Id(id): Id<TransactionId>, Input(edit): Input<Edit>) -> Answer {
-    answer(app.desk.broker.edit(id, edit.segment.unwrap_or(1), edit.body, edit.by.name()?).await?)
+pub(super) async fn edit(
+    State(app): State<App>,
+    Id(id): Id<TransactionId>,
+    Input(edit): Input<Edit>,
+) -> Answer {
+    answer(
+        app.desk
+            .broker
+            .edit(id, edit.segment.unwrap_or(1), edit.body, edit.by.name()?)
+            .await?,
+    )
 }
 
 #[derive(Deserialize)]
@@ -55,17 +64,27 @@ pub(super) struct Act {
 }
 
 pub(super) async fn act(State(app): State<App>, Input(act): Input<Act>) -> Answer {
-    let change = Change { action: act.action, by: act.by.name()?, body: None };
+    let change = Change {
+        action: act.action,
+        by: act.by.name()?,
+        body: None,
+    };
     match (act.ids, act.filter) {
         _ if act.action == Action::Edit => {
-            Err("an edit needs a body: post it to /api/messages/ID/edit".to_owned().into())
+            Err("an edit needs a body: post it to /api/messages/ID/edit"
+                .to_owned()
+                .into())
         }
         (Some(ids), None) => answer(app.desk.broker.act(&ids, change).await?),
-        (None, Some(selection)) if selection.is_everything() && !act.all => {
-            Err("the filter is empty. To act on everything, add \"all\": true".to_owned().into())
-        }
+        (None, Some(selection)) if selection.is_everything() && !act.all => Err(
+            "the filter is empty. To act on everything, add \"all\": true"
+                .to_owned()
+                .into(),
+        ),
         (None, selection) if selection.is_some() || act.all => {
-            let filter = selection.unwrap_or_default().filter(&app.desk.broker.setup().config.catalog)?;
+            let filter = selection
+                .unwrap_or_default()
+                .filter(&app.desk.broker.setup().config.catalog)?;
             answer(app.desk.broker.act_on_all(filter, change).await?)
         }
         _ => Err("give either ids, a filter or all".to_owned().into()),
@@ -94,12 +113,28 @@ pub(super) struct Switch {
     by: By,
 }
 
-pub(super) async fn pause(State(app): State<App>, Input(Switch { scope, name, by }): Input<Switch>) -> Answer {
-    answer(app.desk.broker.set_paused(Pause { scope, name }, true, by.name()?).await?)
+pub(super) async fn pause(
+    State(app): State<App>,
+    Input(Switch { scope, name, by }): Input<Switch>,
+) -> Answer {
+    answer(
+        app.desk
+            .broker
+            .set_paused(Pause { scope, name }, true, by.name()?)
+            .await?,
+    )
 }
 
-pub(super) async fn resume(State(app): State<App>, Input(Switch { scope, name, by }): Input<Switch>) -> Answer {
-    answer(app.desk.broker.set_paused(Pause { scope, name }, false, by.name()?).await?)
+pub(super) async fn resume(
+    State(app): State<App>,
+    Input(Switch { scope, name, by }): Input<Switch>,
+) -> Answer {
+    answer(
+        app.desk
+            .broker
+            .set_paused(Pause { scope, name }, false, by.name()?)
+            .await?,
+    )
 }
 
 #[derive(Default, Deserialize)]
@@ -115,7 +150,14 @@ pub(super) async fn archive(State(app): State<App>, Input(run): Input<Archive>) 
     answer(
         app.desk
             .broker
-            .archive(Ages { archive: run.after, purge: run.purge_after, calls: run.log_retention }, &run.by.name()?)
+            .archive(
+                Ages {
+                    archive: run.after,
+                    purge: run.purge_after,
+                    calls: run.log_retention,
+                },
+                &run.by.name()?,
+            )
             .await?,
     )
 }

@@ -20,12 +20,25 @@ pub(super) struct Page {
 
 /// A query may hold a key.
 fn urls(endpoint: &Endpoint) -> Vec<String> {
-    endpoint.urls.iter().map(|url| url.to_string().split('?').next().unwrap_or_default().to_owned()).collect()
+    endpoint
+        .urls
+        .iter()
+        .map(|url| {
+            url.to_string()
+                .split('?')
+                .next()
+                .unwrap_or_default()
+                .to_owned()
+        })
+        .collect()
 }
 
 pub(super) async fn show(State(app): State<App>, Parameters(page): Parameters<Page>) -> Answer {
     let setup = app.desk.broker.setup();
-    let (catalog, search) = (&setup.config.catalog, page.search.unwrap_or_default().to_lowercase());
+    let (catalog, search) = (
+        &setup.config.catalog,
+        page.search.unwrap_or_default().to_lowercase(),
+    );
     let definitions = catalog.definitions();
     let nodes = definitions.nodes.values().map(|node| {
         let authentication = [(node.password.is_some(), "password"), (!node.certificates.is_empty(), "certificate")];
@@ -60,7 +73,11 @@ pub(super) async fn show(State(app): State<App>, Parameters(page): Parameters<Pa
             .chain(&row.external_name)
             .any(|name| name.to_lowercase().contains(&search))
     };
-    let found: Vec<_> = definitions.transactions.iter().filter(|row| names(row)).collect();
+    let found: Vec<_> = definitions
+        .transactions
+        .iter()
+        .filter(|row| names(row))
+        .collect();
     answer(json!({
         "local_node": catalog.local_node(),
         "nodes": nodes.collect::<Vec<_>>(),
@@ -81,9 +98,15 @@ pub(super) struct Question {
     version: Option<String>,
 }
 
-pub(super) async fn resolve(State(app): State<App>, Parameters(question): Parameters<Question>) -> Answer {
+pub(super) async fn resolve(
+    State(app): State<App>,
+    Parameters(question): Parameters<Question>,
+) -> Answer {
     let setup = app.desk.broker.setup();
-    let (catalog, node) = (&setup.config.catalog, question.node.as_deref().unwrap_or(ANONYMOUS));
+    let (catalog, node) = (
+        &setup.config.catalog,
+        question.node.as_deref().unwrap_or(ANONYMOUS),
+    );
     let ask = Ask {
         node,
         name: &question.operation,
@@ -92,8 +115,11 @@ pub(super) async fn resolve(State(app): State<App>, Parameters(question): Parame
         today: today(),
     };
     let resolved = crate::broker::known_node(catalog, node).and_then(|_| catalog.resolve(ask));
-    let targets =
-        resolved.iter().flat_map(|row| catalog.route(row, node, &Default::default(), today()).unwrap_or_default());
+    let targets = resolved.iter().flat_map(|row| {
+        catalog
+            .route(row, node, &Default::default(), today())
+            .unwrap_or_default()
+    });
     answer(json!({
         "transaction": resolved.as_ref().ok(),
         "targets": targets.map(|row| row.node.clone()).collect::<Vec<_>>(),

@@ -16,7 +16,11 @@ keywords! {
 }
 
 pub(super) fn csv_reply(rows: &[Value], columns: &[&str]) -> Response {
-    ([(CONTENT_TYPE, "text/csv; charset=UTF-8")], csv(rows, columns)).into_response()
+    (
+        [(CONTENT_TYPE, "text/csv; charset=UTF-8")],
+        csv(rows, columns),
+    )
+        .into_response()
 }
 
 /// No cell can run as a formula: one that starts as a formula does gets an apostrophe.
@@ -25,7 +29,10 @@ fn csv(rows: &[Value], columns: &[&str]) -> Vec<u8> {
         Value::Null => String::new(),
         Value::String(text) => {
             let text = printable(text);
-            if text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']) {
+            if text
+                .trim_start()
+                .starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠'])
+            {
                 format!("'{text}")
             } else {
                 text.into()
@@ -34,12 +41,20 @@ fn csv(rows: &[Value], columns: &[&str]) -> Vec<u8> {
         other => other.to_string(),
     };
     // Quoted throughout, so that a spreadsheet that splits on semicolons finds no cell inside another.
-    let mut writer = ::csv::WriterBuilder::new().quote_style(::csv::QuoteStyle::NonNumeric).from_writer(Vec::new());
-    let header = [columns.iter().map(|name| (*name).to_owned()).collect::<Vec<_>>()];
-    for record in
-        header.into_iter().chain(rows.iter().map(|row| columns.iter().map(|column| cell(&row[column])).collect()))
-    {
-        writer.write_record(record).expect("memory takes every write");
+    let mut writer = ::csv::WriterBuilder::new()
+        .quote_style(::csv::QuoteStyle::NonNumeric)
+        .from_writer(Vec::new());
+    let header = [columns
+        .iter()
+        .map(|name| (*name).to_owned())
+        .collect::<Vec<_>>()];
+    for record in header.into_iter().chain(
+        rows.iter()
+            .map(|row| columns.iter().map(|column| cell(&row[column])).collect()),
+    ) {
+        writer
+            .write_record(record)
+            .expect("memory takes every write");
     }
     writer.into_inner().unwrap_or_default()
 }

@@ -37,8 +37,13 @@ impl ApiError {
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
         let mut response = (self.0, axum::Json(json!({ "error": self.1 }))).into_response();
-        let challenge = (header::WWW_AUTHENTICATE, header::HeaderValue::from_static("Bearer"));
-        response.headers_mut().extend((self.0 == StatusCode::UNAUTHORIZED).then_some(challenge));
+        let challenge = (
+            header::WWW_AUTHENTICATE,
+            header::HeaderValue::from_static("Bearer"),
+        );
+        response
+            .headers_mut()
+            .extend((self.0 == StatusCode::UNAUTHORIZED).then_some(challenge));
         response
     }
 }
@@ -85,14 +90,25 @@ impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Input<T> {
     type Rejection = ApiError;
 
     async fn from_request(request: Request, _: &S) -> Result<Self, ApiError> {
-        let bytes = axum::body::to_bytes(request.into_body(), usize::MAX).await.map_err(|error| error.to_string())?;
+        let bytes = axum::body::to_bytes(request.into_body(), usize::MAX)
+            .await
+            .map_err(|error| error.to_string())?;
         let text = text::read(&bytes, None)?;
         let parsed = serde_json::from_str(if text.trim().is_empty() { "{}" } else { &text });
         parsed.map(Self).map_err(|error| {
             // Where in the body a value stood says nothing to somebody who used a command.
             let message = error.to_string();
-            let problem = friendlier(message.rsplit_once(" at line ").map_or(&message, |(problem, _)| problem));
-            if error.is_data() { problem } else { format!("the body is not JSON: {error}") }.into()
+            let problem = friendlier(
+                message
+                    .rsplit_once(" at line ")
+                    .map_or(&message, |(problem, _)| problem),
+            );
+            if error.is_data() {
+                problem
+            } else {
+                format!("the body is not JSON: {error}")
+            }
+            .into()
         })
     }
 }
@@ -116,14 +132,22 @@ impl<S: Send + Sync, T: std::str::FromStr<Err: std::fmt::Display>> FromRequestPa
     type Rejection = ApiError;
 
     async fn from_request_parts(head: &mut Parts, state: &S) -> Result<Self, ApiError> {
-        let Path(text) = Path::<String>::from_request_parts(head, state).await.map_err(|error| error.body_text())?;
-        text.parse().map(Self).map_err(|error: T::Err| ApiError::not_found(error.to_string()))
+        let Path(text) = Path::<String>::from_request_parts(head, state)
+            .await
+            .map_err(|error| error.body_text())?;
+        text.parse()
+            .map(Self)
+            .map_err(|error: T::Err| ApiError::not_found(error.to_string()))
     }
 }
 
 /// Up to `most` bytes of a body, with stars for any password.
 pub(super) fn shown(body: &Payload, most: usize) -> Value {
     let (text, is_clipped) = body.start(most);
-    let text = if body.encoding() == encoding_rs::UTF_8 { text.into() } else { text::declare_utf8(text.into()) };
+    let text = if body.encoding() == encoding_rs::UTF_8 {
+        text.into()
+    } else {
+        text::declare_utf8(text.into())
+    };
     json!({ "text": redact(&text), "size": body.size(), "truncated": is_clipped, "content_type": body.media_type() })
 }

@@ -40,12 +40,25 @@ pub(super) struct Selection {
 impl Selection {
     fn has(&self, number: u64, entry: &Entry) -> bool {
         let reason = entry.refusal().map(|refusal| refusal.reason.word());
-        let outcome = if reason.is_some() { "refused" } else { "accepted" };
+        let outcome = if reason.is_some() {
+            "refused"
+        } else {
+            "accepted"
+        };
         self.after.is_none_or(|after| number > after)
             && self.before.is_none_or(|before| number < before)
-            && self.node.as_deref().is_none_or(|node| entry.node() == Some(node))
-            && self.operation.as_deref().is_none_or(|wanted| entry.is_of(wanted))
-            && self.outcome.as_deref().is_none_or(|wanted| wanted == outcome || Some(wanted) == reason)
+            && self
+                .node
+                .as_deref()
+                .is_none_or(|node| entry.node() == Some(node))
+            && self
+                .operation
+                .as_deref()
+                .is_none_or(|wanted| entry.is_of(wanted))
+            && self
+                .outcome
+                .as_deref()
+                .is_none_or(|wanted| wanted == outcome || Some(wanted) == reason)
     }
 }
 
@@ -56,15 +69,32 @@ pub(super) async fn list(
     Parameters(selection): Parameters<Selection>,
 ) -> Answer<Response> {
     let (entries, evictions) = app.desk.harness.journal.read(&space, 0);
-    let work =
-        entries.iter().flat_map(|(_, entry)| &entry.bodies).map(Payload::size).sum::<usize>() + entries.len() * 1000;
+    let work = entries
+        .iter()
+        .flat_map(|(_, entry)| &entry.bodies)
+        .map(Payload::size)
+        .sum::<usize>()
+        + entries.len() * 1000;
     let format = move || {
-        let chosen: Vec<_> = entries.iter().filter(|(number, entry)| selection.has(*number, entry)).collect();
-        let (linter, mut budget) = (Linter::new(if chosen.is_empty() { &[] } else { &entries }), BODY_BUDGET);
+        let chosen: Vec<_> = entries
+            .iter()
+            .filter(|(number, entry)| selection.has(*number, entry))
+            .collect();
+        let (linter, mut budget) = (
+            Linter::new(if chosen.is_empty() { &[] } else { &entries }),
+            BODY_BUDGET,
+        );
         let limit = selection.limit.unwrap_or(usize::MAX);
-        let page = if selection.after.is_some() { &chosen[..limit.min(chosen.len())] } else { &chosen };
+        let page = if selection.after.is_some() {
+            &chosen[..limit.min(chosen.len())]
+        } else {
+            &chosen
+        };
         let newest_first = page.iter().rev().take(limit).map(|(number, entry)| {
-            let most = selection.max_body.unwrap_or(usize::MAX).min(budget.max(SHORT));
+            let most = selection
+                .max_body
+                .unwrap_or(usize::MAX)
+                .min(budget.max(SHORT));
             budget = budget.saturating_sub(most.min(entry.bodies.iter().map(Payload::size).sum()));
             summary(
                 *number,
@@ -91,10 +121,10 @@ pub(super) async fn list(
                     "explanation",
                 ],
             ),
-            Format::Json => {
-                axum::Json(json!({ "requests": requests, "total": chosen.len(), "evicted": evictions.count }))
-                    .into_response()
-            }
+            Format::Json => axum::Json(
+                json!({ "requests": requests, "total": chosen.len(), "evicted": evictions.count }),
+            )
+            .into_response(),
         }
     };
     Ok(pool::run_if_large(work, format).await)
@@ -114,15 +144,25 @@ pub(super) async fn show(
     Parameters(extent): Parameters<Extent>,
 ) -> Answer {
     let (entries, _) = app.desk.harness.journal.read(&space, 0);
-    let entry = entries.iter().find(|(own, _)| *own == number).map(|(_, entry)| entry.clone());
+    let entry = entries
+        .iter()
+        .find(|(own, _)| *own == number)
+        .map(|(_, entry)| entry.clone());
     let entry = entry.ok_or_else(|| {
-        ApiError::not_found(format!("the request {number} is not in this space's journal, or no longer"))
+        ApiError::not_found(format!(
+            "the request {number} is not in this space's journal, or no longer"
+        ))
     })?;
     let most = (role == Role::Administrator).then_some(extent.max_body.unwrap_or(BODY_BUDGET));
     let setup = app.desk.broker.setup();
     let format = move || {
         let credentials = &entry.credentials;
-        let bytes = |bytes: &[u8], most| shown(&Payload::from_text(String::from_utf8_lossy(bytes), None), most);
+        let bytes = |bytes: &[u8], most| {
+            shown(
+                &Payload::from_text(String::from_utf8_lossy(bytes), None),
+                most,
+            )
+        };
         let (method, url) = entry.head.line();
         let mut all = summary(number, &entry, &Linter::new(&entries), most);
         let details = json!({
@@ -135,7 +175,9 @@ pub(super) async fn show(
             "sent": entry.sent.as_ref().zip(most).map(|(sent, most)| bytes(sent, most)["text"].take()),
             "reply": entry.ending.get().zip(most).map(|(ending, most)| bytes(&ending.reply, most)["text"].take()),
         });
-        all.as_object_mut().into_iter().for_each(|all| all.extend(details.as_object().cloned().unwrap_or_default()));
+        all.as_object_mut()
+            .into_iter()
+            .for_each(|all| all.extend(details.as_object().cloned().unwrap_or_default()));
         all
     };
     answer(pool::run(format).await)
@@ -146,7 +188,10 @@ fn summary(number: u64, entry: &Entry, linter: &Linter, most: Option<usize>) -> 
     let ((operation, version), ending) = (entry.operation(), entry.ending.get());
     let size: usize = entry.bodies.iter().map(Payload::size).sum();
     let body = most.map(|mut left| {
-        let starts = entry.bodies.iter().map(|body| (body.start(left).0, left = left.saturating_sub(body.size())).0);
+        let starts = entry
+            .bodies
+            .iter()
+            .map(|body| (body.start(left).0, left = left.saturating_sub(body.size())).0);
         redact(&starts.collect::<String>()).into_owned()
     });
     json!({

@@ -31,28 +31,53 @@ const ITEM_COLUMNS: [&str; 14] = [
     "created",
     "updated",
 ];
-const CALL_COLUMNS: [&str; 9] =
-    ["id", "operation", "version", "type", "sender", "target", "started", "ended", "status"];
+const CALL_COLUMNS: [&str; 9] = [
+    "id",
+    "operation",
+    "version",
+    "type",
+    "sender",
+    "target",
+    "started",
+    "ended",
+    "status",
+];
 
 fn with_actions(item: &Item, mut value: Value) -> Value {
-    value["allowed"] = json!(if item.archived { Vec::new() } else { item.status.actions() });
+    value["allowed"] = json!(if item.archived {
+        Vec::new()
+    } else {
+        item.status.actions()
+    });
     value
 }
 
 fn page(key: &str, rows: Vec<Value>, limit: usize, format: Format, columns: &[&str]) -> Response {
-    let next = rows.last().filter(|_| rows.len() == limit).map(|last| last["id"].clone());
+    let next = rows
+        .last()
+        .filter(|_| rows.len() == limit)
+        .map(|last| last["id"].clone());
     match format {
         Format::Csv => csv_reply(&rows, columns),
         Format::Json => axum::Json(json!({ key: rows, "next": next })).into_response(),
     }
 }
 
-pub(super) async fn list(State(app): State<App>, Parameters(selection): Parameters<Selection>) -> Answer<Response> {
-    let (format, filter) = (selection.format, selection.filter(&app.desk.broker.setup().config.catalog)?);
+pub(super) async fn list(
+    State(app): State<App>,
+    Parameters(selection): Parameters<Selection>,
+) -> Answer<Response> {
+    let (format, filter) = (
+        selection.format,
+        selection.filter(&app.desk.broker.setup().config.catalog)?,
+    );
     let items = app.desk.broker.needed_store()?.list(filter.clone()).await?;
     Ok(page(
         "items",
-        items.iter().map(|item| with_actions(item, json!(item))).collect(),
+        items
+            .iter()
+            .map(|item| with_actions(item, json!(item)))
+            .collect(),
         filter.limit,
         format,
         &ITEM_COLUMNS,
@@ -90,21 +115,55 @@ pub(super) async fn body(
     Parameters(part): Parameters<Part>,
 ) -> Answer {
     role.sees_bodies()?;
-    let (broker, segment, most) = (&app.desk.broker, part.segment.unwrap_or(1), part.max_body.unwrap_or(usize::MAX));
-    let body = broker.needed_store()?.segment(&broker.item(id).await?, segment, !part.original).await?;
+    let (broker, segment, most) = (
+        &app.desk.broker,
+        part.segment.unwrap_or(1),
+        part.max_body.unwrap_or(usize::MAX),
+    );
+    let body = broker
+        .needed_store()?
+        .segment(&broker.item(id).await?, segment, !part.original)
+        .await?;
     let body = body.ok_or_else(|| ApiError::not_found(format!("{id} has no segment {segment}")))?;
     let mut lease = broker.memory().lease();
     lease.grow(body.size().min(most))?;
-    Ok(axum::Json(pool::run_if_large(body.size().min(most), move || shown(&body, most)).await))
+    Ok(axum::Json(
+        pool::run_if_large(body.size().min(most), move || shown(&body, most)).await,
+    ))
 }
 
-pub(super) async fn calls(State(app): State<App>, Parameters(selection): Parameters<Selection>) -> Answer<Response> {
-    let (format, filter) = (selection.format, selection.filter(&app.desk.broker.setup().config.catalog)?);
-    if filter.statuses.len() > 1 || filter.kind.is_some() || filter.queue.is_some() || filter.archived {
-        return Err("synchronous calls are chosen by one status, operation, node, since and until".to_owned().into());
+pub(super) async fn calls(
+    State(app): State<App>,
+    Parameters(selection): Parameters<Selection>,
+) -> Answer<Response> {
+    let (format, filter) = (
+        selection.format,
+        selection.filter(&app.desk.broker.setup().config.catalog)?,
+    );
+    if filter.statuses.len() > 1
+        || filter.kind.is_some()
+        || filter.queue.is_some()
+        || filter.archived
+    {
+        return Err(
+            "synchronous calls are chosen by one status, operation, node, since and until"
+                .to_owned()
+                .into(),
+        );
     }
-    let calls = app.desk.broker.needed_store()?.calls(filter.clone()).await?;
-    Ok(page("calls", calls.iter().map(|call| json!(call)).collect(), filter.limit, format, &CALL_COLUMNS))
+    let calls = app
+        .desk
+        .broker
+        .needed_store()?
+        .calls(filter.clone())
+        .await?;
+    Ok(page(
+        "calls",
+        calls.iter().map(|call| json!(call)).collect(),
+        filter.limit,
+        format,
+        &CALL_COLUMNS,
+    ))
 }
 
 pub(super) async fn call(
@@ -122,7 +181,8 @@ pub(super) async fn call(
         .ok_or_else(|| ApiError::not_found(format!("no logged call has the id {id}")))?;
     let format = move || {
         let body = |body: Option<_>| {
-            body.filter(|_| role == Role::Administrator).map(|body| shown(&body, extent.max_body.unwrap_or(usize::MAX)))
+            body.filter(|_| role == Role::Administrator)
+                .map(|body| shown(&body, extent.max_body.unwrap_or(usize::MAX)))
         };
         json!({ "call": detail.call, "errors": detail.errors, "request": body(detail.request), "response": body(detail.response) })
     };

@@ -89,10 +89,24 @@ fn routes() -> Vec<(Method, &'static str, MethodRouter<App>)> {
 
 impl Admin {
     pub fn new(desk: Arc<Desk>, gateway_url: &str, own_host: &str) -> Self {
-        let router = routes().into_iter().fold(Router::new(), |router, (_, path, handler)| router.route(path, handler));
-        let app = App { desk: desk.clone(), gateway_url: gateway_url.into() };
-        let router = router.fallback(no_route).method_not_allowed_fallback(no_route).with_state(app);
-        Self { router, desk, own_host: own_host.into() }
+        let router = routes()
+            .into_iter()
+            .fold(Router::new(), |router, (_, path, handler)| {
+                router.route(path, handler)
+            });
+        let app = App {
+            desk: desk.clone(),
+            gateway_url: gateway_url.into(),
+        };
+        let router = router
+            .fallback(no_route)
+            .method_not_allowed_fallback(no_route)
+            .with_state(app);
+        Self {
+            router,
+            desk,
+            own_host: own_host.into(),
+        }
     }
 
     /// Decides, before the body is read, whether a request may go on.
@@ -105,30 +119,60 @@ impl Admin {
         )
     }
 
-    pub async fn respond(&self, mut head: Parts, admitted: Result<(Role, Bytes), ApiError>) -> Response<Bytes> {
-        let response = match admitted.and_then(|(role, body)| self.prepare(&mut head, role).map(|page| (page, body))) {
+    pub async fn respond(
+        &self,
+        mut head: Parts,
+        admitted: Result<(Role, Bytes), ApiError>,
+    ) -> Response<Bytes> {
+        let response = match admitted
+            .and_then(|(role, body)| self.prepare(&mut head, role).map(|page| (page, body)))
+        {
             Err(error) => axum::response::IntoResponse::into_response(error),
             Ok((Some(page), _)) => page,
             Ok((None, body)) => {
-                let Ok(response) =
-                    self.router.clone().call(::http::Request::from_parts(head, axum::body::Body::from(body))).await;
+                let Ok(response) = self
+                    .router
+                    .clone()
+                    .call(::http::Request::from_parts(
+                        head,
+                        axum::body::Body::from(body),
+                    ))
+                    .await;
                 response
             }
         };
         let (mut parts, body) = response.into_parts();
         guard::harden(&mut parts.headers);
-        Response::from_parts(parts, body.collect().await.map(|body| body.to_bytes()).unwrap_or_default())
+        Response::from_parts(
+            parts,
+            body.collect()
+                .await
+                .map(|body| body.to_bytes())
+                .unwrap_or_default(),
+        )
     }
 
     /// Takes the space out of the path, and gives the routes their role and space. A file of the web monitor needs no route.
-    fn prepare(&self, head: &mut Parts, role: Role) -> Result<Option<axum::response::Response>, ApiError> {
+    fn prepare(
+        &self,
+        head: &mut Parts,
+        role: Role,
+    ) -> Result<Option<axum::response::Response>, ApiError> {
         let (space, path) = split_space(head.uri.path(), &head.headers);
         if let Some(page) = web::file(&head.method, head.uri.path(), path) {
             return Ok(Some(page));
         }
-        let url = head.uri.query().map_or_else(|| path.to_owned(), |query| format!("{path}?{query}"));
-        let space = self.desk.harness.space(if role == Role::Stranger { "" } else { space })?;
-        head.uri = url.parse().map_err(|_| ApiError::new(StatusCode::NOT_FOUND, "there is no such route"))?;
+        let url = head
+            .uri
+            .query()
+            .map_or_else(|| path.to_owned(), |query| format!("{path}?{query}"));
+        let space = self
+            .desk
+            .harness
+            .space(if role == Role::Stranger { "" } else { space })?;
+        head.uri = url
+            .parse()
+            .map_err(|_| ApiError::new(StatusCode::NOT_FOUND, "there is no such route"))?;
         head.extensions.insert(role);
         head.extensions.insert(space);
         Ok(None)
@@ -137,15 +181,31 @@ impl Admin {
 
 async fn no_route(method: Method, url: ::http::Uri) -> ApiError {
     let (routes, path) = (routes(), url.path());
-    let methods = crate::model::list(routes.iter().filter(|(_, known, _)| *known == path).map(|(method, ..)| method));
+    let methods = crate::model::list(
+        routes
+            .iter()
+            .filter(|(_, known, _)| *known == path)
+            .map(|(method, ..)| method),
+    );
     let fix = match did_you_mean(path, routes.iter().map(|(_, path, _)| *path)) {
         _ if !methods.is_empty() => {
-            return ApiError::new(StatusCode::METHOD_NOT_ALLOWED, format!("{path} takes {methods}, and not {method}"));
+            return ApiError::new(
+                StatusCode::METHOD_NOT_ALLOWED,
+                format!("{path} takes {methods}, and not {method}"),
+            );
         }
-        _ if path.contains("/PSIGW/") => "This is the admin port. Senders use the other one.".into(),
+        _ if path.contains("/PSIGW/") => {
+            "This is the admin port. Senders use the other one.".into()
+        }
         near => near.unwrap_or_else(|| "/api/openapi.json lists them.".into()),
     };
-    ApiError::new(StatusCode::NOT_FOUND, format!("there is no route {method} {}. {fix}", crate::model::clip(path, 100)))
+    ApiError::new(
+        StatusCode::NOT_FOUND,
+        format!(
+            "there is no route {method} {}. {fix}",
+            crate::model::clip(path, 100)
+        ),
+    )
 }
 
 #[cfg(test)]
@@ -157,7 +217,12 @@ mod tests {
         let document: serde_json::Value = serde_json::from_str(super::status::OPENAPI).unwrap();
         let paths = document["paths"].as_object().unwrap().iter();
         let documented: BTreeSet<_> = paths
-            .flat_map(|(path, item)| item.as_object().unwrap().keys().map(move |method| format!("{method} {path}")))
+            .flat_map(|(path, item)| {
+                item.as_object()
+                    .unwrap()
+                    .keys()
+                    .map(move |method| format!("{method} {path}"))
+            })
             .collect();
         let served: BTreeSet<_> = super::routes()
             .iter()

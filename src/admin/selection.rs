@@ -35,20 +35,46 @@ pub(super) struct Selection {
 impl Selection {
     pub fn is_everything(&self) -> bool {
         self.kind.is_none()
-            && [&self.status, &self.operation, &self.node, &self.queue, &self.since, &self.until]
-                .iter()
-                .all(|part| part.is_none())
+            && [
+                &self.status,
+                &self.operation,
+                &self.node,
+                &self.queue,
+                &self.since,
+                &self.until,
+            ]
+            .iter()
+            .all(|part| part.is_none())
     }
 
     pub fn filter(self, catalog: &Catalog) -> Result<Filter, String> {
-        let named = self.operation.as_deref().map(|name| catalog.split_version(name));
-        let (operation, version) =
-            (named.map(|(name, _)| name.into()), named.and_then(|(_, version)| version).map(Into::into));
-        let Self { kind, node, queue, after, oldest_first, archived, .. } = self;
-        let statuses =
-            self.status.iter().flat_map(|statuses| statuses.split(',')).map(str::parse).collect::<Result<_, _>>()?;
-        let (since, until) =
-            (self.since.as_deref().map(moment).transpose()?, self.until.as_deref().map(moment).transpose()?);
+        let named = self
+            .operation
+            .as_deref()
+            .map(|name| catalog.split_version(name));
+        let (operation, version) = (
+            named.map(|(name, _)| name.into()),
+            named.and_then(|(_, version)| version).map(Into::into),
+        );
+        let Self {
+            kind,
+            node,
+            queue,
+            after,
+            oldest_first,
+            archived,
+            ..
+        } = self;
+        let statuses = self
+            .status
+            .iter()
+            .flat_map(|statuses| statuses.split(','))
+            .map(str::parse)
+            .collect::<Result<_, _>>()?;
+        let (since, until) = (
+            self.since.as_deref().map(moment).transpose()?,
+            self.until.as_deref().map(moment).transpose()?,
+        );
         let limit = self.limit.unwrap_or(USUAL_PAGE).min(LARGEST_PAGE);
         Ok(Filter {
             kind,
@@ -75,5 +101,7 @@ fn moment(text: &str) -> Result<Timestamp, String> {
         .ok()
         .or_else(civil)
         .or_else(ago)
-        .ok_or_else(|| format!("\"{text}\" is not a time such as 2026-03-25, 2026-03-25T14:00Z or 2h"))
+        .ok_or_else(|| {
+            format!("\"{text}\" is not a time such as 2026-03-25, 2026-03-25T14:00Z or 2h")
+        })
 }

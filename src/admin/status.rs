@@ -44,9 +44,15 @@ pub(super) async fn openapi() -> impl IntoResponse {
 
 /// `None` with no store, or while it is away.
 async fn items(app: &App) -> Option<BTreeMap<(Kind, Status), i64>> {
-    let store = app.desk.broker.store().filter(|store| !store.is_shared() || store.trouble().is_none())?;
-    let mut items: BTreeMap<_, _> =
-        Kind::ALL.iter().flat_map(|kind| Status::ALL.iter().map(|status| ((*kind, *status), 0))).collect();
+    let store = app
+        .desk
+        .broker
+        .store()
+        .filter(|store| !store.is_shared() || store.trouble().is_none())?;
+    let mut items: BTreeMap<_, _> = Kind::ALL
+        .iter()
+        .flat_map(|kind| Status::ALL.iter().map(|status| ((*kind, *status), 0)))
+        .collect();
     store
         .overview()
         .await
@@ -60,13 +66,21 @@ async fn items(app: &App) -> Option<BTreeMap<(Kind, Status), i64>> {
 pub(super) async fn stats(State(app): State<App>) -> Answer {
     let (metrics, mut accepted, mut refused) = (&app.desk.metrics, 0, BTreeMap::new());
     for (_, reason, count) in metrics.requests().filter(|(.., count)| *count > 0) {
-        *reason.map_or(&mut accepted, |reason| refused.entry(reason.word()).or_default()) += count;
+        *reason.map_or(&mut accepted, |reason| {
+            refused.entry(reason.word()).or_default()
+        }) += count;
     }
     let backlog = items(&app).await.map(|items| {
-        items.iter().filter(|((_, status), _)| !status.is_finished()).map(|(_, count)| count).sum::<i64>()
+        items
+            .iter()
+            .filter(|((_, status), _)| !status.is_finished())
+            .map(|(_, count)| count)
+            .sum::<i64>()
     });
-    let durations: Vec<_> =
-        metrics.durations().map(|(bound, count)| json!({ "seconds": bound, "count": count })).collect();
+    let durations: Vec<_> = metrics
+        .durations()
+        .map(|(bound, count)| json!({ "seconds": bound, "count": count }))
+        .collect();
     answer(
         json!({ "at": jiff::Timestamp::now(), "accepted": accepted, "refused": refused, "durations": durations, "backlog": backlog }),
     )
@@ -76,11 +90,18 @@ pub(super) async fn metrics(State(app): State<App>) -> impl IntoResponse {
     let (metrics, broker) = (&app.desk.metrics, &app.desk.broker);
     let mut text = String::new();
     let mut family = |name: &str, kind: &str, help: &str, samples: Vec<(String, String)>| {
-        let _ = writeln!(text, "# HELP psigw_{name} {help}\n# TYPE psigw_{name} {kind}");
-        samples.into_iter().for_each(|(labels, value)| text += &format!("psigw_{name}{labels} {value}\n"));
+        let _ = writeln!(
+            text,
+            "# HELP psigw_{name} {help}\n# TYPE psigw_{name} {kind}"
+        );
+        samples
+            .into_iter()
+            .for_each(|(labels, value)| text += &format!("psigw_{name}{labels} {value}\n"));
     };
-    let requests = metrics.requests().filter(|(_, reason, count)| reason.is_none() || *count > 0).map(
-        |(connector, reason, count)| {
+    let requests = metrics
+        .requests()
+        .filter(|(_, reason, count)| reason.is_none() || *count > 0)
+        .map(|(connector, reason, count)| {
             (
                 format!(
                     "{{connector=\"{connector}\",outcome=\"{}\"}}",
@@ -88,8 +109,7 @@ pub(super) async fn metrics(State(app): State<App>) -> impl IntoResponse {
                 ),
                 count.to_string(),
             )
-        },
-    );
+        });
     family(
         "requests_total",
         "counter",
@@ -97,12 +117,29 @@ pub(super) async fn metrics(State(app): State<App>) -> impl IntoResponse {
         requests.collect(),
     );
     let bucket = |(bound, count): (Option<f64>, u64)| {
-        (format!("_bucket{{le=\"{}\"}}", bound.map_or("+Inf".into(), |bound| bound.to_string())), count.to_string())
+        (
+            format!(
+                "_bucket{{le=\"{}\"}}",
+                bound.map_or("+Inf".into(), |bound| bound.to_string())
+            ),
+            count.to_string(),
+        )
     };
     let mut durations: Vec<_> = metrics.durations().map(bucket).collect();
-    let count = durations.last().map(|(_, count)| count.clone()).unwrap_or_default();
-    durations.extend([("_sum".into(), metrics.total_seconds().to_string()), ("_count".into(), count)]);
-    family("request_duration_seconds", "histogram", "From a request's head to its reply.", durations);
+    let count = durations
+        .last()
+        .map(|(_, count)| count.clone())
+        .unwrap_or_default();
+    durations.extend([
+        ("_sum".into(), metrics.total_seconds().to_string()),
+        ("_count".into(), count),
+    ]);
+    family(
+        "request_duration_seconds",
+        "histogram",
+        "From a request's head to its reply.",
+        durations,
+    );
     family(
         "body_memory_bytes",
         "gauge",
@@ -114,12 +151,27 @@ pub(super) async fn metrics(State(app): State<App>) -> impl IntoResponse {
             "store_up",
             "gauge",
             "1 while the store can be written.",
-            vec![(String::new(), u8::from(store.trouble().is_none()).to_string())],
+            vec![(
+                String::new(),
+                u8::from(store.trouble().is_none()).to_string(),
+            )],
         );
         let items = items(&app).await.unwrap_or_default().into_iter();
-        let items = items
-            .map(|((kind, status), count)| (format!("{{kind=\"{kind}\",status=\"{status}\"}}"), count.to_string()));
-        family("items", "gauge", "Instances and contracts in the live tables.", items.collect());
+        let items = items.map(|((kind, status), count)| {
+            (
+                format!("{{kind=\"{kind}\",status=\"{status}\"}}"),
+                count.to_string(),
+            )
+        });
+        family(
+            "items",
+            "gauge",
+            "Instances and contracts in the live tables.",
+            items.collect(),
+        );
     }
-    ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text)
+    (
+        [(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")],
+        text,
+    )
 }

@@ -34,7 +34,11 @@ pub(super) async fn add_stub(
     Ok(created(app.desk.harness.add_stub(&space, spec)?, warning))
 }
 
-pub(super) async fn remove_stub(State(app): State<App>, Extension(space): InSpace, Id(id): Id<u64>) -> Answer {
+pub(super) async fn remove_stub(
+    State(app): State<App>,
+    Extension(space): InSpace,
+    Id(id): Id<u64>,
+) -> Answer {
     removed(app.desk.harness.remove_stub(&space, id), "stub", id)
 }
 
@@ -51,7 +55,11 @@ pub(super) async fn add_fault(
     Ok(created(app.desk.harness.add_fault(&space, spec)?, warning))
 }
 
-pub(super) async fn remove_fault(State(app): State<App>, Extension(space): InSpace, Id(id): Id<u64>) -> Answer {
+pub(super) async fn remove_fault(
+    State(app): State<App>,
+    Extension(space): InSpace,
+    Id(id): Id<u64>,
+) -> Answer {
     removed(app.desk.harness.remove_fault(&space, id), "fault", id)
 }
 
@@ -60,8 +68,14 @@ pub(super) async fn verify(
     Extension(space): InSpace,
     Input(expected): Input<Expectation>,
 ) -> Answer {
-    let warning = expected.names().find_map(|(operation, node)| doubt(&app, operation, node));
-    let mut verdict = app.desk.harness.verify(&space, &app.desk.broker, expected).await?;
+    let warning = expected
+        .names()
+        .find_map(|(operation, node)| doubt(&app, operation, node));
+    let mut verdict = app
+        .desk
+        .harness
+        .verify(&space, &app.desk.broker, expected)
+        .await?;
     verdict.warning = warning.or(verdict.warning);
     answer(verdict)
 }
@@ -81,27 +95,39 @@ pub(super) async fn remove_space(State(app): State<App>, Extension(space): InSpa
 }
 
 pub(super) async fn learned(State(app): State<App>) -> Answer {
-    let learner = app
-        .desk
-        .learner
-        .as_ref()
-        .ok_or_else(|| ApiError::new(StatusCode::CONFLICT, "this gateway was started without --learn"))?;
+    let learner = app.desk.learner.as_ref().ok_or_else(|| {
+        ApiError::new(
+            StatusCode::CONFLICT,
+            "this gateway was started without --learn",
+        )
+    })?;
     answer(json!({ "config": learner.draft().to_toml() }))
 }
 
 /// It is no error, because a reload may bring the operation.
 fn doubt(app: &App, operation: Option<&str>, node: Option<&str>) -> Option<String> {
-    app.desk.broker.setup().config.catalog.doubt(operation, node).filter(|_| app.desk.learner.is_none())
+    app.desk
+        .broker
+        .setup()
+        .config
+        .catalog
+        .doubt(operation, node)
+        .filter(|_| app.desk.learner.is_none())
 }
 
 fn created(id: u64, warning: Option<String>) -> (StatusCode, Json<Value>) {
-    (StatusCode::CREATED, Json(json!({ "id": id, "warning": warning })))
+    (
+        StatusCode::CREATED,
+        Json(json!({ "id": id, "warning": warning })),
+    )
 }
 
 fn removed(was_there: bool, what: &str, id: u64) -> Answer {
     if was_there {
         answer(json!({}))
     } else {
-        Err(ApiError::not_found(format!("no {what} {id} was added to this space through the API")))
+        Err(ApiError::not_found(format!(
+            "no {what} {id} was added to this space through the API"
+        )))
     }
 }

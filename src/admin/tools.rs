@@ -33,7 +33,10 @@ pub(super) struct Publication {
     by: By,
 }
 
-pub(super) async fn publish(State(app): State<App>, Input(publication): Input<Publication>) -> Answer {
+pub(super) async fn publish(
+    State(app): State<App>,
+    Input(publication): Input<Publication>,
+) -> Answer {
     let (broker, rows) = (&app.desk.broker, publication.rows.unwrap_or(1));
     if !(1..=MOST_ROWS).contains(&rows) {
         return Err(format!("rows is a number from 1 to {MOST_ROWS}").into());
@@ -47,8 +50,14 @@ pub(super) async fn publish(State(app): State<App>, Input(publication): Input<Pu
             .example(name, rows, seed)
             .unwrap_or_else(|| rowset::Definition::sample(name).invent(rows, seed))
     });
-    let published =
-        broker.publish(&publication.operation, publication.to.as_deref(), body, &publication.by.name()?).await?;
+    let published = broker
+        .publish(
+            &publication.operation,
+            publication.to.as_deref(),
+            body,
+            &publication.by.name()?,
+        )
+        .await?;
     answer(
         json!({ "transaction_id": published.id, "targets": published.targets, "reply": published.reply.map(|reply| reply.text()) }),
     )
@@ -71,13 +80,25 @@ pub(super) async fn send(
     Extension(space): Extension<Arc<Space>>,
     Input(mut message): Input<Map<String, Value>>,
 ) -> Answer {
-    let mistake = |error: serde_json::Error| friendlier(&error.to_string().replace("one of `", "one of `body`, `"));
-    let body: String =
-        message.remove("body").map(serde_json::from_value).transpose().map_err(mistake)?.unwrap_or_default();
+    let mistake = |error: serde_json::Error| {
+        friendlier(&error.to_string().replace("one of `", "one of `body`, `"))
+    };
+    let body: String = message
+        .remove("body")
+        .map(serde_json::from_value)
+        .transpose()
+        .map_err(mistake)?
+        .unwrap_or_default();
     let letter: Letter = serde_json::from_value(message.into()).map_err(mistake)?;
-    let prefix = if space.name.is_empty() { String::new() } else { format!("/s/{}", space.name) };
-    let (head, body) =
-        letter.address(&format!("http://localhost{prefix}"))?.request(&[Payload::from_text(body, None)]).into_parts();
+    let prefix = if space.name.is_empty() {
+        String::new()
+    } else {
+        format!("/s/{}", space.name)
+    };
+    let (head, body) = letter
+        .address(&format!("http://localhost{prefix}"))?
+        .request(&[Payload::from_text(body, None)])
+        .into_parts();
     let (setup, lease) = (app.desk.broker.setup(), app.desk.broker.memory().lease());
     let limits = setup.config.settings.limits.for_bodies();
     let arrival = Arrival {
@@ -90,10 +111,15 @@ pub(super) async fn send(
         started: std::time::Instant::now(),
     };
     let Reply::Whole(reply) = app.desk.exchange(&setup, arrival).await else {
-        return answer(json!({ "ok": false, "explanation": "A fault broke the connection on purpose." }));
+        return answer(
+            json!({ "ok": false, "explanation": "A fault broke the connection on purpose." }),
+        );
     };
     let header = |name: &str| {
-        reply.headers().get(name).map(|value| percent_encoding::percent_decode(value.as_bytes()).decode_utf8_lossy())
+        reply
+            .headers()
+            .get(name)
+            .map(|value| percent_encoding::percent_decode(value.as_bytes()).decode_utf8_lossy())
     };
     answer(json!({
         "ok": read_reply(&reply, limits).is_ok() && reply.status().is_success(),
@@ -114,7 +140,10 @@ pub(super) struct Pasted {
 
 pub(super) async fn decode(State(app): State<App>, Input(pasted): Input<Pasted>) -> Answer {
     let broker = &app.desk.broker;
-    let (limits, mut lease) = (broker.setup().config.settings.limits.for_bodies(), broker.memory().lease());
+    let (limits, mut lease) = (
+        broker.setup().config.settings.limits.for_bodies(),
+        broker.memory().lease(),
+    );
     let decode = move || {
         let found = bodies_in(pasted.text.as_bytes(), limits, &mut lease).into_iter();
         let described = found.map(|body| {

@@ -34,9 +34,15 @@ pub fn decode(text: &[u8]) -> Result<Vec<u8>, String> {
     if let Some(bytes) = decode_lines(text.trim_ascii()) {
         return Ok(bytes);
     }
-    let stripped: Vec<u8> = text.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).collect();
+    let stripped: Vec<u8> = text
+        .iter()
+        .copied()
+        .filter(|byte| !byte.is_ascii_whitespace())
+        .collect();
     ENGINE.decode(stripped).map_err(|error| match error {
-        base64::DecodeError::InvalidByte(at, byte) => format!("its character {} is '{}'", at + 1, byte.escape_ascii()),
+        base64::DecodeError::InvalidByte(at, byte) => {
+            format!("its character {} is '{}'", at + 1, byte.escape_ascii())
+        }
         _ => "it stops in the middle of a group of four characters".into(),
     })
 }
@@ -46,7 +52,11 @@ fn decode_lines(text: &[u8]) -> Option<Vec<u8>> {
     let Some(width) = memchr::memchr2(b'\r', b'\n', text) else {
         return ENGINE.decode(text).ok();
     };
-    let stride = width + text[width..].iter().take_while(|byte| byte.is_ascii_whitespace()).count();
+    let stride = width
+        + text[width..]
+            .iter()
+            .take_while(|byte| byte.is_ascii_whitespace())
+            .count();
     if width % 4 != 0 {
         return None;
     }
@@ -54,7 +64,10 @@ fn decode_lines(text: &[u8]) -> Option<Vec<u8>> {
     let mut piece = Vec::with_capacity(text.len().min(PIECE + width));
     for line in text.chunks(stride) {
         if piece.len() >= PIECE {
-            ENGINE.decode_vec(&piece, &mut bytes).ok().filter(|()| !piece.ends_with(b"="))?;
+            ENGINE
+                .decode_vec(&piece, &mut bytes)
+                .ok()
+                .filter(|()| !piece.ends_with(b"="))?;
             piece.clear();
         }
         let (content, line_end) = line.split_at(width.min(line.len()));
@@ -69,13 +82,27 @@ fn decode_lines(text: &[u8]) -> Option<Vec<u8>> {
 
 /// What the first `most` characters of `text` decode to. `most` is a multiple of four.
 pub fn decode_start(text: &[u8], most: usize) -> Option<Vec<u8>> {
-    ENGINE.decode(text.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).take(most).collect::<Vec<_>>()).ok()
+    ENGINE
+        .decode(
+            text.iter()
+                .copied()
+                .filter(|byte| !byte.is_ascii_whitespace())
+                .take(most)
+                .collect::<Vec<_>>(),
+        )
+        .ok()
 }
 
 /// The first six bytes that `text` would decode to, if it starts as BASE64.
 pub fn signature(text: &[u8]) -> Option<[u8; 6]> {
-    let mut characters = text.iter().copied().filter(|byte| !byte.is_ascii_whitespace());
-    let (start, mut bytes) = ([(); 8].map(|()| characters.next().unwrap_or_default()), [0; 6]);
+    let mut characters = text
+        .iter()
+        .copied()
+        .filter(|byte| !byte.is_ascii_whitespace());
+    let (start, mut bytes) = (
+        [(); 8].map(|()| characters.next().unwrap_or_default()),
+        [0; 6],
+    );
     (ENGINE.decode_slice(start, &mut bytes).ok()? == bytes.len()).then_some(bytes)
 }
 
@@ -92,7 +119,12 @@ mod tests {
             let bytes: Vec<u8> = (0..random.usize(1..9000)).map(|_| random.u8(..)).collect();
             let width = [76, 64, 72, 75, 4, 100_000][random.usize(..6)];
             let line_end = ["\r\n", "\n", "\n    ", " ", "\r"][random.usize(..5)].as_bytes();
-            let mut text = STANDARD.encode(&bytes).as_bytes().chunks(width).collect::<Vec<_>>().join(line_end);
+            let mut text = STANDARD
+                .encode(&bytes)
+                .as_bytes()
+                .chunks(width)
+                .collect::<Vec<_>>()
+                .join(line_end);
             text.insert(random.usize(..=text.len()), b'\t');
             text.retain(|byte| *byte != b'\t' || bytes.len().is_multiple_of(3));
             assert_eq!(decode(&text).unwrap(), bytes);

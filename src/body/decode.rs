@@ -53,12 +53,20 @@ pub struct Limits {
 
 impl Segment {
     pub fn plain(bytes: impl Into<Bytes>) -> Self {
-        Self { bytes: bytes.into(), ..Self::default() }
+        Self {
+            bytes: bytes.into(),
+            ..Self::default()
+        }
     }
 
     pub fn starts_packed(&self) -> bool {
-        let could_be_base64 = self.bytes.trim_ascii_start().first().is_some_and(u8::is_ascii_alphanumeric);
-        could_be_base64 && base64::signature(&self.bytes).is_some_and(|start| Container::of(&start).is_some())
+        let could_be_base64 = self
+            .bytes
+            .trim_ascii_start()
+            .first()
+            .is_some_and(u8::is_ascii_alphanumeric);
+        could_be_base64
+            && base64::signature(&self.bytes).is_some_and(|start| Container::of(&start).is_some())
     }
 }
 
@@ -76,24 +84,46 @@ pub fn decode(
             false => text::encoding_of(&segment.bytes, segment.charset.as_deref())?,
         };
         let convert = expect != Expect::AnyText || segment.from_envelope;
-        let converted = check(&segment.bytes, encoding, convert, expect, limits, lease, inspect)?;
-        return Ok(
-            converted.unwrap_or_else(|| Payload::plain(segment.bytes.clone(), encoding, segment.content_type.clone()))
-        );
+        let converted = check(
+            &segment.bytes,
+            encoding,
+            convert,
+            expect,
+            limits,
+            lease,
+            inspect,
+        )?;
+        return Ok(converted.unwrap_or_else(|| {
+            Payload::plain(
+                segment.bytes.clone(),
+                encoding,
+                segment.content_type.clone(),
+            )
+        }));
     };
     zip::with_inflated(&packed, container, limits.decoded, lease, |plain, lease| {
         let encoding = text::encoding_of(plain, segment.charset.as_deref())?;
         let content_type = segment.content_type.clone();
-        Ok(match check(plain, encoding, expect != Expect::AnyText, expect, limits, lease, inspect)? {
-            Some(converted) => converted,
-            None if container == Container::Zlib => {
-                Payload::zipped(packed.clone(), plain.len(), encoding, content_type)
-            }
-            None => {
-                lease.grow(plain.len())?;
-                Payload::plain(Bytes::copy_from_slice(plain), encoding, content_type)
-            }
-        })
+        Ok(
+            match check(
+                plain,
+                encoding,
+                expect != Expect::AnyText,
+                expect,
+                limits,
+                lease,
+                inspect,
+            )? {
+                Some(converted) => converted,
+                None if container == Container::Zlib => {
+                    Payload::zipped(packed.clone(), plain.len(), encoding, content_type)
+                }
+                None => {
+                    lease.grow(plain.len())?;
+                    Payload::plain(Bytes::copy_from_slice(plain), encoding, content_type)
+                }
+            },
+        )
     })
 }
 
@@ -107,7 +137,8 @@ fn compressed_stream(
         Expect::Xml => segment.starts_packed(),
         // Plain words can pass for a zlib header, and REST takes plain words.
         Expect::Utf8Text => {
-            segment.starts_packed() && base64::decode(&segment.bytes).is_ok_and(|packed| unzips(&packed))
+            segment.starts_packed()
+                && base64::decode(&segment.bytes).is_ok_and(|packed| unzips(&packed))
         }
     };
     match segment.packing {
@@ -145,7 +176,11 @@ fn check(
     inspect: impl FnOnce(&str) -> Result<(), Refusal>,
 ) -> Result<Option<Payload>, Refusal> {
     // The decoder takes room for the worst case.
-    let room = if encoding == UTF_8 { 0 } else { plain.len() * 3 };
+    let room = if encoding == UTF_8 {
+        0
+    } else {
+        plain.len() * 3
+    };
     lease.grow(room)?;
     let mut text = text::decode(plain, encoding)?;
     if let Cow::Owned(text) = &mut text {

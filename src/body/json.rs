@@ -12,7 +12,10 @@ pub fn tree_size(text: &str) -> usize {
 /// For each name, the value of that field of the top-level object, as far as the text is JSON.
 pub fn field_values(text: &str, names: &[String]) -> Vec<String> {
     let mut values = vec![String::new(); names.len()];
-    let _ = serde_json::Deserializer::from_str(text).deserialize_map(Fields { names, values: &mut values });
+    let _ = serde_json::Deserializer::from_str(text).deserialize_map(Fields {
+        names,
+        values: &mut values,
+    });
     values
 }
 
@@ -32,7 +35,8 @@ impl<'de> Visitor<'de> for Fields<'_> {
         while let Some((key, value)) = object.next_entry::<String, &RawValue>()? {
             if let Some(index) = self.names.iter().position(|name| *name == key) {
                 let text_or_null = serde_json::from_str::<Option<String>>(value.get());
-                self.values[index] = text_or_null.map_or_else(|_| value.get().into(), Option::unwrap_or_default);
+                self.values[index] =
+                    text_or_null.map_or_else(|_| value.get().into(), Option::unwrap_or_default);
             }
         }
         Ok(())

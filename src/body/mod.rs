@@ -18,8 +18,17 @@ pub use redact::redact;
 impl Limits {
     /// For a file or a reply that the user chose.
     pub const GENEROUS: Self = {
-        let gibibyte = zip::Limit { left: 1 << 30, whole: 1 << 30, key: "the limit of this command" };
-        Self { wire: gibibyte, decoded: gibibyte, xml_depth: 10_000, parts: 100_000 }
+        let gibibyte = zip::Limit {
+            left: 1 << 30,
+            whole: 1 << 30,
+            key: "the limit of this command",
+        };
+        Self {
+            wire: gibibyte,
+            decoded: gibibyte,
+            xml_depth: 10_000,
+            parts: 100_000,
+        }
     };
 }
 

@@ -25,8 +25,16 @@ impl Payload {
         Self::plain(text.into().into(), UTF_8, content_type)
     }
 
-    pub(super) fn plain(bytes: Bytes, encoding: &'static Encoding, content_type: Option<CompactString>) -> Self {
-        Self { form: Form::Plain(bytes), encoding, content_type }
+    pub(super) fn plain(
+        bytes: Bytes,
+        encoding: &'static Encoding,
+        content_type: Option<CompactString>,
+    ) -> Self {
+        Self {
+            form: Form::Plain(bytes),
+            encoding,
+            content_type,
+        }
     }
 
     /// `zlib` must inflate to `length` bytes.
@@ -36,7 +44,11 @@ impl Payload {
         encoding: &'static Encoding,
         content_type: Option<CompactString>,
     ) -> Self {
-        Self { form: Form::Zlib { zlib, length }, encoding, content_type }
+        Self {
+            form: Form::Zlib { zlib, length },
+            encoding,
+            content_type,
+        }
     }
 
     /// The length of the plain bytes.
@@ -76,7 +88,11 @@ impl Payload {
                 Some(_) => "text/plain",
             };
             // Other character sets are named inside the body, by its BOM or declaration.
-            if self.encoding == UTF_8 { format!("{kind}; charset=UTF-8").into() } else { kind.into() }
+            if self.encoding == UTF_8 {
+                format!("{kind}; charset=UTF-8").into()
+            } else {
+                kind.into()
+            }
         })
     }
 
@@ -97,7 +113,12 @@ impl Payload {
 
     /// The same body, held as zlib.
     pub fn compact(&self) -> Self {
-        Self::zipped(self.zlib(), self.size(), self.encoding, self.content_type.clone())
+        Self::zipped(
+            self.zlib(),
+            self.size(),
+            self.encoding,
+            self.content_type.clone(),
+        )
     }
 
     /// The same text, in UTF-8.
@@ -117,7 +138,10 @@ impl Payload {
     }
 
     pub fn text(&self) -> String {
-        self.encoding.decode(&self.bytes().unwrap_or_default()).0.into_owned()
+        self.encoding
+            .decode(&self.bytes().unwrap_or_default())
+            .0
+            .into_owned()
     }
 
     /// The text of the first `most` bytes, and whether there is more.
@@ -129,6 +153,13 @@ impl Payload {
             Form::Plain(bytes) => Cow::Borrowed(&bytes[..most]),
             Form::Zlib { zlib, .. } => zip::peek(zlib, zip::Container::Zlib, most).into(),
         };
-        (self.encoding.decode(&bytes).0.trim_end_matches(char::REPLACEMENT_CHARACTER).to_owned(), true)
+        (
+            self.encoding
+                .decode(&bytes)
+                .0
+                .trim_end_matches(char::REPLACEMENT_CHARACTER)
+                .to_owned(),
+            true,
+        )
     }
 }

@@ -15,7 +15,13 @@ pub fn encoding_of(bytes: &[u8], charset: Option<&str>) -> Result<&'static Encod
     let named = |label: &[u8]| {
         Encoding::for_label_no_replacement(label).ok_or_else(|| {
             let label = String::from_utf8_lossy(label);
-            Refusal::new(Reason::NotText, format!("The character set \"{}\" is unknown. Send UTF-8.", clip(&label, 40)))
+            Refusal::new(
+                Reason::NotText,
+                format!(
+                    "The character set \"{}\" is unknown. Send UTF-8.",
+                    clip(&label, 40)
+                ),
+            )
         })
     };
     match (charset, declared_label(bytes)) {
@@ -67,8 +73,8 @@ pub fn refuse_nul(text: &str) -> Result<(), Refusal> {
 
 /// Makes the XML declaration, if it names a character set, say UTF-8.
 pub fn declare_utf8(mut text: Cow<'_, str>) -> Cow<'_, str> {
-    if let Some(label) =
-        declared_label(text.as_bytes()).filter(|label| !text[label.clone()].eq_ignore_ascii_case("UTF-8"))
+    if let Some(label) = declared_label(text.as_bytes())
+        .filter(|label| !text[label.clone()].eq_ignore_ascii_case("UTF-8"))
     {
         text.to_mut().replace_range(label, "UTF-8");
     }
@@ -80,8 +86,12 @@ fn declared_label(bytes: &[u8]) -> Option<Range<usize>> {
     const LONGEST_DECLARATION: usize = 200;
     let start = bytes.len() - bytes.trim_ascii_start().len();
     let declaration = bytes[start..].strip_prefix(b"<?xml")?;
-    let declaration = &declaration[..memchr::memchr(b'>', &declaration[..declaration.len().min(LONGEST_DECLARATION)])?];
-    let key = memchr::memchr_iter(b'e', declaration).find(|at| declaration[*at..].starts_with(b"encoding"))?;
+    let declaration = &declaration[..memchr::memchr(
+        b'>',
+        &declaration[..declaration.len().min(LONGEST_DECLARATION)],
+    )?];
+    let key = memchr::memchr_iter(b'e', declaration)
+        .find(|at| declaration[*at..].starts_with(b"encoding"))?;
     let mut quotes = (key..declaration.len()).filter(|at| matches!(declaration[*at], b'"' | b'\''));
     let offset = start + "<?xml".len();
     Some(offset + quotes.next()? + 1..offset + quotes.next()?)

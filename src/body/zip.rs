@@ -58,13 +58,17 @@ impl Container {
 
 fn is_zlib_header(method: u8, flags: u8) -> bool {
     let needs_dictionary = flags & 0x20 != 0;
-    method & 0x8F == 8 && !needs_dictionary && u16::from_be_bytes([method, flags]).is_multiple_of(31)
+    method & 0x8F == 8
+        && !needs_dictionary
+        && u16::from_be_bytes([method, flags]).is_multiple_of(31)
 }
 
 pub fn deflate(plain: &[u8], effort: Effort) -> Vec<u8> {
     let compress = |deflater: &mut Compressor| {
         let mut zlib = vec![0; deflater.zlib_compress_bound(plain.len())];
-        let length = deflater.zlib_compress(plain, &mut zlib).expect("the buffer has the bound's size");
+        let length = deflater
+            .zlib_compress(plain, &mut zlib)
+            .expect("the buffer has the bound's size");
         zlib.truncate(length);
         zlib.shrink_to_fit();
         zlib
@@ -86,14 +90,18 @@ pub fn gzip(plain: &[u8]) -> Vec<u8> {
 /// Inflates zlib whose plain length is known, because psigw measured it earlier.
 pub fn inflate_known(zlib: &[u8], length: usize) -> Option<Vec<u8>> {
     let mut plain = vec![0; length];
-    let written = INFLATER.with_borrow_mut(|inflater| inflater.zlib_decompress(zlib, &mut plain)).ok()?;
+    let written = INFLATER
+        .with_borrow_mut(|inflater| inflater.zlib_decompress(zlib, &mut plain))
+        .ok()?;
     (written == length).then_some(plain)
 }
 
 /// Up to `most` plain bytes from the start; fewer if the stream ends or is damaged.
 pub fn peek(packed: &[u8], container: Container, most: usize) -> Vec<u8> {
     let mut start = Vec::new();
-    let _ = stream(packed, container, |plain| plain.take(most as u64).read_to_end(&mut start));
+    let _ = stream(packed, container, |plain| {
+        plain.take(most as u64).read_to_end(&mut start)
+    });
     start
 }
 
@@ -105,21 +113,27 @@ pub fn with_inflated<T>(
     lease: &mut Lease,
     then: impl FnOnce(&[u8], &mut Lease) -> Result<T, Refusal>,
 ) -> Result<T, Refusal> {
-    let used = (packed.len() > KEPT / 32).then(|| USED_WINDOWS.lock().pop()).flatten();
+    let used = (packed.len() > KEPT / 32)
+        .then(|| USED_WINDOWS.lock().pop())
+        .flatten();
     let was_used = used.is_some();
-    let mut window = used.or_else(|| SCRATCH.take()).unwrap_or_else(|| vec![0; WINDOW]);
-    let (plain, length) = match inflate_at_once(packed, container, &mut window[..limit.left.min(WINDOW)]) {
-        Some(length) => lease.grow(length).map(|()| (window, length))?,
-        None => {
-            drop(window);
-            // A first pass only counts, so a zip bomb takes no memory.
-            let length = measure(packed, container, limit)?;
-            lease.grow(length)?;
-            let mut plain = vec![0; length];
-            stream(packed, container, |source| source.read_exact(&mut plain)).map_err(damaged)?;
-            (plain, length)
-        }
-    };
+    let mut window = used
+        .or_else(|| SCRATCH.take())
+        .unwrap_or_else(|| vec![0; WINDOW]);
+    let (plain, length) =
+        match inflate_at_once(packed, container, &mut window[..limit.left.min(WINDOW)]) {
+            Some(length) => lease.grow(length).map(|()| (window, length))?,
+            None => {
+                drop(window);
+                // A first pass only counts, so a zip bomb takes no memory.
+                let length = measure(packed, container, limit)?;
+                lease.grow(length)?;
+                let mut plain = vec![0; length];
+                stream(packed, container, |source| source.read_exact(&mut plain))
+                    .map_err(damaged)?;
+                (plain, length)
+            }
+        };
     let result = then(&plain[..length], lease);
     lease.release(length);
     if plain.len() == WINDOW && length <= KEPT && !was_used {
@@ -142,7 +156,11 @@ pub struct Limit {
 
 impl Limit {
     pub fn new(whole: usize, key: &'static str) -> Self {
-        Self { left: whole, whole, key }
+        Self {
+            left: whole,
+            whole,
+            key,
+        }
     }
 
     pub fn passed(self) -> Refusal {
@@ -172,14 +190,19 @@ fn inflate_at_once(packed: &[u8], container: Container, room: &mut [u8]) -> Opti
 
 fn measure(packed: &[u8], container: Container, limit: Limit) -> Result<usize, Refusal> {
     let most = limit.left as u64;
-    let count = |plain: &mut dyn Read| io::copy(&mut plain.take(most.saturating_add(1)), &mut io::sink());
+    let count =
+        |plain: &mut dyn Read| io::copy(&mut plain.take(most.saturating_add(1)), &mut io::sink());
     match stream(packed, container, count).map_err(damaged)? {
         length if length > most => Err(limit.passed()),
         length => Ok(length as usize),
     }
 }
 
-fn stream<T>(packed: &[u8], container: Container, read: impl FnOnce(&mut dyn Read) -> io::Result<T>) -> io::Result<T> {
+fn stream<T>(
+    packed: &[u8],
+    container: Container,
+    read: impl FnOnce(&mut dyn Read) -> io::Result<T>,
+) -> io::Result<T> {
     match container {
         Container::Zlib => read(&mut ZlibDecoder::new(packed)),
         Container::Gzip => read(&mut MultiGzDecoder::new(packed)),
@@ -187,7 +210,10 @@ fn stream<T>(packed: &[u8], container: Container, read: impl FnOnce(&mut dyn Rea
         Container::Zip => {
             let mut archive = zip::ZipArchive::new(Cursor::new(packed))?;
             if archive.len() != 1 {
-                return Err(io::Error::other(format!("the ZIP archive holds {} files, not one", archive.len())));
+                return Err(io::Error::other(format!(
+                    "the ZIP archive holds {} files, not one",
+                    archive.len()
+                )));
             }
             read(&mut archive.by_index(0)?)
         }
@@ -195,9 +221,15 @@ fn stream<T>(packed: &[u8], container: Container, read: impl FnOnce(&mut dyn Rea
 }
 
 fn damaged(error: io::Error) -> Refusal {
-    let cause = if error.kind() == io::ErrorKind::UnexpectedEof { "it is cut off".into() } else { error.to_string() };
+    let cause = if error.kind() == io::ErrorKind::UnexpectedEof {
+        "it is cut off".into()
+    } else {
+        error.to_string()
+    };
     Refusal::new(
         Reason::BadCompression,
-        format!("The body does not unzip: {cause}. Send the whole of it, as BASE64 of zlib; `psigw encode` shows how."),
+        format!(
+            "The body does not unzip: {cause}. Send the whole of it, as BASE64 of zlib; `psigw encode` shows how."
+        ),
     )
 }

@@ -7,12 +7,17 @@ use crate::model::{Credentials, Field, Reason, Refusal, Source, did_you_mean};
 
 pub fn known_node<'c>(catalog: &'c Catalog, name: &str) -> Result<&'c Arc<Node>, Refusal> {
     let node = catalog.node(name).ok_or_else(|| {
-        let is_local = (name == catalog.local_node())
-            .then(|| "That is this gateway's own name: From is the sender, and To the gateway.".into());
+        let is_local = (name == catalog.local_node()).then(|| {
+            "That is this gateway's own name: From is the sender, and To the gateway.".into()
+        });
         let hint = is_local
             .or_else(|| catalog.nearest_node(name))
             .unwrap_or_else(|| "Correct From, or add a [[node]] of that name.".into());
-        Refusal::new(Reason::UnknownNode, format!("The requesting node {name} is not defined.")).with_hint(hint)
+        Refusal::new(
+            Reason::UnknownNode,
+            format!("The requesting node {name} is not defined."),
+        )
+        .with_hint(hint)
     })?;
     if !node.active {
         return Err(Refusal::new(
@@ -23,27 +28,45 @@ pub fn known_node<'c>(catalog: &'c Catalog, name: &str) -> Result<&'c Arc<Node>,
     Ok(node)
 }
 
-pub(super) fn sign_in<'r>(catalog: &Catalog, credentials: &'r Credentials) -> Result<Option<&'r str>, Refusal> {
-    let Some(user) = credentials.get(Field::User) else { return Ok(None) };
+pub(super) fn sign_in<'r>(
+    catalog: &Catalog,
+    credentials: &'r Credentials,
+) -> Result<Option<&'r str>, Refusal> {
+    let Some(user) = credentials.get(Field::User) else {
+        return Ok(None);
+    };
     let users = &catalog.definitions().users;
     let password = users.get(user).ok_or_else(|| {
-        let is_node =
-            catalog.node(user).map(|_| format!("{user} is a node, and a token or Basic header names a user."));
-        let hint = is_node.or_else(|| did_you_mean(user, users.keys().take(2000).map(String::as_str)));
-        Refusal::unknown_user(format!("The user {user} is not defined. Correct the name, or add a [[user]]."))
-            .with_hint(hint)
+        let is_node = catalog
+            .node(user)
+            .map(|_| format!("{user} is a node, and a token or Basic header names a user."));
+        let hint =
+            is_node.or_else(|| did_you_mean(user, users.keys().take(2000).map(String::as_str)));
+        Refusal::unknown_user(format!(
+            "The user {user} is not defined. Correct the name, or add a [[user]]."
+        ))
+        .with_hint(hint)
     })?;
     // Forms send UserName beside a plain Password.
-    if !password.matches(credentials.get(Field::UserPassword).or(credentials.get(Field::Password)).unwrap_or_default())
-    {
-        let explanation =
-            format!("The password of the user {user} is wrong or missing. Send it as plain text, not as a digest.");
+    if !password.matches(
+        credentials
+            .get(Field::UserPassword)
+            .or(credentials.get(Field::Password))
+            .unwrap_or_default(),
+    ) {
+        let explanation = format!(
+            "The password of the user {user} is wrong or missing. Send it as plain text, not as a digest."
+        );
         return Err(Refusal::new(Reason::BadUser, explanation));
     }
     Ok(Some(user))
 }
 
-pub(super) fn authenticate(node: &Node, credentials: &Credentials, certificate: Option<&[u8]>) -> Result<(), Refusal> {
+pub(super) fn authenticate(
+    node: &Node,
+    credentials: &Credentials,
+    certificate: Option<&[u8]>,
+) -> Result<(), Refusal> {
     let problem = match (&node.password, credentials.given(Field::Password)) {
         _ if !node.certificates.is_empty()
             && !node.certificates.iter().any(|known| Some(known.as_slice()) == certificate) =>
@@ -68,5 +91,9 @@ pub(super) fn authenticate(node: &Node, credentials: &Credentials, certificate: 
         }
         _ => return Ok(()),
     };
-    Err(Refusal::new(Reason::BadPassword, format!("The node {} {problem}.", node.name)).with_parameters([&node.name]))
+    Err(Refusal::new(
+        Reason::BadPassword,
+        format!("The node {} {problem}.", node.name),
+    )
+    .with_parameters([&node.name]))
 }

@@ -9,7 +9,9 @@ use tokio::sync::OwnedSemaphorePermit;
 use super::deliver::{Envelope, for_handler, for_node};
 use super::{Broker, Decoded, Setup};
 use crate::connector::Answer;
-use crate::model::{Context, Credentials, Field, LogLevel, Mode, Reason, Refusal, Status, TransactionId};
+use crate::model::{
+    Context, Credentials, Field, LogLevel, Mode, Reason, Refusal, Status, TransactionId,
+};
 use crate::pool;
 use crate::store::LoggedCall;
 use crate::stub::{Call, Reaction};
@@ -36,9 +38,17 @@ impl Broker {
         let handled = match free_handler(setup).await {
             Ok(slot) => {
                 let (result, delay) = self.answer(setup, decoded, credentials, id, context).await;
-                Handled { result, delay, slot }
+                Handled {
+                    result,
+                    delay,
+                    slot,
+                }
             }
-            Err(refusal) => Handled { result: Err(refusal), delay: Duration::ZERO, slot: None },
+            Err(refusal) => Handled {
+                result: Err(refusal),
+                delay: Duration::ZERO,
+                slot: None,
+            },
         };
         self.log(setup, decoded, id, started, &handled).await;
         handled
@@ -60,7 +70,10 @@ impl Broker {
             .as_ref()
             .filter(|_| admitted.stops_here)
             .and_then(|operation| operation.handlers.first());
-        let target = admitted.targets.first().and_then(|outbound| Some((outbound, catalog.node(&outbound.node)?)));
+        let target = admitted
+            .targets
+            .first()
+            .and_then(|outbound| Some((outbound, catalog.node(&outbound.node)?)));
         let is_last_resort = handler.is_none() && target.is_none();
         if admitted.has_stub || is_last_resort {
             let call = Call::new(
@@ -72,22 +85,38 @@ impl Broker {
                 self.memory.lease(),
             );
             match self.react(call).await {
-                Ok(Reaction { result, status, delay, .. }) => {
+                Ok(Reaction {
+                    result,
+                    status,
+                    delay,
+                    ..
+                }) => {
                     let status = status.and_then(|status| StatusCode::from_u16(status).ok());
-                    let delay = delay.map(|delay| delay.pick(&mut fastrand::Rng::new())).unwrap_or_default();
+                    let delay = delay
+                        .map(|delay| delay.pick(&mut fastrand::Rng::new()))
+                        .unwrap_or_default();
                     return (result.map(|body| Answer { body, status }), delay);
                 }
                 Err(refusal) if is_last_resort => return (Err(refusal), Duration::ZERO),
                 Err(_) => {}
             }
         }
-        let trail: Vec<_> = credentials.visited().chain([admitted.node.name.as_str()]).collect();
+        let trail: Vec<_> = credentials
+            .visited()
+            .chain([admitted.node.name.as_str()])
+            .collect();
         let envelope = Envelope {
             id,
             mode: Mode::Sync,
             sender: &admitted.node.name,
-            original_node: credentials.get(Field::OrigNode).unwrap_or(&admitted.node.name),
-            user: admitted.user.as_deref().or(credentials.get(Field::OrigUser)).unwrap_or_default(),
+            original_node: credentials
+                .get(Field::OrigNode)
+                .unwrap_or(&admitted.node.name),
+            user: admitted
+                .user
+                .as_deref()
+                .or(credentials.get(Field::OrigUser))
+                .unwrap_or_default(),
             trail: &trail.join("|"),
             subqueue: "",
             created: Timestamp::now(),
@@ -100,20 +129,30 @@ impl Broker {
             soap_action: None,
             wants_answer: true,
         };
-        let variables = Context { variables: context.variables.clone(), ..Context::default() };
+        let variables = Context {
+            variables: context.variables.clone(),
+            ..Context::default()
+        };
         let attempt = match (handler, target) {
             (None, Some((outbound, node))) => {
                 setup
                     .courier
                     .to_node(
                         node,
-                        parcel(for_node(&envelope, catalog, &outbound.wire_name(), &node.name), Some(&variables)),
+                        parcel(
+                            for_node(&envelope, catalog, &outbound.wire_name(), &node.name),
+                            Some(&variables),
+                        ),
                     )
                     .await
             }
             (handler, _) => {
-                let (name, endpoint) = handler.expect("with neither, the stub's refusal was returned");
-                let parcel = parcel(for_handler(&envelope, catalog, &row.versioned_name()), Some(&context));
+                let (name, endpoint) =
+                    handler.expect("with neither, the stub's refusal was returned");
+                let parcel = parcel(
+                    for_handler(&envelope, catalog, &row.versioned_name()),
+                    Some(&context),
+                );
                 setup
                     .courier
                     .to_endpoint(&format!("The handler {name}"), endpoint, &parcel)
@@ -129,11 +168,22 @@ impl Broker {
         pool::run_if_large(call.body_size(), move || stubs.react(&call)).await
     }
 
-    async fn log(&self, setup: &Setup, decoded: &Decoded, id: TransactionId, started: Timestamp, handled: &Handled) {
+    async fn log(
+        &self,
+        setup: &Setup,
+        decoded: &Decoded,
+        id: TransactionId,
+        started: Timestamp,
+        handled: &Handled,
+    ) {
         let admitted = &decoded.admitted;
         let rows = || admitted.targets.iter().chain([&admitted.transaction]);
         let wants = |level| rows().find(|row| row.log == level);
-        let Some((store, row)) = self.store.as_ref().zip(wants(LogLevel::Detail).or(wants(LogLevel::Header))) else {
+        let Some((store, row)) = self
+            .store
+            .as_ref()
+            .zip(wants(LogLevel::Detail).or(wants(LogLevel::Header)))
+        else {
             return;
         };
         let status = match &handled.result {
@@ -147,34 +197,53 @@ impl Broker {
             version: row.version.clone(),
             kind: row.kind.word().into(),
             sender: admitted.node.name.clone(),
-            target: admitted.targets.first().map_or(setup.config.catalog.local_node(), |row| &row.node).into(),
+            target: admitted
+                .targets
+                .first()
+                .map_or(setup.config.catalog.local_node(), |row| &row.node)
+                .into(),
             started,
             ended: Timestamp::now() + handled.delay,
             status,
         };
-        let bodies = [decoded.segments.first(), handled.result.as_ref().ok().map(|answer| &answer.body)];
+        let bodies = [
+            decoded.segments.first(),
+            handled.result.as_ref().ok().map(|answer| &answer.body),
+        ];
         let bodies = bodies.map(|body| body.filter(|_| row.log == LogLevel::Detail).cloned());
         let size = bodies.iter().flatten().map(|body| body.size()).sum();
-        let bodies =
-            pool::run_if_large(size, || bodies.map(|body| body.map(|body| body.without_passwords().compact()))).await;
+        let bodies = pool::run_if_large(size, || {
+            bodies.map(|body| body.map(|body| body.without_passwords().compact()))
+        })
+        .await;
         if !store.log_call(call, bodies, handled.result.as_ref().err().cloned()) {
-            tracing::warn!("the synchronous call {id} was not logged, because too much is waiting for the store");
+            tracing::warn!(
+                "the synchronous call {id} was not logged, because too much is waiting for the store"
+            );
         }
     }
 }
 
 /// To a sender, a handler that fails is PeopleCode that fails.
 pub(super) fn as_handler_error(setback: Setback) -> Setback {
-    let reword = |refusal: Refusal| Refusal::new(Reason::HandlerError, &refusal.explanation).with_hint(refusal.hint);
+    let reword = |refusal: Refusal| {
+        Refusal::new(Reason::HandlerError, &refusal.explanation).with_hint(refusal.hint)
+    };
     match setback {
-        Setback::Passing(refusal) if refusal.reason == Reason::TargetError => Setback::Passing(reword(refusal)),
-        Setback::Final(refusal) if refusal.reason == Reason::TargetError => Setback::Final(reword(refusal)),
+        Setback::Passing(refusal) if refusal.reason == Reason::TargetError => {
+            Setback::Passing(reword(refusal))
+        }
+        Setback::Final(refusal) if refusal.reason == Reason::TargetError => {
+            Setback::Final(reword(refusal))
+        }
         other => other,
     }
 }
 
 async fn free_handler(setup: &Setup) -> Result<Option<OwnedSemaphorePermit>, Refusal> {
-    let Some(handlers) = &setup.handlers else { return Ok(None) };
+    let Some(handlers) = &setup.handlers else {
+        return Ok(None);
+    };
     let limits = &setup.config.settings.limits;
     tokio::time::timeout(limits.handler_wait.0, handlers.clone().acquire_owned()).await.map(Result::ok).map_err(|_| {
         let (count, wait) = (limits.handlers.unwrap_or_default(), limits.handler_wait);

@@ -35,24 +35,38 @@ impl Broker {
         request: &Request,
         lease: Lease,
     ) -> Result<Decoded, Refusal> {
-        let is_packed = |segment: &Segment| segment.packing != Packing::Undeclared || !segment.bytes.starts_with(b"<");
+        let is_packed = |segment: &Segment| {
+            segment.packing != Packing::Undeclared || !segment.bytes.starts_with(b"<")
+        };
         let work = request
             .segments
             .iter()
-            .map(|segment| segment.bytes.len() * if is_packed(segment) { pool::EXPECTED_RATIO } else { 1 })
+            .map(|segment| {
+                segment.bytes.len()
+                    * if is_packed(segment) {
+                        pool::EXPECTED_RATIO
+                    } else {
+                        1
+                    }
+            })
             .sum::<usize>();
         let is_stored = self.store.is_some() && admitted.transaction.kind.mode() == Mode::Async;
         let job = Job {
             admitted,
             lease,
             is_stored,
-            subqueue: request.credentials.get(Field::SubQueue).filter(|_| is_stored).map(Into::into),
+            subqueue: request
+                .credentials
+                .get(Field::SubQueue)
+                .filter(|_| is_stored)
+                .map(Into::into),
             digest: (is_stored && request.credentials.duplicate_key().is_some()).then(Box::default),
         };
         if work <= pool::SMALL {
             return job.run(setup, &request.segments, &self.memory);
         }
-        let (setup, segments, memory) = (setup.clone(), request.segments.clone(), self.memory.clone());
+        let (setup, segments, memory) =
+            (setup.clone(), request.segments.clone(), self.memory.clone());
         pool::run(move || job.run(&setup, &segments, &memory)).await
     }
 }
@@ -67,9 +81,19 @@ struct Job {
 
 impl Job {
     fn run(self, setup: &Setup, sent: &[Segment], memory: &Budget) -> Result<Decoded, Refusal> {
-        let Self { admitted, mut lease, is_stored, mut subqueue, mut digest } = self;
+        let Self {
+            admitted,
+            mut lease,
+            is_stored,
+            mut subqueue,
+            mut digest,
+        } = self;
         let (catalog, row) = (&setup.config.catalog, &admitted.transaction);
-        let partition_by = || &catalog.queue(catalog.queue_name(&row.operation)).partition_by;
+        let partition_by = || {
+            &catalog
+                .queue(catalog.queue_name(&row.operation))
+                .partition_by
+        };
         let mut limits = setup.config.settings.limits.for_bodies();
         let mut segments = Vec::with_capacity(sent.len());
         for segment in sent {
@@ -87,8 +111,14 @@ impl Job {
             limits.decoded.left = limits.decoded.left.saturating_sub(payload.size());
             segments.push(payload);
         }
-        let compact = if is_stored { segments.iter().map(Payload::compact).collect() } else { Vec::new() };
-        let digest = digest.map(|digest| Bytes::copy_from_slice(&digest.finalize())).unwrap_or_default();
+        let compact = if is_stored {
+            segments.iter().map(Payload::compact).collect()
+        } else {
+            Vec::new()
+        };
+        let digest = digest
+            .map(|digest| Bytes::copy_from_slice(&digest.finalize()))
+            .unwrap_or_default();
         let lacks_subqueue = subqueue.as_deref() == Some("") && !partition_by().is_empty();
         Ok(Decoded {
             admitted,
@@ -102,19 +132,33 @@ impl Job {
     }
 }
 
-pub(super) fn validate(admitted: &Admitted, text: &str, max_depth: u32, memory: &Budget) -> Result<(), Refusal> {
-    let messages =
-        admitted.operation.as_ref().and_then(|operation| operation.versions.get(&admitted.transaction.version));
+pub(super) fn validate(
+    admitted: &Admitted,
+    text: &str,
+    max_depth: u32,
+    memory: &Budget,
+) -> Result<(), Refusal> {
+    let messages = admitted
+        .operation
+        .as_ref()
+        .and_then(|operation| operation.versions.get(&admitted.transaction.version));
     // A REST call such as GET has its data in the URL.
-    let Some(messages) = messages.filter(|_| !(text.is_empty() && admitted.expect == Expect::Utf8Text)) else {
+    let Some(messages) =
+        messages.filter(|_| !(text.is_empty() && admitted.expect == Expect::Utf8Text))
+    else {
         return Ok(());
     };
     let name = admitted.transaction.versioned_name();
     let invalid = |what: &str, breach| {
-        Refusal::new(Reason::InvalidBody, format!("The body breaks the {what} of {name}: {breach}"))
+        Refusal::new(
+            Reason::InvalidBody,
+            format!("The body breaks the {what} of {name}: {breach}"),
+        )
     };
     if let Some(rowset) = &messages.rowset {
-        rowset.check(text, max_depth).map_err(|breach| invalid("rowset definition", breach))?;
+        rowset
+            .check(text, max_depth)
+            .map_err(|breach| invalid("rowset definition", breach))?;
     }
     if let Some(schema) = &messages.request {
         if text.len() > LARGEST_TREE {
@@ -126,7 +170,9 @@ pub(super) fn validate(admitted: &Admitted, text: &str, max_depth: u32, memory: 
         }
         let mut tree = memory.lease();
         tree.grow(xml::tree_size(text))?;
-        schema.check(text, max_depth).map_err(|breach| invalid("request schema", breach))?;
+        schema
+            .check(text, max_depth)
+            .map_err(|breach| invalid("request schema", breach))?;
     }
     Ok(())
 }
@@ -136,7 +182,9 @@ fn partition(text: &str, fields: &[String]) -> String {
     if fields.is_empty() {
         return String::new();
     }
-    let wrapped = text[..text.floor_char_boundary(512)].to_ascii_lowercase().contains("psnonxml");
+    let wrapped = text[..text.floor_char_boundary(512)]
+        .to_ascii_lowercase()
+        .contains("psnonxml");
     let unwrapped = wrapped.then(|| xml::non_xml_text(text)).flatten();
     let text = unwrapped.as_deref().unwrap_or(text);
     let values = if text.trim_start().starts_with('{') {

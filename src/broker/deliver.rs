@@ -8,7 +8,8 @@ use crate::body::Payload;
 use crate::catalog::{Catalog, Node, today};
 use crate::connector::{SoapVersion, async_reply};
 use crate::model::{
-    ANONYMOUS, Context, Credentials, Field, Kind, Mode, Reason, Refusal, Source, TransactionId, TrxType,
+    ANONYMOUS, Context, Credentials, Field, Kind, Mode, Reason, Refusal, Source, TransactionId,
+    TrxType,
 };
 use crate::pool;
 use crate::store::{Content, Destination, Item, NO_HANDLER, Store};
@@ -36,20 +37,39 @@ fn addressed(envelope: &Envelope, name: &str, from: &str, to: &str, trail: &str)
         (Field::To, to),
         (Field::TransactionId, id),
         // Lets a gateway at the other end tell a repeat, and join segments.
-        (Field::ExternalMessageId, if envelope.mode == Mode::Async { id } else { "" }),
+        (
+            Field::ExternalMessageId,
+            if envelope.mode == Mode::Async { id } else { "" },
+        ),
         (Field::OrigNode, envelope.original_node),
         (Field::OrigUser, envelope.user),
-        (Field::OrigTimeStamp, &envelope.created.strftime("%Y-%m-%dT%H:%M:%S%.6f+0000").to_string()),
+        (
+            Field::OrigTimeStamp,
+            &envelope
+                .created
+                .strftime("%Y-%m-%dT%H:%M:%S%.6f+0000")
+                .to_string(),
+        ),
         (Field::SubQueue, envelope.subqueue),
         (Field::VisitedNodes, trail),
     ];
     let mut credentials = Credentials::default();
-    fields.into_iter().for_each(|(field, value)| credentials.offer(field, value, Source::Header));
+    fields
+        .into_iter()
+        .for_each(|(field, value)| credentials.offer(field, value, Source::Header));
     credentials
 }
 
-pub(super) fn for_node(envelope: &Envelope, catalog: &Catalog, name: &str, node: &str) -> Credentials {
-    let earlier = envelope.trail.split('|').filter(|visited| !["", ANONYMOUS, catalog.local_node()].contains(visited));
+pub(super) fn for_node(
+    envelope: &Envelope,
+    catalog: &Catalog,
+    name: &str,
+    node: &str,
+) -> Credentials {
+    let earlier = envelope
+        .trail
+        .split('|')
+        .filter(|visited| !["", ANONYMOUS, catalog.local_node()].contains(visited));
     let trail: Vec<_> = earlier.chain([catalog.local_node()]).collect();
     addressed(envelope, name, catalog.local_node(), node, &trail.join("|"))
 }
@@ -69,7 +89,10 @@ impl Broker {
         }
         let setup = self.setup();
         let content = store.content(item).await.map_err(|error| {
-            Setback::Passing(Refusal::new(Reason::Busy, format!("The body cannot be read from the store: {error}.")))
+            Setback::Passing(Refusal::new(
+                Reason::Busy,
+                format!("The body cannot be read from the store: {error}."),
+            ))
         })?;
         let header = &content.header;
         let envelope = Envelope {
@@ -83,21 +106,43 @@ impl Broker {
             created: item.created,
         };
         if item.kind == Kind::Publication {
-            return publish(&setup, item, &content, &envelope).await.map(|()| None);
+            return publish(&setup, item, &content, &envelope)
+                .await
+                .map(|()| None);
         }
         let answer = self.subscribe(&setup, item, &content, &envelope).await?;
-        let Some((plan, answer)) = header.plan.reply.as_ref().zip(answer.filter(|answer| answer.size() > 0)) else {
+        let Some((plan, answer)) = header
+            .plan
+            .reply
+            .as_ref()
+            .zip(answer.filter(|answer| answer.size() > 0))
+        else {
             return Ok(None);
         };
-        let version = if plan.soap_12 { SoapVersion::V12 } else { SoapVersion::V11 };
+        let version = if plan.soap_12 {
+            SoapVersion::V12
+        } else {
+            SoapVersion::V11
+        };
         let action = format!("{}.{}", item.operation, item.version);
         let (plan, id) = (plan.clone(), item.id);
         let body = pool::run_if_large(answer.size(), move || {
-            async_reply(version, plan.addressing.as_deref(), &plan.relates_to, &action, id, &answer).compact()
+            async_reply(
+                version,
+                plan.addressing.as_deref(),
+                &plan.relates_to,
+                &action,
+                id,
+                &answer,
+            )
+            .compact()
         })
         .await;
-        let destination =
-            Destination { kind: Kind::Publication, target: item.sender.clone(), routing: ASYNC_REPLY.into() };
+        let destination = Destination {
+            kind: Kind::Publication,
+            target: item.sender.clone(),
+            routing: ASYNC_REPLY.into(),
+        };
         Ok(Some((destination, body)))
     }
 
@@ -109,10 +154,15 @@ impl Broker {
         envelope: &Envelope<'_>,
     ) -> Result<Option<Payload>, Setback> {
         let (catalog, plan) = (&setup.config.catalog, &content.header.plan);
-        if let Some(endpoint) =
-            catalog.operation(&item.operation).and_then(|operation| operation.handlers.get(&item.target))
+        if let Some(endpoint) = catalog
+            .operation(&item.operation)
+            .and_then(|operation| operation.handlers.get(&item.target))
         {
-            let credentials = for_handler(envelope, catalog, &format!("{}.{}", item.operation, item.version));
+            let credentials = for_handler(
+                envelope,
+                catalog,
+                &format!("{}.{}", item.operation, item.version),
+            );
             let parcel = Parcel {
                 credentials,
                 segments: &content.segments,
@@ -121,8 +171,13 @@ impl Broker {
                 soap_action: None,
                 wants_answer: plan.reply.is_some(),
             };
-            let attempt = setup.courier.to_endpoint(&format!("The handler {}", item.target), endpoint, &parcel).await;
-            return attempt.map(|answer| Some(answer.body)).map_err(as_handler_error);
+            let attempt = setup
+                .courier
+                .to_endpoint(&format!("The handler {}", item.target), endpoint, &parcel)
+                .await;
+            return attempt
+                .map(|answer| Some(answer.body))
+                .map_err(as_handler_error);
         }
         if item.target != STUB {
             let explanation = format!(
@@ -146,15 +201,24 @@ impl Broker {
         Ok(answer)
     }
 
-    async fn run_stub(&self, setup: &Setup, call: Call, must_answer: bool) -> Result<Option<Payload>, Setback> {
+    async fn run_stub(
+        &self,
+        setup: &Setup,
+        call: Call,
+        must_answer: bool,
+    ) -> Result<Option<Payload>, Setback> {
         let reaction = match self.react(call).await {
             Ok(reaction) => reaction,
             Err(refusal) if must_answer => return Err(Setback::Final(refusal)),
             // Stubs for subscriptions stage exceptions. With none that matches, the handler succeeds.
             Err(_) => return Ok(None),
         };
-        let (delay, timeout) =
-            (reaction.delay.map(|delay| delay.pick(&mut fastrand::Rng::new())), setup.config.settings.delivery.timeout);
+        let (delay, timeout) = (
+            reaction
+                .delay
+                .map(|delay| delay.pick(&mut fastrand::Rng::new())),
+            setup.config.settings.delivery.timeout,
+        );
         if let Some(delay) = delay {
             tokio::time::sleep(delay.min(timeout.0)).await;
             if delay > timeout.0 {
@@ -164,10 +228,15 @@ impl Broker {
                 )));
             }
         }
-        reaction.result.map(Some).map_err(|refusal| match refusal.reason {
-            Reason::Busy | Reason::TargetTimeout | Reason::TargetUnreachable => Setback::Passing(refusal),
-            _ => Setback::Final(refusal),
-        })
+        reaction
+            .result
+            .map(Some)
+            .map_err(|refusal| match refusal.reason {
+                Reason::Busy | Reason::TargetTimeout | Reason::TargetUnreachable => {
+                    Setback::Passing(refusal)
+                }
+                _ => Setback::Final(refusal),
+            })
     }
 }
 
@@ -175,15 +244,18 @@ fn numbering<'c>(item: &Item, content: &'c Content) -> Option<(&'c [u32], u32)> 
     (item.routing != ASYNC_REPLY).then_some((&content.numbers, content.header.segments))
 }
 
-async fn publish(setup: &Setup, item: &Item, content: &Content, envelope: &Envelope<'_>) -> Result<(), Setback> {
+async fn publish(
+    setup: &Setup,
+    item: &Item,
+    content: &Content,
+    envelope: &Envelope<'_>,
+) -> Result<(), Setback> {
     let catalog = &setup.config.catalog;
     let (node, name) = routing_of(catalog, item).map_err(Setback::Final)?;
-    let variables = content
-        .header
-        .plan
-        .context
-        .as_ref()
-        .map(|context| Context { variables: context.variables.clone(), ..Context::default() });
+    let variables = content.header.plan.context.as_ref().map(|context| Context {
+        variables: context.variables.clone(),
+        ..Context::default()
+    });
     let credentials = for_node(envelope, catalog, &name, &node.name);
     let mut parcel = Parcel {
         credentials,
@@ -193,17 +265,28 @@ async fn publish(setup: &Setup, item: &Item, content: &Content, envelope: &Envel
         soap_action: None,
         wants_answer: false,
     };
-    match node.reply_to.as_ref().filter(|_| item.routing == ASYNC_REPLY) {
+    match node
+        .reply_to
+        .as_ref()
+        .filter(|_| item.routing == ASYNC_REPLY)
+    {
         Some(endpoint) => {
             (parcel.soap_action, parcel.context) = (Some(format!("\"{name}\"")), None);
-            setup.courier.to_endpoint(&format!("The node {}", node.name), endpoint, &parcel).await.map(drop)
+            setup
+                .courier
+                .to_endpoint(&format!("The node {}", node.name), endpoint, &parcel)
+                .await
+                .map(drop)
         }
         None => setup.courier.to_node(node, parcel).await.map(drop),
     }
 }
 
 /// The node of a publication contract, and the name that it knows the message by, as the catalog has them now.
-pub(super) fn routing_of<'c>(catalog: &'c Catalog, item: &Item) -> Result<(&'c Node, String), Refusal> {
+pub(super) fn routing_of<'c>(
+    catalog: &'c Catalog,
+    item: &Item,
+) -> Result<(&'c Node, String), Refusal> {
     let (target, name) = (&item.target, format!("{}.{}", item.operation, item.version));
     let node = match catalog.node(target) {
         None => {
@@ -221,7 +304,12 @@ pub(super) fn routing_of<'c>(catalog: &'c Catalog, item: &Item) -> Result<(&'c N
         Some(node) => node,
     };
     let problem = match catalog
-        .outbound(&item.operation, &item.version, TrxType::OutboundAsync, today())
+        .outbound(
+            &item.operation,
+            &item.version,
+            TrxType::OutboundAsync,
+            today(),
+        )
         .find(|row| row.node == *target)
     {
         _ if item.routing == ASYNC_REPLY => return Ok((node, name)),
@@ -229,6 +317,9 @@ pub(super) fn routing_of<'c>(catalog: &'c Catalog, item: &Item) -> Result<(&'c N
         Some(_) => "is inactive. Set active = true on its transaction",
         None => "is missing. Add a [[transaction]] of type OA",
     };
-    Err(Refusal::new(Reason::NoTransaction, format!("The routing of {name} to {target} {problem}."))
-        .with_parameters([&name]))
+    Err(Refusal::new(
+        Reason::NoTransaction,
+        format!("The routing of {name} to {target} {problem}."),
+    )
+    .with_parameters([&name]))
 }

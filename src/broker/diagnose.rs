@@ -43,7 +43,14 @@ pub enum Fix {
 
 impl Finding {
     pub(super) fn about(item: &Item, explanation: String) -> Self {
-        let node = Some(if item.kind == Kind::Publication { &item.target } else { &item.sender }.clone());
+        let node = Some(
+            if item.kind == Kind::Publication {
+                &item.target
+            } else {
+                &item.sender
+            }
+            .clone(),
+        );
         Self {
             id: Some(item.id),
             status: Some(item.status),
@@ -63,7 +70,11 @@ impl Finding {
             }
             Fix::Resume { resume } => format!("psigw monitor resume {resume}"),
         };
-        Self { command: Some(command), fix: Some(fix), ..self }
+        Self {
+            command: Some(command),
+            fix: Some(fix),
+            ..self
+        }
     }
 }
 
@@ -90,9 +101,13 @@ impl Broker {
         let has_contracts = item.kind == Kind::Instance && !message.contracts.is_empty();
         let all = message.contracts.iter().chain([&message.instance]);
         let mut findings = Vec::new();
-        for history in
-            all.filter(|history| if has_contracts { history.item.id != item.id } else { history.item.id == item.id })
-        {
+        for history in all.filter(|history| {
+            if has_contracts {
+                history.item.id != item.id
+            } else {
+                history.item.id == item.id
+            }
+        }) {
             findings.extend(self.findings(history, message, &overview).await?);
         }
         Ok(findings)
@@ -101,9 +116,23 @@ impl Broker {
     fn went_nowhere(&self, item: &Item) -> Finding {
         let setup = self.setup();
         let catalog = &setup.config.catalog;
-        let rows = catalog.outbound(&item.operation, &item.version, TrxType::OutboundAsync, today());
+        let rows = catalog.outbound(
+            &item.operation,
+            &item.version,
+            TrxType::OutboundAsync,
+            today(),
+        );
         let causes: Vec<_> = rows
-            .filter_map(|row| routing_of(catalog, &Item { target: row.node.clone(), ..item.clone() }).err())
+            .filter_map(|row| {
+                routing_of(
+                    catalog,
+                    &Item {
+                        target: row.node.clone(),
+                        ..item.clone()
+                    },
+                )
+                .err()
+            })
             .map(|refusal| refusal.explanation)
             .collect();
         let cause = if causes.is_empty() {
@@ -115,7 +144,10 @@ impl Broker {
             "{} is Done, and the message went nowhere: when it came, it had no handler and no active outbound routing. {cause}",
             described(item)
         );
-        Finding { side: (!causes.is_empty()).then_some(Side::Inward), ..Finding::about(item, explanation) }
+        Finding {
+            side: (!causes.is_empty()).then_some(Side::Inward),
+            ..Finding::about(item, explanation)
+        }
     }
 
     async fn findings(
@@ -125,26 +157,42 @@ impl Broker {
         overview: &Overview,
     ) -> Result<Vec<Finding>, MonitorError> {
         let item = &history.item;
-        if item.kind == Kind::Subscription && item.target == NO_HANDLER && item.status == Status::Done {
+        if item.kind == Kind::Subscription
+            && item.target == NO_HANDLER
+            && item.status == Status::Done
+        {
             return Ok(vec![self.went_nowhere(item)]);
         }
         if !matches!(item.status, Status::New | Status::Retry) {
             return Ok(vec![own_state(history, message)]);
         }
         let opening = format!("{} is {}:", described(item), item.status.label());
-        let pauses = overview.pauses.iter().filter(|pause| pause.stops(item.kind, &item.queue, &item.target));
+        let pauses = overview
+            .pauses
+            .iter()
+            .filter(|pause| pause.stops(item.kind, &item.queue, &item.target));
         let paused = |pause: &Pause| {
             let explanation = format!(
                 "{opening} {}. It flows on by itself after that is resumed, with no resubmit.",
                 pause_in_words(pause)
             );
-            Finding::about(item, explanation).fixed_by(Fix::Resume { resume: pause.clone() })
+            Finding::about(item, explanation).fixed_by(Fix::Resume {
+                resume: pause.clone(),
+            })
         };
         let mut findings: Vec<_> = pauses.map(paused).collect();
-        if let (Kind::Publication, Err(refusal)) = (item.kind, routing_of(&self.setup().config.catalog, item)) {
+        if let (Kind::Publication, Err(refusal)) =
+            (item.kind, routing_of(&self.setup().config.catalog, item))
+        {
             findings.push(Finding {
                 side: Some(Side::Inward),
-                ..Finding::about(item, format!("{opening} it will fail when its turn comes. {}", refusal.explanation))
+                ..Finding::about(
+                    item,
+                    format!(
+                        "{opening} it will fail when its turn comes. {}",
+                        refusal.explanation
+                    ),
+                )
             });
         }
         let lane = self.needed_store()?.lane(item).await?;
@@ -171,9 +219,14 @@ impl Broker {
                 findings.push(finding);
             }
             _ if is_down => {
-                let explanation =
-                    format!("{opening} the node {} is down. It goes out by itself when the node is back.", item.target);
-                findings.push(Finding { side: Some(Side::Outward), ..Finding::about(item, explanation) });
+                let explanation = format!(
+                    "{opening} the node {} is down. It goes out by itself when the node is back.",
+                    item.target
+                );
+                findings.push(Finding {
+                    side: Some(Side::Outward),
+                    ..Finding::about(item, explanation)
+                });
             }
             _ if findings.is_empty() => findings.push(own_state(history, message)),
             _ => {}
@@ -185,19 +238,36 @@ impl Broker {
 /// What can be said of an item from its own record.
 pub(super) fn own_state(history: &History, message: &Message) -> Finding {
     let item = &history.item;
-    let error =
-        history.errors.last().filter(|_| matches!(item.status, Status::Error | Status::Timeout | Status::Retry));
+    let error = history
+        .errors
+        .last()
+        .filter(|_| matches!(item.status, Status::Error | Status::Timeout | Status::Retry));
     let reason = error.and_then(|error| error.reason.parse::<Reason>().ok());
     let is_targets = item.kind == Kind::Publication
-        && matches!(reason, Some(Reason::TargetError | Reason::TargetTimeout | Reason::TargetUnreachable));
-    let side = error.map(|_| if is_targets { Side::Outward } else { Side::Inward });
+        && matches!(
+            reason,
+            Some(Reason::TargetError | Reason::TargetTimeout | Reason::TargetUnreachable)
+        );
+    let side = error.map(|_| {
+        if is_targets {
+            Side::Outward
+        } else {
+            Side::Inward
+        }
+    });
     let blame = match side {
         Some(Side::Outward) => "The fault lies outward, with the target.",
         _ => "The fault lies inward, with the handler, the data or the config.",
     };
-    let cause = error.map(|error| format!("{} {blame}", with_full_stop(&error.explanation))).unwrap_or_default();
+    let cause = error
+        .map(|error| format!("{} {blame}", with_full_stop(&error.explanation)))
+        .unwrap_or_default();
     let actor = |action: Action| {
-        history.actions.iter().rfind(|record| record.action == action.word()).map_or("somebody", |record| &record.by)
+        history
+            .actions
+            .iter()
+            .rfind(|record| record.action == action.word())
+            .map_or("somebody", |record| &record.by)
     };
     let (present, segments) = (message.segments_present, message.header.segments);
     let (state, action) = match item.status {
@@ -206,12 +276,19 @@ pub(super) fn own_state(history: &History, message: &Message) -> Finding {
             Some(Action::Resubmit),
         ),
         Status::Timeout => (
-            format!("is in Timeout after {} tries. {cause} Mend that, and resubmit; or cancel it.", item.retries + 1),
+            format!(
+                "is in Timeout after {} tries. {cause} Mend that, and resubmit; or cancel it.",
+                item.retries + 1
+            ),
             Some(Action::Resubmit),
         ),
-        Status::Edited => {
-            (format!("was edited by {}, and waits to be resubmitted.", actor(Action::Edit)), Some(Action::Resubmit))
-        }
+        Status::Edited => (
+            format!(
+                "was edited by {}, and waits to be resubmitted.",
+                actor(Action::Edit)
+            ),
+            Some(Action::Resubmit),
+        ),
         Status::Hold if item.kind == Kind::Instance && present < segments => (
             format!(
                 "is on Hold with {present} of its {segments} segments. It goes on when {} sends the rest. If they never come, cancel it, or release it as it is.",
@@ -219,25 +296,58 @@ pub(super) fn own_state(history: &History, message: &Message) -> Finding {
             ),
             Some(Action::Cancel),
         ),
-        Status::Hold => (format!("was put on Hold by {}.", actor(Action::Hold)), Some(Action::Release)),
+        Status::Hold => (
+            format!("was put on Hold by {}.", actor(Action::Hold)),
+            Some(Action::Release),
+        ),
         Status::Retry if reason == Some(Reason::TargetUnreachable) => (
-            format!("is in Retry, because {} is down. {cause} It is tried for as long as it takes.", item.target),
+            format!(
+                "is in Retry, because {} is down. {cause} It is tried for as long as it takes.",
+                item.target
+            ),
             None,
         ),
-        Status::Retry => (format!("is in Retry, and will be tried again by itself. {cause}").trim_end().into(), None),
-        Status::New => ("is New and first in its lane. It starts as soon as a worker is free.".into(), None),
-        Status::Started | Status::Working => {
-            (format!("has been {} on {} since {:.0}.", item.status.label(), item.machine, item.updated), None)
-        }
+        Status::Retry => (
+            format!("is in Retry, and will be tried again by itself. {cause}")
+                .trim_end()
+                .into(),
+            None,
+        ),
+        Status::New => (
+            "is New and first in its lane. It starts as soon as a worker is free.".into(),
+            None,
+        ),
+        Status::Started | Status::Working => (
+            format!(
+                "has been {} on {} since {:.0}.",
+                item.status.label(),
+                item.machine,
+                item.updated
+            ),
+            None,
+        ),
         Status::Done => (format!("is Done, since {:.0}.", item.updated), None),
-        Status::Cancelled => {
-            (format!("was cancelled by {}.", actor(Action::Cancel)), (!item.archived).then_some(Action::Resubmit))
-        }
+        Status::Cancelled => (
+            format!("was cancelled by {}.", actor(Action::Cancel)),
+            (!item.archived).then_some(Action::Resubmit),
+        ),
     };
-    let finding = Finding { side, ..Finding::about(item, format!("{} {state}", described(item))) };
-    action.into_iter().fold(finding, |finding, action| finding.fixed_by(Fix::Act { action, id: item.id }))
+    let finding = Finding {
+        side,
+        ..Finding::about(item, format!("{} {state}", described(item)))
+    };
+    action.into_iter().fold(finding, |finding, action| {
+        finding.fixed_by(Fix::Act {
+            action,
+            id: item.id,
+        })
+    })
 }
 
 fn with_full_stop(text: &str) -> String {
-    if text.ends_with(['.', '?', '!']) { text.into() } else { format!("{text}.") }
+    if text.ends_with(['.', '?', '!']) {
+        text.into()
+    } else {
+        format!("{text}.")
+    }
 }

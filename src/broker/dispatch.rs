@@ -59,13 +59,23 @@ impl Broker {
                             .filter(|finish| finish.status == Status::Retry)
                             .map(|finish| now + finish.wait),
                     );
-                    handout.claims.into_iter().for_each(|claim| dispatcher.start(&self, claim));
-                    if handout.was_contended { AFTER_CONTENTION } else { POLL }
+                    handout
+                        .claims
+                        .into_iter()
+                        .for_each(|claim| dispatcher.start(&self, claim));
+                    if handout.was_contended {
+                        AFTER_CONTENTION
+                    } else {
+                        POLL
+                    }
                 }
                 Err(_) => {
                     // Recording a result twice is harmless, because the first time ends the claim.
                     dispatcher.finished.clone_from(&turn.finished);
-                    dispatcher.claims.values_mut().for_each(|(_, renewal)| *renewal = Instant::now());
+                    dispatcher
+                        .claims
+                        .values_mut()
+                        .for_each(|(_, renewal)| *renewal = Instant::now());
                     stop.run_until_cancelled(tokio::time::sleep(POLL)).await;
                     if stop.is_cancelled() {
                         return;
@@ -73,7 +83,9 @@ impl Broker {
                     Duration::ZERO
                 }
             };
-            if deadline.is_some_and(|deadline| dispatcher.workers.is_empty() || Instant::now() >= deadline) {
+            if deadline
+                .is_some_and(|deadline| dispatcher.workers.is_empty() || Instant::now() >= deadline)
+            {
                 return;
             }
             tokio::select! {
@@ -95,11 +107,16 @@ impl Dispatcher {
         self.alarms = self.alarms.split_off(&now);
         let workers = if is_stopping { 0 } else { settings.workers };
         let probes = |outage: &Outage| usize::from(outage.until <= now).min(workers);
-        let mut room: HashMap<_, _> =
-            self.outages.iter().map(|(target, outage)| (target.clone(), probes(outage))).collect();
+        let mut room: HashMap<_, _> = self
+            .outages
+            .iter()
+            .map(|(target, outage)| (target.clone(), probes(outage)))
+            .collect();
         let mut renewed = Vec::new();
         for (claim, renewal) in self.claims.values_mut() {
-            let left = room.entry((claim.item.kind, claim.item.target.clone())).or_insert(workers);
+            let left = room
+                .entry((claim.item.kind, claim.item.target.clone()))
+                .or_insert(workers);
             *left = left.saturating_sub(1);
             if *renewal <= now {
                 *renewal = now + settings.lease.0 / 3;
@@ -121,20 +138,30 @@ impl Dispatcher {
         pause: Duration,
     ) -> Instant {
         let renewals = claims.values().map(|(_, renewal)| *renewal);
-        renewals.chain(alarms.first().copied()).fold(Instant::now() + pause, Instant::min)
+        renewals
+            .chain(alarms.first().copied())
+            .fold(Instant::now() + pause, Instant::min)
     }
 
     fn start(&mut self, broker: &Arc<Broker>, claim: Claim) {
         let (broker, item) = (broker.clone(), claim.item.clone());
         let worker = self.workers.spawn(async move {
-            let store = broker.store.as_ref().expect("only a broker with a store dispatches");
+            let store = broker
+                .store
+                .as_ref()
+                .expect("only a broker with a store dispatches");
             broker.deliver(store, &item).await
         });
-        self.claims.insert(worker.id(), (claim, Instant::now() + UNTIL_WORKING));
+        self.claims
+            .insert(worker.id(), (claim, Instant::now() + UNTIL_WORKING));
     }
 
     /// Decides what an attempt's outcome means for its contract.
-    fn conclude(&mut self, ended: Result<(task::Id, Delivery), JoinError>, settings: &config::Delivery) {
+    fn conclude(
+        &mut self,
+        ended: Result<(task::Id, Delivery), JoinError>,
+        settings: &config::Delivery,
+    ) {
         let crashed = |error: JoinError| {
             (
                 error.id(),
@@ -145,13 +172,21 @@ impl Dispatcher {
             )
         };
         let (worker, delivery) = ended.unwrap_or_else(crashed);
-        let Some((claim, _)) = self.claims.remove(&worker) else { return };
+        let Some((claim, _)) = self.claims.remove(&worker) else {
+            return;
+        };
         let (item, now) = (&claim.item, Instant::now());
         let target = (item.kind, item.target.clone());
         let backoff = |failures: u32| {
-            settings.retry_delay.0.saturating_mul(1 << failures.min(20)).min(LONGEST_WAIT.max(settings.retry_delay.0))
+            settings
+                .retry_delay
+                .0
+                .saturating_mul(1 << failures.min(20))
+                .min(LONGEST_WAIT.max(settings.retry_delay.0))
         };
-        if !matches!(delivery, Err(Setback::Unreachable(_))) && self.outages.remove(&target).is_some() {
+        if !matches!(delivery, Err(Setback::Unreachable(_)))
+            && self.outages.remove(&target).is_some()
+        {
             tracing::info!("{} can be reached again", item.target);
         }
         let (status, retries, wait) = match &delivery {
@@ -162,10 +197,16 @@ impl Dispatcher {
                         "{} Its messages wait, and are tried again until it is back.",
                         refusal.full_explanation()
                     );
-                    Outage { failures: 0, until: now }
+                    Outage {
+                        failures: 0,
+                        until: now,
+                    }
                 });
                 if outage.until <= now {
-                    *outage = Outage { failures: outage.failures + 1, until: now + backoff(outage.failures) };
+                    *outage = Outage {
+                        failures: outage.failures + 1,
+                        until: now + backoff(outage.failures),
+                    };
                 }
                 (Status::Retry, item.retries, outage.until - now)
             }
@@ -175,8 +216,10 @@ impl Dispatcher {
             Err(Setback::Passing(_)) => (Status::Timeout, item.retries, Duration::ZERO),
             Err(Setback::Final(_)) => (Status::Error, item.retries, Duration::ZERO),
         };
-        let (reply, error) =
-            delivery.map_or_else(|setback| (None, Some(setback.into_refusal())), |reply| (reply, None));
+        let (reply, error) = delivery.map_or_else(
+            |setback| (None, Some(setback.into_refusal())),
+            |reply| (reply, None),
+        );
         if let Some(error) = error.as_ref().filter(|_| status.needs_a_person()) {
             tracing::warn!(
                 "the {} contract {} is in {}: {}",
@@ -186,6 +229,13 @@ impl Dispatcher {
                 error.full_explanation()
             );
         }
-        self.finished.push(Finish { claim, status, retries, wait, error, reply });
+        self.finished.push(Finish {
+            claim,
+            status,
+            retries,
+            wait,
+            error,
+            reply,
+        });
     }
 }

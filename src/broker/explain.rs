@@ -32,22 +32,45 @@ pub fn explain(
     let mut credentials = request.credentials.clone();
     credentials.hide_secrets();
     let node = credentials.get(Field::Node).unwrap_or(ANONYMOUS);
-    let certificate = catalog.node(node).and_then(|node| node.certificates.first());
+    let certificate = catalog
+        .node(node)
+        .and_then(|node| node.certificates.first());
     let mut targets = Vec::new();
     let verdict = opened
-        .and_then(|()| admit(catalog, &mut request, certificate.map(Vec::as_slice), has_stub))
+        .and_then(|()| {
+            admit(
+                catalog,
+                &mut request,
+                certificate.map(Vec::as_slice),
+                has_stub,
+            )
+        })
         .and_then(|admitted| {
-            let Some(admitted) = admitted else { return Ok(()) };
-            targets = admitted.targets.iter().map(|row| row.node.clone()).collect();
+            let Some(admitted) = admitted else {
+                return Ok(());
+            };
+            targets = admitted
+                .targets
+                .iter()
+                .map(|row| row.node.clone())
+                .collect();
             let memory = Budget::unlimited();
-            let check = |text: &str| super::decode::validate(&admitted, text, limits.xml_depth, &memory);
-            request.segments.iter().filter(|segment| !segment.bytes.is_empty()).try_for_each(|segment| {
-                body::decode(segment, admitted.expect, limits, &mut memory.lease(), check).map(drop)
-            })
+            let check =
+                |text: &str| super::decode::validate(&admitted, text, limits.xml_depth, &memory);
+            request
+                .segments
+                .iter()
+                .filter(|segment| !segment.bytes.is_empty())
+                .try_for_each(|segment| {
+                    body::decode(segment, admitted.expect, limits, &mut memory.lease(), check)
+                        .map(drop)
+                })
         });
     let ask = Ask::of(&credentials, today());
     Explanation {
-        transaction: ask.and_then(|ask| catalog.resolve(ask).ok()).map(|row| (*row).clone()),
+        transaction: ask
+            .and_then(|ask| catalog.resolve(ask).ok())
+            .map(|row| (*row).clone()),
         targets,
         candidates: ask.map(|ask| catalog.verdicts(ask)).unwrap_or_default(),
         reason: verdict.as_ref().err().map(|refusal| refusal.reason),

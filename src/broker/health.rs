@@ -39,24 +39,44 @@ impl Broker {
             let mut trouble = store.trouble();
             // A server that is away would keep the answer waiting. A full disk can still be read.
             if trouble.is_none() || !store.is_shared() {
-                trouble = trouble.or(self.examine(store, &mut health).await.err().map(|error| error.to_string()));
+                trouble = trouble.or(self
+                    .examine(store, &mut health)
+                    .await
+                    .err()
+                    .map(|error| error.to_string()));
             }
             if let Some(cause) = trouble {
                 let explanation = format!(
                     "The store cannot be written: {cause}. Asynchronous senders get busy, and all resumes by itself when it is back."
                 );
-                health.problems.insert(0, Finding { explanation, ..Finding::default() });
+                health.problems.insert(
+                    0,
+                    Finding {
+                        explanation,
+                        ..Finding::default()
+                    },
+                );
             }
         }
-        Health { ok: health.problems.is_empty(), ..health }
+        Health {
+            ok: health.problems.is_empty(),
+            ..health
+        }
     }
 
     async fn examine(&self, store: &Store, health: &mut Health) -> Result<(), MonitorError> {
-        let Overview { counts, pauses, nodes_down, domains } = store.overview().await?;
+        let Overview {
+            counts,
+            pauses,
+            nodes_down,
+            domains,
+        } = store.overview().await?;
         let waiting = |is_meant: &dyn Fn(&Count) -> bool| -> i64 {
             counts
                 .iter()
-                .filter(|count| matches!(count.status, Status::New | Status::Retry) && is_meant(count))
+                .filter(|count| {
+                    matches!(count.status, Status::New | Status::Retry) && is_meant(count)
+                })
                 .map(|count| count.count)
                 .sum()
         };
@@ -66,22 +86,38 @@ impl Broker {
             (None, vec![Status::Hold]),
             (Some(Kind::Subscription), vec![Status::Retry]),
         ];
-        for (kind, statuses) in
-            groups.into_iter().filter(|(_, statuses)| counts.iter().any(|count| statuses.contains(&count.status)))
+        for (kind, statuses) in groups
+            .into_iter()
+            .filter(|(_, statuses)| counts.iter().any(|count| statuses.contains(&count.status)))
         {
-            for item in
-                store.list(Filter { kind, statuses, oldest_first: true, limit: LISTED, ..Filter::default() }).await?
+            for item in store
+                .list(Filter {
+                    kind,
+                    statuses,
+                    oldest_first: true,
+                    limit: LISTED,
+                    ..Filter::default()
+                })
+                .await?
             {
-                let Some(message) = store.message(&item).await? else { continue };
+                let Some(message) = store.message(&item).await? else {
+                    continue;
+                };
                 let history = message.history_of(item.id);
                 let mends_itself = match item.status {
-                    Status::Hold => !message.is_whole() && item.created + SEGMENT_PATIENCE > jiff::Timestamp::now(),
-                    Status::Retry => {
-                        history.errors.last().is_none_or(|error| error.reason != Reason::TargetUnreachable.word())
+                    Status::Hold => {
+                        !message.is_whole()
+                            && item.created + SEGMENT_PATIENCE > jiff::Timestamp::now()
                     }
+                    Status::Retry => history
+                        .errors
+                        .last()
+                        .is_none_or(|error| error.reason != Reason::TargetUnreachable.word()),
                     _ => false,
                 };
-                health.problems.extend((!mends_itself).then(|| own_state(history, &message)));
+                health
+                    .problems
+                    .extend((!mends_itself).then(|| own_state(history, &message)));
             }
         }
         health.problems.sort_by_key(|problem| problem.id);
@@ -94,10 +130,15 @@ impl Broker {
                 node: (pause.scope == Scope::Node).then(|| pause.name.clone()),
                 ..Finding::default()
             };
-            health.problems.extend((count > 0).then(|| finding.fixed_by(Fix::Resume { resume: pause.clone() })));
+            health.problems.extend((count > 0).then(|| {
+                finding.fixed_by(Fix::Resume {
+                    resume: pause.clone(),
+                })
+            }));
         }
         for node in &nodes_down {
-            let count = waiting(&|count| count.kind == Kind::Publication && count.target == *node).max(1);
+            let count =
+                waiting(&|count| count.kind == Kind::Publication && count.target == *node).max(1);
             let explanation = format!(
                 "{} because the node {node} is down. Delivery resumes by itself when it is back.",
                 in_words(count)
@@ -109,11 +150,20 @@ impl Broker {
                 ..Finding::default()
             });
         }
-        (health.counts, health.pauses, health.nodes_down, health.domains) = (counts, pauses, nodes_down, domains);
+        (
+            health.counts,
+            health.pauses,
+            health.nodes_down,
+            health.domains,
+        ) = (counts, pauses, nodes_down, domains);
         Ok(())
     }
 }
 
 fn in_words(count: i64) -> String {
-    if count == 1 { "1 item waits".into() } else { format!("{count} items wait") }
+    if count == 1 {
+        "1 item waits".into()
+    } else {
+        format!("{count} items wait")
+    }
 }

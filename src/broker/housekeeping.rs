@@ -45,11 +45,20 @@ impl Broker {
             Some(age) => store.purge(now - age.0).await?,
             None => 0,
         };
-        let calls_purged = store.purge_calls(now - ages.calls.unwrap_or(settings.log_retention).0).await?;
-        let done = Archived { archived, purged, calls_purged };
+        let calls_purged = store
+            .purge_calls(now - ages.calls.unwrap_or(settings.log_retention).0)
+            .await?;
+        let done = Archived {
+            archived,
+            purged,
+            calls_purged,
+        };
         if done != Archived::default() || by != SCHEDULE {
-            let detail = format!("{archived} archived, {purged} purged, {calls_purged} logged calls purged");
-            store.note_action("APPMSGARCH".into(), by.into(), "archive", detail).await?;
+            let detail =
+                format!("{archived} archived, {purged} purged, {calls_purged} logged calls purged");
+            store
+                .note_action("APPMSGARCH".into(), by.into(), "archive", detail)
+                .await?;
         }
         Ok(done)
     }
@@ -59,7 +68,9 @@ impl Broker {
         while self.store.is_some() {
             let every = self.setup().config.settings.archive.every.0;
             tokio::time::sleep(every.min(SCHEDULE_CHECK)).await;
-            if last.map_or(started.elapsed() >= every.min(FIRST_RUN), |last| last.elapsed() >= every) {
+            if last.map_or(started.elapsed() >= every.min(FIRST_RUN), |last| {
+                last.elapsed() >= every
+            }) {
                 last = Some(Instant::now());
                 if let Err(error) = self.archive(Ages::default(), SCHEDULE).await {
                     tracing::warn!("archiving failed, and will be tried again: {error}");

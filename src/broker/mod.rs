@@ -65,9 +65,21 @@ pub struct Broker {
 impl Setup {
     async fn new(config: Config, memory: &Budget) -> Arc<Self> {
         let settings = &config.settings;
-        let courier = Courier::new(settings.delivery.timeout.0, settings.limits.for_bodies(), memory.clone()).await;
-        let handlers = settings.limits.handlers.map(|count| Semaphore::new(count.min(Semaphore::MAX_PERMITS)).into());
-        Arc::new(Self { config, courier, handlers })
+        let courier = Courier::new(
+            settings.delivery.timeout.0,
+            settings.limits.for_bodies(),
+            memory.clone(),
+        )
+        .await;
+        let handlers = settings
+            .limits
+            .handlers
+            .map(|count| Semaphore::new(count.min(Semaphore::MAX_PERMITS)).into());
+        Arc::new(Self {
+            config,
+            courier,
+            handlers,
+        })
     }
 }
 
@@ -75,7 +87,12 @@ impl Broker {
     pub async fn new(config: Config, store: Option<Store>, stubs: Arc<dyn Stubs>) -> Self {
         let memory = Budget::new(Limits::bytes(config.settings.limits.memory));
         let setup = ArcSwap::new(Setup::new(config, &memory).await);
-        Self { setup, store, stubs, memory }
+        Self {
+            setup,
+            store,
+            stubs,
+            memory,
+        }
     }
 
     pub fn setup(&self) -> Arc<Setup> {

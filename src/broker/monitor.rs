@@ -47,19 +47,22 @@ pub struct Refused {
 
 impl Broker {
     pub fn needed_store(&self) -> Result<&Store, MonitorError> {
-        self.store()
-            .ok_or_else(|| MonitorError::Refused("this gateway runs with --store none, so it keeps no messages".into()))
+        self.store().ok_or_else(|| {
+            MonitorError::Refused(
+                "this gateway runs with --store none, so it keeps no messages".into(),
+            )
+        })
     }
 
     pub async fn item(&self, id: TransactionId) -> Result<Item, MonitorError> {
-        self.needed_store()?
-            .find(id)
-            .await?
-            .ok_or_else(|| MonitorError::NotFound(format!("no instance or contract has the id {id}")))
+        self.needed_store()?.find(id).await?.ok_or_else(|| {
+            MonitorError::NotFound(format!("no instance or contract has the id {id}"))
+        })
     }
 
     pub async fn message_of(&self, item: &Item) -> Result<Message, MonitorError> {
-        let moved = || MonitorError::NotFound(format!("{} has just been archived or deleted", item.id));
+        let moved =
+            || MonitorError::NotFound(format!("{} has just been archived or deleted", item.id));
         self.needed_store()?.message(item).await?.ok_or_else(moved)
     }
 
@@ -70,11 +73,15 @@ impl Broker {
             let mut items = Vec::new();
             for id in ids {
                 match self.item(*id).await {
-                    Ok(item) if item.archived => acted
-                        .refused
-                        .push(Refused { id: *id, explanation: format!("{id} is archived, and stays as it is") }),
+                    Ok(item) if item.archived => acted.refused.push(Refused {
+                        id: *id,
+                        explanation: format!("{id} is archived, and stays as it is"),
+                    }),
                     Ok(item) => items.push(item),
-                    Err(MonitorError::NotFound(explanation)) => acted.refused.push(Refused { id: *id, explanation }),
+                    Err(MonitorError::NotFound(explanation)) => acted.refused.push(Refused {
+                        id: *id,
+                        explanation,
+                    }),
                     Err(error) => return Err(error),
                 }
             }
@@ -84,11 +91,22 @@ impl Broker {
     }
 
     /// Acts on all that match and allow the action, oldest first, up to those that exist now.
-    pub async fn act_on_all(&self, mut filter: Filter, change: Change) -> Result<Acted, MonitorError> {
+    pub async fn act_on_all(
+        &self,
+        mut filter: Filter,
+        change: Change,
+    ) -> Result<Acted, MonitorError> {
         // What somebody cancelled runs again only if the filter asks for it.
-        let allowing = Status::ALL.iter().copied().filter(|status| status.after(change.action).is_some());
+        let allowing = Status::ALL
+            .iter()
+            .copied()
+            .filter(|status| status.after(change.action).is_some());
         let wanted = |status: &Status| {
-            if filter.statuses.is_empty() { *status != Status::Cancelled } else { filter.statuses.contains(status) }
+            if filter.statuses.is_empty() {
+                *status != Status::Cancelled
+            } else {
+                filter.statuses.contains(status)
+            }
         };
         let statuses: Vec<_> = allowing.clone().filter(wanted).collect();
         if statuses.is_empty() {
@@ -99,14 +117,30 @@ impl Broker {
             )));
         }
         self.refuse_unknown_names(&filter).await?;
-        let newest =
-            self.needed_store()?.list(Filter { limit: 1, ..Filter::default() }).await?.pop().map(|item| item.id);
-        filter = Filter { statuses, oldest_first: true, archived: false, after: None, limit: BATCH, ..filter };
+        let newest = self
+            .needed_store()?
+            .list(Filter {
+                limit: 1,
+                ..Filter::default()
+            })
+            .await?
+            .pop()
+            .map(|item| item.id);
+        filter = Filter {
+            statuses,
+            oldest_first: true,
+            archived: false,
+            after: None,
+            limit: BATCH,
+            ..filter
+        };
         let mut acted = Acted::default();
         loop {
             let mut items = self.needed_store()?.list(filter.clone()).await?;
             items.retain(|item| Some(item.id) <= newest);
-            let Some(last) = items.last() else { return Ok(acted) };
+            let Some(last) = items.last() else {
+                return Ok(acted);
+            };
             filter.after = Some(last.id);
             if change.action == Action::Release {
                 items = self.with_all_segments(items).await?;
@@ -120,17 +154,27 @@ impl Broker {
     async fn refuse_unknown_names(&self, filter: &Filter) -> Result<(), MonitorError> {
         let (counts, setup) = (self.needed_store()?.overview().await?.counts, self.setup());
         let catalog = &setup.config.catalog;
-        let operation = filter.operation.as_deref().filter(|name| counts.iter().all(|count| count.operation != *name));
-        let node = filter
-            .node
+        let operation = filter
+            .operation
             .as_deref()
-            .filter(|name| counts.iter().all(|count| count.sender != *name && count.target != *name));
-        let queues: BTreeSet<_> =
-            catalog.queue_names().into_iter().chain(counts.iter().map(|count| count.queue.as_str())).collect();
-        let queue = filter.queue.as_deref().filter(|name| !queues.contains(name));
-        let problem = catalog
-            .doubt(operation, node)
-            .or(queue.map(|name| format!("there is no queue {name}. There are: {}.", list(&queues))));
+            .filter(|name| counts.iter().all(|count| count.operation != *name));
+        let node = filter.node.as_deref().filter(|name| {
+            counts
+                .iter()
+                .all(|count| count.sender != *name && count.target != *name)
+        });
+        let queues: BTreeSet<_> = catalog
+            .queue_names()
+            .into_iter()
+            .chain(counts.iter().map(|count| count.queue.as_str()))
+            .collect();
+        let queue = filter
+            .queue
+            .as_deref()
+            .filter(|name| !queues.contains(name));
+        let problem =
+            catalog.doubt(operation, node).or(queue
+                .map(|name| format!("there is no queue {name}. There are: {}.", list(&queues))));
         problem.map_or(Ok(()), |problem| Err(MonitorError::NotFound(problem)))
     }
 
@@ -145,25 +189,46 @@ impl Broker {
         Ok(whole)
     }
 
-    async fn apply(&self, items: Vec<Item>, change: &Change, acted: &mut Acted) -> Result<(), MonitorError> {
-        for (item, result) in items.iter().zip(self.needed_store()?.change(items.clone(), change.clone()).await?) {
+    async fn apply(
+        &self,
+        items: Vec<Item>,
+        change: &Change,
+        acted: &mut Acted,
+    ) -> Result<(), MonitorError> {
+        for (item, result) in items.iter().zip(
+            self.needed_store()?
+                .change(items.clone(), change.clone())
+                .await?,
+        ) {
             match result {
                 Ok(status) => {
                     acted.count += 1;
-                    acted.changed.push(Changed { id: item.id, status });
+                    acted.changed.push(Changed {
+                        id: item.id,
+                        status,
+                    });
                 }
-                Err(status) => acted
-                    .refused
-                    .push(Refused { id: item.id, explanation: self.why_not(item, status, change.action).await }),
+                Err(status) => acted.refused.push(Refused {
+                    id: item.id,
+                    explanation: self.why_not(item, status, change.action).await,
+                }),
             }
         }
         Ok(())
     }
 
     async fn why_not(&self, item: &Item, status: Status, action: Action) -> String {
-        let allowing =
-            list(Status::ALL.iter().filter(|status| status.after(action).is_some()).map(|status| status.label()));
-        let mut explanation = format!("{} is {}, and {action} applies only to {allowing}", item.id, status.label());
+        let allowing = list(
+            Status::ALL
+                .iter()
+                .filter(|status| status.after(action).is_some())
+                .map(|status| status.label()),
+        );
+        let mut explanation = format!(
+            "{} is {}, and {action} applies only to {allowing}",
+            item.id,
+            status.label()
+        );
         if let (Kind::Instance, Ok(message)) = (item.kind, self.message_of(item).await) {
             let contracts = list(
                 message
@@ -173,35 +238,72 @@ impl Broker {
                     .map(|contract| format!("{} ({})", contract.item.id, contract.item.target)),
             );
             if !contracts.is_empty() {
-                explanation += &format!(". It is an instance: you may mean its contract {contracts}");
+                explanation +=
+                    &format!(". It is an instance: you may mean its contract {contracts}");
             }
         }
         explanation
     }
 
-    pub async fn edit(&self, id: TransactionId, segment: u32, text: String, by: String) -> Result<Acted, MonitorError> {
+    pub async fn edit(
+        &self,
+        id: TransactionId,
+        segment: u32,
+        text: String,
+        by: String,
+    ) -> Result<Acted, MonitorError> {
         let (item, setup) = (self.item(id).await?, self.setup());
         let original = self.needed_store()?.segment(&item, segment, false).await?;
-        let original = original.ok_or_else(|| MonitorError::NotFound(format!("{id} has no segment {segment}")))?;
+        let original = original
+            .ok_or_else(|| MonitorError::NotFound(format!("{id} has no segment {segment}")))?;
         let to_peoplesoft = item.kind == Kind::Subscription
-            || setup.config.catalog.node(&item.target).is_some_and(|node| node.kind == NodeKind::PeopleSoft);
-        let has_stars =
-            text.contains("***") && matches!(body::redact(&text), std::borrow::Cow::Owned(hidden) if hidden == text);
+            || setup
+                .config
+                .catalog
+                .node(&item.target)
+                .is_some_and(|node| node.kind == NodeKind::PeopleSoft);
+        let has_stars = text.contains("***")
+            && matches!(body::redact(&text), std::borrow::Cow::Owned(hidden) if hidden == text);
         if has_stars && matches!(body::redact(&original.text()), std::borrow::Cow::Owned(_)) {
             return Err(MonitorError::Refused(
                 "the new body still has the stars that hide a password. Type the password in their place".into(),
             ));
         }
         let was_xml = original.start(256).0.trim_start().starts_with('<');
-        let expect = if to_peoplesoft && was_xml { Expect::Xml } else { Expect::AnyText };
-        let content_type =
-            original.content_type().filter(|_| original.encoding() == encoding_rs::UTF_8).map(Into::into);
-        let edited = Segment { bytes: text.into(), content_type, from_envelope: true, ..Segment::default() };
-        let (limits, mut lease) = (setup.config.settings.limits.for_bodies(), self.memory.lease());
+        let expect = if to_peoplesoft && was_xml {
+            Expect::Xml
+        } else {
+            Expect::AnyText
+        };
+        let content_type = original
+            .content_type()
+            .filter(|_| original.encoding() == encoding_rs::UTF_8)
+            .map(Into::into);
+        let edited = Segment {
+            bytes: text.into(),
+            content_type,
+            from_envelope: true,
+            ..Segment::default()
+        };
+        let (limits, mut lease) = (
+            setup.config.settings.limits.for_bodies(),
+            self.memory.lease(),
+        );
         let checked = pool::run_if_large(edited.bytes.len(), move || {
-            body::decode(&edited, expect, limits, &mut lease, |_| Ok(())).map(|body| Payload::compact(&body))
+            body::decode(&edited, expect, limits, &mut lease, |_| Ok(()))
+                .map(|body| Payload::compact(&body))
         });
-        let body = checked.await.map_err(|refusal| MonitorError::Refused(refusal.explanation))?;
-        self.act(&[id], Change { action: Action::Edit, by, body: Some((segment, body)) }).await
+        let body = checked
+            .await
+            .map_err(|refusal| MonitorError::Refused(refusal.explanation))?;
+        self.act(
+            &[id],
+            Change {
+                action: Action::Edit,
+                by,
+                body: Some((segment, body)),
+            },
+        )
+        .await
     }
 }

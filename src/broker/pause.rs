@@ -16,7 +16,12 @@ pub struct Switched {
 }
 
 impl Broker {
-    pub async fn set_paused(&self, mut pause: Pause, is_paused: bool, by: String) -> Result<Switched, MonitorError> {
+    pub async fn set_paused(
+        &self,
+        mut pause: Pause,
+        is_paused: bool,
+        by: String,
+    ) -> Result<Switched, MonitorError> {
         let (store, setup) = (self.needed_store()?, self.setup());
         let (catalog, overview) = (&setup.config.catalog, store.overview().await?);
         let mut known: Vec<&str> = match pause.scope {
@@ -26,11 +31,23 @@ impl Broker {
                 .into_iter()
                 .chain(overview.counts.iter().map(|count| count.queue.as_str()))
                 .collect(),
-            Scope::Node => catalog.definitions().nodes.keys().map(String::as_str).collect(),
+            Scope::Node => catalog
+                .definitions()
+                .nodes
+                .keys()
+                .map(String::as_str)
+                .collect(),
             Scope::Dispatcher => {
-                let aliases = [["broker", "instance"], ["publication", "pub"], ["subscription", "sub"]];
+                let aliases = [
+                    ["broker", "instance"],
+                    ["publication", "pub"],
+                    ["subscription", "sub"],
+                ];
                 let is_meant = |(kind, aliases): &(&Kind, [&str; 2])| {
-                    aliases.iter().chain([&kind.dispatcher()]).any(|name| name.eq_ignore_ascii_case(&pause.name))
+                    aliases
+                        .iter()
+                        .chain([&kind.dispatcher()])
+                        .any(|name| name.eq_ignore_ascii_case(&pause.name))
                 };
                 pause.name = Kind::ALL
                     .iter()
@@ -41,8 +58,13 @@ impl Broker {
             }
         };
         // A pause outlives its entry in the config, and must still be liftable.
-        known
-            .extend(overview.pauses.iter().filter(|other| other.scope == pause.scope).map(|other| other.name.as_str()));
+        known.extend(
+            overview
+                .pauses
+                .iter()
+                .filter(|other| other.scope == pause.scope)
+                .map(|other| other.name.as_str()),
+        );
         if !known.contains(&pause.name.as_str()) {
             known.sort_unstable();
             known.dedup();

@@ -7,7 +7,9 @@ use super::{Admitted, Broker, MonitorError};
 use crate::body::{Expect, Payload, Segment};
 use crate::catalog::{Node, NodeKind, Target, today};
 use crate::connector::{Connector, Request};
-use crate::model::{Context, Field, Mode, Source, Transaction, TransactionId, TrxType, did_you_mean, list};
+use crate::model::{
+    Context, Field, Mode, Source, Transaction, TransactionId, TrxType, did_you_mean, list,
+};
 use crate::target::{Parcel, Setback};
 
 pub struct Published {
@@ -28,7 +30,8 @@ impl Broker {
     ) -> Result<Published, MonitorError> {
         let setup = self.setup();
         let catalog = &setup.config.catalog;
-        let refused = |refusal: crate::model::Refusal| MonitorError::Refused(refusal.full_explanation());
+        let refused =
+            |refusal: crate::model::Refusal| MonitorError::Refused(refusal.full_explanation());
         let outbound = || {
             catalog
                 .definitions()
@@ -36,64 +39,130 @@ impl Broker {
                 .iter()
                 .filter(|row| !row.kind.is_inbound() && to.is_none_or(|to| to == row.node))
         };
-        let mut rows: Vec<_> = outbound().filter(|row| row.operation == name || row.versioned_name() == name).collect();
-        rows.sort_by_key(|row| (catalog.default_version(&row.operation) != Some(&row.version), &row.version, row.kind));
+        let mut rows: Vec<_> = outbound()
+            .filter(|row| row.operation == name || row.versioned_name() == name)
+            .collect();
+        rows.sort_by_key(|row| {
+            (
+                catalog.default_version(&row.operation) != Some(&row.version),
+                &row.version,
+                row.kind,
+            )
+        });
         rows.dedup_by_key(|row| (&row.version, row.kind));
         let row = match rows[..] {
             [] => {
-                let near = did_you_mean(name, outbound().take(2000).map(|row| row.operation.as_str()));
-                let fix = near.unwrap_or_else(|| "Add a [[transaction]] of type OA or OS for the receiver.".into());
+                let near = did_you_mean(
+                    name,
+                    outbound().take(2000).map(|row| row.operation.as_str()),
+                );
+                let fix = near.unwrap_or_else(|| {
+                    "Add a [[transaction]] of type OA or OS for the receiver.".into()
+                });
                 return Err(MonitorError::NotFound(format!(
                     "{name} has no outbound transaction{}. {fix}",
                     to.map(|to| format!(" to {to}")).unwrap_or_default()
                 )));
             }
             [first, second, ..]
-                if first.version != second.version && catalog.default_version(name) != Some(&first.version) =>
+                if first.version != second.version
+                    && catalog.default_version(name) != Some(&first.version) =>
             {
-                return Err(MonitorError::Refused(format!("{name} could be {}. Name the version.", list(&rows))));
+                return Err(MonitorError::Refused(format!(
+                    "{name} could be {}. Name the version.",
+                    list(&rows)
+                )));
             }
             [first, ..] => first,
         };
-        let kind = if row.kind.mode() == Mode::Async { TrxType::InboundAsync } else { TrxType::InboundSync };
-        let transaction = Arc::new(Transaction::new(catalog.local_node(), &row.operation, &row.version, kind));
+        let kind = if row.kind.mode() == Mode::Async {
+            TrxType::InboundAsync
+        } else {
+            TrxType::InboundSync
+        };
+        let transaction = Arc::new(Transaction::new(
+            catalog.local_node(),
+            &row.operation,
+            &row.version,
+            kind,
+        ));
         let mut request = Request::new(Connector::Http);
-        for (field, value) in [(Field::Operation, name), (Field::To, to.unwrap_or_default()), (Field::OrigUser, by)] {
+        for (field, value) in [
+            (Field::Operation, name),
+            (Field::To, to.unwrap_or_default()),
+            (Field::OrigUser, by),
+        ] {
             request.credentials.offer(field, value, Source::Header);
         }
-        request.segments.push(Segment { bytes: text.into(), from_envelope: true, ..Segment::default() });
-        let targets =
-            catalog.route(&transaction, catalog.local_node(), &request.credentials, today()).map_err(refused)?;
+        request.segments.push(Segment {
+            bytes: text.into(),
+            from_envelope: true,
+            ..Segment::default()
+        });
+        let targets = catalog
+            .route(
+                &transaction,
+                catalog.local_node(),
+                &request.credentials,
+                today(),
+            )
+            .map_err(refused)?;
         let names: Vec<_> = targets.iter().map(|row| row.node.clone()).collect();
         if names.is_empty() {
             return Err(MonitorError::Refused(format!(
                 "every outbound transaction of {name}, or its node, is inactive or not yet effective"
             )));
         }
-        let to_peoplesoft =
-            names.iter().any(|name| catalog.node(name).is_some_and(|node| node.kind == NodeKind::PeopleSoft));
+        let to_peoplesoft = names.iter().any(|name| {
+            catalog
+                .node(name)
+                .is_some_and(|node| node.kind == NodeKind::PeopleSoft)
+        });
         let admitted = Admitted {
-            node: Arc::new(Node { name: catalog.local_node().into(), ..Node::default() }),
+            node: Arc::new(Node {
+                name: catalog.local_node().into(),
+                ..Node::default()
+            }),
             operation: catalog.operation(&row.operation).cloned(),
             transaction,
             targets,
             stops_here: false,
             has_stub: false,
-            expect: if to_peoplesoft { Expect::Xml } else { Expect::AnyText },
+            expect: if to_peoplesoft {
+                Expect::Xml
+            } else {
+                Expect::AnyText
+            },
             user: None,
             variables: Vec::new(),
         };
-        let decoded = self.decode(&setup, admitted, &request, self.memory.lease()).await.map_err(refused)?;
+        let decoded = self
+            .decode(&setup, admitted, &request, self.memory.lease())
+            .await
+            .map_err(refused)?;
         let id = TransactionId::generate();
         let reply = match kind.mode() {
-            Mode::Async => self.accept(&setup, &decoded, &request, id, "", Context::default).await.map(|_| None),
+            Mode::Async => self
+                .accept(&setup, &decoded, &request, id, "", Context::default)
+                .await
+                .map(|_| None),
             _ => self
-                .call(&setup, &decoded, &request.credentials, id, Context::default())
+                .call(
+                    &setup,
+                    &decoded,
+                    &request.credentials,
+                    id,
+                    Context::default(),
+                )
                 .await
                 .result
                 .map(|answer| Some(answer.body)),
         };
-        Ok(Published { id, targets: names, reply: reply.map_err(refused)? })
+        Ok(Published {
+            id,
+            targets: names,
+            reply: reply.map_err(refused)?,
+        })
     }
 
     /// Whether a node answers, and what to say about it. An external system gets an empty post that says `ping`.
@@ -112,7 +181,11 @@ impl Broker {
                 format!(
                     "The folder {} {}.",
                     path.display(),
-                    if path.is_dir() { "exists" } else { "does not exist yet" }
+                    if path.is_dir() {
+                        "exists"
+                    } else {
+                        "does not exist yet"
+                    }
                 ),
             ));
         }
@@ -137,7 +210,13 @@ impl Broker {
         };
         let started = std::time::Instant::now();
         Ok(match setup.courier.to_node(node, parcel).await {
-            Ok(_) => (true, format!("The node {name} answered in {} ms.", started.elapsed().as_millis())),
+            Ok(_) => (
+                true,
+                format!(
+                    "The node {name} answered in {} ms.",
+                    started.elapsed().as_millis()
+                ),
+            ),
             Err(setback) => (false, Setback::into_refusal(setback).full_explanation()),
         })
     }

@@ -58,15 +58,29 @@ impl Catalog {
             let first = history.first();
             if first.kind.is_inbound() {
                 for name in history.names() {
-                    inbound.entry(name).or_default().entry(first.node.clone()).or_default().push(index);
+                    inbound
+                        .entry(name)
+                        .or_default()
+                        .entry(first.node.clone())
+                        .or_default()
+                        .push(index);
                 }
             } else {
-                outbound.entry(first.operation.clone()).or_default().push(index);
+                outbound
+                    .entry(first.operation.clone())
+                    .or_default()
+                    .push(index);
             }
         }
         let mut inbound_names: Vec<_> = inbound.keys().cloned().collect();
         inbound_names.sort_by_cached_key(|name| (name.to_lowercase(), name.clone()));
-        Self { definitions, histories, inbound, outbound, inbound_names }
+        Self {
+            definitions,
+            histories,
+            inbound,
+            outbound,
+            inbound_names,
+        }
     }
 
     pub fn definitions(&self) -> &Definitions {
@@ -87,13 +101,21 @@ impl Catalog {
 
     /// Whether some transaction has exactly this operation.
     pub fn has_operation(&self, name: &str) -> bool {
-        let mut inbound = self.inbound.get(name).into_iter().flat_map(|by_node| by_node.values().flatten());
-        self.outbound.contains_key(name) || inbound.any(|index| self.histories[*index].first().operation == name)
+        let mut inbound = self
+            .inbound
+            .get(name)
+            .into_iter()
+            .flat_map(|by_node| by_node.values().flatten());
+        self.outbound.contains_key(name)
+            || inbound.any(|index| self.histories[*index].first().operation == name)
     }
 
     /// The operation and the version in a name that a person gave as `NAME` or `NAME.version`.
     pub fn split_version<'a>(&self, name: &'a str) -> (&'a str, Option<&'a str>) {
-        let mut dots = name.match_indices('.').map(|(dot, _)| dot).filter(|_| !self.has_operation(name));
+        let mut dots = name
+            .match_indices('.')
+            .map(|(dot, _)| dot)
+            .filter(|_| !self.has_operation(name));
         dots.find(|dot| self.has_operation(&name[..*dot]))
             .map_or((name, None), |dot| (&name[..dot], Some(&name[dot + 1..])))
     }
@@ -105,10 +127,16 @@ impl Catalog {
 
     /// The messages of `OPERATION.version`, or of an operation's default or only version.
     pub fn messages_named(&self, name: &str) -> Option<&Messages> {
-        let versioned = name.match_indices('.').find_map(|(dot, _)| self.messages(&name[..dot], &name[dot + 1..]));
+        let versioned = name
+            .match_indices('.')
+            .find_map(|(dot, _)| self.messages(&name[..dot], &name[dot + 1..]));
         let by_default = || self.messages(name, self.default_version(name)?);
         versioned.or_else(by_default).or_else(|| {
-            self.operation(name).filter(|operation| operation.versions.len() == 1)?.versions.values().next()
+            self.operation(name)
+                .filter(|operation| operation.versions.len() == 1)?
+                .versions
+                .values()
+                .next()
         })
     }
 
@@ -124,12 +152,18 @@ impl Catalog {
 
     /// The name of an operation's queue. One with no queue has its own.
     pub fn queue_name<'a>(&'a self, operation: &'a str) -> &'a str {
-        self.operation(operation).and_then(|operation| operation.queue.as_deref()).unwrap_or(operation)
+        self.operation(operation)
+            .and_then(|operation| operation.queue.as_deref())
+            .unwrap_or(operation)
     }
 
     /// The queues that are defined, and those that asynchronous operations have of their own.
     pub fn queue_names(&self) -> BTreeSet<&str> {
-        let asynchronous = self.definitions.transactions.iter().filter(|row| row.kind.mode() == Mode::Async);
+        let asynchronous = self
+            .definitions
+            .transactions
+            .iter()
+            .filter(|row| row.kind.mode() == Mode::Async);
         asynchronous
             .map(|row| self.queue_name(&row.operation))
             .chain(self.definitions.queues.keys().map(String::as_str))
@@ -137,12 +171,18 @@ impl Catalog {
     }
 
     pub fn queue(&self, name: &str) -> &Queue {
-        static DEFAULT: Queue = Queue { ordered: true, partition_by: Vec::new(), archive: true };
+        static DEFAULT: Queue = Queue {
+            ordered: true,
+            partition_by: Vec::new(),
+            archive: true,
+        };
         self.definitions.queues.get(name).unwrap_or(&DEFAULT)
     }
 
     /// The name of an operation's service. One with no service is its own.
     pub fn service_name<'a>(&'a self, operation: &'a str) -> &'a str {
-        self.operation(operation).and_then(|operation| operation.service.as_deref()).unwrap_or(operation)
+        self.operation(operation)
+            .and_then(|operation| operation.service.as_deref())
+            .unwrap_or(operation)
     }
 }

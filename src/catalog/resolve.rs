@@ -6,7 +6,9 @@ use indexmap::IndexMap;
 use jiff::civil::Date;
 
 use super::Catalog;
-use crate::model::{ANONYMOUS, ANY_NODE, Credentials, Field, Mode, Reason, Refusal, Transaction, is_named, list};
+use crate::model::{
+    ANONYMOUS, ANY_NODE, Credentials, Field, Mode, Reason, Refusal, Transaction, is_named, list,
+};
 
 /// What a request asks for.
 #[derive(Clone, Copy, Debug)]
@@ -20,7 +22,9 @@ pub struct Ask<'a> {
 
 /// Effective dates are days in UTC.
 pub fn today() -> Date {
-    jiff::tz::Offset::UTC.to_datetime(jiff::Timestamp::now()).date()
+    jiff::tz::Offset::UTC
+        .to_datetime(jiff::Timestamp::now())
+        .date()
 }
 
 /// Rows that differ only in date, oldest first. Never empty.
@@ -30,9 +34,14 @@ impl History {
     pub fn group(transactions: &[Arc<Transaction>]) -> Vec<Self> {
         let mut groups: IndexMap<_, Vec<_>> = IndexMap::new();
         for row in transactions {
-            groups.entry((&row.node, &row.operation, &row.version, row.kind)).or_default().push(row.clone());
+            groups
+                .entry((&row.node, &row.operation, &row.version, row.kind))
+                .or_default()
+                .push(row.clone());
         }
-        groups.values_mut().for_each(|rows| rows.sort_by_key(|row| row.effective));
+        groups
+            .values_mut()
+            .for_each(|rows| rows.sort_by_key(|row| row.effective));
         groups.into_values().map(Self).collect()
     }
 
@@ -45,9 +54,14 @@ impl History {
     }
 
     pub fn names(&self) -> Vec<String> {
-        let plain = self.0.iter().filter_map(|row| row.external_name.as_ref()).chain([&self.first().operation]);
-        let mut names: Vec<_> =
-            plain.flat_map(|name| [name.clone(), format!("{name}.{}", self.first().version)]).collect();
+        let plain = self
+            .0
+            .iter()
+            .filter_map(|row| row.external_name.as_ref())
+            .chain([&self.first().operation]);
+        let mut names: Vec<_> = plain
+            .flat_map(|name| [name.clone(), format!("{name}.{}", self.first().version)])
+            .collect();
         names.sort();
         names.dedup();
         names
@@ -57,8 +71,17 @@ impl History {
 impl<'a> Ask<'a> {
     /// `None` if the request names no operation.
     pub fn of(credentials: &'a Credentials, today: Date) -> Option<Self> {
-        let (node, name) = (credentials.get(Field::Node).unwrap_or(ANONYMOUS), credentials.get(Field::Operation)?);
-        Some(Self { node, name, mode: credentials.mode(), version: credentials.get(Field::Version), today })
+        let (node, name) = (
+            credentials.get(Field::Node).unwrap_or(ANONYMOUS),
+            credentials.get(Field::Operation)?,
+        );
+        Some(Self {
+            node,
+            name,
+            mode: credentials.mode(),
+            version: credentials.get(Field::Version),
+            today,
+        })
     }
 
     pub(super) fn names(&self, row: &Transaction) -> bool {
@@ -77,7 +100,9 @@ impl Catalog {
     pub fn resolve(&self, ask: Ask) -> Result<Arc<Transaction>, Refusal> {
         let mut candidates = self.candidates(ask);
         if candidates.len() > 1 && ask.version.is_none() {
-            let is_default = |row: &&Arc<Transaction>| self.default_version(&row.operation) == Some(&row.version);
+            let is_default = |row: &&Arc<Transaction>| {
+                self.default_version(&row.operation) == Some(&row.version)
+            };
             if candidates.iter().any(is_default) {
                 candidates.retain(is_default);
             }
@@ -101,18 +126,25 @@ impl Catalog {
     /// The active rows that fit, before any default version is applied.
     pub fn candidates(&self, ask: Ask) -> Vec<&Arc<Transaction>> {
         let current = |node| {
-            let rows = self.histories_of(ask.name, node).filter_map(|history| history.current(ask.today));
+            let rows = self
+                .histories_of(ask.name, node)
+                .filter_map(|history| history.current(ask.today));
             rows.filter(|row| ask.admits(row)).collect::<Vec<_>>()
         };
         // A node's own inactive row shuts it out of the any-node rows too.
-        let mut rows = Some(current(ask.node)).filter(|own| !own.is_empty()).unwrap_or_else(|| current(ANY_NODE));
+        let mut rows = Some(current(ask.node))
+            .filter(|own| !own.is_empty())
+            .unwrap_or_else(|| current(ANY_NODE));
         rows.retain(|row| row.active);
         rows
     }
 
     pub(super) fn histories_of(&self, name: &str, node: &str) -> impl Iterator<Item = &History> {
         let indexes = self.inbound.get(name).and_then(|by_node| by_node.get(node));
-        indexes.into_iter().flatten().map(|index| &self.histories[*index])
+        indexes
+            .into_iter()
+            .flatten()
+            .map(|index| &self.histories[*index])
     }
 
     pub fn default_version(&self, operation: &str) -> Option<&String> {

@@ -16,19 +16,35 @@ impl Catalog {
         kind: TrxType,
         today: Date,
     ) -> impl Iterator<Item = &Arc<Transaction>> {
-        let histories = self.outbound.get(operation).into_iter().flatten().map(|index| &self.histories[*index]);
+        let histories = self
+            .outbound
+            .get(operation)
+            .into_iter()
+            .flatten()
+            .map(|index| &self.histories[*index]);
         histories
             .filter_map(move |history| history.current(today))
             .filter(move |row| row.version == version && row.kind == kind)
     }
 
     /// The node that the sender chose, unless it left the choice to the hub.
-    pub fn chosen_destination<'a>(&self, credentials: &'a Credentials) -> Result<Option<&'a str>, Refusal> {
-        match credentials.destination().filter(|name| *name != self.local_node()) {
+    pub fn chosen_destination<'a>(
+        &self,
+        credentials: &'a Credentials,
+    ) -> Result<Option<&'a str>, Refusal> {
+        match credentials
+            .destination()
+            .filter(|name| *name != self.local_node())
+        {
             Some(name) if self.node(name).is_none() => {
-                let near = crate::model::did_you_mean(name, [self.local_node()]).or_else(|| self.nearest_node(name));
-                Err(wrong_destination(name, "is neither this gateway nor a node that it sends to")
-                    .with_hint(near.unwrap_or_else(|| format!("The local node is {}.", self.local_node()))))
+                let near = crate::model::did_you_mean(name, [self.local_node()])
+                    .or_else(|| self.nearest_node(name));
+                Err(
+                    wrong_destination(name, "is neither this gateway nor a node that it sends to")
+                        .with_hint(near.unwrap_or_else(|| {
+                            format!("The local node is {}.", self.local_node())
+                        })),
+                )
             }
             chosen => Ok(chosen),
         }
@@ -42,12 +58,23 @@ impl Catalog {
         credentials: &Credentials,
         today: Date,
     ) -> Result<Vec<Arc<Transaction>>, Refusal> {
-        let is_live = |row: &&Arc<Transaction>| row.active && self.node(&row.node).is_some_and(|node| node.active);
-        let mut live =
-            self.outbound(&inbound.operation, &inbound.version, inbound.kind.outbound(), today).filter(is_live);
-        let has_been = |node: &str| node == sender || credentials.visited().any(|visited| visited == node);
+        let is_live = |row: &&Arc<Transaction>| {
+            row.active && self.node(&row.node).is_some_and(|node| node.active)
+        };
+        let mut live = self
+            .outbound(
+                &inbound.operation,
+                &inbound.version,
+                inbound.kind.outbound(),
+                today,
+            )
+            .filter(is_live);
+        let has_been =
+            |node: &str| node == sender || credentials.visited().any(|visited| visited == node);
         let looping = |node| {
-            let explanation = format!("The message has already been at {node}. Remove the routing that sends it back.");
+            let explanation = format!(
+                "The message has already been at {node}. Remove the routing that sends it back."
+            );
             Refusal::new(Reason::Loop, explanation)
         };
         let targets: Vec<_> = match self.chosen_destination(credentials)? {
@@ -56,11 +83,21 @@ impl Catalog {
                 let row = live.find(|row| row.node == name).ok_or_else(|| {
                     wrong_destination(
                         name,
-                        &format!("is inactive, or has no active outbound transaction for {}", inbound.versioned_name()),
+                        &format!(
+                            "is inactive, or has no active outbound transaction for {}",
+                            inbound.versioned_name()
+                        ),
                     )
-                    .with_hint(format!("Add a [[transaction]] of type {} for it.", inbound.kind.outbound()))
+                    .with_hint(format!(
+                        "Add a [[transaction]] of type {} for it.",
+                        inbound.kind.outbound()
+                    ))
                 })?;
-                vec![(!has_been(name)).then(|| row.clone()).ok_or_else(|| looping(name))?]
+                vec![
+                    (!has_been(name))
+                        .then(|| row.clone())
+                        .ok_or_else(|| looping(name))?,
+                ]
             }
         };
         if inbound.kind.mode() == Mode::Sync && targets.len() > 1 {
@@ -72,7 +109,10 @@ impl Catalog {
             return Err(Refusal::new(Reason::AmbiguousTransaction, explanation)
                 .with_hint(format!("The candidates are {nodes}.")));
         }
-        if credentials.visited().any(|visited| visited == self.local_node()) {
+        if credentials
+            .visited()
+            .any(|visited| visited == self.local_node())
+        {
             return Err(looping(self.local_node()));
         }
         Ok(targets)
@@ -80,6 +120,8 @@ impl Catalog {
 }
 
 fn wrong_destination(name: &str, problem: &str) -> Refusal {
-    let explanation = format!("The destination {name} {problem}. Correct To or FinalDestination, or leave them out.");
+    let explanation = format!(
+        "The destination {name} {problem}. Correct To or FinalDestination, or leave them out."
+    );
     Refusal::new(Reason::WrongDestination, explanation).with_parameters([name])
 }

@@ -40,8 +40,14 @@ impl Api {
 
     /// Keys whose value is null are left out.
     pub async fn post(&self, path: &str, mut body: Value) -> Result<Value, Failure> {
-        body.as_object_mut().into_iter().for_each(|object| object.retain(|_, value| !value.is_null()));
-        parse(&self.call(Method::POST, path, body.to_string().into()).await?)
+        body.as_object_mut()
+            .into_iter()
+            .for_each(|object| object.retain(|_, value| !value.is_null()));
+        parse(
+            &self
+                .call(Method::POST, path, body.to_string().into())
+                .await?,
+        )
     }
 
     pub async fn call(&self, method: Method, path: &str, body: Bytes) -> Result<Bytes, Failure> {
@@ -53,31 +59,50 @@ impl Api {
         if let Some(token) = self.token.as_ref().filter(|token| !token.is_empty()) {
             request = request.header(header::AUTHORIZATION, format!("Bearer {token}"));
         }
-        let request = request.body(body).map_err(|error| format!("{base}{path} cannot be asked for: {error}"))?;
-        let ca = self.ca.as_deref().map(|path| read_input(Some(path))).transpose()?;
+        let request = request
+            .body(body)
+            .map_err(|error| format!("{base}{path} cannot be asked for: {error}"))?;
+        let ca = self
+            .ca
+            .as_deref()
+            .map(|path| read_input(Some(path)))
+            .transpose()?;
         let trust = Trust::usual(ca.as_deref(), base.starts_with("https"));
         let client = Client::new(client_config(trust, None)?, PATIENCE);
-        let reply = client.send(request, usize::MAX, &mut Budget::unlimited().lease()).await;
-        let reply = reply
-            .map_err(|failure| format!("the admin API at {base} {failure}. Is psigw running, and is --admin right?"))?;
+        let reply = client
+            .send(request, usize::MAX, &mut Budget::unlimited().lease())
+            .await;
+        let reply = reply.map_err(|failure| {
+            format!("the admin API at {base} {failure}. Is psigw running, and is --admin right?")
+        })?;
         if reply.status().is_success() {
             return Ok(reply.into_body());
         }
-        let problem = parse(reply.body())?["error"]
-            .as_str()
-            .map_or_else(|| format!("the admin API answered HTTP {}", reply.status()), Into::into);
-        Err(if reply.status() == StatusCode::BAD_REQUEST { Failure::Usage(problem) } else { problem.into() })
+        let problem = parse(reply.body())?["error"].as_str().map_or_else(
+            || format!("the admin API answered HTTP {}", reply.status()),
+            Into::into,
+        );
+        Err(if reply.status() == StatusCode::BAD_REQUEST {
+            Failure::Usage(problem)
+        } else {
+            problem.into()
+        })
     }
 }
 
 fn parse(body: &[u8]) -> Result<Value, Failure> {
-    serde_json::from_slice(body)
-        .map_err(|_| "that is not psigw's admin API. --admin takes the admin port, not the senders'.".into())
+    serde_json::from_slice(body).map_err(|_| {
+        "that is not psigw's admin API. --admin takes the admin port, not the senders'.".into()
+    })
 }
 
 /// Who is at the keyboard, unless they say otherwise.
 pub(super) fn whoever(given: Option<String>) -> String {
     given
-        .or_else(|| ["USER", "USERNAME"].into_iter().find_map(|name| std::env::var(name).ok()))
+        .or_else(|| {
+            ["USER", "USERNAME"]
+                .into_iter()
+                .find_map(|name| std::env::var(name).ok())
+        })
         .unwrap_or_else(|| "cli".into())
 }

@@ -33,7 +33,11 @@ pub(super) struct Decode {
 
 impl Decode {
     pub fn run(self) -> Outcome {
-        let found = bodies_in(&read_input(self.file.as_deref())?, Limits::GENEROUS, &mut Budget::unlimited().lease());
+        let found = bodies_in(
+            &read_input(self.file.as_deref())?,
+            Limits::GENEROUS,
+            &mut Budget::unlimited().lease(),
+        );
         if matches!(&found[..], [Ok(only)] if only.size() == 0) {
             return Err("there is no body in the input".into());
         }
@@ -47,7 +51,9 @@ impl Decode {
                     is_whole = false;
                 }
                 Ok(text) if count == 1 => drop(write_out(text)?),
-                Ok(text) => drop(write_line(format!("==> body {number} of {count} <==\n{text}"))?),
+                Ok(text) => drop(write_line(format!(
+                    "==> body {number} of {count} <==\n{text}"
+                ))?),
             }
         }
         Ok(is_whole)

@@ -18,7 +18,10 @@ pub(super) struct Check {
 impl Check {
     pub fn run(self) -> Outcome {
         let config = load(Some(self.config.clone()))?;
-        config.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
+        config
+            .warnings
+            .iter()
+            .for_each(|warning| eprintln!("warning: {warning}"));
         let definitions = config.catalog.definitions();
         let counts = [
             (definitions.nodes.len(), "node"),
@@ -26,8 +29,13 @@ impl Check {
             (config.stubs.len(), "stub"),
             (config.warnings.len(), "warning"),
         ];
-        let counts = counts.map(|(count, noun)| format!("{count} {noun}{}", if count == 1 { "" } else { "s" }));
-        write_line(format!("{} is valid: {}", self.config.display(), counts.join(", ")))
+        let counts = counts
+            .map(|(count, noun)| format!("{count} {noun}{}", if count == 1 { "" } else { "s" }));
+        write_line(format!(
+            "{} is valid: {}",
+            self.config.display(),
+            counts.join(", ")
+        ))
     }
 }
 
@@ -55,17 +63,31 @@ pub(super) struct Import {
 
 impl Import {
     pub fn run(self) -> Outcome {
-        let draft = import(&self.files, &Choices { date_order: self.dates, local_node: self.local_node })?;
+        let draft = import(
+            &self.files,
+            &Choices {
+                date_order: self.dates,
+                local_node: self.local_node,
+            },
+        )?;
         let text = draft.to_toml();
         let config = Config::load(&Origin::Text(text.clone()))
             .map_err(|problems| format!("the files do not make a valid config:\n{problems}"))?;
-        if config.catalog.definitions().transactions.is_empty() && config.catalog.definitions().nodes.is_empty() {
+        if config.catalog.definitions().transactions.is_empty()
+            && config.catalog.definitions().nodes.is_empty()
+        {
             return Err(
                 "the files hold no nodes, transactions or operations. Give a WSDL, or an export that has rows.".into(),
             );
         }
-        draft.notes.iter().for_each(|note| eprintln!("note: {}", crate::model::printable(note)));
-        config.warnings.iter().for_each(|warning| eprintln!("warning: {}", warning.message));
+        draft
+            .notes
+            .iter()
+            .for_each(|note| eprintln!("note: {}", crate::model::printable(note)));
+        config
+            .warnings
+            .iter()
+            .for_each(|warning| eprintln!("warning: {}", warning.message));
         write_out(text)
     }
 }

@@ -36,16 +36,33 @@ impl Explain {
     pub fn run(self) -> Outcome {
         let config = super::catalog::load(self.config)?;
         let limits = config.settings.limits.for_bodies();
-        let saved = self.request.as_deref().map(|path| read_input(Some(path)).and_then(read_saved)).transpose()?;
-        let (path, query) =
-            saved.as_ref().map_or(("", ""), |saved| saved.url.split_once('?').unwrap_or((&saved.url, "")));
+        let saved = self
+            .request
+            .as_deref()
+            .map(|path| read_input(Some(path)).and_then(read_saved))
+            .transpose()?;
+        let (path, query) = saved.as_ref().map_or(("", ""), |saved| {
+            saved.url.split_once('?').unwrap_or((&saved.url, ""))
+        });
         let (mut request, mut opened) = (Request::new(Connector::Http), Ok(()));
         match &saved {
-            Some(Saved { method, headers, body, .. }) => {
-                let (connector, tail) = Connector::locate(path).ok_or_else(|| Connector::explain_unknown(path))?;
+            Some(Saved {
+                method,
+                headers,
+                body,
+                ..
+            }) => {
+                let (connector, tail) =
+                    Connector::locate(path).ok_or_else(|| Connector::explain_unknown(path))?;
                 request = Request::new(connector);
                 opened = request.open(
-                    Wire { method, tail, query, headers, body: body.clone() },
+                    Wire {
+                        method,
+                        tail,
+                        query,
+                        headers,
+                        body: body.clone(),
+                    },
                     limits,
                     &mut Budget::unlimited().lease(),
                 );
@@ -56,15 +73,36 @@ impl Explain {
             .letter(self.operation)
             .credentials()
             .iter()
-            .for_each(|given| request.credentials.offer(given.field, &given.value, Source::Flag));
+            .for_each(|given| {
+                request
+                    .credentials
+                    .offer(given.field, &given.value, Source::Flag)
+            });
         // Asked by flags alone, the question is about resolving.
-        let node = request.credentials.get(Field::Node).and_then(|name| config.catalog.node(name));
-        if let Some(password) = node.and_then(|node| node.password.as_ref()).filter(|_| saved.is_none()) {
-            request.credentials.offer(Field::Password, password.reveal(), Source::Assumed);
+        let node = request
+            .credentials
+            .get(Field::Node)
+            .and_then(|name| config.catalog.node(name));
+        if let Some(password) = node
+            .and_then(|node| node.password.as_ref())
+            .filter(|_| saved.is_none())
+        {
+            request
+                .credentials
+                .offer(Field::Password, password.reveal(), Source::Assumed);
         }
-        let has_stub = |operation: &str| config.stubs.iter().any(|stub| stub.spec.operation == operation);
+        let has_stub = |operation: &str| {
+            config
+                .stubs
+                .iter()
+                .any(|stub| stub.spec.operation == operation)
+        };
         let explanation = explain(&config.catalog, limits, request, opened, has_stub);
-        if self.json { write_json(&explanation) } else { write_out(in_words(&explanation)) }?;
+        if self.json {
+            write_json(&explanation)
+        } else {
+            write_out(in_words(&explanation))
+        }?;
         Ok(explanation.reason.is_none())
     }
 }
@@ -76,12 +114,21 @@ fn in_words(explanation: &Explanation) -> String {
         } else {
             format!("from the {}", given.source)
         };
-        vec![String::new(), given.field.to_string(), printable(&given.value).into(), source]
+        vec![
+            String::new(),
+            given.field.to_string(),
+            printable(&given.value).into(),
+            source,
+        ]
     });
     let candidates = explanation.candidates.iter().map(|verdict| {
         let row = &verdict.transaction;
-        let judgement =
-            verdict.objection.as_ref().map_or("MATCHES".into(), |objection| format!("no: {}", printable(objection)));
+        let judgement = verdict
+            .objection
+            .as_ref()
+            .map_or("MATCHES".into(), |objection| {
+                format!("no: {}", printable(objection))
+            });
         vec![
             String::new(),
             row.to_string(),
@@ -90,12 +137,26 @@ fn in_words(explanation: &Explanation) -> String {
             judgement,
         ]
     });
-    let or_none = |text: String| if text.is_empty() { "  none\n".into() } else { text };
-    let verdict = match (explanation.reason.zip(explanation.explanation.as_ref()), &explanation.transaction) {
+    let or_none = |text: String| {
+        if text.is_empty() {
+            "  none\n".into()
+        } else {
+            text
+        }
+    };
+    let verdict = match (
+        explanation.reason.zip(explanation.explanation.as_ref()),
+        &explanation.transaction,
+    ) {
         (Some((reason, why)), _) => format!("Refused as {reason}. {why}"),
         (None, None) => "Accepted as a ping.".into(),
-        (None, Some(row)) if explanation.targets.is_empty() => format!("Accepted as {row}, for the local node."),
-        (None, Some(row)) => format!("Accepted as {row}, and routed to {}.", explanation.targets.join(", ")),
+        (None, Some(row)) if explanation.targets.is_empty() => {
+            format!("Accepted as {row}, for the local node.")
+        }
+        (None, Some(row)) => format!(
+            "Accepted as {row}, and routed to {}.",
+            explanation.targets.join(", ")
+        ),
     };
     format!(
         "Credentials\n{}\nInbound transactions of that name\n{}\n{verdict}\n",

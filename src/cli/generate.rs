@@ -39,8 +39,15 @@ pub(super) struct Generate {
 
 impl Generate {
     pub fn run(self) -> Outcome {
-        let config = self.config.clone().map(|path| super::catalog::load(Some(path))).transpose()?;
-        let (name, rows) = (self.operation.split('.').next().unwrap_or_default(), self.rows as usize);
+        let config = self
+            .config
+            .clone()
+            .map(|path| super::catalog::load(Some(path)))
+            .transpose()?;
+        let (name, rows) = (
+            self.operation.split('.').next().unwrap_or_default(),
+            self.rows as usize,
+        );
         let missing = || {
             format!(
                 "the config has no rowset or request schema for {}. Add an [[operation.version]], and name its version.",
@@ -49,13 +56,22 @@ impl Generate {
         };
         let text = match (&self.csv, &config) {
             (None, None) => Definition::sample(name).invent(rows, self.seed),
-            (None, Some(config)) => config.catalog.example(&self.operation, rows, self.seed).ok_or_else(missing)?,
+            (None, Some(config)) => config
+                .catalog
+                .example(&self.operation, rows, self.seed)
+                .ok_or_else(missing)?,
             (Some(path), _) => {
                 let sheet = Sheet::open(path)?;
-                let known =
-                    config.as_ref().and_then(|config| config.catalog.messages_named(&self.operation)?.rowset.clone());
-                let definition =
-                    known.unwrap_or_else(|| guess_rowset(name, self.record.as_deref().unwrap_or(name), &sheet));
+                let known = config.as_ref().and_then(|config| {
+                    config
+                        .catalog
+                        .messages_named(&self.operation)?
+                        .rowset
+                        .clone()
+                });
+                let definition = known.unwrap_or_else(|| {
+                    guess_rowset(name, self.record.as_deref().unwrap_or(name), &sheet)
+                });
                 definition
                     .check_names()
                     .and_then(|()| rowset_from(&definition, &sheet, self.dates))

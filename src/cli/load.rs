@@ -8,7 +8,9 @@ use super::output::{Failure, Outcome, read_input_text, table, write_json, write_
 use super::request_flags::{Sender, Transport, read_body};
 use crate::config::import::Sheet;
 use crate::connector::Connector;
-use crate::load::{self, Allowance, Bodies, Pace, Plan, Point, Report, Schedule, Source, Thresholds};
+use crate::load::{
+    self, Allowance, Bodies, Pace, Plan, Point, Report, Schedule, Source, Thresholds,
+};
 use crate::model::Span;
 
 const USUAL_DURATION: Span = Span::seconds(10);
@@ -49,7 +51,12 @@ pub(super) struct Load {
     #[arg(long = "body", value_name = "FILE", conflicts_with_all = ["templates", "size"], help_heading = "Bodies")]
     bodies: Vec<PathBuf>,
     /// A template, which can use {{ n }} and the CSV's columns. Give one for all operations, or one for each
-    #[arg(long = "template", value_name = "FILE", conflicts_with = "size", help_heading = "Bodies")]
+    #[arg(
+        long = "template",
+        value_name = "FILE",
+        conflicts_with = "size",
+        help_heading = "Bodies"
+    )]
     templates: Vec<PathBuf>,
     /// Rows for the template, used in turn
     #[arg(long, value_name = "FILE", requires = "templates", conflicts_with_all = ["bodies", "size"], help_heading = "Bodies")]
@@ -62,7 +69,12 @@ pub(super) struct Load {
     #[arg(long, value_name = "ADDR", value_parser = super::serve::host_and_port, help_heading = "Report")]
     receive: Option<String>,
     /// After the last send, what has not arrived when nothing has for this long is lost
-    #[arg(long, value_name = "DURATION", default_value = "10s", help_heading = "Report")]
+    #[arg(
+        long,
+        value_name = "DURATION",
+        default_value = "10s",
+        help_heading = "Report"
+    )]
     drain: Span,
     /// Print JSON, as schemas/load-report.schema.json describes it
     #[arg(long, help_heading = "Report")]
@@ -90,7 +102,10 @@ pub(super) struct Load {
 }
 
 fn not_negative(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|number| (0.0..=1e9).contains(number)).ok_or("write a plain number, such as 500")
+    text.parse()
+        .ok()
+        .filter(|number| (0.0..=1e9).contains(number))
+        .ok_or("write a plain number, such as 500")
 }
 
 impl Load {
@@ -118,27 +133,35 @@ impl Load {
         };
         let write_page = |page: String| {
             self.html.iter().try_for_each(|path| {
-                std::fs::write(path, &page).map_err(|error| format!("cannot write {}: {error}", path.display()))
+                std::fs::write(path, &page)
+                    .map_err(|error| format!("cannot write {}: {error}", path.display()))
             })
         };
         // A path that cannot be written shows before the run, and not after it.
         write_page(String::new())?;
         let is_live = std::io::stderr().is_terminal();
-        let report = crate::server::runtime().map_err(|error| error.to_string())?.block_on(async {
-            load::run(plan, super::serve::stop_on_signal()?, |point, report| {
-                if is_live {
-                    show_progress(point, report)
-                }
-            })
-            .await
-        })?;
+        let report = crate::server::runtime()
+            .map_err(|error| error.to_string())?
+            .block_on(async {
+                load::run(plan, super::serve::stop_on_signal()?, |point, report| {
+                    if is_live {
+                        show_progress(point, report)
+                    }
+                })
+                .await
+            })?;
         if is_live {
             eprint!("\r\x1b[K");
         }
         if self.json {
             write_json(&report)
         } else {
-            write_out(table(report.facts().into_iter().map(|(label, value)| vec![label.into(), value])))
+            write_out(table(
+                report
+                    .facts()
+                    .into_iter()
+                    .map(|(label, value)| vec![label.into(), value]),
+            ))
         }?;
         write_page(report.to_html())?;
         Ok(report.breaches.is_empty())
@@ -146,19 +169,28 @@ impl Load {
 
     fn schedule(&self) -> Result<Schedule, String> {
         let is_timed = self.count.is_none() || self.ramp_to.is_some();
-        let duration = self.duration.or(is_timed.then_some(USUAL_DURATION)).map(|span| span.0);
+        let duration = self
+            .duration
+            .or(is_timed.then_some(USUAL_DURATION))
+            .map(|span| span.0);
         let first = self.rate.unwrap_or(0.0);
         let pace = match self.ramp_to.or(self.rate) {
             _ if duration.is_some_and(|duration| duration.is_zero()) => {
                 return Err("--duration must be more than zero".into());
             }
             Some(last) if first.max(last) < 0.001 => {
-                return Err("the rate must be at least 0.001. For flat out, leave --rate out.".into());
+                return Err(
+                    "the rate must be at least 0.001. For flat out, leave --rate out.".into(),
+                );
             }
             Some(last) => Pace::Rate { first, last },
             None => Pace::FlatOut,
         };
-        Ok(Schedule { pace, duration, count: self.count })
+        Ok(Schedule {
+            pace,
+            duration,
+            count: self.count,
+        })
     }
 
     fn source(&self, index: usize, operation: &str) -> Result<Source, Failure> {
@@ -167,7 +199,11 @@ impl Load {
             .parse()
             .ok()
             .filter(|weight| *weight > 0)
-            .ok_or_else(|| Failure::Usage(format!("in {operation}, the weight is a whole number from 1 up")))?;
+            .ok_or_else(|| {
+                Failure::Usage(format!(
+                    "in {operation}, the weight is a whole number from 1 up"
+                ))
+            })?;
         let addressed = self
             .transport
             .carry(self.sender.clone().letter(Some(name.into())))
@@ -183,19 +219,35 @@ impl Load {
         };
         let bodies = match (own(&self.bodies)?, own(&self.templates)?, self.size) {
             (Some(file), ..) => Bodies::File(read_body(&file)?),
-            (_, Some(file), _) => {
-                Bodies::Template(read_input_text(Some(&file))?, self.csv.as_deref().map(Sheet::open).transpose()?)
+            (_, Some(file), _) => Bodies::Template(
+                read_input_text(Some(&file))?,
+                self.csv.as_deref().map(Sheet::open).transpose()?,
+            ),
+            (.., None) if addressed.connector == Connector::Rest && !addressed.sends_a_body() => {
+                Bodies::Empty
             }
-            (.., None) if addressed.connector == Connector::Rest && !addressed.sends_a_body() => Bodies::Empty,
-            (.., Some(size)) if size > ByteSize::gib(1) => return Err(Failure::Usage("--size is at most 1GiB".into())),
+            (.., Some(size)) if size > ByteSize::gib(1) => {
+                return Err(Failure::Usage("--size is at most 1GiB".into()));
+            }
             (.., size) => Bodies::Generated(size.unwrap_or(USUAL_SIZE).0 as usize),
         };
-        Ok(Source::new(addressed, bodies, weight, self.receive.is_some())?)
+        Ok(Source::new(
+            addressed,
+            bodies,
+            weight,
+            self.receive.is_some(),
+        )?)
     }
 }
 
 fn show_progress(point: &Point, report: &Report) {
-    let Report { seconds, accepted, refused, failed, .. } = report;
+    let Report {
+        seconds,
+        accepted,
+        refused,
+        failed,
+        ..
+    } = report;
     eprint!(
         "\r\x1b[K{seconds:.1} s  {:.0}/s  p99 {:.1} ms  accepted {accepted}  refused {refused}  failed {failed}",
         point.per_second(point.accepted),

@@ -21,7 +21,12 @@ use output::{Failure, Outcome, write_out};
 
 /// A PeopleSoft Integration Broker: test harness, durable hub and load tester
 #[derive(Parser)]
-#[command(name = "psigw", version, arg_required_else_help = true, max_term_width = 110)]
+#[command(
+    name = "psigw",
+    version,
+    arg_required_else_help = true,
+    max_term_width = 110
+)]
 #[command(
     after_help = "Example:\n  psigw serve\n  psigw send 127.0.0.1:8000 --from PAYROLL --operation PERSON_SYNC.v1"
 )]
@@ -48,7 +53,9 @@ enum Command {
     Monitor(monitor::Monitor),
     CopyStore(serve::CopyStore),
     /// Print shell completions
-    #[command(after_help = "Example:\n  psigw completions bash > ~/.local/share/bash-completion/completions/psigw")]
+    #[command(
+        after_help = "Example:\n  psigw completions bash > ~/.local/share/bash-completion/completions/psigw"
+    )]
     Completions {
         shell: clap_complete::Shell,
     },
@@ -64,7 +71,9 @@ pub fn command_line() -> ExitCode {
                 Failure::Usage(problem) => (problem, 2),
                 Failure::Other(problem) => (problem, 1),
             };
-            problem.lines().for_each(|line| eprintln!("error: {}", crate::model::printable(line)));
+            problem
+                .lines()
+                .for_each(|line| eprintln!("error: {}", crate::model::printable(line)));
             ExitCode::from(code)
         }
     }
@@ -110,13 +119,27 @@ mod tests {
     #[test]
     fn every_command_has_examples_that_parse() {
         fn examine(command: &clap::Command) {
-            let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
-            assert!(help.starts_with("Example"), "{} has no example", command.get_name());
-            for example in help.lines().filter_map(|line| line.find("psigw ").map(|start| &line[start..])) {
+            let help = command
+                .get_after_help()
+                .map(ToString::to_string)
+                .unwrap_or_default();
+            assert!(
+                help.starts_with("Example"),
+                "{} has no example",
+                command.get_name()
+            );
+            for example in help
+                .lines()
+                .filter_map(|line| line.find("psigw ").map(|start| &line[start..]))
+            {
                 let example = example.split(['>', '|']).next().unwrap();
                 // Quoted text counts as one word.
                 let words = example.split('"').enumerate().flat_map(|(index, part)| {
-                    if index % 2 == 1 { vec![part] } else { part.split_whitespace().collect() }
+                    if index % 2 == 1 {
+                        vec![part]
+                    } else {
+                        part.split_whitespace().collect()
+                    }
                 });
                 assert!(Arguments::try_parse_from(words).is_ok(), "{example}");
             }

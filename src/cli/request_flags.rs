@@ -32,7 +32,12 @@ pub(super) struct Sender {
     #[arg(long)]
     user: Option<String>,
     /// The user's password
-    #[arg(long, env = "PSIGW_USER_PASSWORD", hide_env_values = true, value_name = "PASSWORD")]
+    #[arg(
+        long,
+        env = "PSIGW_USER_PASSWORD",
+        hide_env_values = true,
+        value_name = "PASSWORD"
+    )]
     user_password: Option<String>,
 }
 
@@ -88,14 +93,40 @@ pub(super) struct TlsFlags {
 
 impl Sender {
     pub fn letter(self, operation: Option<String>) -> Letter {
-        let Self { from, password, mode, version, to, user, user_password } = self;
-        Letter { from, password, operation, mode, version, to, user, user_password, ..Letter::default() }
+        let Self {
+            from,
+            password,
+            mode,
+            version,
+            to,
+            user,
+            user_password,
+        } = self;
+        Letter {
+            from,
+            password,
+            operation,
+            mode,
+            version,
+            to,
+            user,
+            user_password,
+            ..Letter::default()
+        }
     }
 }
 
 impl Transport {
     pub fn carry(&self, letter: Letter) -> Letter {
-        let Self { connector, wrapper, method, path, mut headers, space, .. } = self.clone();
+        let Self {
+            connector,
+            wrapper,
+            method,
+            path,
+            mut headers,
+            space,
+            ..
+        } = self.clone();
         headers.extend(space.map(|name| format!("X-Psigw-Space: {name}")));
         Letter {
             connector,
@@ -111,10 +142,20 @@ impl Transport {
 
 impl TlsFlags {
     pub fn config(&self, url: &http::Uri) -> Result<rustls::ClientConfig, String> {
-        let read = |path: &Option<PathBuf>| path.as_deref().map(|path| read_input(Some(path))).transpose();
-        let (ca, identity) = (read(&self.ca)?, read(&self.certificate)?.zip(read(&self.key)?));
-        let trust =
-            if self.insecure { Trust::Anyone } else { Trust::usual(ca.as_deref(), url.scheme_str() == Some("https")) };
+        let read = |path: &Option<PathBuf>| {
+            path.as_deref()
+                .map(|path| read_input(Some(path)))
+                .transpose()
+        };
+        let (ca, identity) = (
+            read(&self.ca)?,
+            read(&self.certificate)?.zip(read(&self.key)?),
+        );
+        let trust = if self.insecure {
+            Trust::Anyone
+        } else {
+            Trust::usual(ca.as_deref(), url.scheme_str() == Some("https"))
+        };
         client_config(trust, identity.as_ref())
     }
 }
@@ -122,7 +163,12 @@ impl TlsFlags {
 /// A file's bytes as they are, once they are known to be text.
 pub(super) fn read_body(path: &Path) -> Result<Payload, String> {
     let segment = Segment::plain(read_input(Some(path))?);
-    let checked =
-        body::decode(&segment, Expect::AnyText, Limits::GENEROUS, &mut Budget::unlimited().lease(), |_| Ok(()));
+    let checked = body::decode(
+        &segment,
+        Expect::AnyText,
+        Limits::GENEROUS,
+        &mut Budget::unlimited().lease(),
+        |_| Ok(()),
+    );
     checked.map_err(|refusal| format!("{}: {}", path.display(), refusal.explanation))
 }

@@ -41,9 +41,16 @@ pub(super) struct Send {
 
 impl Send {
     pub async fn run(self) -> Outcome {
-        let letter = Letter { message_id: self.message_id, ..self.transport.carry(self.sender.letter(self.operation)) };
+        let letter = Letter {
+            message_id: self.message_id,
+            ..self.transport.carry(self.sender.letter(self.operation))
+        };
         let addressed = letter.address(&self.url).map_err(Failure::Usage)?;
-        let mut bodies = self.bodies.iter().map(|path| read_body(path)).collect::<Result<Vec<_>, _>>()?;
+        let mut bodies = self
+            .bodies
+            .iter()
+            .map(|path| read_body(path))
+            .collect::<Result<Vec<_>, _>>()?;
         if bodies.len() > 1
             && addressed.connector != Connector::PeopleSoft
             && !(addressed.connector == Connector::Http && letter.wrapper)
@@ -52,40 +59,81 @@ impl Send {
                 "several segments travel in one request only with --connector peoplesoft or --wrapper".into(),
             ));
         }
-        if let Some(name) =
-            letter.operation.as_ref().filter(|_| bodies.is_empty() && addressed.connector != Connector::Rest)
+        if let Some(name) = letter
+            .operation
+            .as_ref()
+            .filter(|_| bodies.is_empty() && addressed.connector != Connector::Rest)
         {
             // A repeat has the same body.
-            let seed = if letter.message_id.is_some() { 1 } else { fastrand::u64(..) };
-            bodies.push(Payload::from_text(Definition::sample(name).invent(1, seed), None));
+            let seed = if letter.message_id.is_some() {
+                1
+            } else {
+                fastrand::u64(..)
+            };
+            bodies.push(Payload::from_text(
+                Definition::sample(name).invent(1, seed),
+                None,
+            ));
         }
         if self.non_xml {
-            bodies = bodies.iter().map(|body| Payload::from_text(xml::wrap_non_xml(&body.text()), None)).collect();
+            bodies = bodies
+                .iter()
+                .map(|body| Payload::from_text(xml::wrap_non_xml(&body.text()), None))
+                .collect();
         }
         let mut request = addressed.request(&bodies);
-        HeaderCase::of(Field::header_names()).await.apply(request.extensions_mut());
-        let (client, limits) =
-            (Client::new(self.transport.tls.config(&addressed.url)?, self.transport.timeout.0), Limits::GENEROUS);
+        HeaderCase::of(Field::header_names())
+            .await
+            .apply(request.extensions_mut());
+        let (client, limits) = (
+            Client::new(
+                self.transport.tls.config(&addressed.url)?,
+                self.transport.timeout.0,
+            ),
+            Limits::GENEROUS,
+        );
         let mut lease = Budget::unlimited().lease();
-        let host = addressed.url.authority().map_or("", |authority| authority.as_str());
-        let reply =
-            client.send(request, limits.wire.whole, &mut lease).await.map_err(|failure| format!("{host} {failure}"))?;
+        let host = addressed
+            .url
+            .authority()
+            .map_or("", |authority| authority.as_str());
+        let reply = client
+            .send(request, limits.wire.whole, &mut lease)
+            .await
+            .map_err(|failure| format!("{host} {failure}"))?;
         let raw = String::from_utf8_lossy(reply.body());
         match read_reply(&reply, limits) {
             Err(rejection) => {
                 write_out(format!("{}\n", raw.trim_end()))?;
-                let reason = rejection.reason.as_ref().map(|reason| format!(" as {reason}")).unwrap_or_default();
+                let reason = rejection
+                    .reason
+                    .as_ref()
+                    .map(|reason| format!(" as {reason}"))
+                    .unwrap_or_default();
                 Err(format!("refused{reason}: {rejection}").into())
             }
-            Ok(_) if !reply.status().is_success() => {
-                Err(format!("HTTP {}: {}", reply.status(), printable(&clip(raw.trim(), 1000))).into())
-            }
+            Ok(_) if !reply.status().is_success() => Err(format!(
+                "HTTP {}: {}",
+                reply.status(),
+                printable(&clip(raw.trim(), 1000))
+            )
+            .into()),
             Ok(segment) => {
                 let body = body::decode(&segment, Expect::AnyText, limits, &mut lease, |_| Ok(()))
-                    .map_err(|refusal| format!("the reply cannot be read. {}", refusal.explanation))?;
+                    .map_err(|refusal| {
+                        format!("the reply cannot be read. {}", refusal.explanation)
+                    })?;
                 // A MIME acknowledgement has no body but itself.
-                let text = if body.size() == 0 { raw.into_owned() } else { body.in_utf8().text() };
-                write_out(if text.is_empty() || text.ends_with('\n') { text } else { text + "\n" })
+                let text = if body.size() == 0 {
+                    raw.into_owned()
+                } else {
+                    body.in_utf8().text()
+                };
+                write_out(if text.is_empty() || text.ends_with('\n') {
+                    text
+                } else {
+                    text + "\n"
+                })
             }
         }
     }

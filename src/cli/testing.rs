@@ -12,12 +12,17 @@ use crate::model::{Reason, Span, Status};
 use crate::stub::Breakage;
 
 /// The gateway then says what is wrong with such a name.
-const NOT_IN_A_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'-').remove(b'.').remove(b':');
+const NOT_IN_A_PATH: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'_')
+    .remove(b'-')
+    .remove(b'.')
+    .remove(b':');
 
 fn in_space(space: &Option<String>, path: &str) -> String {
-    space
-        .as_ref()
-        .map_or_else(|| path.into(), |space| format!("/s/{}{path}", utf8_percent_encode(space, NOT_IN_A_PATH)))
+    space.as_ref().map_or_else(
+        || path.into(),
+        |space| format!("/s/{}{path}", utf8_percent_encode(space, NOT_IN_A_PATH)),
+    )
 }
 
 /// Check what a running gateway received. Exits 1 if it does not hold
@@ -66,13 +71,22 @@ pub(super) struct Verify {
 
 impl Verify {
     pub async fn run(self) -> Outcome {
-        let order: Vec<_> = self.order.iter().map(|operation| json!({ "operation": operation })).collect();
+        let order: Vec<_> = self
+            .order
+            .iter()
+            .map(|operation| json!({ "operation": operation }))
+            .collect();
         let expected = json!({
             "operation": self.operation, "node": self.node, "version": self.version, "xpath": self.xpath, "count": self.count,
             "messages": self.messages, "status": self.status, "order": order, "no_refusals": self.no_refusals, "within": self.within,
         });
-        let verdict = self.api.post(&in_space(&self.space, "/api/verify"), expected).await?;
-        verdict["warning"].as_str().inspect(|warning| eprintln!("warning: {warning}"));
+        let verdict = self
+            .api
+            .post(&in_space(&self.space, "/api/verify"), expected)
+            .await?;
+        verdict["warning"]
+            .as_str()
+            .inspect(|warning| eprintln!("warning: {warning}"));
         match verdict["explanation"].as_str() {
             _ if self.api.json => write_json(&verdict),
             Some(explanation) => write_line(plain_lines(explanation)),
@@ -126,9 +140,18 @@ impl Fault {
             "error": self.error, "break": self.breakage, "delay": self.delay, "operation": self.operation, "node": self.node,
             "times": self.times, "share": self.share, "seed": self.seed,
         });
-        let added = self.api.post(&in_space(&self.space, "/api/faults"), fault).await?;
-        added["warning"].as_str().inspect(|warning| eprintln!("warning: {warning}"));
-        if self.api.json { write_json(&added) } else { write_line(format!("added the fault {}", added["id"])) }
+        let added = self
+            .api
+            .post(&in_space(&self.space, "/api/faults"), fault)
+            .await?;
+        added["warning"]
+            .as_str()
+            .inspect(|warning| eprintln!("warning: {warning}"));
+        if self.api.json {
+            write_json(&added)
+        } else {
+            write_line(format!("added the fault {}", added["id"]))
+        }
     }
 }
 
@@ -145,8 +168,15 @@ pub(super) struct Reset {
 
 impl Reset {
     pub async fn run(self) -> Outcome {
-        let done = self.api.post(&in_space(&self.space, "/api/reset"), json!({})).await?;
-        if self.api.json { write_json(&done) } else { write_line("reset") }
+        let done = self
+            .api
+            .post(&in_space(&self.space, "/api/reset"), json!({}))
+            .await?;
+        if self.api.json {
+            write_json(&done)
+        } else {
+            write_line("reset")
+        }
     }
 }
 
@@ -174,15 +204,27 @@ pub(super) struct Publish {
 
 impl Publish {
     pub async fn run(self) -> Outcome {
-        let body = self.body.as_deref().map(|path| read_input_text(Some(path))).transpose()?;
-        let publication =
-            json!({ "operation": self.operation, "to": self.to, "body": body, "rows": self.rows, "by": whoever(None) });
+        let body = self
+            .body
+            .as_deref()
+            .map(|path| read_input_text(Some(path)))
+            .transpose()?;
+        let publication = json!({ "operation": self.operation, "to": self.to, "body": body, "rows": self.rows, "by": whoever(None) });
         let published = self.api.post("/api/publish", publication).await?;
-        let targets: Vec<_> = published["targets"].as_array().into_iter().flatten().map(plain).collect();
+        let targets: Vec<_> = published["targets"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .map(plain)
+            .collect();
         match &published["reply"] {
             _ if self.api.json => write_json(&published),
             Value::String(reply) => write_line(plain_lines(reply)),
-            _ => write_line(format!("published {} to {}", plain(&published["transaction_id"]), targets.join(", "))),
+            _ => write_line(format!(
+                "published {} to {}",
+                plain(&published["transaction_id"]),
+                targets.join(", ")
+            )),
         }
     }
 }

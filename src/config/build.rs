@@ -19,7 +19,10 @@ const LONGEST_NAME: usize = 200;
 pub(super) fn build(text: &str, path: &Path) -> Result<Config, Problems> {
     let report = &mut Report::new(text, path);
     let file: File = toml::from_str(text).map_err(|error| {
-        report.error(error.span().unwrap_or_default(), friendlier(error.message()));
+        report.error(
+            error.span().unwrap_or_default(),
+            friendlier(error.message()),
+        );
         Problems(std::mem::take(&mut report.errors))
     })?;
     let settings = settings(&file, report);
@@ -27,7 +30,12 @@ pub(super) fn build(text: &str, path: &Path) -> Result<Config, Problems> {
     let stubs: Vec<_> = file
         .stub
         .iter()
-        .filter_map(|spec| report.take(spec.span(), Stub::new((**spec).clone().with_version_apart(&catalog))))
+        .filter_map(|spec| {
+            report.take(
+                spec.span(),
+                Stub::new((**spec).clone().with_version_apart(&catalog)),
+            )
+        })
         .collect();
     for fault in &file.fault {
         report.take(fault.span(), fault.check());
@@ -53,7 +61,9 @@ fn settings(file: &File, report: &mut Report) -> Settings {
         report: &mut Report,
         zeros: impl Fn(&T) -> Vec<(&str, bool)>,
     ) -> T {
-        let Some(table) = table else { return T::default() };
+        let Some(table) = table else {
+            return T::default();
+        };
         for (key, _) in zeros(table).into_iter().filter(|(_, is_zero)| *is_zero) {
             report.error(
                 table.span(),
@@ -84,27 +94,56 @@ fn settings(file: &File, report: &mut Report) -> Settings {
             ("lease", delivery.lease.0.is_zero()),
         ]
     });
-    let archive = checked(&file.archive, report, |archive| vec![("every", archive.every.0.is_zero())]);
+    let archive = checked(&file.archive, report, |archive| {
+        vec![("every", archive.every.0.is_zero())]
+    });
     let access = file.admin.as_ref().map_or_else(Access::default, |admin| {
         let token = secret(&admin.token, &admin.token_env, report);
         let read_token = secret(&admin.read_token, &admin.read_token_env, report);
         if read_token.is_some() && token.is_none() {
-            report.error(admin.span(), "read_token restricts nothing while there is no token. Set token too.");
+            report.error(
+                admin.span(),
+                "read_token restricts nothing while there is no token. Set token too.",
+            );
         }
         if admin.tls && file.tls.is_none() {
-            report.error(admin.span(), "tls = true uses the certificate of [tls]. Add that table.");
+            report.error(
+                admin.span(),
+                "tls = true uses the certificate of [tls]. Add that table.",
+            );
         }
-        Access { token, read_token, hosts: admin.hosts.clone(), tls: admin.tls }
+        Access {
+            token,
+            read_token,
+            hosts: admin.hosts.clone(),
+            tls: admin.tls,
+        }
     });
     let tls = file.tls.as_ref().and_then(|tls| identity(tls, report));
-    Settings { limits, delivery, archive, access, tls, full_explanations: file.gateway.full_explanations }
+    Settings {
+        limits,
+        delivery,
+        archive,
+        access,
+        tls,
+        full_explanations: file.gateway.full_explanations,
+    }
 }
 
 fn definitions(file: &File, report: &mut Report) -> Definitions {
     let library = &mut Library::default();
-    let local_node = file.gateway.local_node.as_ref().map_or(DEFAULT_LOCAL_NODE.into(), |local| name(local, report));
-    let nodes =
-        named("node", &file.node, |table| &table.name, report, |table, report| Some(node(table, file, report).into()));
+    let local_node = file
+        .gateway
+        .local_node
+        .as_ref()
+        .map_or(DEFAULT_LOCAL_NODE.into(), |local| name(local, report));
+    let nodes = named(
+        "node",
+        &file.node,
+        |table| &table.name,
+        report,
+        |table, report| Some(node(table, file, report).into()),
+    );
     let users = named(
         "user",
         &file.user,
@@ -112,7 +151,10 @@ fn definitions(file: &File, report: &mut Report) -> Definitions {
         report,
         |table, report| {
             if table.password.is_none() && table.password_env.is_none() {
-                report.error(table.name.span(), "a user needs a password or a password_env.");
+                report.error(
+                    table.name.span(),
+                    "a user needs a password or a password_env.",
+                );
             }
             secret(&table.password, &table.password_env, report)
         },
@@ -123,11 +165,20 @@ fn definitions(file: &File, report: &mut Report) -> Definitions {
         |table| &table.name,
         report,
         |table, _| {
-            Some(Queue { ordered: table.ordered, partition_by: table.partition_by.clone(), archive: table.archive })
+            Some(Queue {
+                ordered: table.ordered,
+                partition_by: table.partition_by.clone(),
+                archive: table.archive,
+            })
         },
     );
-    let services =
-        named("service", &file.service, |table| &table.name, report, |table, report| library.load(&table.wsdl, report));
+    let services = named(
+        "service",
+        &file.service,
+        |table| &table.name,
+        report,
+        |table, report| library.load(&table.wsdl, report),
+    );
     let operations = named(
         "operation",
         &file.operation,
@@ -147,7 +198,15 @@ fn definitions(file: &File, report: &mut Report) -> Definitions {
         Arc::new(row)
     });
     let transactions = transactions.collect();
-    Definitions { local_node, nodes, transactions, operations, users, queues, services }
+    Definitions {
+        local_node,
+        nodes,
+        transactions,
+        operations,
+        users,
+        queues,
+        services,
+    }
 }
 
 /// Builds the entries of one kind, whose names must differ.
@@ -162,8 +221,14 @@ pub(super) fn named<Table, Entry>(
     for table in tables {
         let given = name_of(table);
         let key = name(given, report);
-        if build(table, report).and_then(|entry| entries.insert(key, entry)).is_some() {
-            report.error(given.span(), format!("the {kind} {} is defined twice. Remove one.", **given));
+        if build(table, report)
+            .and_then(|entry| entries.insert(key, entry))
+            .is_some()
+        {
+            report.error(
+                given.span(),
+                format!("the {kind} {} is defined twice. Remove one.", **given),
+            );
         }
     }
     entries
@@ -172,10 +237,15 @@ pub(super) fn named<Table, Entry>(
 /// Names go into headers, logs and tables, and requests are compared with them exactly.
 pub(super) fn name(given: &At<String>, report: &mut Report) -> String {
     let name = given.trim();
-    if name.is_empty() || name.len() > LONGEST_NAME || name.contains(|c: char| c.is_control() || c == '|') {
+    if name.is_empty()
+        || name.len() > LONGEST_NAME
+        || name.contains(|c: char| c.is_control() || c == '|')
+    {
         report.error(
             given.span(),
-            format!("a name has 1 to {LONGEST_NAME} characters, none of them | or a control character."),
+            format!(
+                "a name has 1 to {LONGEST_NAME} characters, none of them | or a control character."
+            ),
         );
     }
     name.to_owned()
@@ -189,32 +259,49 @@ fn node(table: &NodeTable, file: &File, report: &mut Report) -> Node {
         );
     }
     if let Some(certificate) = table.certificate.as_ref().filter(|_| file.tls.is_none()) {
-        report.error(certificate.span(), "a node can present a certificate only over TLS. Add a [tls] table.");
+        report.error(
+            certificate.span(),
+            "a node can present a certificate only over TLS. Add a [tls] table.",
+        );
     }
     let http = endpoint(table.endpoint(), report);
     let reply_to = match &table.reply_url {
-        Some(given) => Some(Endpoint { urls: url(given, report).into_iter().collect(), ..http.clone() }),
+        Some(given) => Some(Endpoint {
+            urls: url(given, report).into_iter().collect(),
+            ..http.clone()
+        }),
         None => table.url.is_some().then(|| http.clone()),
     };
     let target = match (&table.url, &table.folder) {
-        (Some(_), Some(folder)) => {
-            report.take(folder.span(), Err("a node has a url or a folder, but not both.".into()))
-        }
+        (Some(_), Some(folder)) => report.take(
+            folder.span(),
+            Err("a node has a url or a folder, but not both.".into()),
+        ),
         (Some(_), None) => Some(Target::Http(http.into())),
-        (None, folder) => folder.as_ref().map(|folder| Target::Folder(report.path(folder))),
+        (None, folder) => folder
+            .as_ref()
+            .map(|folder| Target::Folder(report.path(folder))),
     };
     Node {
         name: table.name.trim().into(),
         kind: table.kind,
         active: table.active,
         password: secret(&table.password, &table.password_env, report),
-        certificates: table.certificate.as_ref().and_then(|path| pinned(path, report)).unwrap_or_default(),
+        certificates: table
+            .certificate
+            .as_ref()
+            .and_then(|path| pinned(path, report))
+            .unwrap_or_default(),
         target,
         reply_to: reply_to.map(Arc::new),
     }
 }
 
-fn transaction(table: &TransactionTable, nodes: &Named<Arc<Node>>, report: &mut Report) -> Transaction {
+fn transaction(
+    table: &TransactionTable,
+    nodes: &Named<Arc<Node>>,
+    report: &mut Report,
+) -> Transaction {
     let node = name(&table.node, report);
     if node == ANY_NODE && !table.kind.is_inbound() {
         report.error(
@@ -231,7 +318,10 @@ fn transaction(table: &TransactionTable, nodes: &Named<Arc<Node>>, report: &mut 
         operation: name(&table.operation, report),
         version: name(&table.version, report),
         kind: table.kind,
-        external_name: table.external_name.as_ref().map(|given| name(given, report)),
+        external_name: table
+            .external_name
+            .as_ref()
+            .map(|given| name(given, report)),
         effective: table.effective.unwrap_or(Transaction::ALWAYS),
         active: table.active,
         log: table.log,

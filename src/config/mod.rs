@@ -61,7 +61,12 @@ impl Config {
             Origin::Empty => build::build("", Path::new("config")),
             Origin::Text(text) => build::build(text, Path::new("config")),
             Origin::File(path) => {
-                let text = read_text(path).map_err(|message| Problems(vec![Problem { place: None, message }]))?;
+                let text = read_text(path).map_err(|message| {
+                    Problems(vec![Problem {
+                        place: None,
+                        message,
+                    }])
+                })?;
                 let mut config = build::build(&text, path)?;
                 config.files.push(path.clone());
                 Ok(config)
@@ -72,9 +77,10 @@ impl Config {
 
 /// A text file in the character set that its BOM or XML declaration gives, else UTF-8.
 pub fn read_text(path: &Path) -> Result<String, String> {
-    let bytes = std::fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
-    let text =
-        text::read(&bytes, None).map_err(|_| format!("{} is not UTF-8 text. Save it as UTF-8.", path.display()))?;
+    let bytes =
+        std::fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+    let text = text::read(&bytes, None)
+        .map_err(|_| format!("{} is not UTF-8 text. Save it as UTF-8.", path.display()))?;
     if let Some((before, _)) = text.split_once('\0') {
         return Err(format!(
             "{}:{}: it has a NUL. Remove that, and save it as UTF-8.",

@@ -26,7 +26,14 @@ impl fmt::Display for Problem {
 
 impl fmt::Display for Problems {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(&self.0.iter().map(Problem::to_string).collect::<Vec<_>>().join("\n"))
+        out.write_str(
+            &self
+                .0
+                .iter()
+                .map(Problem::to_string)
+                .collect::<Vec<_>>()
+                .join("\n"),
+        )
     }
 }
 
@@ -44,7 +51,13 @@ pub(super) struct Report {
 impl Report {
     pub fn new(text: &str, file: &Path) -> Self {
         let line_ends = memchr::memchr_iter(b'\n', text.as_bytes()).collect();
-        Self { file: file.into(), line_ends, errors: Vec::new(), warnings: Vec::new(), files: Vec::new() }
+        Self {
+            file: file.into(),
+            line_ends,
+            errors: Vec::new(),
+            warnings: Vec::new(),
+            files: Vec::new(),
+        }
     }
 
     pub fn line(&self, span: &Range<usize>) -> usize {
@@ -71,13 +84,17 @@ impl Report {
 
     pub fn read(&mut self, path: &super::file::At<PathBuf>) -> Option<Vec<u8>> {
         let whole = self.path(path);
-        let bytes = std::fs::read(&whole).map_err(|error| format!("cannot read {}: {error}", whole.display()));
+        let bytes = std::fs::read(&whole)
+            .map_err(|error| format!("cannot read {}: {error}", whole.display()));
         self.files.push(whole);
         self.take(path.span(), bytes)
     }
 
     fn problem(&self, span: Range<usize>, message: String) -> Problem {
-        Problem { place: Some((self.file.clone(), self.line(&span))), message }
+        Problem {
+            place: Some((self.file.clone(), self.line(&span))),
+            message,
+        }
     }
 }
 
@@ -87,17 +104,25 @@ pub fn friendlier(message: &str) -> String {
     if let Some((_, rest)) = message.split_once("unknown field `") {
         let mut names = rest.split('`').step_by(2);
         let given = names.next().unwrap_or_default();
-        let known: Vec<_> = names.filter(|name| !name.is_empty() && !name.contains(' ')).collect();
+        let known: Vec<_> = names
+            .filter(|name| !name.is_empty() && !name.contains(' '))
+            .collect();
         let fix = did_you_mean(given, known.iter().copied())
             .unwrap_or_else(|| format!("The keys here are {}.", known.join(", ")));
         return format!("unknown key \"{given}\". {fix}");
     }
     let fixes = [
         ("missing field", "Add it."),
-        ("expected a string", "Put the value in straight double quotes."),
+        (
+            "expected a string",
+            "Put the value in straight double quotes.",
+        ),
         ("must be quoted", "Put the value in straight double quotes."),
         ("expected a boolean", "Write true or false, without quotes."),
-        ("map, expected a sequence", "Write the table's name in double brackets, as in [[node]]."),
+        (
+            "map, expected a sequence",
+            "Write the table's name in double brackets, as in [[node]].",
+        ),
         ("expected a sequence", "Write a list, as in [\"A\", \"B\"]."),
         ("escape", "Write a Windows path in 'single quotes'."),
         ("unicode", "Write a Windows path in 'single quotes'."),

@@ -148,6 +148,11 @@ pub struct Archive {
 impl Default for Archive {
     fn default() -> Self {
         const WEEK: Span = Span::seconds(7 * 86_400);
-        Self { every: Span::seconds(3600), after: WEEK, purge_after: None, log_retention: WEEK }
+        Self {
+            every: Span::seconds(3600),
+            after: WEEK,
+            purge_after: None,
+            log_retention: WEEK,
+        }
     }
 }

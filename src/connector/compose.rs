@@ -20,19 +20,31 @@ pub struct Outgoing<'a> {
 }
 
 pub fn compose(outgoing: &Outgoing) -> (HeaderMap, Bytes) {
-    let Outgoing { connector, credentials, bodies, compress, wrapper } = *outgoing;
+    let Outgoing {
+        connector,
+        credentials,
+        bodies,
+        compress,
+        wrapper,
+    } = *outgoing;
     let empty = Payload::from_text("", None);
     let body = bodies.first().unwrap_or(&empty);
     let is_compressed = compress == Some(true);
     let mut headers = HeaderMap::new();
     let mut set = |name: &str, value: &str| {
-        headers.extend(HeaderName::try_from(name).ok().zip(HeaderValue::from_bytes(printable(value).as_bytes()).ok()));
+        headers.extend(
+            HeaderName::try_from(name)
+                .ok()
+                .zip(HeaderValue::from_bytes(printable(value).as_bytes()).ok()),
+        );
     };
     let in_headers = connector == Connector::Soap || (connector == Connector::Http && !wrapper);
     for given in credentials.iter() {
         match given.field {
             Field::User | Field::UserPassword | Field::AddressingId => {}
-            Field::Operation if connector == Connector::Soap => set("SOAPAction", &format!("\"{}\"", given.value)),
+            Field::Operation if connector == Connector::Soap => {
+                set("SOAPAction", &format!("\"{}\"", given.value))
+            }
             Field::Operation if in_headers => set("ExternalOperationName", &given.value),
             Field::ExternalMessageId | Field::SubQueue if connector == Connector::Rest => {
                 set(given.field.word(), &given.value)
@@ -41,24 +53,41 @@ pub fn compose(outgoing: &Outgoing) -> (HeaderMap, Bytes) {
             _ => {}
         }
     }
-    if let Some(user) = credentials.get(Field::User).filter(|_| connector != Connector::Soap) {
-        let pair = format!("{user}:{}", credentials.get(Field::UserPassword).unwrap_or_default());
-        set(header::AUTHORIZATION.as_str(), &format!("Basic {}", base64::encode(pair.as_bytes())));
+    if let Some(user) = credentials
+        .get(Field::User)
+        .filter(|_| connector != Connector::Soap)
+    {
+        let pair = format!(
+            "{user}:{}",
+            credentials.get(Field::UserPassword).unwrap_or_default()
+        );
+        set(
+            header::AUTHORIZATION.as_str(),
+            &format!("Basic {}", base64::encode(pair.as_bytes())),
+        );
     }
     let (content_type, mut bytes): (_, Bytes) = match connector {
         Connector::PeopleSoft => {
-            let by_size =
-                |body: &Payload| credentials.mode() != Some(Mode::Sync) || body.size() >= peoplesoft::COMPRESS_FROM;
-            let document =
-                peoplesoft::write_request(credentials, bodies, |body| compress.unwrap_or_else(|| by_size(body)));
+            let by_size = |body: &Payload| {
+                credentials.mode() != Some(Mode::Sync) || body.size() >= peoplesoft::COMPRESS_FROM
+            };
+            let document = peoplesoft::write_request(credentials, bodies, |body| {
+                compress.unwrap_or_else(|| by_size(body))
+            });
             ("text/plain; charset=UTF-8".into(), document.into())
         }
-        Connector::Ps81 => (XML.into(), ps81::write_request(credentials, body, is_compressed).into()),
+        Connector::Ps81 => (
+            XML.into(),
+            ps81::write_request(credentials, body, is_compressed).into(),
+        ),
         Connector::Soap => (XML.into(), soap::write_request(credentials, body).into()),
         Connector::Http if wrapper => (XML.into(), wrap(credentials, bodies, is_compressed).into()),
         Connector::Http if is_compressed => {
             set(header::CONTENT_ENCODING.as_str(), BASE64_DEFLATE);
-            (body.media_type(), base64::encode_wrapped(&body.zlib()).into())
+            (
+                body.media_type(),
+                base64::encode_wrapped(&body.zlib()).into(),
+            )
         }
         Connector::Http | Connector::Rest => (body.media_type(), body.bytes().unwrap_or_default()),
     };
@@ -73,9 +102,24 @@ pub fn compose(outgoing: &Outgoing) -> (HeaderMap, Bytes) {
 fn wrap(credentials: &Credentials, bodies: &[Payload], compress: bool) -> String {
     let section = |body: &Payload| {
         let body = body.in_utf8();
-        let data = if compress { base64::encode_wrapped(&body.zlib()) } else { body.text() };
-        let headers = if compress { ib_request::packed_headers(body.size(), &data) } else { String::new() };
-        format!("<ContentSection>{headers}<Data>{}</Data></ContentSection>", xml::cdata(&data))
+        let data = if compress {
+            base64::encode_wrapped(&body.zlib())
+        } else {
+            body.text()
+        };
+        let headers = if compress {
+            ib_request::packed_headers(body.size(), &data)
+        } else {
+            String::new()
+        };
+        format!(
+            "<ContentSection>{headers}<Data>{}</Data></ContentSection>",
+            xml::cdata(&data)
+        )
     };
-    ib_request::write("IBRequest", credentials, &bodies.iter().map(section).collect::<String>())
+    ib_request::write(
+        "IBRequest",
+        credentials,
+        &bodies.iter().map(section).collect::<String>(),
+    )
 }

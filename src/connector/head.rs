@@ -31,8 +31,13 @@ pub(super) fn offer_form(credentials: &mut Credentials, form: &[u8], source: Sou
 }
 
 pub(super) fn offer_basic(credentials: &mut Credentials, wire: &Wire) {
-    let encoded = wire.header(header::AUTHORIZATION).and_then(|value| value.split_once(' '));
-    let Some((_, encoded)) = encoded.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("Basic")) else { return };
+    let encoded = wire
+        .header(header::AUTHORIZATION)
+        .and_then(|value| value.split_once(' '));
+    let Some((_, encoded)) = encoded.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("Basic"))
+    else {
+        return;
+    };
     let decoded = base64::decode(encoded.as_bytes()).unwrap_or_default();
     if let Some((user, password)) = String::from_utf8_lossy(&decoded).split_once(':') {
         credentials.offer(Field::User, user, Source::Header);
@@ -41,14 +46,19 @@ pub(super) fn offer_basic(credentials: &mut Credentials, wire: &Wire) {
 }
 
 pub(super) fn names_the_operation(wire: &Wire) -> bool {
-    let is_it = |field, value: &[u8]| field == Some(Field::Operation) && !value.trim_ascii().is_empty();
-    wire.headers.iter().any(|(name, value)| is_it(Field::of_lower_case(name.as_str()), value.as_bytes()))
+    let is_it =
+        |field, value: &[u8]| field == Some(Field::Operation) && !value.trim_ascii().is_empty();
+    wire.headers
+        .iter()
+        .any(|(name, value)| is_it(Field::of_lower_case(name.as_str()), value.as_bytes()))
         || form_urlencoded::parse(wire.query.as_bytes())
             .any(|(name, value)| is_it(Field::of_parameter(name.trim()), value.as_bytes()))
 }
 
 fn text_of(value: &HeaderValue) -> Cow<'_, str> {
-    encoding_rs::UTF_8.decode_without_bom_handling(value.as_bytes()).0
+    encoding_rs::UTF_8
+        .decode_without_bom_handling(value.as_bytes())
+        .0
 }
 
 /// A request's line and headers with stars for every secret, in one allocation that shares nothing with the connection.
@@ -85,7 +95,11 @@ impl Head {
 
     /// The method, and the path with its query.
     pub fn line(&self) -> (&str, &str) {
-        self.0.lines().next().and_then(|line| line.split_once(' ')).unwrap_or_default()
+        self.0
+            .lines()
+            .next()
+            .and_then(|line| line.split_once(' '))
+            .unwrap_or_default()
     }
 
     pub fn headers(&self) -> Pairs {
@@ -98,7 +112,16 @@ impl Head {
     }
 
     pub fn query(&self) -> Pairs {
-        form_urlencoded::parse(self.line().1.split_once('?').unwrap_or_default().1.as_bytes()).into_owned().collect()
+        form_urlencoded::parse(
+            self.line()
+                .1
+                .split_once('?')
+                .unwrap_or_default()
+                .1
+                .as_bytes(),
+        )
+        .into_owned()
+        .collect()
     }
 }
 
@@ -108,19 +131,34 @@ fn is_secret(name: &str) -> bool {
             .checked_sub(ending.len())
             .is_some_and(|at| name.as_bytes()[at..].eq_ignore_ascii_case(ending.as_bytes()))
     };
-    ["password", "authorization", "secret", "api-key", "api_key", "apikey", "access_token", "auth-token"]
-        .into_iter()
-        .any(ends_with)
+    [
+        "password",
+        "authorization",
+        "secret",
+        "api-key",
+        "api_key",
+        "apikey",
+        "access_token",
+        "auth-token",
+    ]
+    .into_iter()
+    .any(ends_with)
 }
 
 fn without_passwords(query: &str) -> String {
-    let pairs =
-        query.split('&').map(|pair| match (form_urlencoded::parse(pair.as_bytes()).next(), pair.split_once('=')) {
-            (Some((name, value)), Some((raw_name, _))) if is_secret(name.trim()) && !value.is_empty() => {
+    let pairs = query.split('&').map(|pair| {
+        match (
+            form_urlencoded::parse(pair.as_bytes()).next(),
+            pair.split_once('='),
+        ) {
+            (Some((name, value)), Some((raw_name, _)))
+                if is_secret(name.trim()) && !value.is_empty() =>
+            {
                 format!("{raw_name}=***").into()
             }
             _ => without_stray_password(pair),
-        });
+        }
+    });
     pairs.collect::<Vec<_>>().join("&")
 }
 
@@ -131,7 +169,9 @@ pub fn without_stray_password(part: &str) -> Cow<'_, str> {
     }
     let decoded = percent_decode_str(part).decode_utf8_lossy();
     match soap::without_password(&redact(&decoded)) {
-        hidden if hidden != decoded => utf8_percent_encode(&hidden, NOT_IN_A_PAIR).to_string().into(),
+        hidden if hidden != decoded => utf8_percent_encode(&hidden, NOT_IN_A_PAIR)
+            .to_string()
+            .into(),
         _ => part.into(),
     }
 }

@@ -14,7 +14,9 @@ pub(super) fn open(
     limits: Limits,
     lease: &mut Lease,
 ) -> Result<(), Refusal> {
-    let root = (packing == Packing::Undeclared).then(|| root_name(&wire.body, wire)).flatten();
+    let root = (packing == Packing::Undeclared)
+        .then(|| root_name(&wire.body, wire))
+        .flatten();
     if root.as_deref() == Some("IBRequest") {
         lease.grow(wire.body.len())?;
         request.segments = ib_request::read_wrapper(&mut request.credentials, wire, limits)?;
@@ -50,7 +52,9 @@ pub(super) fn open(
 pub(super) fn starts_as_envelope(start: &[u8], wire: &Wire) -> bool {
     let root = root_name(start, wire);
     let may_be_a_form = root.is_none() && !start.is_empty() && !head::names_the_operation(wire);
-    root.as_deref() == Some("IBRequest") || soap::is_envelope(root.as_deref(), start) || may_be_a_form
+    root.as_deref() == Some("IBRequest")
+        || soap::is_envelope(root.as_deref(), start)
+        || may_be_a_form
 }
 
 /// Reads no more of a body than its start needs.
@@ -60,7 +64,9 @@ pub(super) fn root_name(body: &[u8], wire: &Wire) -> Option<String> {
         return None;
     }
     let encoding = text::encoding_of(body, wire.charset()).unwrap_or(encoding_rs::UTF_8);
-    [256, 64 * 1024].into_iter().find_map(|most| xml::root_name(&encoding.decode(&body[..body.len().min(most)]).0))
+    [256, 64 * 1024]
+        .into_iter()
+        .find_map(|most| xml::root_name(&encoding.decode(&body[..body.len().min(most)]).0))
 }
 
 fn is_form(body: &[u8]) -> bool {

@@ -24,7 +24,10 @@ pub(super) fn read_wrapper(
 ) -> Result<Vec<Segment>, Refusal> {
     let document = envelope_text(&wire.body, wire.charset(), "The IBRequest")?;
     let sections = read(credentials, &document, "The IBRequest", limits)?;
-    Ok(sections.into_iter().map(|section| embedded(&wire.body, &section.data, section.packing)).collect())
+    Ok(sections
+        .into_iter()
+        .map(|section| embedded(&wire.body, &section.data, section.packing))
+        .collect())
 }
 
 pub(super) fn envelope_text<'a>(
@@ -32,15 +35,26 @@ pub(super) fn envelope_text<'a>(
     charset: Option<&str>,
     envelope: &str,
 ) -> Result<Cow<'a, str>, Refusal> {
-    text::read(bytes, charset)
-        .map_err(|refusal| Refusal::new(Reason::NotText, format!("{envelope} cannot be read. {}", refusal.explanation)))
+    text::read(bytes, charset).map_err(|refusal| {
+        Refusal::new(
+            Reason::NotText,
+            format!("{envelope} cannot be read. {}", refusal.explanation),
+        )
+    })
 }
 
 /// A body that stood as text inside an envelope.
 pub(super) fn embedded(envelope: &Bytes, data: &str, packing: Packing) -> Segment {
     // Indentation before a declaration belongs to the envelope.
-    let data = Some(data.trim_ascii_start()).filter(|data| data.starts_with("<?xml")).unwrap_or(data);
-    Segment { bytes: part_of(envelope, data.as_bytes()), packing, from_envelope: true, ..Segment::default() }
+    let data = Some(data.trim_ascii_start())
+        .filter(|data| data.starts_with("<?xml"))
+        .unwrap_or(data);
+    Segment {
+        bytes: part_of(envelope, data.as_bytes()),
+        packing,
+        from_envelope: true,
+        ..Segment::default()
+    }
 }
 
 pub(super) fn too_many_parts(limits: Limits) -> Refusal {
@@ -117,7 +131,9 @@ fn field_at(path: &[&str]) -> Option<Field> {
         ["To", "SubChannel"] => Some(Field::SubQueue),
         _ => PLACES
             .iter()
-            .find(|(parent, name, _)| path == [*parent, *name] || (parent.is_empty() && path == [*name]))
+            .find(|(parent, name, _)| {
+                path == [*parent, *name] || (parent.is_empty() && path == [*name])
+            })
             .map(|place| place.2),
     }
 }
@@ -127,8 +143,14 @@ pub(super) fn write(root: &str, credentials: &Credentials, sections: &str) -> St
     let children = |wanted: &str| {
         let places = PLACES.iter().filter(|(parent, ..)| *parent == wanted);
         places.fold(String::new(), |mut text, (_, name, field)| {
-            let name = if root == "IBInfo" && *field == Field::Password { "NodePassword" } else { name };
-            let _ = credentials.get(*field).map(|value| write!(text, "<{name}>{}</{name}>", xml::escape(value)));
+            let name = if root == "IBInfo" && *field == Field::Password {
+                "NodePassword"
+            } else {
+                name
+            };
+            let _ = credentials
+                .get(*field)
+                .map(|value| write!(text, "<{name}>{}</{name}>", xml::escape(value)));
             text
         })
     };

@@ -9,8 +9,15 @@ use super::{Connector, Outgoing, compose};
 use crate::body::Payload;
 use crate::model::{Credentials, Field, Mode, Source};
 
-const UNSAFE_IN_URL: &AsciiSet =
-    &CONTROLS.add(b' ').add(b'"').add(b'#').add(b'<').add(b'>').add(b'{').add(b'}').add(b'`');
+const UNSAFE_IN_URL: &AsciiSet = &CONTROLS
+    .add(b' ')
+    .add(b'"')
+    .add(b'#')
+    .add(b'<')
+    .add(b'>')
+    .add(b'{')
+    .add(b'}')
+    .add(b'`');
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -50,12 +57,21 @@ pub struct Addressed {
 
 /// A URL, from one or from `host:port`. A bare number would be read as an IP address, so it is refused.
 pub fn whole_url(given: &str) -> Result<String, String> {
-    let url = if given.contains("://") { given.to_owned() } else { format!("http://{given}") };
-    let host = url.split(['/', '?']).nth(2).unwrap_or_default().trim_start_matches(':');
+    let url = if given.contains("://") {
+        given.to_owned()
+    } else {
+        format!("http://{given}")
+    };
+    let host = url
+        .split(['/', '?'])
+        .nth(2)
+        .unwrap_or_default()
+        .trim_start_matches(':');
     match host.bytes().all(|byte| byte.is_ascii_digit()) {
-        true => {
-            Err(format!("it names no host. Write it like 127.0.0.1:{}", if host.is_empty() { "8000" } else { host }))
-        }
+        true => Err(format!(
+            "it names no host. Write it like 127.0.0.1:{}",
+            if host.is_empty() { "8000" } else { host }
+        )),
         false => Ok(url),
     }
 }
@@ -75,9 +91,9 @@ impl Letter {
             (Field::UserPassword, &self.user_password),
         ];
         let mut credentials = Credentials::default();
-        fields
-            .into_iter()
-            .for_each(|(field, value)| credentials.offer(field, value.as_deref().unwrap_or_default(), Source::Header));
+        fields.into_iter().for_each(|(field, value)| {
+            credentials.offer(field, value.as_deref().unwrap_or_default(), Source::Header)
+        });
         credentials
     }
 
@@ -86,67 +102,128 @@ impl Letter {
         let mut url = whole_url(url)?;
         let (path, query) = url
             .split_once('?')
-            .map_or((url.clone(), String::new()), |(path, query)| (path.into(), format!("?{query}")));
+            .map_or((url.clone(), String::new()), |(path, query)| {
+                (path.into(), format!("?{query}"))
+            });
         let named = Connector::locate(&path);
-        let connector = self.connector.or(named.map(|(connector, _)| connector)).unwrap_or(Connector::Http);
+        let connector = self
+            .connector
+            .or(named.map(|(connector, _)| connector))
+            .unwrap_or(Connector::Http);
         let base = path.trim_end_matches('/').trim_end_matches("/PSIGW");
-        let is_only_an_address =
-            base.splitn(4, '/').nth(3).is_none_or(|rest| rest.starts_with("s/") && rest.matches('/').count() == 1)
-                || path.trim_end_matches('/').ends_with("/PSIGW");
+        let is_only_an_address = base
+            .splitn(4, '/')
+            .nth(3)
+            .is_none_or(|rest| rest.starts_with("s/") && rest.matches('/').count() == 1)
+            || path.trim_end_matches('/').ends_with("/PSIGW");
         url = if named.is_none() && is_only_an_address {
             format!("{base}/PSIGW/{}", connector.name())
         } else {
             path.clone()
         };
-        if let Some(operation) = self
-            .operation
-            .as_ref()
-            .filter(|_| connector == Connector::Rest && !named.is_some_and(|(_, tail)| tail.contains('.')))
-        {
-            let version = self.version.as_ref().map(|version| format!(".{version}")).unwrap_or_default();
-            let node = self.to.as_ref().map(|node| format!("/{node}")).unwrap_or_default();
+        if let Some(operation) = self.operation.as_ref().filter(|_| {
+            connector == Connector::Rest && !named.is_some_and(|(_, tail)| tail.contains('.'))
+        }) {
+            let version = self
+                .version
+                .as_ref()
+                .map(|version| format!(".{version}"))
+                .unwrap_or_default();
+            let node = self
+                .to
+                .as_ref()
+                .map(|node| format!("/{node}"))
+                .unwrap_or_default();
             url = format!(
                 "{}{node}/{operation}{version}/{}",
                 url.trim_end_matches('/'),
-                self.path.as_deref().unwrap_or_default().trim_start_matches('/')
+                self.path
+                    .as_deref()
+                    .unwrap_or_default()
+                    .trim_start_matches('/')
             );
         }
-        let url = utf8_percent_encode(&(url + &query), UNSAFE_IN_URL).to_string().parse::<Uri>().ok();
+        let url = utf8_percent_encode(&(url + &query), UNSAFE_IN_URL)
+            .to_string()
+            .parse::<Uri>()
+            .ok();
         let url = url
             .filter(|url| matches!(url.scheme_str(), Some("http" | "https")))
             .ok_or("the URL is not valid. Write it like http://127.0.0.1:8000")?;
         let method = self
             .method
             .as_ref()
-            .map(|method| method.to_uppercase().parse().map_err(|_| format!("\"{method}\" is not an HTTP method")))
+            .map(|method| {
+                method
+                    .to_uppercase()
+                    .parse()
+                    .map_err(|_| format!("\"{method}\" is not an HTTP method"))
+            })
             .transpose()?;
         let header = |line: &String| {
             let (name, value) = line.split_once(':')?;
-            HeaderName::try_from(name.trim()).ok().zip(HeaderValue::try_from(value.trim()).ok())
+            HeaderName::try_from(name.trim())
+                .ok()
+                .zip(HeaderValue::try_from(value.trim()).ok())
         };
-        let headers =
-            self.headers.iter().map(header).collect::<Option<_>>().ok_or("a header is written as \"Name: value\"")?;
+        let headers = self
+            .headers
+            .iter()
+            .map(header)
+            .collect::<Option<_>>()
+            .ok_or("a header is written as \"Name: value\"")?;
         let credentials = self.credentials();
         credentials.check().map_err(|refusal| refusal.explanation)?;
-        Ok(Addressed { url, connector, credentials, method, headers, compress: self.compress, wrapper: self.wrapper })
+        Ok(Addressed {
+            url,
+            connector,
+            credentials,
+            method,
+            headers,
+            compress: self.compress,
+            wrapper: self.wrapper,
+        })
     }
 }
 
 impl Addressed {
     /// A method was chosen, and it is one that has a body.
     pub fn sends_a_body(&self) -> bool {
-        self.method.as_ref().is_some_and(|method| [Method::POST, Method::PUT, Method::PATCH].contains(method))
+        self.method
+            .as_ref()
+            .is_some_and(|method| [Method::POST, Method::PUT, Method::PATCH].contains(method))
     }
 
     pub fn request(&self, bodies: &[Payload]) -> Request<Bytes> {
-        let Self { connector, compress, wrapper, .. } = *self;
-        let (mut headers, body) =
-            compose(&Outgoing { connector, credentials: &self.credentials, bodies, compress, wrapper });
+        let Self {
+            connector,
+            compress,
+            wrapper,
+            ..
+        } = *self;
+        let (mut headers, body) = compose(&Outgoing {
+            connector,
+            credentials: &self.credentials,
+            bodies,
+            compress,
+            wrapper,
+        });
         headers.extend(self.headers.clone());
-        let usual = if connector == Connector::Rest && body.is_empty() { Method::GET } else { Method::POST };
+        let usual = if connector == Connector::Rest && body.is_empty() {
+            Method::GET
+        } else {
+            Method::POST
+        };
         let mut request = Request::new(body);
-        (*request.method_mut(), *request.uri_mut(), *request.headers_mut()) =
-            (self.method.clone().unwrap_or(usual), self.url.clone(), headers);
+        (
+            *request.method_mut(),
+            *request.uri_mut(),
+            *request.headers_mut(),
+        ) = (
+            self.method.clone().unwrap_or(usual),
+            self.url.clone(),
+            headers,
+        );
         request
     }
 }

@@ -32,11 +32,18 @@ impl<'a> Part<'a> {
         let (mut headers, mut offset) = ([None, None, None], 0);
         // The place of the header that a folded line would continue.
         let mut open: Option<usize> = None;
-        for line in bytes[..bytes.len().min(LONGEST_HEADERS)].split_inclusive(|byte| *byte == b'\n') {
+        for line in bytes[..bytes.len().min(LONGEST_HEADERS)].split_inclusive(|byte| *byte == b'\n')
+        {
             let text = String::from_utf8_lossy(line);
-            let is_name = |name: &str| !name.starts_with('-') && http::HeaderName::try_from(name).is_ok();
+            let is_name =
+                |name: &str| !name.starts_with('-') && http::HeaderName::try_from(name).is_ok();
             match split_at_byte(&text, b':') {
-                _ if text.trim().is_empty() => return Self { headers, content: &bytes[offset + line.len()..] },
+                _ if text.trim().is_empty() => {
+                    return Self {
+                        headers,
+                        content: &bytes[offset + line.len()..],
+                    };
+                }
                 _ if offset > 0 && text.starts_with([' ', '\t']) => {
                     open.and_then(|place| headers[place].as_mut())
                         .into_iter()
@@ -47,13 +54,17 @@ impl<'a> Part<'a> {
                         .iter()
                         .position(|kept| kept.eq_ignore_ascii_case(name))
                         .filter(|place| headers[*place].is_none());
-                    open.into_iter().for_each(|place| headers[place] = Some(value.trim().to_owned()));
+                    open.into_iter()
+                        .for_each(|place| headers[place] = Some(value.trim().to_owned()));
                 }
                 _ => break,
             }
             offset += line.len();
         }
-        Self { headers, content: &bytes[offset..] }
+        Self {
+            headers,
+            content: &bytes[offset..],
+        }
     }
 
     pub fn media_type(&self) -> Option<&str> {
@@ -72,16 +83,27 @@ impl<'a> Part<'a> {
     pub fn decoded(&self) -> Result<Cow<'a, [u8]>, Refusal> {
         let decoded = match self.transfer_encoding().as_str() {
             "" | "7bit" | "8bit" | "binary" => return Ok(self.content.into()),
-            "base64" => base64::decode(self.content).map_err(|cause| format!("says that it is BASE64, but {cause}")),
-            "quoted-printable" => quoted_printable::decode(self.content, quoted_printable::ParseMode::Robust)
-                .map_err(|cause| format!("is not quoted-printable: {cause}")),
-            other => Err(format!("has the unknown Content-Transfer-Encoding {}. Use 8bit or base64", clip(other, 40))),
+            "base64" => base64::decode(self.content)
+                .map_err(|cause| format!("says that it is BASE64, but {cause}")),
+            "quoted-printable" => {
+                quoted_printable::decode(self.content, quoted_printable::ParseMode::Robust)
+                    .map_err(|cause| format!("is not quoted-printable: {cause}"))
+            }
+            other => Err(format!(
+                "has the unknown Content-Transfer-Encoding {}. Use 8bit or base64",
+                clip(other, 40)
+            )),
         };
-        decoded.map(Cow::Owned).map_err(|problem| bad_envelope(format!("The MIME part {} {problem}.", self.id())))
+        decoded
+            .map(Cow::Owned)
+            .map_err(|problem| bad_envelope(format!("The MIME part {} {problem}.", self.id())))
     }
 
     pub fn id(&self) -> &str {
-        self.headers[1].as_deref().unwrap_or_default().trim_matches(['<', '>', ' '])
+        self.headers[1]
+            .as_deref()
+            .unwrap_or_default()
+            .trim_matches(['<', '>', ' '])
     }
 
     pub fn charset(&self) -> Option<&str> {
@@ -101,7 +123,13 @@ pub(super) fn parameter<'a>(media_type: &'a str, wanted: &str) -> Option<&'a str
                 (without_comment(value), after)
             }
         };
-        if name.as_bytes().rsplit(|byte| *byte == b';').next()?.trim_ascii().eq_ignore_ascii_case(wanted.as_bytes()) {
+        if name
+            .as_bytes()
+            .rsplit(|byte| *byte == b';')
+            .next()?
+            .trim_ascii()
+            .eq_ignore_ascii_case(wanted.as_bytes())
+        {
             return Some(value.trim()).filter(|value| !value.is_empty());
         }
         rest = after;
@@ -109,17 +137,26 @@ pub(super) fn parameter<'a>(media_type: &'a str, wanted: &str) -> Option<&'a str
 }
 
 fn without_comment(value: &str) -> &str {
-    split_at_byte(value, b'(').map_or(value, |(before, _)| before).trim_ascii()
+    split_at_byte(value, b'(')
+        .map_or(value, |(before, _)| before)
+        .trim_ascii()
 }
 
 /// The parts of a multipart body.
-pub(super) fn split<'a>(body: &'a [u8], boundary: &str, most: usize) -> Result<Vec<Part<'a>>, Malformed> {
+pub(super) fn split<'a>(
+    body: &'a [u8],
+    boundary: &str,
+    most: usize,
+) -> Result<Vec<Part<'a>>, Malformed> {
     let delimiter = format!("--{boundary}");
     let mut parts = Vec::new();
     let mut start = None;
     for at in memmem::find_iter(body, &delimiter).filter(|at| *at == 0 || body[at - 1] == b'\n') {
         let after = &body[at + delimiter.len()..];
-        let padding = after.iter().take_while(|byte| b" \t\r".contains(byte)).count();
+        let padding = after
+            .iter()
+            .take_while(|byte| b" \t\r".contains(byte))
+            .count();
         let is_last = after.starts_with(b"--");
         if !is_last && after.get(padding) != Some(&b'\n') {
             continue;
@@ -130,12 +167,20 @@ pub(super) fn split<'a>(body: &'a [u8], boundary: &str, most: usize) -> Result<V
             }
             // The line end before a delimiter belongs to it.
             let part = &body[start..at];
-            parts.push(Part::read(part.strip_suffix(b"\r\n").or(part.strip_suffix(b"\n")).unwrap_or(part)));
+            parts.push(Part::read(
+                part.strip_suffix(b"\r\n")
+                    .or(part.strip_suffix(b"\n"))
+                    .unwrap_or(part),
+            ));
         }
         if is_last {
             return Ok(parts);
         }
         start = Some(at + delimiter.len() + padding + 1);
     }
-    Err(if start.is_some() { Malformed::CutOff } else { Malformed::NoBoundary })
+    Err(if start.is_some() {
+        Malformed::CutOff
+    } else {
+        Malformed::NoBoundary
+    })
 }

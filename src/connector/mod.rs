@@ -82,11 +82,16 @@ impl Connector {
     pub fn locate(path: &str) -> Option<(Self, &str)> {
         memchr::memchr_iter(b'/', path.as_bytes()).find_map(|at| {
             let rest = path[at..].strip_prefix("/PSIGW/")?;
-            let (name, tail) = rest.split_at(memchr::memchr2(b'/', b';', rest.as_bytes()).unwrap_or(rest.len()));
-            let connector =
-                Self::ALL.iter().find(|connector| connector.name() == name).map(|connector| (*connector, tail));
+            let (name, tail) =
+                rest.split_at(memchr::memchr2(b'/', b';', rest.as_bytes()).unwrap_or(rest.len()));
+            let connector = Self::ALL
+                .iter()
+                .find(|connector| connector.name() == name)
+                .map(|connector| (*connector, tail));
             // The siblings of a WSDL that was fetched by query land here.
-            connector.or_else(|| (tail.is_empty() && describe::is_document(name)).then_some((Self::Soap, rest)))
+            connector.or_else(|| {
+                (tail.is_empty() && describe::is_document(name)).then_some((Self::Soap, rest))
+            })
         })
     }
 
@@ -95,7 +100,11 @@ impl Connector {
         let names = || Self::ALL.iter().map(|connector| connector.name());
         let exact = names().find(|name| path.split('/').any(|part| part == *name));
         let near = exact.map(|name| format!("Its path is /PSIGW/{name}."));
-        let near = near.or_else(|| path.split('/').take(8).find_map(|part| did_you_mean(part, names())));
+        let near = near.or_else(|| {
+            path.split('/')
+                .take(8)
+                .find_map(|part| did_you_mean(part, names()))
+        });
         format!(
             "No connector has this path. {}",
             near.unwrap_or_else(|| "Third parties post to /PSIGW/HttpListeningConnector.".into())
@@ -105,11 +114,22 @@ impl Connector {
 
 impl Request {
     pub fn new(connector: Connector) -> Self {
-        Self { connector, credentials: Credentials::default(), segments: Vec::new(), soap: None, rest: None }
+        Self {
+            connector,
+            credentials: Credentials::default(),
+            segments: Vec::new(),
+            soap: None,
+            rest: None,
+        }
     }
 
     /// Fills the request from `wire`. After a refusal it still holds what was found, for the journal.
-    pub fn open(&mut self, mut wire: Wire, limits: Limits, lease: &mut Lease) -> Result<(), Refusal> {
+    pub fn open(
+        &mut self,
+        mut wire: Wire,
+        limits: Limits,
+        lease: &mut Lease,
+    ) -> Result<(), Refusal> {
         let opened = self.open_envelope(&mut wire, limits, lease);
         if matches!(self.connector, Connector::Http | Connector::Soap) || opened.is_err() {
             head::offer_parameters(&mut self.credentials, &wire);
@@ -127,11 +147,19 @@ impl Request {
         Ok(())
     }
 
-    fn open_envelope(&mut self, wire: &mut Wire, limits: Limits, lease: &mut Lease) -> Result<(), Refusal> {
+    fn open_envelope(
+        &mut self,
+        wire: &mut Wire,
+        limits: Limits,
+        lease: &mut Lease,
+    ) -> Result<(), Refusal> {
         let mut packing = wire.packing();
         if let Some((packed, container)) = self.zipped_envelope(wire, packing) {
-            let copy =
-                |plain: &[u8], lease: &mut Lease| lease.grow(plain.len()).map(|()| Bytes::copy_from_slice(plain));
+            let copy = |plain: &[u8], lease: &mut Lease| {
+                lease
+                    .grow(plain.len())
+                    .map(|()| Bytes::copy_from_slice(plain))
+            };
             wire.body = zip::with_inflated(&packed, container, limits.wire, lease, copy)?;
             packing = Packing::Undeclared;
         }
@@ -149,7 +177,9 @@ impl Request {
         let unpacked = |most: usize| {
             let packed = match packing {
                 Packing::Gzip => wire.body.clone(),
-                Packing::Base64Deflate if most < wire.body.len() => base64::decode_start(&wire.body, most)?.into(),
+                Packing::Base64Deflate if most < wire.body.len() => {
+                    base64::decode_start(&wire.body, most)?.into()
+                }
                 Packing::Base64Deflate => base64::decode(&wire.body).ok()?.into(),
                 Packing::Undeclared | Packing::Unknown => return None,
             };
@@ -174,7 +204,13 @@ impl Request {
 
 impl<'a> Wire<'a> {
     pub fn new(head: &'a http::request::Parts, tail: &'a str, body: Bytes) -> Self {
-        Self { method: &head.method, tail, query: head.uri.query().unwrap_or_default(), headers: &head.headers, body }
+        Self {
+            method: &head.method,
+            tail,
+            query: head.uri.query().unwrap_or_default(),
+            headers: &head.headers,
+            body,
+        }
     }
 
     fn header(&self, name: impl header::AsHeaderName) -> Option<&str> {
@@ -186,7 +222,11 @@ impl<'a> Wire<'a> {
     }
 
     fn packing(&self) -> Packing {
-        match self.header(header::CONTENT_ENCODING).map(|coding| coding.trim().to_ascii_lowercase()).as_deref() {
+        match self
+            .header(header::CONTENT_ENCODING)
+            .map(|coding| coding.trim().to_ascii_lowercase())
+            .as_deref()
+        {
             Some("gzip" | "x-gzip") => Packing::Gzip,
             Some(coding) if is_base64_deflate(coding) => Packing::Base64Deflate,
             Some("br" | "zstd" | "compress" | "deflate") => Packing::Unknown,
@@ -199,14 +239,24 @@ impl<'a> Wire<'a> {
     fn bare_segment(&self, packing: Packing) -> Segment {
         let charset = self.charset().map(Into::into);
         // The type is stored and passed on, so an action with a password in it is left out.
-        let content_type = self.header(header::CONTENT_TYPE).map(|given| match soap::without_password(given) {
-            Cow::Borrowed(_) => given.into(),
-            Cow::Owned(_) => {
-                let kind = given.split(';').next().unwrap_or_default();
-                self.charset().map_or(kind.into(), |charset| format!("{kind}; charset={charset}").into())
-            }
-        });
-        Segment { bytes: self.body.clone(), packing, charset, content_type, from_envelope: false }
+        let content_type =
+            self.header(header::CONTENT_TYPE)
+                .map(|given| match soap::without_password(given) {
+                    Cow::Borrowed(_) => given.into(),
+                    Cow::Owned(_) => {
+                        let kind = given.split(';').next().unwrap_or_default();
+                        self.charset().map_or(kind.into(), |charset| {
+                            format!("{kind}; charset={charset}").into()
+                        })
+                    }
+                });
+        Segment {
+            bytes: self.body.clone(),
+            packing,
+            charset,
+            content_type,
+            from_envelope: false,
+        }
     }
 }
 
@@ -222,7 +272,10 @@ fn split_at_byte(text: &str, byte: u8) -> Option<(&str, &str)> {
 const BASE64_DEFLATE: &str = "base64(deflate)";
 
 fn is_base64_deflate(encoding: &str) -> bool {
-    encoding.replace(' ', "").trim().eq_ignore_ascii_case(BASE64_DEFLATE)
+    encoding
+        .replace(' ', "")
+        .trim()
+        .eq_ignore_ascii_case(BASE64_DEFLATE)
 }
 
 fn bad_envelope(explanation: impl AsRef<str>) -> Refusal {
@@ -232,5 +285,9 @@ fn bad_envelope(explanation: impl AsRef<str>) -> Refusal {
 /// `part` of `whole`, shared if it is most of it. A small part must not keep a large request alive.
 fn part_of(whole: &Bytes, part: &[u8]) -> Bytes {
     let is_inside = whole.as_ptr_range().contains(&part.as_ptr());
-    if is_inside && part.len() * 2 > whole.len() { whole.slice_ref(part) } else { Bytes::copy_from_slice(part) }
+    if is_inside && part.len() * 2 > whole.len() {
+        whole.slice_ref(part)
+    } else {
+        Bytes::copy_from_slice(part)
+    }
 }

@@ -29,10 +29,17 @@ pub(super) fn is_mime(wire: &Wire) -> bool {
 
 /// The outer headers come at the top of the body, or as the HTTP headers.
 fn boundary_and_body<'a>(wire: &'a Wire) -> Option<(String, &'a [u8])> {
-    let body = wire.body.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(&wire.body).trim_ascii_start();
+    let body = wire
+        .body
+        .strip_prefix("\u{FEFF}".as_bytes())
+        .unwrap_or(&wire.body)
+        .trim_ascii_start();
     let outer = Part::read(body);
     let boundary = |media_type| mime::parameter(media_type, "boundary").map(str::to_owned);
-    let inside = outer.media_type().and_then(boundary).map(|boundary| (boundary, outer.content));
+    let inside = outer
+        .media_type()
+        .and_then(boundary)
+        .map(|boundary| (boundary, outer.content));
     inside.or_else(|| Some((boundary(wire.header(header::CONTENT_TYPE)?)?, body)))
 }
 
@@ -48,25 +55,38 @@ pub(super) fn read(
     limits: Limits,
 ) -> Result<(String, Vec<Segment>), Refusal> {
     let (boundary, body) = boundary_and_body(wire).ok_or_else(|| not_mime(wire))?;
-    let parts = mime::split(body, &boundary, limits.parts).map_err(|malformed| match malformed {
-        Malformed::NoBoundary => bad_envelope(format!("No line of the MIME document is its boundary, --{boundary}.")),
-        Malformed::CutOff => {
-            bad_envelope(format!("The MIME document is cut off: it must end with the line --{boundary}--."))
-        }
-        Malformed::TooManyParts => ib_request::too_many_parts(limits),
+    let parts =
+        mime::split(body, &boundary, limits.parts).map_err(|malformed| match malformed {
+            Malformed::NoBoundary => bad_envelope(format!(
+                "No line of the MIME document is its boundary, --{boundary}."
+            )),
+            Malformed::CutOff => bad_envelope(format!(
+                "The MIME document is cut off: it must end with the line --{boundary}--."
+            )),
+            Malformed::TooManyParts => ib_request::too_many_parts(limits),
+        })?;
+    let (info, contents): (Vec<_>, Vec<_>) = parts
+        .iter()
+        .partition(|part| part.id().eq_ignore_ascii_case("IBInfo"));
+    let info = info.first().ok_or_else(|| {
+        bad_envelope("No MIME part has Content-ID: IBInfo, which holds the credentials. Add it.")
     })?;
-    let (info, contents): (Vec<_>, Vec<_>) = parts.iter().partition(|part| part.id().eq_ignore_ascii_case("IBInfo"));
-    let info = info
-        .first()
-        .ok_or_else(|| bad_envelope("No MIME part has Content-ID: IBInfo, which holds the credentials. Add it."))?;
     let content = info.decoded()?;
     let info = ib_request::envelope_text(&content, info.charset(), "The IBInfo part")?;
     let sections = ib_request::read(credentials, &info, "The IBInfo part", limits)?;
-    if !matches!(xml::root_name(&info).as_deref(), Some("IBInfo" | "IBRequest")) {
-        return Err(bad_envelope("The root of the IBInfo part must be IBInfo or IBRequest."));
+    if !matches!(
+        xml::root_name(&info).as_deref(),
+        Some("IBInfo" | "IBRequest")
+    ) {
+        return Err(bad_envelope(
+            "The root of the IBInfo part must be IBInfo or IBRequest.",
+        ));
     }
     let segments: Result<_, _> = if sections.is_empty() {
-        contents.iter().map(|part| segment(wire, part, Packing::Undeclared)).collect()
+        contents
+            .iter()
+            .map(|part| segment(wire, part, Packing::Undeclared))
+            .collect()
     } else {
         let mut by_id: HashMap<_, _> = contents.iter().map(|part| (part.id(), *part)).collect();
         let segments = sections.iter().enumerate().map(|(index, section)| {
@@ -78,7 +98,10 @@ pub(super) fn read(
             }
         });
         let segments = segments.collect::<Result<_, _>>()?;
-        match by_id.iter().find(|(_, part)| !part.content.trim_ascii().is_empty()) {
+        match by_id
+            .iter()
+            .find(|(_, part)| !part.content.trim_ascii().is_empty())
+        {
             Some((id, _)) => Err(bad_envelope(format!(
                 "No ContentSection in IBInfo names the MIME part \"{id}\", which would be lost. List it."
             ))),
@@ -107,7 +130,9 @@ fn segment(wire: &Wire, part: &Part, packing: Packing) -> Result<Segment, Refusa
 pub(super) fn segments_in_capture(capture: &[u8], limits: Limits) -> Vec<Segment> {
     let headers = HeaderMap::from_iter([(
         header::CONTENT_TYPE,
-        header::HeaderValue::from_static("multipart/related; boundary=Integration_Server_MIME_Boundary"),
+        header::HeaderValue::from_static(
+            "multipart/related; boundary=Integration_Server_MIME_Boundary",
+        ),
     )]);
     let closing = format!("--{BOUNDARY}--");
     let mut start = 0;
@@ -115,7 +140,13 @@ pub(super) fn segments_in_capture(capture: &[u8], limits: Limits) -> Vec<Segment
         let end = at + closing.len();
         Bytes::copy_from_slice(&capture[std::mem::replace(&mut start, end)..end])
     });
-    let wire = |body| Wire { method: &Method::POST, tail: "", query: "", headers: &headers, body };
+    let wire = |body| Wire {
+        method: &Method::POST,
+        tail: "",
+        query: "",
+        headers: &headers,
+        body,
+    };
     documents
         .filter_map(|body| read(&mut Credentials::default(), &wire(body), limits).ok())
         .flat_map(|(_, segments)| segments)
@@ -153,13 +184,20 @@ fn sections(bodies: &[Payload], compress: impl Fn(&Payload) -> bool) -> (String,
 }
 
 fn document(outer_headers: &str, info: &str, parts: &[String]) -> String {
-    let (id, date) =
-        (TransactionId::generate(), jiff::Timestamp::now().strftime("%a, %d %b %Y %H:%M:%S +0000").to_string());
+    let (id, date) = (
+        TransactionId::generate(),
+        jiff::Timestamp::now()
+            .strftime("%a, %d %b %Y %H:%M:%S +0000")
+            .to_string(),
+    );
     let mut text = format!(
         "Message-ID: <{id}@psigw>\r\nDate: {date}\r\nMime-Version: 1.0\r\n\
          Content-Type: multipart/related; \r\n\tboundary=\"{BOUNDARY}\"\r\n{outer_headers}\r\n\r\n"
     );
-    let contents = parts.iter().enumerate().map(|(index, part)| (format!("ContentSection{index}"), part.as_str()));
+    let contents = parts
+        .iter()
+        .enumerate()
+        .map(|(index, part)| (format!("ContentSection{index}"), part.as_str()));
     for (id, content) in [("IBInfo".to_owned(), info)].into_iter().chain(contents) {
         let _ = write!(
             text,
@@ -177,7 +215,11 @@ pub(super) fn write_request(
 ) -> String {
     let (listed, parts) = sections(bodies, compress);
     let info = ib_request::write("IBInfo", credentials, &listed);
-    document("Content-ID: PeopleSoft-Internal-Mime-Message\r\nPeopleSoft-ToolsRelease: 8.55", &info, &parts)
+    document(
+        "Content-ID: PeopleSoft-Internal-Mime-Message\r\nPeopleSoft-ToolsRelease: 8.55",
+        &info,
+        &parts,
+    )
 }
 
 pub(super) fn render(outcome: &Outcome) -> Response<Bytes> {
@@ -189,20 +231,45 @@ pub(super) fn render(outcome: &Outcome) -> Response<Bytes> {
     let success = status(0, 158, 10000, "Integration Broker Response Message", "");
     let (content, parts) = match outcome {
         Outcome::Ping => (success, Vec::new()),
-        Outcome::Acknowledged(id) => (format!("{success}<TransactionID>{id}</TransactionID>"), Vec::new()),
+        Outcome::Acknowledged(id) => (
+            format!("{success}<TransactionID>{id}</TransactionID>"),
+            Vec::new(),
+        ),
         Outcome::Answered(answer) => {
-            let (listed, parts) = sections(std::slice::from_ref(&answer.body), |body| body.size() >= COMPRESS_FROM);
-            (format!("{success}<ContentSections>{listed}</ContentSections>"), parts)
+            let (listed, parts) = sections(std::slice::from_ref(&answer.body), |body| {
+                body.size() >= COMPRESS_FROM
+            });
+            (
+                format!("{success}<ContentSections>{listed}</ContentSections>"),
+                parts,
+            )
         }
         Outcome::Refused(refusal) => {
             let (set, number, message) = match refusal.reason {
                 Reason::BadEnvelope => (158, 10408, String::new()),
-                _ => (refusal.entry.set, refusal.entry.number, reply::message_elements(refusal)),
+                _ => (
+                    refusal.entry.set,
+                    refusal.entry.number,
+                    reply::message_elements(refusal),
+                ),
             };
-            (status(refusal.status_code(), set, number, "Integration Gateway Error", &message), Vec::new())
+            (
+                status(
+                    refusal.status_code(),
+                    set,
+                    number,
+                    "Integration Gateway Error",
+                    &message,
+                ),
+                Vec::new(),
+            )
         }
     };
     let info = format!("<?xml version=\"1.0\"?><IBInfo>{content}</IBInfo>");
-    let text = document("Content-ID: PeopleSoft-Integration-Broker-Internal-Mime-Message", &info, &parts);
+    let text = document(
+        "Content-ID: PeopleSoft-Integration-Broker-Internal-Mime-Message",
+        &info,
+        &parts,
+    );
     reply::response(StatusCode::OK, "text/plain; charset=UTF-8", text)
 }

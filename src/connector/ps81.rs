@@ -6,12 +6,19 @@ use bytes::Bytes;
 use http::{Response, StatusCode};
 
 use super::reply::{self, Outcome};
-use super::{BASE64_DEFLATE, Request, Wire, bad_envelope, http_listening, ib_request, is_base64_deflate};
+use super::{
+    BASE64_DEFLATE, Request, Wire, bad_envelope, http_listening, ib_request, is_base64_deflate,
+};
 use crate::body::xml::{self, escape};
 use crate::body::{Limits, Packing, Payload, base64};
 use crate::model::{Credentials, Field, Lease, Refusal, Source};
 
-pub(super) fn open(request: &mut Request, wire: &Wire, limits: Limits, lease: &mut Lease) -> Result<(), Refusal> {
+pub(super) fn open(
+    request: &mut Request,
+    wire: &Wire,
+    limits: Limits,
+    lease: &mut Lease,
+) -> Result<(), Refusal> {
     if http_listening::root_name(&wire.body, wire).as_deref() != Some("request") {
         return Err(bad_envelope(
             "This is the wrong connector: PS81ListeningConnector takes only the <request> of PeopleTools 8.1x. Third parties post to /PSIGW/HttpListeningConnector.",
@@ -53,8 +60,12 @@ pub(super) fn open(request: &mut Request, wire: &Wire, limits: Limits, lease: &m
         }
     })
     .map_err(|fault| fault.in_envelope("The request"))?;
-    request.credentials.offer(Field::Node, &publisher, Source::Wrapper);
-    request.credentials.offer(Field::OrigNode, &publisher, Source::Wrapper);
+    request
+        .credentials
+        .offer(Field::Node, &publisher, Source::Wrapper);
+    request
+        .credentials
+        .offer(Field::OrigNode, &publisher, Source::Wrapper);
     if publications > 1 {
         return Err(bad_envelope(format!(
             "A request resolves to one transaction, and this one holds {publications} publications. Send each by itself."
@@ -74,7 +85,11 @@ pub(super) fn write_request(credentials: &Credentials, body: &Payload, compress:
         ),
         false => format!("<data>{}</data>", xml::cdata(&body.text())),
     };
-    let member = if credentials.mode() == Some(crate::model::Mode::Ping) { "PingNode" } else { "Publish" };
+    let member = if credentials.mode() == Some(crate::model::Mode::Ping) {
+        "PingNode"
+    } else {
+        "Publish"
+    };
     format!(
         "<?xml version=\"1.0\"?><request version=\"1.0\"><from node=\"{node}\" password=\"{}\"/><to node=\"{}\"/>\
          <operations><invoke opnum=\"1\" member=\"{member}\"><variable type=\"object\"><publication>\
@@ -93,8 +108,14 @@ pub(super) fn write_request(credentials: &Credentials, body: &Payload, compress:
 pub(super) fn render(outcome: &Outcome) -> Response<Bytes> {
     let (code, more) = match outcome {
         Outcome::Ping | Outcome::Acknowledged(_) => (0, String::new()),
-        Outcome::Answered(answer) => (0, format!("<data>{}</data>", xml::cdata(&answer.body.in_utf8().text()))),
-        Outcome::Refused(refusal) => (refusal.status_code(), reply::error_element(refusal, "", true)),
+        Outcome::Answered(answer) => (
+            0,
+            format!("<data>{}</data>", xml::cdata(&answer.body.in_utf8().text())),
+        ),
+        Outcome::Refused(refusal) => (
+            refusal.status_code(),
+            reply::error_element(refusal, "", true),
+        ),
     };
     let text = format!(
         "<?xml version=\"1.0\"?><reply><operations><invoke><return>{code}</return>{more}</invoke></operations></reply>"

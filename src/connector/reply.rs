@@ -38,13 +38,27 @@ impl From<Payload> for Answer {
 
 impl Outcome {
     pub fn refusal(&self) -> Option<&Refusal> {
-        if let Self::Refused(refusal) = self { Some(refusal) } else { None }
+        if let Self::Refused(refusal) = self {
+            Some(refusal)
+        } else {
+            None
+        }
     }
 }
 
 /// `id` names the exchange, unless the outcome acknowledges an earlier message. `trusted` senders get the whole explanation.
-pub fn render(request: &Request, outcome: &Outcome, id: TransactionId, trusted: bool) -> Response<Bytes> {
-    let id = if let Outcome::Acknowledged(first) = outcome { first } else { &id }.text();
+pub fn render(
+    request: &Request,
+    outcome: &Outcome,
+    id: TransactionId,
+    trusted: bool,
+) -> Response<Bytes> {
+    let id = if let Outcome::Acknowledged(first) = outcome {
+        first
+    } else {
+        &id
+    }
+    .text();
     let mut response = match (request.connector, &request.soap) {
         (_, Some(soap)) => soap::render(soap, outcome),
         (Connector::Soap, None) => soap::render(&Default::default(), outcome),
@@ -54,21 +68,35 @@ pub fn render(request: &Request, outcome: &Outcome, id: TransactionId, trusted: 
         (Connector::Http, _) => match outcome {
             Outcome::Ping => response(StatusCode::OK, XML, success("null")),
             Outcome::Acknowledged(_) => response(StatusCode::OK, XML, success(&id)),
-            Outcome::Answered(Answer { body, .. }) => {
-                response(StatusCode::OK, body.content_type().unwrap_or(XML), body.bytes().unwrap_or_default())
-            }
-            Outcome::Refused(refusal) => {
-                response(StatusCode::OK, XML, format!("<?xml version=\"1.0\"?>{}", error_element(refusal, "", true)))
-            }
+            Outcome::Answered(Answer { body, .. }) => response(
+                StatusCode::OK,
+                body.content_type().unwrap_or(XML),
+                body.bytes().unwrap_or_default(),
+            ),
+            Outcome::Refused(refusal) => response(
+                StatusCode::OK,
+                XML,
+                format!(
+                    "<?xml version=\"1.0\"?>{}",
+                    error_element(refusal, "", true)
+                ),
+            ),
         },
     };
     let headers = response.headers_mut();
-    headers.insert(TRANSACTION_ID, HeaderValue::try_from(id).expect("a UUID is ASCII"));
+    headers.insert(
+        TRANSACTION_ID,
+        HeaderValue::try_from(id).expect("a UUID is ASCII"),
+    );
     if let Some(refusal) = outcome.refusal() {
         headers.insert(REASON, HeaderValue::from_static(refusal.reason.word()));
         headers.insert(
             EXPLANATION,
-            ascii(&if trusted { refusal.full_explanation() } else { refusal.explanation.clone() }),
+            ascii(&if trusted {
+                refusal.full_explanation()
+            } else {
+                refusal.explanation.clone()
+            }),
         );
     }
     response
@@ -76,23 +104,39 @@ pub fn render(request: &Request, outcome: &Outcome, id: TransactionId, trusted: 
 
 /// For a request that reached no connector.
 pub fn explained(status: StatusCode, explanation: &str) -> Response<Bytes> {
-    let mut response = response(status, "text/plain; charset=UTF-8", format!("{explanation}\n"));
-    response.headers_mut().insert(EXPLANATION, ascii(explanation));
+    let mut response = response(
+        status,
+        "text/plain; charset=UTF-8",
+        format!("{explanation}\n"),
+    );
+    response
+        .headers_mut()
+        .insert(EXPLANATION, ascii(explanation));
     response
 }
 
 /// Clients read other bytes in a header in different ways.
 fn ascii(text: &str) -> HeaderValue {
-    HeaderValue::try_from(utf8_percent_encode(text, CONTROLS).to_string()).unwrap_or(HeaderValue::from_static(""))
+    HeaderValue::try_from(utf8_percent_encode(text, CONTROLS).to_string())
+        .unwrap_or(HeaderValue::from_static(""))
 }
 
-pub(super) fn response(status: StatusCode, content_type: &str, body: impl Into<Bytes>) -> Response<Bytes> {
+pub(super) fn response(
+    status: StatusCode,
+    content_type: &str,
+    body: impl Into<Bytes>,
+) -> Response<Bytes> {
     let mut response = Response::new(body.into());
     *response.status_mut() = status;
-    let content_type = if content_type == XML { None } else { HeaderValue::try_from(content_type).ok() };
-    response
-        .headers_mut()
-        .insert(header::CONTENT_TYPE, content_type.unwrap_or(const { HeaderValue::from_static(XML) }));
+    let content_type = if content_type == XML {
+        None
+    } else {
+        HeaderValue::try_from(content_type).ok()
+    };
+    response.headers_mut().insert(
+        header::CONTENT_TYPE,
+        content_type.unwrap_or(const { HeaderValue::from_static(XML) }),
+    );
     response
 }
 
@@ -104,7 +148,11 @@ pub(super) fn success(id: &str) -> String {
 }
 
 pub(super) fn error_element(refusal: &Refusal, attributes: &str, with_set: bool) -> String {
-    let set = if with_set { format!("<MessageSet>{}</MessageSet>", refusal.entry.set) } else { String::new() };
+    let set = if with_set {
+        format!("<MessageSet>{}</MessageSet>", refusal.entry.set)
+    } else {
+        String::new()
+    };
     format!(
         "<IBResponse type=\"error\"{attributes}><DefaultTitle>Integration Broker Response</DefaultTitle>\
          <StatusCode>{}</StatusCode>{set}<MessageID>{}</MessageID>{}</IBResponse>",
@@ -115,8 +163,18 @@ pub(super) fn error_element(refusal: &Refusal, attributes: &str, with_set: bool)
 }
 
 pub(super) fn message_elements(refusal: &Refusal) -> String {
-    let message = cdata(&format!("{} ({},{})", refusal.text(), refusal.entry.set, refusal.entry.number));
-    let parameters: String =
-        refusal.parameters.iter().map(|value| format!("<Parameter>{}</Parameter>", cdata(value))).collect();
-    format!("<DefaultMessage>{message}</DefaultMessage><MessageParameters>{parameters}</MessageParameters>")
+    let message = cdata(&format!(
+        "{} ({},{})",
+        refusal.text(),
+        refusal.entry.set,
+        refusal.entry.number
+    ));
+    let parameters: String = refusal
+        .parameters
+        .iter()
+        .map(|value| format!("<Parameter>{}</Parameter>", cdata(value)))
+        .collect();
+    format!(
+        "<DefaultMessage>{message}</DefaultMessage><MessageParameters>{parameters}</MessageParameters>"
+    )
 }

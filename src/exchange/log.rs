@@ -15,8 +15,9 @@ impl RefusalLog {
     pub fn write(&self, line: impl FnOnce() -> String) {
         let count = {
             let mut window = self.0.lock();
-            let (start, count) =
-                window.filter(|(start, _)| start.elapsed() < Duration::from_secs(1)).unwrap_or((Instant::now(), 0));
+            let (start, count) = window
+                .filter(|(start, _)| start.elapsed() < Duration::from_secs(1))
+                .unwrap_or((Instant::now(), 0));
             *window = Some((start, count + 1));
             count
         };

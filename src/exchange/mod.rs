@@ -96,7 +96,15 @@ impl Desk {
     }
 
     pub async fn exchange(&self, setup: &Arc<Setup>, arrival: Arrival<'_>) -> Reply {
-        let Arrival { head, body, lease, peer, certificate, is_tls, started } = arrival;
+        let Arrival {
+            head,
+            body,
+            lease,
+            peer,
+            certificate,
+            is_tls,
+            started,
+        } = arrival;
         let (space, path) = split_space(head.uri.path(), &head.headers);
         let Some((connector, tail)) = Connector::locate(path) else {
             let explanation = Connector::explain_unknown(path);
@@ -133,7 +141,10 @@ impl Desk {
             slot: None,
             relayed: None,
         };
-        let outcome = visit.run(tail, space.and(body), lease, certificate).await.unwrap_or_else(Outcome::Refused);
+        let outcome = visit
+            .run(tail, space.and(body), lease, certificate)
+            .await
+            .unwrap_or_else(Outcome::Refused);
         let (response, outcome) = visit.render(outcome).await;
         let (reply, delay) = visit.conclude(response, outcome);
         if !delay.is_zero() {

@@ -32,7 +32,10 @@ impl Visit<'_> {
             format!(
                 "{}{path}{}",
                 recorder.upstream,
-                head.uri.query().map(|query| format!("?{query}")).unwrap_or_default()
+                head.uri
+                    .query()
+                    .map(|query| format!("?{query}"))
+                    .unwrap_or_default()
             )
             .parse()
             .ok()
@@ -44,14 +47,24 @@ impl Visit<'_> {
                 "The path leads out of the connector, and is not passed on. Remove the .. from it.",
             )
         })?;
-        (*request.method_mut(), *request.headers_mut()) = (head.method.clone(), end_to_end(head.headers.clone()));
+        (*request.method_mut(), *request.headers_mut()) =
+            (head.method.clone(), end_to_end(head.headers.clone()));
         request.headers_mut().remove(header::ACCEPT_ENCODING);
 
         let unreachable = |cause: String| {
-            Refusal::new(Reason::TargetUnreachable, "The upstream gateway did not answer.").with_hint(cause)
+            Refusal::new(
+                Reason::TargetUnreachable,
+                "The upstream gateway did not answer.",
+            )
+            .with_hint(cause)
         };
-        let client =
-            setup.courier.client(&ClientTls::default(), recorder.upstream.starts_with("https")).map_err(unreachable)?;
+        let client = setup
+            .courier
+            .client(
+                &ClientTls::default(),
+                recorder.upstream.starts_with("https"),
+            )
+            .map_err(unreachable)?;
         let reply = client
             .send(request, limits.wire.whole, &mut lease)
             .await
@@ -67,7 +80,14 @@ impl Visit<'_> {
         match decoded {
             Ok(None) => {}
             Ok(Some(decoded)) => {
-                recorder.note(&self.request, &decoded, &self.context(), local_node, &reply, limits);
+                recorder.note(
+                    &self.request,
+                    &decoded,
+                    &self.context(),
+                    local_node,
+                    &reply,
+                    limits,
+                );
                 self.bodies = Some(decoded.segments);
             }
             Err(refusal) => tracing::warn!("passed on, but not recorded: {}", refusal.explanation),

@@ -10,22 +10,41 @@ use crate::harness::{Ending, Entry, start_of};
 use crate::model::{Credentials, Field};
 
 impl Visit<'_> {
-    pub(super) fn entry(&mut self, mut credentials: Credentials, bodies: Option<Vec<Payload>>) -> Option<Entry> {
+    pub(super) fn entry(
+        &mut self,
+        mut credentials: Credentials,
+        bodies: Option<Vec<Payload>>,
+    ) -> Option<Entry> {
         credentials.hide_secrets();
-        let first = self.request.segments.first().filter(|first| !first.bytes.is_empty());
+        let first = self
+            .request
+            .segments
+            .first()
+            .filter(|first| !first.bytes.is_empty());
         let is_decoded = bodies.is_some();
         // A refused body was never unpacked, so only plain text can be shown of it.
         let bodies = bodies.unwrap_or_else(|| {
-            let plain = first.filter(|first| first.packing == Packing::Undeclared && !first.starts_packed());
+            let plain = first
+                .filter(|first| first.packing == Packing::Undeclared && !first.starts_packed());
             let shown = plain.map(|first| {
-                let encoding =
-                    text::encoding_of(&first.bytes, first.charset.as_deref()).ok().filter(|_| !first.from_envelope);
-                Payload::from_text(encoding.unwrap_or(encoding_rs::UTF_8).decode(&start_of(&first.bytes)).0, None)
+                let encoding = text::encoding_of(&first.bytes, first.charset.as_deref())
+                    .ok()
+                    .filter(|_| !first.from_envelope);
+                Payload::from_text(
+                    encoding
+                        .unwrap_or(encoding_rs::UTF_8)
+                        .decode(&start_of(&first.bytes))
+                        .0,
+                    None,
+                )
             });
             shown.into_iter().collect()
         });
-        let is_same =
-            |sent: &Bytes| bodies.first().is_some_and(|body| !is_decoded || body.held().as_ptr() == sent.as_ptr());
+        let is_same = |sent: &Bytes| {
+            bodies
+                .first()
+                .is_some_and(|body| !is_decoded || body.held().as_ptr() == sent.as_ptr())
+        };
         Some(Entry {
             space: self.space.clone()?,
             at: self.at,
@@ -55,12 +74,18 @@ impl Visit<'_> {
             Outcome::Acknowledged(id) => (None, Some(id)),
             Outcome::Ping | Outcome::Answered(_) => (None, None),
         };
-        desk.metrics.count(self.request.connector, refusal.as_ref().map(|refusal| refusal.reason), took);
+        desk.metrics.count(
+            self.request.connector,
+            refusal.as_ref().map(|refusal| refusal.reason),
+            took,
+        );
         if let Some(refusal) = &refusal {
             desk.refusals.write(|| {
-                let [node, operation] =
-                    [Field::Node, Field::Operation].map(|field| self.request.credentials.get(field).unwrap_or("-"));
-                let peer = self.peer.map_or("the monitor".into(), |peer| peer.ip().to_string());
+                let [node, operation] = [Field::Node, Field::Operation]
+                    .map(|field| self.request.credentials.get(field).unwrap_or("-"));
+                let peer = self
+                    .peer
+                    .map_or("the monitor".into(), |peer| peer.ip().to_string());
                 format!(
                     "refused {operation} from {node} at {peer} as {}: {}",
                     refusal.reason,
@@ -68,14 +93,25 @@ impl Visit<'_> {
                 )
             });
         }
-        let ending =
-            Ending { refusal, message, status: response.status().as_u16(), reply: start_of(response.body()), took };
+        let ending = Ending {
+            refusal,
+            message,
+            status: response.status().as_u16(),
+            reply: start_of(response.body()),
+            took,
+        };
         match self.number {
             Some(number) => desk.harness.journal.finish(number, ending),
             None => {
-                let (credentials, bodies) = (std::mem::take(&mut self.request.credentials), self.bodies.take());
+                let (credentials, bodies) = (
+                    std::mem::take(&mut self.request.credentials),
+                    self.bodies.take(),
+                );
                 if let Some(entry) = self.entry(credentials, bodies) {
-                    desk.harness.journal.append(Entry { ending: ending.into(), ..entry });
+                    desk.harness.journal.append(Entry {
+                        ending: ending.into(),
+                        ..entry
+                    });
                 }
             }
         }

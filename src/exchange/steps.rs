@@ -25,12 +25,18 @@ impl Visit<'_> {
     ) -> Result<Outcome, Refusal> {
         // Even with no body, the headers say who was refused.
         let raw = body.as_ref().ok().cloned().unwrap_or_default();
-        let work =
-            raw.len() * if self.head.headers.contains_key(header::CONTENT_ENCODING) { pool::EXPECTED_RATIO } else { 1 };
+        let work = raw.len()
+            * if self.head.headers.contains_key(header::CONTENT_ENCODING) {
+                pool::EXPECTED_RATIO
+            } else {
+                1
+            };
         let opened;
         if work <= pool::SMALL {
             let limits = self.setup.config.settings.limits.for_bodies();
-            opened = self.request.open(Wire::new(self.head, tail, raw), limits, &mut lease);
+            opened = self
+                .request
+                .open(Wire::new(self.head, tail, raw), limits, &mut lease);
         } else {
             (opened, lease) = Box::pin(self.open_in_pool(tail, raw, lease)).await;
         }
@@ -39,17 +45,34 @@ impl Visit<'_> {
             return Box::pin(self.relay(recorder, opened, body, lease)).await;
         }
         opened?;
-        let Some(admitted) = self.admit(certificate)? else { return Ok(Outcome::Ping) };
+        let Some(admitted) = self.admit(certificate)? else {
+            return Ok(Outcome::Ping);
+        };
         let decoded = self.decode(admitted, lease).await?;
         let outcome = self.take(&decoded).await;
         (self.bodies, self.lacks_subqueue) = (Some(decoded.segments), decoded.lacks_subqueue);
         outcome
     }
 
-    async fn open_in_pool(&mut self, tail: &str, body: Bytes, mut lease: Lease) -> (Result<(), Refusal>, Lease) {
-        let (head, tail, limits) = (self.head.clone(), tail.to_owned(), self.setup.config.settings.limits.for_bodies());
+    async fn open_in_pool(
+        &mut self,
+        tail: &str,
+        body: Bytes,
+        mut lease: Lease,
+    ) -> (Result<(), Refusal>, Lease) {
+        let (head, tail, limits) = (
+            self.head.clone(),
+            tail.to_owned(),
+            self.setup.config.settings.limits.for_bodies(),
+        );
         let mut request = Request::new(self.request.connector);
-        let open = move || (request.open(Wire::new(&head, &tail, body), limits, &mut lease), request, lease);
+        let open = move || {
+            (
+                request.open(Wire::new(&head, &tail, body), limits, &mut lease),
+                request,
+                lease,
+            )
+        };
         let (opened, request, lease) = pool::run(open).await;
         self.request = request;
         (opened, lease)
@@ -61,7 +84,12 @@ impl Visit<'_> {
         let has_stub = |operation: &str| self.desk.harness.has_stub(space, operation);
         match admit(catalog, &mut self.request, certificate, has_stub) {
             Err(refusal) if self.desk.learner.is_some() && Learner::overrules(refusal.reason) => {
-                admit(&Learner::catalog_for(&self.request, catalog.local_node()), &mut self.request, None, has_stub)
+                admit(
+                    &Learner::catalog_for(&self.request, catalog.local_node()),
+                    &mut self.request,
+                    None,
+                    has_stub,
+                )
             }
             result => result,
         }
@@ -74,14 +102,21 @@ impl Visit<'_> {
     ) -> impl Future<Output = Result<Decoded, Refusal>> {
         self.transaction = Some(admitted.transaction.clone());
         self.variables.clone_from(&admitted.variables);
-        self.desk.broker.decode(self.setup, admitted, &self.request, lease)
+        self.desk
+            .broker
+            .decode(self.setup, admitted, &self.request, lease)
     }
 
     /// A sound message is stored or answered, unless a fault strikes it.
     async fn take(&mut self, decoded: &Decoded) -> Result<Outcome, Refusal> {
         let (desk, admitted) = (self.desk, &decoded.admitted);
-        let space = self.space.as_ref().expect("a request with no space was refused");
-        self.strike = desk.harness.strike(space, &admitted.node.name, &admitted.transaction);
+        let space = self
+            .space
+            .as_ref()
+            .expect("a request with no space was refused");
+        self.strike = desk
+            .harness
+            .strike(space, &admitted.node.name, &admitted.transaction);
         if let Some(refusal) = self.strike.error.take() {
             return Err(refusal);
         }
@@ -92,16 +127,27 @@ impl Visit<'_> {
             ));
         }
         if let Some(learner) = &desk.learner {
-            learner.note(&self.request, admitted, self.setup.config.catalog.local_node());
+            learner.note(
+                &self.request,
+                admitted,
+                self.setup.config.catalog.local_node(),
+            );
         }
         // The two long ways are boxed, so that every request's future stays small.
         match admitted.transaction.kind.mode() {
             Mode::Async if desk.broker.store().is_none() => Ok(Outcome::Acknowledged(self.id)),
             Mode::Async => {
                 let scope = space.scope();
-                Box::pin(desk.broker.accept(self.setup, decoded, &self.request, self.id, &scope, || self.context()))
-                    .await
-                    .map(Outcome::Acknowledged)
+                Box::pin(desk.broker.accept(
+                    self.setup,
+                    decoded,
+                    &self.request,
+                    self.id,
+                    &scope,
+                    || self.context(),
+                ))
+                .await
+                .map(Outcome::Acknowledged)
             }
             _ => Box::pin(self.call(decoded)).await,
         }
@@ -110,15 +156,30 @@ impl Visit<'_> {
     async fn call(&mut self, decoded: &Decoded) -> Result<Outcome, Refusal> {
         let (desk, context) = (self.desk, self.context());
         // A handler may take long, and a test may ask meanwhile.
-        let entry = self.entry(self.request.credentials.clone(), Some(decoded.segments.clone()));
+        let entry = self.entry(
+            self.request.credentials.clone(),
+            Some(decoded.segments.clone()),
+        );
         self.number = entry.map(|entry| desk.harness.journal.append(entry));
-        let handled = desk.broker.call(self.setup, decoded, &self.request.credentials, self.id, context).await;
+        let handled = desk
+            .broker
+            .call(
+                self.setup,
+                decoded,
+                &self.request.credentials,
+                self.id,
+                context,
+            )
+            .await;
         (self.strike.delay, self.slot) = (self.strike.delay + handled.delay, handled.slot);
         match handled.result {
             Err(refusal)
-                if refusal.reason == Reason::NoHandler && desk.learner.is_some() && !decoded.admitted.has_stub =>
+                if refusal.reason == Reason::NoHandler
+                    && desk.learner.is_some()
+                    && !decoded.admitted.has_stub =>
             {
-                let text = Learner::placeholder(&decoded.admitted.transaction, self.request.connector);
+                let text =
+                    Learner::placeholder(&decoded.admitted.transaction, self.request.connector);
                 Ok(Outcome::Answered(Payload::from_text(text, None).into()))
             }
             result => result.map(Outcome::Answered),
@@ -126,17 +187,34 @@ impl Visit<'_> {
     }
 
     pub(super) fn context(&self) -> Context {
-        let is_own = |name: &str| self.request.connector == Connector::Rest || Field::of_parameter(name).is_none();
-        let query = self.kept.query().into_iter().filter(|(name, value)| is_own(name) && value != "***").collect();
+        let is_own = |name: &str| {
+            self.request.connector == Connector::Rest || Field::of_parameter(name).is_none()
+        };
+        let query = self
+            .kept
+            .query()
+            .into_iter()
+            .filter(|(name, value)| is_own(name) && value != "***")
+            .collect();
         let cookies = self
             .head
             .headers
             .get_all(header::COOKIE)
             .iter()
             .filter_map(|cookie| Some(("cookie".into(), cookie.to_str().ok()?.into())));
-        let headers = self.kept.headers().into_iter().filter(|(name, _)| name != "cookie").chain(cookies).collect();
+        let headers = self
+            .kept
+            .headers()
+            .into_iter()
+            .filter(|(name, _)| name != "cookie")
+            .chain(cookies)
+            .collect();
         Context {
-            space: self.space.as_ref().map(|space| space.name.clone()).unwrap_or_default(),
+            space: self
+                .space
+                .as_ref()
+                .map(|space| space.name.clone())
+                .unwrap_or_default(),
             query,
             headers,
             variables: self.variables.clone(),
@@ -144,22 +222,42 @@ impl Visit<'_> {
     }
 
     pub(super) async fn render(&mut self, outcome: Outcome) -> (Response<Bytes>, Outcome) {
-        let (id, is_trusted) = (self.id, self.setup.config.settings.full_explanations.unwrap_or(self.desk.is_loopback));
+        let (id, is_trusted) = (
+            self.id,
+            self.setup
+                .config
+                .settings
+                .full_explanations
+                .unwrap_or(self.desk.is_loopback),
+        );
         match (self.relayed.take(), &outcome) {
             (Some(relayed), _) => (relayed, outcome),
             (None, Outcome::Answered(answer)) if answer.body.size() > pool::SMALL => {
                 let request = std::mem::replace(&mut self.request, Request::new(Connector::Http));
-                let (response, outcome, request) =
-                    pool::run(move || (connector::render(&request, &outcome, id, is_trusted), outcome, request)).await;
+                let (response, outcome, request) = pool::run(move || {
+                    (
+                        connector::render(&request, &outcome, id, is_trusted),
+                        outcome,
+                        request,
+                    )
+                })
+                .await;
                 self.request = request;
                 (response, outcome)
             }
-            (None, _) => (connector::render(&self.request, &outcome, id, is_trusted), outcome),
+            (None, _) => (
+                connector::render(&self.request, &outcome, id, is_trusted),
+                outcome,
+            ),
         }
     }
 
     /// The reply, and how long it is to be held back.
-    pub(super) fn conclude(&mut self, mut response: Response<Bytes>, outcome: Outcome) -> (Reply, Duration) {
+    pub(super) fn conclude(
+        &mut self,
+        mut response: Response<Bytes>,
+        outcome: Outcome,
+    ) -> (Reply, Duration) {
         self.desk.header_case.apply(response.extensions_mut());
         self.report(outcome, &response);
         let reply = match self.strike.breakage {
@@ -169,7 +267,9 @@ impl Visit<'_> {
             Some(Breakage::CutOff) => Reply::CutOff(response),
             Some(Breakage::Garble) => Reply::Whole(response.map(|body| {
                 let mut noise = fastrand::Rng::with_seed(body.len() as u64);
-                (0..body.len().max(64)).map(|_| noise.u8(b'#'..=b'~')).collect()
+                (0..body.len().max(64))
+                    .map(|_| noise.u8(b'#'..=b'~'))
+                    .collect()
             })),
         };
         (reply, self.strike.delay)

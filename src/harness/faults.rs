@@ -21,7 +21,9 @@ impl Harness {
         spec.check()?;
         let (fault, mut faults) = (Numbered::new(spec.into()), space.faults.write());
         if faults.len() >= MOST_ADDED {
-            return Err(format!("a space takes up to {MOST_ADDED} faults. Reset it between tests."));
+            return Err(format!(
+                "a space takes up to {MOST_ADDED} faults. Reset it between tests."
+            ));
         }
         faults.push(fault.clone());
         Ok(fault.id)
@@ -29,16 +31,32 @@ impl Harness {
 
     pub fn remove_fault(&self, space: &Space, id: u64) -> bool {
         let mut faults = space.faults.write();
-        faults.iter().position(|fault| fault.id == id).map(|index| faults.remove(index)).is_some()
+        faults
+            .iter()
+            .position(|fault| fault.id == id)
+            .map(|index| faults.remove(index))
+            .is_some()
     }
 
     pub fn faults(&self, space: &Space) -> Vec<Listed<FaultSpec>> {
-        let (configured, added, uses) = (self.configured.load(), space.faults.read(), space.uses.lock());
-        let all =
-            configured.faults.iter().map(|fault| ("config", fault)).chain(added.iter().map(|fault| ("api", fault)));
+        let (configured, added, uses) = (
+            self.configured.load(),
+            space.faults.read(),
+            space.uses.lock(),
+        );
+        let all = configured
+            .faults
+            .iter()
+            .map(|fault| ("config", fault))
+            .chain(added.iter().map(|fault| ("api", fault)));
         let calls = |id| uses.get(&id).map_or(0, |uses| uses.taken);
-        all.map(|(source, fault)| Listed { id: fault.id, source, calls: calls(fault.id), spec: (*fault.value).clone() })
-            .collect()
+        all.map(|(source, fault)| Listed {
+            id: fault.id,
+            source,
+            calls: calls(fault.id),
+            spec: (*fault.value).clone(),
+        })
+        .collect()
     }
 
     /// The latest fault that strikes gives the error or the break. Faults that only delay add to it.
@@ -46,7 +64,10 @@ impl Harness {
         let (configured, added) = (self.configured.load(), space.faults.read());
         let mut strike = Strike::default();
         for Numbered { id, value: fault } in configured.faults.iter().chain(added.iter()).rev() {
-            let applies = fault.operation.as_ref().is_none_or(|only| is_named(only, &row.operation, &row.version))
+            let applies = fault
+                .operation
+                .as_ref()
+                .is_none_or(|only| is_named(only, &row.operation, &row.version))
                 && fault.node.as_ref().is_none_or(|only| only == node);
             let is_outranked = (fault.error.is_some() || fault.breakage.is_some())
                 && (strike.error.is_some() || strike.breakage.is_some());
@@ -55,16 +76,23 @@ impl Harness {
             }
             let mut all_uses = space.uses.lock();
             let uses = all_uses.entry(*id).or_default();
-            let random = uses.random.get_or_insert_with(|| fastrand::Rng::with_seed(fault.seed));
-            if fault.times.is_some_and(|times| uses.taken >= times) || random.f64() >= fault.share.unwrap_or(1.0) {
+            let random = uses
+                .random
+                .get_or_insert_with(|| fastrand::Rng::with_seed(fault.seed));
+            if fault.times.is_some_and(|times| uses.taken >= times)
+                || random.f64() >= fault.share.unwrap_or(1.0)
+            {
                 continue;
             }
             uses.taken += 1;
-            strike.error = strike.error.or(fault
-                .error
-                .map(|reason| staged_refusal(reason, &format!("The fault {id}"), "", node, &row.operation)));
+            strike.error = strike.error.or(fault.error.map(|reason| {
+                staged_refusal(reason, &format!("The fault {id}"), "", node, &row.operation)
+            }));
             strike.breakage = strike.breakage.or(fault.breakage);
-            strike.delay += fault.delay.map(|delay| delay.pick(random)).unwrap_or_default();
+            strike.delay += fault
+                .delay
+                .map(|delay| delay.pick(random))
+                .unwrap_or_default();
         }
         strike
     }

@@ -13,7 +13,8 @@ use super::Space;
 use crate::body::Payload;
 use crate::connector::{Connector, Head};
 use crate::model::{
-    ANONYMOUS, Budget, Context, Credentials, Field, Pairs, Refusal, Transaction, TransactionId, is_named,
+    ANONYMOUS, Budget, Context, Credentials, Field, Pairs, Refusal, Transaction, TransactionId,
+    is_named,
 };
 use crate::stub::{Breakage, Call};
 
@@ -80,15 +81,22 @@ impl Entry {
     }
 
     pub fn is_accepted(&self) -> bool {
-        self.ending.get().is_some_and(|ending| ending.refusal.is_none())
+        self.ending
+            .get()
+            .is_some_and(|ending| ending.refusal.is_none())
     }
 
     pub fn message(&self) -> TransactionId {
-        self.ending.get().and_then(|ending| ending.message).unwrap_or(self.id)
+        self.ending
+            .get()
+            .and_then(|ending| ending.message)
+            .unwrap_or(self.id)
     }
 
     pub fn node(&self) -> Option<&str> {
-        self.credentials.get(Field::Node).or(self.transaction.as_ref().map(|_| ANONYMOUS))
+        self.credentials
+            .get(Field::Node)
+            .or(self.transaction.as_ref().map(|_| ANONYMOUS))
     }
 
     /// The operation and the version: the transaction's, or else as the request gave them.
@@ -97,10 +105,14 @@ impl Entry {
             return (Some(&row.operation), Some(&row.version));
         }
         let name = self.credentials.get(Field::Operation);
-        let split = name.filter(|name| !name.contains('/')).and_then(|name| name.split_once('.'));
+        let split = name
+            .filter(|name| !name.contains('/'))
+            .and_then(|name| name.split_once('.'));
         (
             split.map(|(name, _)| name).or(name),
-            self.credentials.get(Field::Version).or(split.map(|(_, version)| version)),
+            self.credentials
+                .get(Field::Version)
+                .or(split.map(|(_, version)| version)),
         )
     }
 
@@ -119,7 +131,11 @@ impl Entry {
             variables: self.variables.clone(),
             ..Context::default()
         };
-        let bodies = self.bodies.iter().cloned().chain(self.bodies.is_empty().then(|| Payload::from_text("", None)));
+        let bodies = self
+            .bodies
+            .iter()
+            .cloned()
+            .chain(self.bodies.is_empty().then(|| Payload::from_text("", None)));
         bodies.map(move |body| {
             Call::new(
                 self.node().unwrap_or_default(),
@@ -140,13 +156,21 @@ impl Entry {
 
 impl Ending {
     fn size(&self) -> usize {
-        self.reply.len() + self.refusal.as_ref().map_or(0, |refusal| refusal.explanation.len() * 3)
+        self.reply.len()
+            + self
+                .refusal
+                .as_ref()
+                .map_or(0, |refusal| refusal.explanation.len() * 3)
     }
 }
 
 /// The start of `bytes`, sharing nothing with a larger buffer.
 pub fn start_of(bytes: &Bytes) -> Bytes {
-    if bytes.len() <= KEPT { bytes.clone() } else { Bytes::copy_from_slice(&bytes[..KEPT]) }
+    if bytes.len() <= KEPT {
+        bytes.clone()
+    } else {
+        Bytes::copy_from_slice(&bytes[..KEPT])
+    }
 }
 
 impl Journal {
@@ -158,8 +182,12 @@ impl Journal {
     pub fn append(&self, mut entry: Entry) -> u64 {
         // One large body must not push out everything else.
         if entry.size() > 2 * KEPT && entry.size() > self.0.lock().capacity / 2 {
-            entry.bodies =
-                entry.bodies.iter().take(1).map(|body| Payload::from_text(body.start(KEPT).0, None)).collect();
+            entry.bodies = entry
+                .bodies
+                .iter()
+                .take(1)
+                .map(|body| Payload::from_text(body.start(KEPT).0, None))
+                .collect();
             entry.is_clipped = true;
         }
         let size = entry.size() + entry.ending.get().map_or(0, Ending::size);
@@ -174,7 +202,10 @@ impl Journal {
 
     pub fn finish(&self, number: u64, ending: Ending) {
         let (size, mut ring) = (ending.size(), self.0.lock());
-        if let Ok(index) = ring.entries.binary_search_by_key(&number, |(number, ..)| *number) {
+        if let Ok(index) = ring
+            .entries
+            .binary_search_by_key(&number, |(number, ..)| *number)
+        {
             let (_, held, entry) = &mut ring.entries[index];
             *held += size;
             let _ = entry.ending.set(ending);
@@ -185,14 +216,22 @@ impl Journal {
     /// A space's entries numbered above `after`, oldest first, and what it has lost.
     pub fn read(&self, space: &Arc<Space>, after: u64) -> (Vec<(u64, Arc<Entry>)>, Evictions) {
         let ring = self.0.lock();
-        let later = ring.entries.range(ring.entries.partition_point(|(number, ..)| *number <= after)..);
+        let later = ring.entries.range(
+            ring.entries
+                .partition_point(|(number, ..)| *number <= after)..,
+        );
         let own = later.filter(|(.., entry)| Arc::ptr_eq(&entry.space, space));
-        (own.map(|(number, _, entry)| (*number, entry.clone())).collect(), space.evictions.lock().clone())
+        (
+            own.map(|(number, _, entry)| (*number, entry.clone()))
+                .collect(),
+            space.evictions.lock().clone(),
+        )
     }
 
     pub(super) fn forget(&self, space: &Arc<Space>) {
         let mut ring = self.0.lock();
-        ring.entries.retain(|(.., entry)| !Arc::ptr_eq(&entry.space, space));
+        ring.entries
+            .retain(|(.., entry)| !Arc::ptr_eq(&entry.space, space));
         ring.size = ring.entries.iter().map(|(_, size, _)| size).sum();
         *space.evictions.lock() = Evictions::default();
     }
@@ -202,17 +241,22 @@ impl Ring {
     fn grow(&mut self, size: usize) {
         self.size += size;
         while self.size > self.capacity {
-            let Some((_, size, entry)) = self.entries.pop_front() else { return };
+            let Some((_, size, entry)) = self.entries.pop_front() else {
+                return;
+            };
             self.size -= size;
             let mut evictions = entry.space.evictions.lock();
             evictions.count += 1;
             // An entry with no ending yet could turn out either way.
-            evictions.refused += u64::from(entry.ending.get().is_none_or(|ending| ending.refusal.is_some()));
-            if let Some(row) = entry
-                .transaction
-                .as_ref()
-                .filter(|row| entry.refusal().is_none() && !evictions.operations.contains(&row.operation))
-            {
+            evictions.refused += u64::from(
+                entry
+                    .ending
+                    .get()
+                    .is_none_or(|ending| ending.refusal.is_some()),
+            );
+            if let Some(row) = entry.transaction.as_ref().filter(|row| {
+                entry.refusal().is_none() && !evictions.operations.contains(&row.operation)
+            }) {
                 evictions.operations.insert(row.operation.clone());
             }
         }

@@ -29,7 +29,13 @@ struct Learned {
 impl Learner {
     /// The refusals that come only from not knowing the sender.
     pub fn overrules(reason: Reason) -> bool {
-        matches!(reason, Reason::MissingNode | Reason::UnknownNode | Reason::WrongDestination | Reason::NoTransaction)
+        matches!(
+            reason,
+            Reason::MissingNode
+                | Reason::UnknownNode
+                | Reason::WrongDestination
+                | Reason::NoTransaction
+        )
     }
 
     /// A catalog made for this one request.
@@ -40,41 +46,83 @@ impl Learner {
             local_node: credentials.destination().unwrap_or(local_node).into(),
             ..Definitions::default()
         };
-        definitions.nodes.insert(node.into(), Node { name: node.into(), active: true, ..Node::default() }.into());
+        definitions.nodes.insert(
+            node.into(),
+            Node {
+                name: node.into(),
+                active: true,
+                ..Node::default()
+            }
+            .into(),
+        );
         if let Some(name) = credentials.get(Field::Operation) {
             let split = name.split_once('.').filter(|(name, version)| {
-                !name.is_empty() && !version.is_empty() && !name.contains(['/', ':']) && !version.contains('/')
+                !name.is_empty()
+                    && !version.is_empty()
+                    && !name.contains(['/', ':'])
+                    && !version.contains('/')
             });
-            let version = credentials.get(Field::Version).or(split.map(|(_, version)| version)).unwrap_or("v1");
-            let operation = split.filter(|(_, given)| *given == version).map_or(name, |(name, _)| name);
+            let version = credentials
+                .get(Field::Version)
+                .or(split.map(|(_, version)| version))
+                .unwrap_or("v1");
+            let operation = split
+                .filter(|(_, given)| *given == version)
+                .map_or(name, |(name, _)| name);
             // SOAP and REST clients expect an answer, unless they say otherwise.
             let is_service = request.connector == Connector::Rest || request.soap.is_some();
-            let is_sync = credentials.mode().map_or(is_service, |mode| mode == Mode::Sync);
-            let kind = if is_sync { TrxType::InboundSync } else { TrxType::InboundAsync };
-            definitions.transactions.push(Transaction::new(node, operation, version, kind).into());
+            let is_sync = credentials
+                .mode()
+                .map_or(is_service, |mode| mode == Mode::Sync);
+            let kind = if is_sync {
+                TrxType::InboundSync
+            } else {
+                TrxType::InboundAsync
+            };
+            definitions
+                .transactions
+                .push(Transaction::new(node, operation, version, kind).into());
             let rest = request.rest.as_ref().map(|call| {
-                let variables: Vec<_> = (1..=call.path.split('/').filter(|part| !part.is_empty()).count())
-                    .map(|place| format!("{{p{place}}}"))
-                    .collect();
+                let variables: Vec<_> =
+                    (1..=call.path.split('/').filter(|part| !part.is_empty()).count())
+                        .map(|place| format!("{{p{place}}}"))
+                        .collect();
                 Rest {
                     method: call.method.clone(),
-                    templates: UriTemplate::parse(&variables.join("/")).into_iter().collect(),
+                    templates: UriTemplate::parse(&variables.join("/"))
+                        .into_iter()
+                        .collect(),
                     status: StatusCode::OK,
                     gzip: false,
                 }
             });
-            definitions.operations.insert(operation.into(), Arc::new(Operation { rest, ..Operation::default() }));
+            definitions.operations.insert(
+                operation.into(),
+                Arc::new(Operation {
+                    rest,
+                    ..Operation::default()
+                }),
+            );
         }
         Catalog::new(definitions)
     }
 
     /// What a synchronous call gets when nothing was set up to answer it.
     pub fn placeholder(row: &Transaction, connector: Connector) -> String {
-        let name = row.operation.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+        let name = row
+            .operation
+            .replace(|c: char| !c.is_ascii_alphanumeric(), "_");
         if connector == Connector::Rest {
             "{}".into()
         } else {
-            format!("<{}{name}Response/>", if name.starts_with(char::is_numeric) { "_" } else { "" })
+            format!(
+                "<{}{name}Response/>",
+                if name.starts_with(char::is_numeric) {
+                    "_"
+                } else {
+                    ""
+                }
+            )
         }
     }
 
@@ -96,22 +144,34 @@ impl Learner {
     }
 
     /// Adds the node, the transaction and any REST template. It never holds a password.
-    pub(super) fn add(&self, request: &Request, admitted: &Admitted, local_node: &str, row: &Transaction) {
+    pub(super) fn add(
+        &self,
+        request: &Request,
+        admitted: &Admitted,
+        local_node: &str,
+        row: &Transaction,
+    ) {
         let (node, credentials) = (&admitted.node.name, &request.credentials);
         let rest = admitted
             .operation
             .as_ref()
             .and_then(|operation| operation.rest.as_ref())
             .filter(|_| request.rest.is_some());
-        let templates: Vec<_> = rest.iter().flat_map(|rest| &rest.templates).map(UriTemplate::text).collect();
+        let templates: Vec<_> = rest
+            .iter()
+            .flat_map(|rest| &rest.templates)
+            .map(UriTemplate::text)
+            .collect();
         let destination = credentials.destination().filter(|_| admitted.stops_here);
         let mut learned = self.0.lock();
-        let is_unfit = [node, &row.operation, &row.version]
-            .iter()
-            .any(|name| name.len() > 200 || *name == "*" || name.contains(|c: char| c.is_control() || c == '|'));
+        let is_unfit = [node, &row.operation, &row.version].iter().any(|name| {
+            name.len() > 200 || *name == "*" || name.contains(|c: char| c.is_control() || c == '|')
+        });
         if is_unfit
             || learned.seen.len() >= MOST_LEARNED
-            || !learned.seen.insert(format!("{node}|{row}|{templates:?}|{destination:?}"))
+            || !learned
+                .seen
+                .insert(format!("{node}|{row}|{templates:?}|{destination:?}"))
         {
             return;
         }
@@ -127,23 +187,40 @@ impl Learner {
             }
             _ => {}
         }
-        draft.add_transaction(Transaction { node: node.clone(), ..row.clone() });
+        draft.add_transaction(Transaction {
+            node: node.clone(),
+            ..row.clone()
+        });
         if request.connector == Connector::PeopleSoft {
             draft.node(node).insert("kind".into(), "peoplesoft".into());
         }
-        let note = format!("{node} sends a password, which is not kept. Add it to have psigw check it.");
+        let note =
+            format!("{node} sends a password, which is not kept. Add it to have psigw check it.");
         if credentials.get(Field::Password).is_some() && !draft.notes.contains(&note) {
             draft.notes.push(note);
         }
         if let Some(rest) = rest {
-            let table = draft.operation(&row.operation).entry("rest").or_insert(Table::new().into());
-            let mut all = table.get("templates").and_then(Value::as_array).cloned().unwrap_or_default();
+            let table = draft
+                .operation(&row.operation)
+                .entry("rest")
+                .or_insert(Table::new().into());
+            let mut all = table
+                .get("templates")
+                .and_then(Value::as_array)
+                .cloned()
+                .unwrap_or_default();
             all.extend(
-                templates.into_iter().map(Value::from).filter(|template| !all.contains(template)).collect::<Vec<_>>(),
+                templates
+                    .into_iter()
+                    .map(Value::from)
+                    .filter(|template| !all.contains(template))
+                    .collect::<Vec<_>>(),
             );
-            *table =
-                Table::from_iter([("method".into(), rest.method.as_str().into()), ("templates".into(), all.into())])
-                    .into();
+            *table = Table::from_iter([
+                ("method".into(), rest.method.as_str().into()),
+                ("templates".into(), all.into()),
+            ])
+            .into();
         }
     }
 

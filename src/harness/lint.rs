@@ -25,10 +25,15 @@ impl Linter {
     pub fn new(entries: &[(u64, Arc<Entry>)]) -> Self {
         let hasher = foldhash::quality::RandomState::default();
         let (mut first, mut resent) = (HashMap::new(), HashMap::new());
-        for (number, entry) in
-            entries.iter().filter(|(_, entry)| entry.credentials.duplicate_key().is_none() && !entry.is_clipped)
+        for (number, entry) in entries
+            .iter()
+            .filter(|(_, entry)| entry.credentials.duplicate_key().is_none() && !entry.is_clipped)
         {
-            if let Some(row) = entry.transaction.as_ref().filter(|row| row.kind.mode() == Mode::Async) {
+            if let Some(row) = entry
+                .transaction
+                .as_ref()
+                .filter(|row| row.kind.mode() == Mode::Async)
+            {
                 let bodies: Vec<_> = entry.bodies.iter().map(|body| body.held()).collect();
                 let earlier = *first
                     .entry(hasher.hash_one((entry.node(), &row.operation, &row.version, bodies)))
@@ -52,16 +57,22 @@ impl Linter {
             ("wrong-media-type", wrong_media_type(entry)),
 ("no-partition-key", entry.lacks_subqueue.then(|| "No partition_by field of its queue could be read from the body, so it is not kept in order with the messages that have one. Check the field's name, and that the body is sound XML or a JSON object.".into())),
         ];
-        rules.into_iter().filter_map(|(rule, explanation)| Some(Warning { rule, explanation: explanation? })).collect()
+        rules
+            .into_iter()
+            .filter_map(|(rule, explanation)| {
+                Some(Warning {
+                    rule,
+                    explanation: explanation?,
+                })
+            })
+            .collect()
     }
 }
 
 fn password_in_url(entry: &Entry) -> Option<String> {
-    let is_there = entry
-        .head
-        .query()
-        .iter()
-        .any(|(name, value)| Field::of_parameter(name) == Some(Field::Password) && !value.is_empty());
+    let is_there = entry.head.query().iter().any(|(name, value)| {
+        Field::of_parameter(name) == Some(Field::Password) && !value.is_empty()
+    });
     is_there.then(|| {
         "The password is in the URL, which proxies and web servers log. Send it in the Password header.".into()
     })
@@ -81,16 +92,34 @@ fn no_version(entry: &Entry) -> Option<String> {
 }
 
 fn wrong_media_type(entry: &Entry) -> Option<String> {
-    let (_, declared) = entry.head.headers().into_iter().find(|(name, _)| name == "content-type")?;
+    let (_, declared) = entry
+        .head
+        .headers()
+        .into_iter()
+        .find(|(name, _)| name == "content-type")?;
     let declared = declared.split(';').next()?.trim().to_ascii_lowercase();
-    let is_wrapped = entry.credentials.iter().any(|given| given.source == Source::Wrapper);
-    let (actual, right) = match entry.bodies.first()?.start(64).0.trim_start().chars().next()? {
+    let is_wrapped = entry
+        .credentials
+        .iter()
+        .any(|given| given.source == Source::Wrapper);
+    let (actual, right) = match entry
+        .bodies
+        .first()?
+        .start(64)
+        .0
+        .trim_start()
+        .chars()
+        .next()?
+    {
         _ if is_wrapped => ("xml", "text/xml"),
         '<' => ("xml", "text/xml"),
         '{' | '[' => ("json", "application/json"),
         _ => return None,
     };
-    let contradicts = ["xml", "json", "form"].iter().any(|kind| declared.contains(kind)) && !declared.contains(actual);
+    let contradicts = ["xml", "json", "form"]
+        .iter()
+        .any(|kind| declared.contains(kind))
+        && !declared.contains(actual);
     contradicts.then(|| {
         format!(
             "Content-Type says {declared}, and the body is {}. A web server in front may act on that. Send {right}.",

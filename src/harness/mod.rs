@@ -62,9 +62,24 @@ impl Harness {
 
     pub fn reconfigure(&self, config: &Config) {
         let mut stubs = StubsByOperation::default();
-        config.stubs.iter().for_each(|stub| stubs.add(Numbered::new(stub.clone())));
-        let faults = config.faults.iter().map(|fault| Numbered::new(fault.clone().into())).collect();
-        self.journal.set_capacity(Limits::bytes(config.settings.limits.journal));
-        self.configured.store(Configured { stubs, faults, limits: config.settings.limits.clone() }.into());
+        config
+            .stubs
+            .iter()
+            .for_each(|stub| stubs.add(Numbered::new(stub.clone())));
+        let faults = config
+            .faults
+            .iter()
+            .map(|fault| Numbered::new(fault.clone().into()))
+            .collect();
+        self.journal
+            .set_capacity(Limits::bytes(config.settings.limits.journal));
+        self.configured.store(
+            Configured {
+                stubs,
+                faults,
+                limits: config.settings.limits.clone(),
+            }
+            .into(),
+        );
     }
 }

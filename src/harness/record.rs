@@ -39,17 +39,29 @@ pub struct Recorder {
 
 impl Recorder {
     pub fn new(upstream: &str, file: &Path) -> Result<Self, String> {
-        let upstream = upstream.split("/PSIGW").next().unwrap_or_default().trim_end_matches('/');
-        if !upstream
-            .parse::<http::Uri>()
-            .is_ok_and(|url| matches!(url.scheme_str(), Some("http" | "https")) && url.query().is_none())
-        {
-            return Err("the upstream is a gateway's address, such as https://psft.example.edu".into());
+        let upstream = upstream
+            .split("/PSIGW")
+            .next()
+            .unwrap_or_default()
+            .trim_end_matches('/');
+        if !upstream.parse::<http::Uri>().is_ok_and(|url| {
+            matches!(url.scheme_str(), Some("http" | "https")) && url.query().is_none()
+        }) {
+            return Err(
+                "the upstream is a gateway's address, such as https://psft.example.edu".into(),
+            );
         }
         if file.exists() {
-            return Err(format!("{} exists, and a recording would replace it. Name a new file.", file.display()));
+            return Err(format!(
+                "{} exists, and a recording would replace it. Name a new file.",
+                file.display()
+            ));
         }
-        let (learner, replies, size) = (Learner::default(), Mutex::default(), Budget::new(MOST_BYTES).lease().into());
+        let (learner, replies, size) = (
+            Learner::default(),
+            Mutex::default(),
+            Budget::new(MOST_BYTES).lease().into(),
+        );
         let recorder = Self {
             upstream: upstream.into(),
             file: file.into(),
@@ -71,13 +83,25 @@ impl Recorder {
         reply: &Response<Bytes>,
         limits: Limits,
     ) {
-        let secrets = [Field::Password, Field::UserPassword].map(|field| request.credentials.get(field));
+        let secrets =
+            [Field::Password, Field::UserPassword].map(|field| request.credentials.get(field));
         let clean = |text: &str| {
-            secrets.iter().flatten().fold(without_tokens(&redact(text)), |text, secret| text.replace(secret, "***"))
+            secrets
+                .iter()
+                .flatten()
+                .fold(without_tokens(&redact(text)), |text, secret| {
+                    text.replace(secret, "***")
+                })
         };
         let text_of = |segment| {
-            body::decode(&segment, Expect::AnyText, limits, &mut Budget::unlimited().lease(), |_| Ok(()))
-                .map(|body| body.in_utf8())
+            body::decode(
+                &segment,
+                Expect::AnyText,
+                limits,
+                &mut Budget::unlimited().lease(),
+                |_| Ok(()),
+            )
+            .map(|body| body.in_utf8())
         };
         let (admitted, stated) = (&decoded.admitted, request.credentials.mode());
         let is_rest = request.connector == Connector::Rest;
@@ -103,9 +127,19 @@ impl Recorder {
                 );
             }
             Err(rejection) => {
-                let by_number = Reason::ALL.iter().rev().find(|reason| Some(reason.entry().number) == rejection.number);
-                let text = if rejection.number.is_some() { rejection.text_before_number() } else { &rejection.text };
-                let named = rejection.reason.as_deref().and_then(|reason| reason.parse().ok());
+                let by_number = Reason::ALL
+                    .iter()
+                    .rev()
+                    .find(|reason| Some(reason.entry().number) == rejection.number);
+                let text = if rejection.number.is_some() {
+                    rejection.text_before_number()
+                } else {
+                    &rejection.text
+                };
+                let named = rejection
+                    .reason
+                    .as_deref()
+                    .and_then(|reason| reason.parse().ok());
                 Some(Step {
                     error: named.or(by_number.copied()).or(Some(Reason::HandlerError)),
                     body: Some(clean(text)),
@@ -116,10 +150,15 @@ impl Recorder {
         // A refusal does not show the type. As a synchronous stub it replays the same either way.
         let is_async = step.is_none();
         if stated == Some(Mode::Async) && !is_async {
-            return tracing::warn!("not recorded: the upstream refused {}", admitted.transaction);
+            return tracing::warn!(
+                "not recorded: the upstream refused {}",
+                admitted.transaction
+            );
         }
         let mut kinds = self.kinds.lock();
-        let is_async = *kinds.entry(admitted.transaction.versioned_name()).or_insert(is_async);
+        let is_async = *kinds
+            .entry(admitted.transaction.versioned_name())
+            .or_insert(is_async);
         if is_async != step.is_none() {
             return tracing::warn!(
                 "not recorded: the upstream both acknowledged and answered or refused {}",
@@ -127,7 +166,11 @@ impl Recorder {
             );
         }
         let row = Transaction {
-            kind: if is_async { TrxType::InboundAsync } else { TrxType::InboundSync },
+            kind: if is_async {
+                TrxType::InboundAsync
+            } else {
+                TrxType::InboundSync
+            },
             ..(*admitted.transaction).clone()
         };
         self.learner.add(request, admitted, local_node, &row);
@@ -147,8 +190,16 @@ impl Recorder {
                 .collect(),
             ..When::default()
         };
-        if self.size.lock().grow(2 * asked.len() + step.body.as_ref().map_or(0, String::len) + 1024).is_err() {
-            return tracing::warn!("not recorded: a recording holds up to {} MiB", MOST_BYTES >> 20);
+        if self
+            .size
+            .lock()
+            .grow(2 * asked.len() + step.body.as_ref().map_or(0, String::len) + 1024)
+            .is_err()
+        {
+            return tracing::warn!(
+                "not recorded: a recording holds up to {} MiB",
+                MOST_BYTES >> 20
+            );
         }
         self.replies
             .lock()
@@ -173,26 +224,58 @@ impl Recorder {
             while is_repeat(&steps) {
                 steps.pop();
             }
-            let stub = StubSpec { operation, when, ..StubSpec::default() };
+            let stub = StubSpec {
+                operation,
+                when,
+                ..StubSpec::default()
+            };
             draft.add_stub(match <[Step; 1]>::try_from(steps) {
-                Ok([Step { body, error, status, content_type, .. }]) => {
-                    StubSpec { body, error, status, content_type, ..stub }
-                }
+                Ok(
+                    [
+                        Step {
+                            body,
+                            error,
+                            status,
+                            content_type,
+                            ..
+                        },
+                    ],
+                ) => StubSpec {
+                    body,
+                    error,
+                    status,
+                    content_type,
+                    ..stub
+                },
                 Err(sequence) => StubSpec { sequence, ..stub },
             });
         }
         let write = || {
-            let mut file =
-                tempfile::NamedTempFile::new_in(std::path::absolute(&self.file)?.parent().unwrap_or(Path::new(".")))?;
+            let mut file = tempfile::NamedTempFile::new_in(
+                std::path::absolute(&self.file)?
+                    .parent()
+                    .unwrap_or(Path::new(".")),
+            )?;
             file.write_all(draft.to_toml().as_bytes())?;
-            file.persist(&self.file).map(drop).map_err(|error| error.error)
+            file.persist(&self.file)
+                .map(drop)
+                .map_err(|error| error.error)
         };
-        write().map_err(|error: std::io::Error| format!("cannot write the recording {}: {error}", self.file.display()))
+        write().map_err(|error: std::io::Error| {
+            format!(
+                "cannot write the recording {}: {error}",
+                self.file.display()
+            )
+        })
     }
 }
 
 fn is_acknowledgement(text: &str, request: &Request) -> bool {
-    let root = if request.connector == Connector::Ps81 { "reply" } else { "IBResponse" };
+    let root = if request.connector == Connector::Ps81 {
+        "reply"
+    } else {
+        "IBResponse"
+    };
     text.trim().is_empty() || body::xml::root_name(text).as_deref() == Some(root)
 }
 

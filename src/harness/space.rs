@@ -46,13 +46,19 @@ pub(super) struct Numbered<T> {
 
 impl<T> Numbered<T> {
     pub fn new(value: Arc<T>) -> Self {
-        Self { id: next_id(), value }
+        Self {
+            id: next_id(),
+            value,
+        }
     }
 }
 
 impl<T> Clone for Numbered<T> {
     fn clone(&self) -> Self {
-        Self { id: self.id, value: self.value.clone() }
+        Self {
+            id: self.id,
+            value: self.value.clone(),
+        }
     }
 }
 
@@ -66,7 +72,12 @@ pub(super) struct StubsByOperation {
 impl StubsByOperation {
     pub fn add(&mut self, stub: Numbered<Stub>) {
         self.count += 1;
-        Arc::make_mut(self.lists.entry(stub.value.spec.operation.clone()).or_default()).push(stub);
+        Arc::make_mut(
+            self.lists
+                .entry(stub.value.spec.operation.clone())
+                .or_default(),
+        )
+        .push(stub);
     }
 }
 
@@ -89,15 +100,22 @@ impl Space {
     /// Sets its lanes and duplicate keys apart from other spaces', and from its own before a reset. The space with no
     /// name carries real traffic, so there it is always empty.
     pub fn scope(&self) -> String {
-        if self.name.is_empty() { String::new() } else { format!("{} {:x}", self.name, self.generation.load(Relaxed)) }
+        if self.name.is_empty() {
+            String::new()
+        } else {
+            format!("{} {:x}", self.name, self.generation.load(Relaxed))
+        }
     }
 
     pub(super) fn touch(&self) {
-        self.last_used.store(self.created.elapsed().as_millis() as u64, Relaxed);
+        self.last_used
+            .store(self.created.elapsed().as_millis() as u64, Relaxed);
     }
 
     fn idle(&self) -> Duration {
-        self.created.elapsed().saturating_sub(Duration::from_millis(self.last_used.load(Relaxed)))
+        self.created
+            .elapsed()
+            .saturating_sub(Duration::from_millis(self.last_used.load(Relaxed)))
     }
 }
 
@@ -105,7 +123,12 @@ impl Space {
 pub fn split_space<'a>(path: &'a str, headers: &'a HeaderMap) -> (&'a str, &'a str) {
     match path.strip_prefix("/s/") {
         Some(rest) => rest.split_at(rest.find('/').unwrap_or(rest.len())),
-        None => (headers.get(&HEADER).map_or("", |name| name.to_str().unwrap_or("?").trim()), path),
+        None => (
+            headers
+                .get(&HEADER)
+                .map_or("", |name| name.to_str().unwrap_or("?").trim()),
+            path,
+        ),
     }
 }
 
@@ -116,12 +139,17 @@ impl Harness {
             return Ok(self.unnamed.clone());
         }
         let limits = &self.configured.load().limits;
-        if let Some(space) = self.existing_space(name).filter(|space| space.idle() < limits.space_idle.0) {
+        if let Some(space) = self
+            .existing_space(name)
+            .filter(|space| space.idle() < limits.space_idle.0)
+        {
             space.touch();
             return Ok(space);
         }
         if name.len() > LONGEST_NAME
-            || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.:".contains(&byte))
+            || !name
+                .bytes()
+                .all(|byte| byte.is_ascii_alphanumeric() || b"_-.:".contains(&byte))
         {
             let explanation = format!(
                 "\"{}\" cannot name a space. Use up to {LONGEST_NAME} letters, digits and _ - . :",
@@ -138,17 +166,29 @@ impl Harness {
             );
             return Err(Refusal::new(Reason::Busy, explanation));
         }
-        Ok(named.entry(name.into()).or_insert_with(|| Space::new(name).into()).clone())
+        Ok(named
+            .entry(name.into())
+            .or_insert_with(|| Space::new(name).into())
+            .clone())
     }
 
     pub(super) fn existing_space(&self, name: &str) -> Option<Arc<Space>> {
-        if name.is_empty() { Some(self.unnamed.clone()) } else { self.named.read().get(name).cloned() }
+        if name.is_empty() {
+            Some(self.unnamed.clone())
+        } else {
+            self.named.read().get(name).cloned()
+        }
     }
 
     pub fn space_names(&self) -> Vec<String> {
         let idle = self.configured.load().limits.space_idle.0;
-        let mut names: Vec<_> =
-            self.named.read().values().filter(|space| space.idle() < idle).map(|space| space.name.clone()).collect();
+        let mut names: Vec<_> = self
+            .named
+            .read()
+            .values()
+            .filter(|space| space.idle() < idle)
+            .map(|space| space.name.clone())
+            .collect();
         names.sort();
         names
     }

@@ -31,7 +31,9 @@ impl Harness {
         let stub = Numbered::new(Stub::new(spec)?.into());
         let (id, mut stubs) = (stub.id, space.stubs.write());
         if stubs.count >= MOST_ADDED {
-            return Err(format!("a space takes up to {MOST_ADDED} stubs. Reset it between tests."));
+            return Err(format!(
+                "a space takes up to {MOST_ADDED} stubs. Reset it between tests."
+            ));
         }
         stubs.add(stub);
         Ok(id)
@@ -40,7 +42,11 @@ impl Harness {
     /// Only a stub that was added through the API can be removed.
     pub fn remove_stub(&self, space: &Space, id: u64) -> bool {
         let mut stubs = space.stubs.write();
-        let Some(list) = stubs.lists.values_mut().find(|list| list.iter().any(|stub| stub.id == id)) else {
+        let Some(list) = stubs
+            .lists
+            .values_mut()
+            .find(|list| list.iter().any(|stub| stub.id == id))
+        else {
             return false;
         };
         Arc::make_mut(list).retain(|stub| stub.id != id);
@@ -51,14 +57,27 @@ impl Harness {
 
     pub fn stubs(&self, space: &Space) -> (Vec<Listed<StubSpec>>, State) {
         let state = space.state.lock().clone();
-        let (configured, added, uses) = (self.configured.load(), space.stubs.read(), space.uses.lock());
+        let (configured, added, uses) = (
+            self.configured.load(),
+            space.stubs.read(),
+            space.uses.lock(),
+        );
         let sources = [("config", &configured.stubs), ("api", &*added)].into_iter();
         let all = sources.flat_map(|(source, stubs)| {
-            stubs.lists.values().flat_map(|list| list.iter()).map(move |stub| (source, stub))
+            stubs
+                .lists
+                .values()
+                .flat_map(|list| list.iter())
+                .map(move |stub| (source, stub))
         });
         let calls = |id| uses.get(&id).map_or(0, |uses| uses.taken);
         let mut listed: Vec<_> = all
-            .map(|(source, stub)| Listed { id: stub.id, source, calls: calls(stub.id), spec: stub.value.spec.clone() })
+            .map(|(source, stub)| Listed {
+                id: stub.id,
+                source,
+                calls: calls(stub.id),
+                spec: stub.value.spec.clone(),
+            })
             .collect();
         listed.sort_by_key(|stub| stub.id);
         (listed, state)
@@ -78,46 +97,89 @@ impl Harness {
                 stub.value.spec.times.unwrap_or_default()
             ),
             Some((_, stub, failures)) => {
-                format!("The nearest of {} is the stub {}, but {}.", candidates.len(), stub.id, failures.join(", and "))
+                format!(
+                    "The nearest of {} is the stub {}, but {}.",
+                    candidates.len(),
+                    stub.id,
+                    failures.join(", and ")
+                )
             }
             None => {
                 let (configured, added) = (self.configured.load(), space.stubs.read());
                 let near = did_you_mean(
                     operation,
-                    configured.stubs.lists.keys().chain(added.lists.keys()).take(2000).map(String::as_str),
+                    configured
+                        .stubs
+                        .lists
+                        .keys()
+                        .chain(added.lists.keys())
+                        .take(2000)
+                        .map(String::as_str),
                 );
-                let place = if space.name.is_empty() { String::new() } else { format!(" in the space {}", space.name) };
+                let place = if space.name.is_empty() {
+                    String::new()
+                } else {
+                    format!(" in the space {}", space.name)
+                };
                 near.map_or_else(
                     || format!("It has no stub{place}. Add a [[stub]], a handler, or a transaction of type OS."),
                     |near| format!("A stub has a similar name. {near}"),
                 )
             }
         };
-        Refusal::new(Reason::NoHandler, format!("No handler answers this call of {operation}.")).with_hint(hint)
+        Refusal::new(
+            Reason::NoHandler,
+            format!("No handler answers this call of {operation}."),
+        )
+        .with_hint(hint)
     }
 }
 
 impl Stubs for Harness {
     fn has_stub(&self, space: &str, operation: &str) -> bool {
         self.configured.load().stubs.lists.contains_key(operation)
-            || self.existing_space(space).is_some_and(|space| space.stubs.read().lists.contains_key(operation))
+            || self
+                .existing_space(space)
+                .is_some_and(|space| space.stubs.read().lists.contains_key(operation))
     }
 
     fn react(&self, call: &Call) -> Result<Reaction, Refusal> {
-        let space = self.existing_space(call.space()).unwrap_or_else(|| Space::new(call.space()).into());
-        let configured = self.configured.load().stubs.lists.get(call.operation()).cloned();
+        let space = self
+            .existing_space(call.space())
+            .unwrap_or_else(|| Space::new(call.space()).into());
+        let configured = self
+            .configured
+            .load()
+            .stubs
+            .lists
+            .get(call.operation())
+            .cloned();
         let added = space.stubs.read().lists.get(call.operation()).cloned();
-        let latest_first = || configured.iter().chain(&added).flat_map(|list| list.iter()).rev();
+        let latest_first = || {
+            configured
+                .iter()
+                .chain(&added)
+                .flat_map(|list| list.iter())
+                .rev()
+        };
         latest_first()
             // A stub that could not be tried must not leave the call to an older one.
-            .find_map(|stub| try_stub(&space, stub, call).or_else(|| call.shortage().cloned().map(Reaction::from)))
+            .find_map(|stub| {
+                try_stub(&space, stub, call)
+                    .or_else(|| call.shortage().cloned().map(Reaction::from))
+            })
             .ok_or_else(|| self.no_stub(&space, call, latest_first().collect()))
     }
 }
 
-fn try_stub(space: &Space, Numbered { id, value: stub }: &Numbered<Stub>, call: &Call) -> Option<Reaction> {
+fn try_stub(
+    space: &Space,
+    Numbered { id, value: stub }: &Numbered<Stub>,
+    call: &Call,
+) -> Option<Reaction> {
     // A stub that reads or sets state does so in one step.
-    let mut locked = (stub.condition.reads_state() || stub.uses_state()).then(|| space.state.lock());
+    let mut locked =
+        (stub.condition.reads_state() || stub.uses_state()).then(|| space.state.lock());
     let mut none = State::new();
     let state = locked.as_deref_mut().unwrap_or(&mut none);
     if stub.condition.failures(call, state).next().is_some() {
@@ -126,7 +188,10 @@ fn try_stub(space: &Space, Numbered { id, value: stub }: &Numbered<Stub>, call: 
     let earlier = {
         let mut uses = space.uses.lock();
         let taken = &mut uses.entry(*id).or_default().taken;
-        stub.spec.times.is_none_or(|times| *taken < times).then(|| std::mem::replace(taken, *taken + 1))?
+        stub.spec
+            .times
+            .is_none_or(|times| *taken < times)
+            .then(|| std::mem::replace(taken, *taken + 1))?
     };
     let mut reaction = stub.react(earlier, call, state);
     for (key, value) in std::mem::take(&mut reaction.remember) {

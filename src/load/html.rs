@@ -24,7 +24,11 @@ impl Report {
             .map(|(label, value)| {
                 format!(
                     "<tr{}><th>{label}</th><td>{}</td></tr>",
-                    if *label == BREACHED { " class=\"bad\"" } else { "" },
+                    if *label == BREACHED {
+                        " class=\"bad\""
+                    } else {
+                        ""
+                    },
                     escape(value)
                 )
             })
@@ -43,8 +47,11 @@ impl Report {
     }
 
     fn plot(&self, all: &[Series]) -> String {
-        let highest =
-            self.timeline.iter().flat_map(|point| all.iter().map(|(_, value)| value(point))).fold(1e-3, f64::max);
+        let highest = self
+            .timeline
+            .iter()
+            .flat_map(|point| all.iter().map(|(_, value)| value(point)))
+            .fold(1e-3, f64::max);
         let magnitude = 10_f64.powf(highest.log10().floor());
         let top = [1.0, 2.0, 4.0, 6.0, 8.0, 10.0]
             .into_iter()
@@ -67,6 +74,9 @@ impl Report {
             let points: String = first.into_iter().chain(self.timeline.iter().map(|point| place(point.end, point))).collect();
             format!("<polyline stroke=\"{colour}\" points=\"{points}\"/><text x=\"{}\" y=\"18\" fill=\"{colour}\">&#9632; {name}</text>", 60 + 90 * index)
         });
-        format!("<svg viewBox=\"0 0 880 260\" role=\"img\">{}</svg>", grid.chain(lines).collect::<String>())
+        format!(
+            "<svg viewBox=\"0 0 880 260\" role=\"img\">{}</svg>",
+            grid.chain(lines).collect::<String>()
+        )
     }
 }

@@ -44,24 +44,57 @@ pub async fn run(
     stop: CancellationToken,
     mut progress: impl FnMut(&Point, &Report),
 ) -> Result<Report, String> {
-    let Plan { sources, schedule, connections, timeout, tls, receive, thresholds } = plan;
-    let (tls, url) = (Arc::new(tls), sources.first().ok_or("name at least one operation")?.url().clone());
+    let Plan {
+        sources,
+        schedule,
+        connections,
+        timeout,
+        tls,
+        receive,
+        thresholds,
+    } = plan;
+    let (tls, url) = (
+        Arc::new(tls),
+        sources
+            .first()
+            .ok_or("name at least one operation")?
+            .url()
+            .clone(),
+    );
     let receiver = match &receive {
         Some((address, _)) => Some(Receiver::start(address, connections).await?),
         None => None,
     };
     // Connecting is no part of the first requests' latency. One that fails here is tried again, and counted, later.
-    let connect = async |_| tokio::time::timeout(timeout, Line::connect(&url, &tls)).await.ok()?.ok();
+    let connect = async |_| {
+        tokio::time::timeout(timeout, Line::connect(&url, &tls))
+            .await
+            .ok()?
+            .ok()
+    };
     let lines = stop
-        .run_until_cancelled(futures_util::future::join_all((0..connections).map(connect)))
+        .run_until_cancelled(futures_util::future::join_all(
+            (0..connections).map(connect),
+        ))
         .await
         .unwrap_or_default();
 
     let (runtime, started) = (tokio::runtime::Handle::current().metrics(), Instant::now());
-    let busy = || (0..runtime.num_workers()).map(|worker| runtime.worker_total_busy_duration(worker)).sum::<Duration>();
+    let busy = || {
+        (0..runtime.num_workers())
+            .map(|worker| runtime.worker_total_busy_duration(worker))
+            .sum::<Duration>()
+    };
     let (busy_before, tickets) = (busy(), schedule.start(started));
     let tally = Mutex::new(Tally::new(sources.iter().map(Source::operation)));
-    let shared = Arc::new(Shared { sources, tickets, tally, tls, timeout, receiver });
+    let shared = Arc::new(Shared {
+        sources,
+        tickets,
+        tally,
+        tls,
+        timeout,
+        receiver,
+    });
     let mut senders = JoinSet::new();
     lines
         .into_iter()
@@ -81,11 +114,16 @@ pub async fn run(
         }
     }
     let elapsed = started.elapsed();
-    let utilisation = (busy() - busy_before).as_secs_f64() / (elapsed.as_secs_f64() * runtime.num_workers() as f64);
+    let utilisation = (busy() - busy_before).as_secs_f64()
+        / (elapsed.as_secs_f64() * runtime.num_workers() as f64);
     shared.tally.lock().conclude(
         elapsed,
         utilisation,
-        if stop.is_cancelled() { 0 } else { shared.tickets.unsent() },
+        if stop.is_cancelled() {
+            0
+        } else {
+            shared.tickets.unsent()
+        },
         &mut report,
     );
     shared.tickets.close();

@@ -12,7 +12,11 @@ const MOST_POINTS: usize = 600;
 pub(super) const BREACHED: &str = "BREACHED";
 
 #[derive(Default, Serialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema), schemars(title = "psigw load report"))]
+#[cfg_attr(
+    test,
+    derive(schemars::JsonSchema),
+    schemars(title = "psigw load report")
+)]
 pub struct Report {
     /// Without its query.
     pub url: String,
@@ -117,8 +121,11 @@ impl Point {
     }
 
     fn joined(self, later: Self) -> Self {
-        let (accepted, refused, failed) =
-            (self.accepted + later.accepted, self.refused + later.refused, self.failed + later.failed);
+        let (accepted, refused, failed) = (
+            self.accepted + later.accepted,
+            self.refused + later.refused,
+            self.failed + later.failed,
+        );
         Self {
             start: self.start,
             end: later.end,
@@ -148,36 +155,74 @@ impl Report {
     }
 
     pub(super) fn add(&mut self, point: Point) {
-        (self.accepted, self.refused, self.failed) =
-            (self.accepted + point.accepted, self.refused + point.refused, self.failed + point.failed);
+        (self.accepted, self.refused, self.failed) = (
+            self.accepted + point.accepted,
+            self.refused + point.refused,
+            self.failed + point.failed,
+        );
         (self.sent, self.seconds) = (self.accepted + self.refused + self.failed, point.end);
-        self.accepted_per_second = (self.accepted as f64 / point.end.max(1e-6) * 10.0).round() / 10.0;
-        let width = self.timeline.first().map_or(0.0, |first| first.end - first.start);
+        self.accepted_per_second =
+            (self.accepted as f64 / point.end.max(1e-6) * 10.0).round() / 10.0;
+        let width = self
+            .timeline
+            .first()
+            .map_or(0.0, |first| first.end - first.start);
         match self.timeline.last_mut() {
             Some(last) if point.end - last.start < width * 1.25 => *last = last.joined(point),
             _ => self.timeline.push(point),
         }
         if self.timeline.len() > MOST_POINTS {
-            self.timeline =
-                self.timeline.chunks(2).filter_map(|pair| pair.iter().copied().reduce(Point::joined)).collect();
+            self.timeline = self
+                .timeline
+                .chunks(2)
+                .filter_map(|pair| pair.iter().copied().reduce(Point::joined))
+                .collect();
         }
     }
 
     /// Each figure's label and value, for the terminal and the page.
     pub fn facts(&self) -> Vec<(&'static str, String)> {
-        let cut_short = if self.interrupted { ", interrupted" } else { "" };
+        let cut_short = if self.interrupted {
+            ", interrupted"
+        } else {
+            ""
+        };
         let causes = |label, causes: &[Cause]| {
             causes
                 .iter()
-                .map(|cause| (label, format!("{} x {}  {}", cause.count, cause.cause, cause.example)))
+                .map(|cause| {
+                    (
+                        label,
+                        format!("{} x {}  {}", cause.count, cause.cause, cause.example),
+                    )
+                })
                 .collect::<Vec<_>>()
         };
         let mut facts = vec![
-            ("Target", format!("{} at {}", list(self.operations.iter().map(|share| &share.operation)), self.url)),
+            (
+                "Target",
+                format!(
+                    "{} at {}",
+                    list(self.operations.iter().map(|share| &share.operation)),
+                    self.url
+                ),
+            ),
             ("Started", self.started.clone()),
-            ("Plan", format!("{}, {} connections, {:.1} s{cut_short}", self.plan, self.connections, self.seconds)),
-            ("Sent", format!("{} ({})", self.sent, bytesize::ByteSize(self.bytes_sent))),
-            ("Accepted", format!("{} ({} a second)", self.accepted, self.accepted_per_second)),
+            (
+                "Plan",
+                format!(
+                    "{}, {} connections, {:.1} s{cut_short}",
+                    self.plan, self.connections, self.seconds
+                ),
+            ),
+            (
+                "Sent",
+                format!("{} ({})", self.sent, bytesize::ByteSize(self.bytes_sent)),
+            ),
+            (
+                "Accepted",
+                format!("{} ({} a second)", self.accepted, self.accepted_per_second),
+            ),
             ("Refused", self.refused.to_string()),
         ];
         facts.extend(causes("", &self.refusals));
@@ -190,12 +235,24 @@ impl Report {
                 ("", format!("{operation}: {accepted} accepted, {refused} refused, {failed} failed; {latency_ms}"))
             },
         ));
-        if let Some(Delivery { delivered, lost, repeated, out_of_order, unknown, latency_ms }) = self.delivery {
+        if let Some(Delivery {
+            delivered,
+            lost,
+            repeated,
+            out_of_order,
+            unknown,
+            latency_ms,
+        }) = self.delivery
+        {
             facts.push(("Delivered", format!("{delivered}; {lost} lost, {repeated} repeated, {out_of_order} out of order, {unknown} of another run")));
             facts.extend((delivered > 0).then(|| ("End to end", latency_ms.to_string())));
         }
         facts.extend(self.bottleneck.iter().map(|note| ("Note", note.clone())));
-        facts.extend(self.breaches.iter().map(|breach| (BREACHED, breach.clone())));
+        facts.extend(
+            self.breaches
+                .iter()
+                .map(|breach| (BREACHED, breach.clone())),
+        );
         facts
     }
 }
@@ -229,7 +286,14 @@ mod tests {
             });
         }
         assert!((MOST_POINTS / 3..=MOST_POINTS).contains(&report.timeline.len()));
-        assert_eq!(report.timeline.iter().map(|point| point.accepted).sum::<u64>(), 518_400);
+        assert_eq!(
+            report
+                .timeline
+                .iter()
+                .map(|point| point.accepted)
+                .sum::<u64>(),
+            518_400
+        );
     }
 
     #[test]

@@ -45,28 +45,53 @@ pub(super) struct Ticket {
 impl Schedule {
     /// The first rate, and its change each second.
     fn slope(&self) -> Option<(f64, f64)> {
-        let Pace::Rate { first, last } = self.pace else { return None };
-        Some((first, self.duration.map_or(0.0, |duration| (last - first) / duration.as_secs_f64())))
+        let Pace::Rate { first, last } = self.pace else {
+            return None;
+        };
+        Some((
+            first,
+            self.duration
+                .map_or(0.0, |duration| (last - first) / duration.as_secs_f64()),
+        ))
     }
 
     fn total(&self) -> u64 {
-        let by_time = self.slope().zip(self.duration).map(|((first, slope), duration)| {
-            (duration.as_secs_f64() * (first + slope * duration.as_secs_f64() / 2.0)).round() as u64
-        });
-        by_time.into_iter().chain(self.count).min().unwrap_or(u64::MAX)
+        let by_time = self
+            .slope()
+            .zip(self.duration)
+            .map(|((first, slope), duration)| {
+                (duration.as_secs_f64() * (first + slope * duration.as_secs_f64() / 2.0)).round()
+                    as u64
+            });
+        by_time
+            .into_iter()
+            .chain(self.count)
+            .min()
+            .unwrap_or(u64::MAX)
     }
 
     /// Solves `first t + slope t² / 2 = number`, in the form that also holds for no slope.
     fn offset(&self, number: u64) -> Duration {
-        let Some((first, slope)) = self.slope().filter(|_| number > 0) else { return Duration::ZERO };
+        let Some((first, slope)) = self.slope().filter(|_| number > 0) else {
+            return Duration::ZERO;
+        };
         Duration::try_from_secs_f64(
-            2.0 * number as f64 / (first + (first * first + 2.0 * slope * number as f64).max(0.0).sqrt()),
+            2.0 * number as f64
+                / (first
+                    + (first * first + 2.0 * slope * number as f64)
+                        .max(0.0)
+                        .sqrt()),
         )
         .unwrap_or_default()
     }
 
     pub(super) fn start(self, started: Instant) -> Arc<Tickets> {
-        let tickets = Arc::new(Tickets { schedule: self, started, taken: 0.into(), due: Semaphore::new(0) });
+        let tickets = Arc::new(Tickets {
+            schedule: self,
+            started,
+            taken: 0.into(),
+            due: Semaphore::new(0),
+        });
         if self.slope().is_some() {
             // The runtime's timers tick once a millisecond, which would be added to every latency.
             let pacer = tickets.clone();
@@ -81,11 +106,18 @@ impl Tickets {
         let (total, mut released) = (self.schedule.total(), 0);
         while released < total && !self.due.is_closed() {
             let now = self.started.elapsed();
-            let count =
-                (released..total).take(100_000).take_while(|number| self.schedule.offset(*number) <= now).count();
+            let count = (released..total)
+                .take(100_000)
+                .take_while(|number| self.schedule.offset(*number) <= now)
+                .count();
             self.due.add_permits(count);
             released += count as u64;
-            std::thread::sleep(self.schedule.offset(released.min(total - 1)).saturating_sub(now).min(LONGEST_NAP));
+            std::thread::sleep(
+                self.schedule
+                    .offset(released.min(total - 1))
+                    .saturating_sub(now)
+                    .min(LONGEST_NAP),
+            );
         }
     }
 
@@ -97,24 +129,35 @@ impl Tickets {
             self.due.acquire().await.ok()?.forget();
         }
         let now = Instant::now();
-        let is_late = self
-            .schedule
-            .duration
-            .is_some_and(|duration| now >= self.started + duration + if is_paced { OVERTIME } else { Duration::ZERO });
-        let number =
-            self.taken.fetch_update(Relaxed, Relaxed, |taken| (taken < total && !is_late).then_some(taken + 1)).ok();
+        let is_late = self.schedule.duration.is_some_and(|duration| {
+            now >= self.started + duration + if is_paced { OVERTIME } else { Duration::ZERO }
+        });
+        let number = self
+            .taken
+            .fetch_update(Relaxed, Relaxed, |taken| {
+                (taken < total && !is_late).then_some(taken + 1)
+            })
+            .ok();
         if number.is_none_or(|number| number + 1 == total) {
             self.close();
         }
         number.map(|number| Ticket {
             number,
-            due: if is_paced { self.started + self.schedule.offset(number) } else { now },
+            due: if is_paced {
+                self.started + self.schedule.offset(number)
+            } else {
+                now
+            },
             had_to_queue,
         })
     }
 
     pub fn unsent(&self) -> u64 {
-        if self.schedule.slope().is_some() { self.schedule.total() - self.taken.load(Relaxed) } else { 0 }
+        if self.schedule.slope().is_some() {
+            self.schedule.total() - self.taken.load(Relaxed)
+        } else {
+            0
+        }
     }
 
     pub fn close(&self) {
@@ -133,10 +176,17 @@ mod tests {
             duration: Some(Duration::from_secs(10)),
             count: None,
         };
-        let cases = [(100.0, 100.0, 1000, 500), (0.0, 200.0, 1000, 250), (300.0, 100.0, 2000, 1250)];
+        let cases = [
+            (100.0, 100.0, 1000, 500),
+            (0.0, 200.0, 1000, 250),
+            (300.0, 100.0, 2000, 1250),
+        ];
         for (first, last, total, by_half_time) in cases {
             let schedule = over_ten_seconds(first, last);
-            assert_eq!((schedule.total(), schedule.offset(by_half_time).as_millis()), (total, 5000));
+            assert_eq!(
+                (schedule.total(), schedule.offset(by_half_time).as_millis()),
+                (total, 5000)
+            );
         }
     }
 }

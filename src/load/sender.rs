@@ -22,7 +22,10 @@ use crate::net::tls::with_advice;
 const AFTER_FAILED_CONNECT: Duration = Duration::from_millis(10);
 /// Servers close a connection that has been idle for some seconds.
 const MAY_BE_STALE: Duration = Duration::from_secs(1);
-static KEPT_HEADERS: [HeaderName; 2] = [header::CONTENT_ENCODING, HeaderName::from_static("x-psigw-explanation")];
+static KEPT_HEADERS: [HeaderName; 2] = [
+    header::CONTENT_ENCODING,
+    HeaderName::from_static("x-psigw-explanation"),
+];
 
 pub(super) struct Shared {
     pub sources: Vec<Source>,
@@ -34,15 +37,28 @@ pub(super) struct Shared {
 }
 
 /// The error is a mistake in a template, which ends the run.
-pub(super) async fn send(shared: Arc<Shared>, lane: usize, mut line: Option<Line>) -> Result<(), String> {
+pub(super) async fn send(
+    shared: Arc<Shared>,
+    lane: usize,
+    mut line: Option<Line>,
+) -> Result<(), String> {
     let mut last_used = Instant::now();
     while let Some(ticket) = shared.tickets.next().await {
         let (index, turn) = choose(&shared.sources, ticket.number);
         let source = &shared.sources[index];
-        let mark = shared.receiver.as_ref().map(|receiver| receiver.mark(lane, ticket.due));
+        let mark = shared
+            .receiver
+            .as_ref()
+            .map(|receiver| receiver.mark(lane, ticket.due));
         let request = source.request(turn, mark.as_deref())?;
         let began = Instant::now();
-        let attempt = exchange(&shared, source, &mut line, &request, began - last_used > MAY_BE_STALE);
+        let attempt = exchange(
+            &shared,
+            source,
+            &mut line,
+            &request,
+            began - last_used > MAY_BE_STALE,
+        );
         let verdict = match tokio::time::timeout(shared.timeout, attempt).await {
             Ok(Ok(reply)) => judge(&reply),
             Ok(Err(error)) => Verdict::Failed(with_advice(error.to_string())),
@@ -50,8 +66,14 @@ pub(super) async fn send(shared: Arc<Shared>, lane: usize, mut line: Option<Line
         };
         last_used = Instant::now();
         let is_unconnected = line.is_none() && matches!(verdict, Verdict::Failed(_));
-        shared.receiver.iter().for_each(|receiver| receiver.note_sent(lane, &verdict));
-        shared.tally.lock().record(index, verdict, &ticket, began, last_used, request.len());
+        shared
+            .receiver
+            .iter()
+            .for_each(|receiver| receiver.note_sent(lane, &verdict));
+        shared
+            .tally
+            .lock()
+            .record(index, verdict, &ticket, began, last_used, request.len());
         if is_unconnected {
             tokio::time::sleep(AFTER_FAILED_CONNECT).await;
         }
@@ -104,7 +126,9 @@ fn judge(reply: &Response<Bytes>) -> Verdict {
         Ok(_) if reply.status().is_success() => Verdict::Accepted,
         Ok(_) => Verdict::Failed(format!("HTTP {}", reply.status())),
         Err(rejection) => {
-            let number = rejection.catalogue_number().unwrap_or_else(|| format!("HTTP {}", reply.status().as_u16()));
+            let number = rejection
+                .catalogue_number()
+                .unwrap_or_else(|| format!("HTTP {}", reply.status().as_u16()));
             Verdict::Refused(number, printable(&clip(&rejection.to_string(), 400)).into())
         }
     }

@@ -37,27 +37,61 @@ pub struct Source {
 
 impl Source {
     /// With `is_marked`, each body must be able to carry a mark by which the receiver knows it.
-    pub fn new(addressed: Addressed, bodies: Bodies, weight: u32, is_marked: bool) -> Result<Self, String> {
-        let name = addressed.credentials.get(Field::Operation).unwrap_or_default();
+    pub fn new(
+        addressed: Addressed,
+        bodies: Bodies,
+        weight: u32,
+        is_marked: bool,
+    ) -> Result<Self, String> {
+        let name = addressed
+            .credentials
+            .get(Field::Operation)
+            .unwrap_or_default();
         let (bodies, template) = match bodies {
             Bodies::Empty => (vec![Payload::from_text("", None)], None),
             Bodies::File(body) => (vec![body], None),
             Bodies::Generated(size) => {
-                let invent = |seed| Payload::from_text(Definition::sample(name).invent_sized(size, seed as u64), None);
-                ((0..(VARIETY_BYTES / size.max(1)).clamp(1, MOST_VARIANTS)).map(invent).collect(), None)
+                let invent = |seed| {
+                    Payload::from_text(
+                        Definition::sample(name).invent_sized(size, seed as u64),
+                        None,
+                    )
+                };
+                (
+                    (0..(VARIETY_BYTES / size.max(1)).clamp(1, MOST_VARIANTS))
+                        .map(invent)
+                        .collect(),
+                    None,
+                )
             }
-            Bodies::Template(text, rows) => (Vec::new(), Some((Template::for_body(&text, None)?.strict(), rows))),
+            Bodies::Template(text, rows) => (
+                Vec::new(),
+                Some((Template::for_body(&text, None)?.strict(), rows)),
+            ),
         };
-        let mut source =
-            Self { weight, addressed, spellings: Field::header_names().collect(), bodies, ready: Vec::new(), template };
-        source.ready = source.bodies.iter().map(|body| source.wire(body.clone())).collect();
+        let mut source = Self {
+            weight,
+            addressed,
+            spellings: Field::header_names().collect(),
+            bodies,
+            ready: Vec::new(),
+            template,
+        };
+        source.ready = source
+            .bodies
+            .iter()
+            .map(|body| source.wire(body.clone()))
+            .collect();
         // A mistake shows now, and not in the middle of a run.
         source.request(0, is_marked.then_some("mark"))?;
         Ok(source)
     }
 
     pub(super) fn operation(&self) -> &str {
-        self.addressed.credentials.get(Field::Operation).unwrap_or_default()
+        self.addressed
+            .credentials
+            .get(Field::Operation)
+            .unwrap_or_default()
     }
 
     pub fn url(&self) -> &Uri {
@@ -72,11 +106,16 @@ impl Source {
             (Some((template, sheet)), _) => {
                 let row = sheet.iter().flat_map(|sheet| {
                     sheet.header.iter().zip(
-                        sheet.rows[turn(sheet.rows.len())].1.iter().map(String::as_str).chain(std::iter::repeat("")),
+                        sheet.rows[turn(sheet.rows.len())]
+                            .1
+                            .iter()
+                            .map(String::as_str)
+                            .chain(std::iter::repeat("")),
                     )
                 });
-                let fields = row
-                    .flat_map(|(name, cell)| [name.clone(), name.to_lowercase()].map(|name| (name, Value::from(cell))));
+                let fields = row.flat_map(|(name, cell)| {
+                    [name.clone(), name.to_lowercase()].map(|name| (name, Value::from(cell)))
+                });
                 let own = [
                     ("n".to_owned(), Value::from(number + 1)),
                     ("mark".to_owned(), Value::from(mark.unwrap_or_default())),

@@ -67,7 +67,9 @@ pub(super) struct Tally {
 impl Tally {
     pub fn new<'a>(operations: impl Iterator<Item = &'a str>) -> Self {
         Self {
-            operations: operations.map(|name| (name.into(), [0; 3], Latencies::default())).collect(),
+            operations: operations
+                .map(|name| (name.into(), [0; 3], Latencies::default()))
+                .collect(),
             ..Self::default()
         }
     }
@@ -97,12 +99,24 @@ impl Tally {
             Verdict::Refused(number, text) => (&mut self.refusals, number, text),
             Verdict::Failed(cause) => (&mut self.failures, cause, String::new()),
         };
-        let name = if causes.len() < MOST_CAUSES || causes.contains_key(&name) { name } else { "other".into() };
-        causes.entry(name.clone()).or_insert(Cause { cause: name, count: 0, example }).count += 1;
+        let name = if causes.len() < MOST_CAUSES || causes.contains_key(&name) {
+            name
+        } else {
+            "other".into()
+        };
+        causes
+            .entry(name.clone())
+            .or_insert(Cause {
+                cause: name,
+                count: 0,
+                example,
+            })
+            .count += 1;
     }
 
     pub fn close_interval(&mut self, elapsed: Duration, report: &mut Report) -> Point {
-        let ([accepted, refused, failed], latency) = (std::mem::take(&mut self.counts), self.interval.summary());
+        let ([accepted, refused, failed], latency) =
+            (std::mem::take(&mut self.counts), self.interval.summary());
         let start = std::mem::replace(&mut self.interval_start, elapsed).as_secs_f64();
         let point = Point {
             start,
@@ -119,25 +133,36 @@ impl Tally {
         point
     }
 
-    pub fn conclude(&mut self, elapsed: Duration, utilisation: f64, unsent: u64, report: &mut Report) {
+    pub fn conclude(
+        &mut self,
+        elapsed: Duration,
+        utilisation: f64,
+        unsent: u64,
+        report: &mut Report,
+    ) {
         self.close_interval(elapsed, report);
         let by_count = |causes: &BTreeMap<_, Cause>| {
             let mut causes: Vec<_> = causes.values().cloned().collect();
             causes.sort_by_key(|cause| std::cmp::Reverse(cause.count));
             causes
         };
-        (report.refusals, report.failures, report.latency_ms) =
-            (by_count(&self.refusals), by_count(&self.failures), self.whole.summary());
-        let share = |(operation, [accepted, refused, failed], latencies): (_, [u64; 3], Latencies)| Share {
-            operation,
-            accepted,
-            refused,
-            failed,
-            latency_ms: latencies.summary(),
-        };
+        (report.refusals, report.failures, report.latency_ms) = (
+            by_count(&self.refusals),
+            by_count(&self.failures),
+            self.whole.summary(),
+        );
+        let share =
+            |(operation, [accepted, refused, failed], latencies): (_, [u64; 3], Latencies)| Share {
+                operation,
+                accepted,
+                refused,
+                failed,
+                latency_ms: latencies.summary(),
+            };
         report.operations = self.operations.drain(..).map(share).collect();
         (report.bytes_sent, report.unsent) = (self.bytes, unsent);
-        let [on_its_own, for_a_connection] = self.late.map(|count| count * 100 / report.sent.max(1));
+        let [on_its_own, for_a_connection] =
+            self.late.map(|count| count * 100 / report.sent.max(1));
         report.bottleneck = if utilisation > SATURATED {
             Some(format!(
                 "The generator was the bottleneck: its threads were busy {:.0}% of the time. Give it more cores, or run several.",

@@ -21,7 +21,10 @@ pub struct Lease {
 
 impl Budget {
     pub fn new(limit: usize) -> Self {
-        Self { used: Arc::default(), limit }
+        Self {
+            used: Arc::default(),
+            limit,
+        }
     }
 
     pub fn unlimited() -> Self {
@@ -29,7 +32,10 @@ impl Budget {
     }
 
     pub fn lease(&self) -> Lease {
-        Lease { budget: self.clone(), held: 0 }
+        Lease {
+            budget: self.clone(),
+            held: 0,
+        }
     }
 
     pub fn used(&self) -> usize {
@@ -45,7 +51,12 @@ impl Lease {
     /// Takes `bytes` more. What could never fit is `too-large`; what does not fit just now is `busy`.
     pub fn grow(&mut self, bytes: usize) -> Result<(), Refusal> {
         let Budget { used, limit } = &self.budget;
-        if used.fetch_update(Relaxed, Relaxed, |used| used.checked_add(bytes).filter(|sum| sum <= limit)).is_ok() {
+        if used
+            .fetch_update(Relaxed, Relaxed, |used| {
+                used.checked_add(bytes).filter(|sum| sum <= limit)
+            })
+            .is_ok()
+        {
             self.held += bytes;
             return Ok(());
         }
@@ -60,7 +71,9 @@ impl Lease {
         } else {
             Refusal::new(
                 Reason::Busy,
-                format!("The bodies in flight fill the {size} that they share (limits.memory). Send again later."),
+                format!(
+                    "The bodies in flight fill the {size} that they share (limits.memory). Send again later."
+                ),
             )
         })
     }

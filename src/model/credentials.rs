@@ -81,15 +81,24 @@ impl Field {
             ("SubChannel", Field::SubQueue),
         ];
         static BY_NAME: LazyLock<HashMap<String, Field>> = LazyLock::new(|| {
-            let usual = Field::ALL[..=Field::User as usize].iter().map(|field| (field.word(), *field));
-            usual.chain(ALIASES).map(|(name, field)| (name.to_ascii_lowercase(), field)).collect()
+            let usual = Field::ALL[..=Field::User as usize]
+                .iter()
+                .map(|field| (field.word(), *field));
+            usual
+                .chain(ALIASES)
+                .map(|(name, field)| (name.to_ascii_lowercase(), field))
+                .collect()
         });
         BY_NAME.get(name).copied()
     }
 
     /// As PeopleSoft spells them on the way out.
     pub fn header_names() -> impl Iterator<Item = &'static str> {
-        Self::ALL.iter().map(|field| field.word()).chain(["ExternalOperationName", "NonRepudiation", "SOAPAction"])
+        Self::ALL.iter().map(|field| field.word()).chain([
+            "ExternalOperationName",
+            "NonRepudiation",
+            "SOAPAction",
+        ])
     }
 
     pub fn is_secret(self) -> bool {
@@ -114,12 +123,21 @@ impl Credentials {
             return;
         }
         // A mistyped separator leaves the password inside another value, which would then be logged.
-        let stray = memchr::memchr_iter(b'=', value.as_bytes())
-            .find(|at| value.get(at.saturating_sub(8)..*at).is_some_and(|name| name.eq_ignore_ascii_case("password")));
-        let hidden = stray.filter(|_| !field.is_secret()).map(|at| format!("{}=***", &value[..at]));
+        let stray = memchr::memchr_iter(b'=', value.as_bytes()).find(|at| {
+            value
+                .get(at.saturating_sub(8)..*at)
+                .is_some_and(|name| name.eq_ignore_ascii_case("password"))
+        });
+        let hidden = stray
+            .filter(|_| !field.is_secret())
+            .map(|at| format!("{}=***", &value[..at]));
         let value = hidden.as_deref().unwrap_or(value);
         // Clipped values stay too long, so `check` still refuses them.
-        self.0.push(Given { field, value: clip(value, field.longest()).into(), source });
+        self.0.push(Given {
+            field,
+            value: clip(value, field.longest()).into(),
+            source,
+        });
     }
 
     /// For a source that outranks one that was offered before it.
@@ -158,8 +176,11 @@ impl Credentials {
 
     /// The key that tells a repeat from a new message.
     pub fn duplicate_key(&self) -> Option<&str> {
-        let from_ib_info = self.given(Field::TransactionId).filter(|given| given.source == Source::Wrapper);
-        self.get(Field::ExternalMessageId).or(from_ib_info.map(|given| given.value.as_str()))
+        let from_ib_info = self
+            .given(Field::TransactionId)
+            .filter(|given| given.source == Source::Wrapper);
+        self.get(Field::ExternalMessageId)
+            .or(from_ib_info.map(|given| given.value.as_str()))
     }
 
     /// Segment n of m, when a message comes in several requests.
@@ -170,8 +191,17 @@ impl Credentials {
 
     /// `NAME.v1` and MessageVersion both give the version. Where they differ, the stronger source stands.
     pub fn settle_version(&mut self) {
-        let Some((name, version)) = self.given(Field::Operation).zip(self.given(Field::Version)) else { return };
-        let Some((stem, _)) = name.value.split_once('.').filter(|(_, own)| *own != version.value) else { return };
+        let Some((name, version)) = self.given(Field::Operation).zip(self.given(Field::Version))
+        else {
+            return;
+        };
+        let Some((stem, _)) = name
+            .value
+            .split_once('.')
+            .filter(|(_, own)| *own != version.value)
+        else {
+            return;
+        };
         let (stem, source) = (stem.to_owned(), name.source);
         match source.cmp(&version.source) {
             Ordering::Less => self.0.retain(|given| given.field != Field::Version),
@@ -190,22 +220,38 @@ impl Credentials {
     /// Refuses values that have no meaning, whatever the catalog holds.
     pub fn check(&self) -> Result<(), Refusal> {
         let too_long = |given: &&Given| {
-            given.value.len() > given.field.longest() && given.value.chars().count() > given.field.longest()
+            given.value.len() > given.field.longest()
+                && given.value.chars().count() > given.field.longest()
         };
         if let Some(Given { field, .. }) = self.0.iter().find(too_long) {
-            let explanation =
-                format!("{field} is longer than the limit of {} characters. Shorten it.", field.longest());
+            let explanation = format!(
+                "{field} is longer than the limit of {} characters. Shorten it.",
+                field.longest()
+            );
             return Err(Refusal::new(Reason::TooLarge, explanation));
         }
         let bad = |explanation: String| Err(Refusal::new(Reason::BadEnvelope, explanation));
-        if let Some(Given { field, .. }) = self.0.iter().find(|given| given.value.as_bytes().contains(&0)) {
+        if let Some(Given { field, .. }) = self
+            .0
+            .iter()
+            .find(|given| given.value.as_bytes().contains(&0))
+        {
             return bad(format!("{field} has a NUL in it. Remove it."));
         }
         if let Some(Err(problem)) = self.get(Field::Mode).map(str::parse::<Mode>) {
-            return bad(format!("The OperationType {problem}. Correct it, or leave it out."));
+            return bad(format!(
+                "The OperationType {problem}. Correct it, or leave it out."
+            ));
         }
-        let in_chunks = self.get(Field::DataChunk).or(self.get(Field::DataChunkCount)).is_some();
-        if in_chunks && !self.chunk().is_some_and(|(n, of)| (1..=of).contains(&n) && of <= MOST_CHUNKS) {
+        let in_chunks = self
+            .get(Field::DataChunk)
+            .or(self.get(Field::DataChunkCount))
+            .is_some();
+        if in_chunks
+            && !self
+                .chunk()
+                .is_some_and(|(n, of)| (1..=of).contains(&n) && of <= MOST_CHUNKS)
+        {
             return bad(format!(
                 "DataChunk and DataChunkCount go together, and number a segment from 1 up to the count (at most {MOST_CHUNKS})."
             ));

@@ -15,12 +15,17 @@ impl TransactionId {
 
     /// As `to_string`, without the formatter's cost.
     pub fn text(self) -> String {
-        self.0.hyphenated().encode_lower(&mut Uuid::encode_buffer()).to_owned()
+        self.0
+            .hyphenated()
+            .encode_lower(&mut Uuid::encode_buffer())
+            .to_owned()
     }
 
     /// Sorts before every id generated at `time` or later.
     pub fn first_at(time: jiff::Timestamp) -> Self {
-        Self(Uuid::from_u128(u128::try_from(time.as_millisecond()).unwrap_or_default() << 80))
+        Self(Uuid::from_u128(
+            u128::try_from(time.as_millisecond()).unwrap_or_default() << 80,
+        ))
     }
 }
 
@@ -34,7 +39,12 @@ impl FromStr for TransactionId {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let not_an_id = |_| format!("\"{}\" is not an IBTRANSACTIONID, which is a UUID", super::clip(text, 60));
+        let not_an_id = |_| {
+            format!(
+                "\"{}\" is not an IBTRANSACTIONID, which is a UUID",
+                super::clip(text, 60)
+            )
+        };
         text.trim().parse().map(Self).map_err(not_an_id)
     }
 }

@@ -52,7 +52,11 @@ pub struct Refusal {
 
 macro_rules! entry {
     ($set:literal, $number:literal, $text:literal) => {
-        &CatalogueEntry { set: $set, number: $number, text: $text }
+        &CatalogueEntry {
+            set: $set,
+            number: $number,
+            text: $text,
+        }
     };
 }
 
@@ -68,21 +72,39 @@ impl Reason {
             Self::UnknownNode => entry!(158, 90005, "%1"),
             Self::InactiveNode => entry!(158, 90006, "%1"),
             Self::BadUser => entry!(158, 45, "User password failed."),
-            Self::BadPassword => entry!(158, 454, "Integration Service: Authentication failed for node %1."),
-            Self::WrongDestination => entry!(158, 506, "Destination node does not match local node."),
+            Self::BadPassword => entry!(
+                158,
+                454,
+                "Integration Service: Authentication failed for node %1."
+            ),
+            Self::WrongDestination => {
+                entry!(158, 506, "Destination node does not match local node.")
+            }
             Self::NoTransaction => {
-                entry!(158, 505, "Unable to find a Routing corresponding to the incoming request message.")
+                entry!(
+                    158,
+                    505,
+                    "Unable to find a Routing corresponding to the incoming request message."
+                )
             }
             Self::AmbiguousTransaction => entry!(158, 90007, "%1"),
             Self::Loop => entry!(158, 90008, "%1"),
-            Self::NotAuthorized => entry!(158, 536, "User %1 not authorized to invoke Service Operation %2."),
+            Self::NotAuthorized => entry!(
+                158,
+                536,
+                "User %1 not authorized to invoke Service Operation %2."
+            ),
             Self::NotText => entry!(158, 90009, "%1"),
             Self::BadCompression => entry!(158, 90010, "%1"),
             Self::InvalidBody => entry!(158, 90011, "%1"),
             Self::BadXml => entry!(159, 5, "XML parser error %1 %2"),
             Self::Duplicate => entry!(158, 90012, "%1"),
             Self::NoHandler | Self::HandlerError => entry!(158, 10001, "%1"),
-            Self::TargetUnreachable => entry!(158, 10721, "Integration Gateway - External System Contact Error"),
+            Self::TargetUnreachable => entry!(
+                158,
+                10721,
+                "Integration Gateway - External System Contact Error"
+            ),
             Self::TargetError => entry!(158, 90013, "%1"),
             Self::TargetTimeout => entry!(158, 90014, "%1"),
         }
@@ -94,8 +116,13 @@ impl CatalogueEntry {
         let mut pieces = text.split('%');
         let mut filled = pieces.next().unwrap_or_default().to_owned();
         for piece in pieces {
-            let index = piece.bytes().next().and_then(|digit| digit.checked_sub(b'1'));
-            filled += index.and_then(|index| parameters.get(usize::from(index))).map_or("", String::as_str);
+            let index = piece
+                .bytes()
+                .next()
+                .and_then(|digit| digit.checked_sub(b'1'));
+            filled += index
+                .and_then(|index| parameters.get(usize::from(index)))
+                .map_or("", String::as_str);
             filled += piece.get(1..).unwrap_or_default();
         }
         filled
@@ -106,21 +133,40 @@ impl Refusal {
     pub fn new(reason: Reason, explanation: impl AsRef<str>) -> Self {
         let explanation = tidy(explanation.as_ref());
         let entry = reason.entry();
-        let parameters = if entry.text == "%1" { vec![explanation.clone()] } else { Vec::new() };
-        Self { reason, entry, parameters, explanation, hint: None }
+        let parameters = if entry.text == "%1" {
+            vec![explanation.clone()]
+        } else {
+            Vec::new()
+        };
+        Self {
+            reason,
+            entry,
+            parameters,
+            explanation,
+            hint: None,
+        }
     }
 
     /// `bad-user` has a second number, for a user who does not exist.
     pub fn unknown_user(explanation: impl AsRef<str>) -> Self {
-        Self { entry: entry!(158, 55, "UserName not defined in database."), ..Self::new(Reason::BadUser, explanation) }
+        Self {
+            entry: entry!(158, 55, "UserName not defined in database."),
+            ..Self::new(Reason::BadUser, explanation)
+        }
     }
 
     pub fn with_parameters<const N: usize>(self, parameters: [&str; N]) -> Self {
-        Self { parameters: parameters.into_iter().map(tidy).collect(), ..self }
+        Self {
+            parameters: parameters.into_iter().map(tidy).collect(),
+            ..self
+        }
     }
 
     pub fn with_hint(self, hint: impl Into<Option<String>>) -> Self {
-        Self { hint: hint.into().as_deref().map(tidy), ..self }
+        Self {
+            hint: hint.into().as_deref().map(tidy),
+            ..self
+        }
     }
 
     /// The text that PeopleSoft would give.
@@ -134,7 +180,10 @@ impl Refusal {
     }
 
     pub fn full_explanation(&self) -> String {
-        self.hint.as_ref().map_or_else(|| self.explanation.clone(), |hint| format!("{} {hint}", self.explanation))
+        self.hint.as_ref().map_or_else(
+            || self.explanation.clone(),
+            |hint| format!("{} {hint}", self.explanation),
+        )
     }
 }
 
@@ -150,6 +199,9 @@ mod tests {
     #[test]
     fn a_parameter_is_never_read_as_a_placeholder() {
         let refusal = Refusal::new(Reason::NotAuthorized, "").with_parameters(["100%2", "OP"]);
-        assert_eq!(refusal.text(), "User 100%2 not authorized to invoke Service Operation OP.");
+        assert_eq!(
+            refusal.text(),
+            "User 100%2 not authorized to invoke Service Operation OP."
+        );
     }
 }

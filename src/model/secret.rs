@@ -20,7 +20,10 @@ fn digest(text: &str) -> [u64; 4] {
 impl Secret {
     pub fn new(text: impl Into<String>) -> Self {
         let text = text.into();
-        Self { digest: digest(&text), text }
+        Self {
+            digest: digest(&text),
+            text,
+        }
     }
 
     /// Compares digests in constant time, so that timing shows neither a prefix nor the length.

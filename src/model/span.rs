@@ -22,7 +22,9 @@ impl FromStr for Span {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let duration = humantime::parse_duration(text.trim()).ok().filter(|duration| *duration <= LONGEST);
+        let duration = humantime::parse_duration(text.trim())
+            .ok()
+            .filter(|duration| *duration <= LONGEST);
         duration.map(Self).ok_or_else(|| {
             format!("\"{text}\" is not a duration of up to ten years, such as \"200ms\", \"5s\" or \"30d\"")
         })
@@ -43,7 +45,11 @@ impl Serialize for Span {
 
 impl<'de> Deserialize<'de> for Span {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        let unquoted = |_| serde::de::Error::custom("a duration is text with a unit, such as \"5s\"");
-        String::deserialize(input).map_err(unquoted)?.parse().map_err(serde::de::Error::custom)
+        let unquoted =
+            |_| serde::de::Error::custom("a duration is text with a unit, such as \"5s\"");
+        String::deserialize(input)
+            .map_err(unquoted)?
+            .parse()
+            .map_err(serde::de::Error::custom)
     }
 }

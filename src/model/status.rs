@@ -56,12 +56,25 @@ impl Status {
 
     /// Its XLATLONGNAME.
     pub fn label(self) -> &'static str {
-        ["Error", "New", "Started", "Working", "Done", "Retry", "Timeout", "Edited", "Cancelled", "Hold"][self as usize]
+        [
+            "Error",
+            "New",
+            "Started",
+            "Working",
+            "Done",
+            "Retry",
+            "Timeout",
+            "Edited",
+            "Cancelled",
+            "Hold",
+        ][self as usize]
     }
 
     /// Its STATUSSTRING.
     pub fn in_tables(self) -> &'static str {
-        ["ERROR", "NEW", "START", "WRKNG", "DONE", "RETRY", "TIME", "EDIT", "CNCLD", "HOLD"][self as usize]
+        [
+            "ERROR", "NEW", "START", "WRKNG", "DONE", "RETRY", "TIME", "EDIT", "CNCLD", "HOLD",
+        ][self as usize]
     }
 
     /// Later items of its lane may pass it.
@@ -71,13 +84,18 @@ impl Status {
 
     /// It stays, and holds up its lane, until somebody acts.
     pub fn needs_a_person(self) -> bool {
-        matches!(self, Self::Error | Self::Timeout | Self::Edited | Self::Hold)
+        matches!(
+            self,
+            Self::Error | Self::Timeout | Self::Edited | Self::Hold
+        )
     }
 
     pub fn after(self, action: Action) -> Option<Self> {
         use Status::*;
         match (action, self) {
-            (Action::Resubmit, Error | Timeout | Edited | Cancelled) | (Action::Release, Hold) => Some(New),
+            (Action::Resubmit, Error | Timeout | Edited | Cancelled) | (Action::Release, Hold) => {
+                Some(New)
+            }
             (Action::Edit, Error | Timeout | Edited) => Some(Edited),
             (Action::Hold, New | Retry) => Some(Hold),
             (Action::Cancel, Error | New | Retry | Timeout | Edited | Hold) => Some(Cancelled),
@@ -86,7 +104,11 @@ impl Status {
     }
 
     pub fn actions(self) -> Vec<Action> {
-        Action::ALL.iter().copied().filter(|action| self.after(*action).is_some()).collect()
+        Action::ALL
+            .iter()
+            .copied()
+            .filter(|action| self.after(*action).is_some())
+            .collect()
     }
 }
 
@@ -103,7 +125,12 @@ mod tests {
     #[test]
     fn each_status_has_its_code_and_its_actions() {
         let row = |status: &Status| {
-            format!("{} {}: {}", status.code(), status.in_tables(), crate::model::list(status.actions()))
+            format!(
+                "{} {}: {}",
+                status.code(),
+                status.in_tables(),
+                crate::model::list(status.actions())
+            )
         };
         let expected = [
             "0 ERROR: resubmit, cancel, edit",

@@ -56,7 +56,9 @@ pub struct Transaction {
 
 /// Whether `given` is `operation`, alone or with its version.
 pub fn is_named(given: &str, operation: &str, version: &str) -> bool {
-    given.strip_prefix(operation).is_some_and(|rest| rest.is_empty() || rest.strip_prefix('.') == Some(version))
+    given
+        .strip_prefix(operation)
+        .is_some_and(|rest| rest.is_empty() || rest.strip_prefix('.') == Some(version))
 }
 
 impl TrxType {
@@ -72,7 +74,11 @@ impl TrxType {
     }
 
     pub fn outbound(self) -> Self {
-        if self.mode() == Mode::Async { Self::OutboundAsync } else { Self::OutboundSync }
+        if self.mode() == Mode::Async {
+            Self::OutboundAsync
+        } else {
+            Self::OutboundSync
+        }
     }
 }
 
@@ -101,13 +107,21 @@ impl Transaction {
 
     /// The name that the other side knows: the external name if there is one.
     pub fn wire_name(&self) -> String {
-        self.external_name.clone().unwrap_or_else(|| self.versioned_name())
+        self.external_name
+            .clone()
+            .unwrap_or_else(|| self.versioned_name())
     }
 
     /// Its ROUTINGDEFNNAME.
     pub fn routing_name(&self) -> String {
-        let node = if self.node == ANY_NODE { "ANY" } else { &self.node };
-        self.routing.clone().unwrap_or_else(|| format!("{node}_{}_{}_{}", self.operation, self.version, self.kind))
+        let node = if self.node == ANY_NODE {
+            "ANY"
+        } else {
+            &self.node
+        };
+        self.routing
+            .clone()
+            .unwrap_or_else(|| format!("{node}_{}_{}_{}", self.operation, self.version, self.kind))
     }
 }
 

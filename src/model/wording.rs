@@ -23,13 +23,25 @@ pub fn did_you_mean<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -
 pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
     const SHOWN: usize = 8;
     let mut items = items.into_iter();
-    let shown = items.by_ref().take(SHOWN).map(|item| item.to_string()).collect::<Vec<_>>().join(", ");
-    if items.next().is_some() { shown + " and more" } else { shown }
+    let shown = items
+        .by_ref()
+        .take(SHOWN)
+        .map(|item| item.to_string())
+        .collect::<Vec<_>>()
+        .join(", ");
+    if items.next().is_some() {
+        shown + " and more"
+    } else {
+        shown
+    }
 }
 
 /// At most `most` characters, and an ellipsis if there were more.
 pub fn clip(text: &str, most: usize) -> Cow<'_, str> {
-    match (text.len() > most).then(|| text.char_indices().nth(most)).flatten() {
+    match (text.len() > most)
+        .then(|| text.char_indices().nth(most))
+        .flatten()
+    {
         Some((end, _)) => format!("{}...", &text[..end]).into(),
         None => text.into(),
     }
@@ -41,7 +53,10 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     if !text.contains(unwanted) {
         return text.into();
     }
-    text.chars().map(|c| if c.is_whitespace() { ' ' } else { c }).filter(|c| !unwanted(*c)).collect()
+    text.chars()
+        .map(|c| if c.is_whitespace() { ' ' } else { c })
+        .filter(|c| !unwanted(*c))
+        .collect()
 }
 
 #[cfg(test)]
@@ -51,8 +66,14 @@ mod tests {
     #[test]
     fn near_misses_are_named_and_far_ones_are_not() {
         let known = ["PERSON_SYNC", "ORDER"];
-        assert_eq!(did_you_mean("person_sync", known).unwrap(), "Only the case differs: write PERSON_SYNC.");
-        assert_eq!(did_you_mean("PERSON_SNYC", known).unwrap(), "Did you mean PERSON_SYNC?");
+        assert_eq!(
+            did_you_mean("person_sync", known).unwrap(),
+            "Only the case differs: write PERSON_SYNC."
+        );
+        assert_eq!(
+            did_you_mean("PERSON_SNYC", known).unwrap(),
+            "Did you mean PERSON_SYNC?"
+        );
         assert_eq!(did_you_mean("INVOICE", known), None);
     }
 

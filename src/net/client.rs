@@ -52,8 +52,11 @@ impl Client {
         let patience = (timeout / 2).min(LONGEST_CONNECT);
         // This one is shared out among the host's addresses.
         tcp.set_connect_timeout(Some(patience));
-        let connector =
-            HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http().enable_all_versions().wrap_connector(tcp);
+        let connector = HttpsConnectorBuilder::new()
+            .with_tls_config(tls)
+            .https_or_http()
+            .enable_all_versions()
+            .wrap_connector(tcp);
         let mut builder = legacy::Client::builder(TokioExecutor::new());
         builder
             .pool_timer(TokioTimer::new())
@@ -61,8 +64,17 @@ impl Client {
             .http1_title_case_headers(true)
             .http1_allow_obsolete_multiline_headers_in_responses(true);
         // Without pings, a dead HTTP/2 connection stays in the pool for as long as requests keep coming.
-        builder.timer(TokioTimer::new()).http2_keep_alive_interval(PING).http2_keep_alive_timeout(PING);
-        Self { inner: builder.build(Dialer { connector, patience }), timeout }
+        builder
+            .timer(TokioTimer::new())
+            .http2_keep_alive_interval(PING)
+            .http2_keep_alive_timeout(PING);
+        Self {
+            inner: builder.build(Dialer {
+                connector,
+                patience,
+            }),
+            timeout,
+        }
     }
 
     /// Sends, and reads a reply of at most `largest` bytes, for which `lease` is charged.
@@ -73,35 +85,45 @@ impl Client {
         lease: &mut Lease,
     ) -> Result<Response<Bytes>, Failure> {
         let exchange = async {
-            let reply = self.inner.request(request.map(Full::new)).await.map_err(|error| {
-                let cause = std::error::Error::source(&error).map_or_else(|| error.to_string(), with_causes);
-                // In TLS 1.3 a server refuses the client's certificate only after the handshake.
-                if error.is_connect()
-                    || [
-                        "CertificateRequired",
-                        "BadCertificate",
-                        "UnknownCA",
-                        "CertificateUnknown",
-                        "CertificateExpired",
-                    ]
-                    .iter()
-                    .any(|alert| cause.contains(&format!("alert: {alert}")))
-                {
-                    Failure::Unreachable(with_advice(cause))
-                } else {
-                    Failure::Dropped(cause)
-                }
-            })?;
+            let reply = self
+                .inner
+                .request(request.map(Full::new))
+                .await
+                .map_err(|error| {
+                    let cause = std::error::Error::source(&error)
+                        .map_or_else(|| error.to_string(), with_causes);
+                    // In TLS 1.3 a server refuses the client's certificate only after the handshake.
+                    if error.is_connect()
+                        || [
+                            "CertificateRequired",
+                            "BadCertificate",
+                            "UnknownCA",
+                            "CertificateUnknown",
+                            "CertificateExpired",
+                        ]
+                        .iter()
+                        .any(|alert| cause.contains(&format!("alert: {alert}")))
+                    {
+                        Failure::Unreachable(with_advice(cause))
+                    } else {
+                        Failure::Dropped(cause)
+                    }
+                })?;
             let (head, mut body) = reply.into_parts();
             let mut bytes = Vec::new();
-            let is_framed =
-                [header::CONTENT_LENGTH, header::TRANSFER_ENCODING].iter().any(|name| head.headers.contains_key(name));
+            let is_framed = [header::CONTENT_LENGTH, header::TRANSFER_ENCODING]
+                .iter()
+                .any(|name| head.headers.contains_key(name));
             let ends_with_connection = !is_framed && head.version < Version::HTTP_2;
             while let Some(frame) = body.frame().await {
                 let data = match frame {
                     Ok(frame) => frame.into_data().unwrap_or_default(),
                     // Many servers end such a reply without TLS's closing message.
-                    Err(error) if ends_with_connection && with_causes(&error).contains("close_notify") => break,
+                    Err(error)
+                        if ends_with_connection && with_causes(&error).contains("close_notify") =>
+                    {
+                        break;
+                    }
                     Err(error) => return Err(Failure::Dropped(with_causes(&error))),
                 };
                 if bytes.len() + data.len() > largest {
@@ -112,7 +134,9 @@ impl Client {
             }
             Ok(Response::from_parts(head, bytes.into()))
         };
-        tokio::time::timeout(self.timeout, exchange).await.unwrap_or(Err(Failure::TimedOut(Span(self.timeout))))
+        tokio::time::timeout(self.timeout, exchange)
+            .await
+            .unwrap_or(Err(Failure::TimedOut(Span(self.timeout))))
     }
 }
 

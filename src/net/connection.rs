@@ -45,12 +45,16 @@ pub(super) async fn run<S: Service>(
     stop: CancellationToken,
 ) {
     let _ = stream.set_nodelay(true);
-    let socket = Socket { stream, peer: peer.clone() };
+    let socket = Socket {
+        stream,
+        peer: peer.clone(),
+    };
     let (tell_to_stop, mut stopping) = oneshot::channel();
     let work = async {
-        let Some(acceptor) = &rules.tls else { return speak(socket, &peer, service, &rules, stopping).await };
-        let secured =
-            tokio::select! { secured = Box::pin(acceptor.accept(socket)) => secured, _ = &mut stopping => return };
+        let Some(acceptor) = &rules.tls else {
+            return speak(socket, &peer, service, &rules, stopping).await;
+        };
+        let secured = tokio::select! { secured = Box::pin(acceptor.accept(socket)) => secured, _ = &mut stopping => return };
         match secured {
             Ok(secured) => {
                 if let Some([certificate, ..]) = secured.get_ref().1.peer_certificates() {
@@ -72,7 +76,11 @@ pub(super) async fn run<S: Service>(
     // The watchdog has its own task, so that the connection's many wake-ups do not poll it.
     let watched = peer.clone();
     let mut watchdog = tokio::spawn(async move {
-        let mut end = pin!(watched.evicted.run_until_cancelled(watched.idle_for(rules.idle)));
+        let mut end = pin!(
+            watched
+                .evicted
+                .run_until_cancelled(watched.idle_for(rules.idle))
+        );
         if stop.run_until_cancelled(end.as_mut()).await.is_none() {
             let _ = tell_to_stop.send(());
             end.await;
@@ -97,7 +105,11 @@ async fn speak<S: Service>(
     let longest_head = rules.head_bytes.saturating_mul(HEAD_SLACK).max(64 * 1024);
     let mut builder = auto::Builder::new(TokioExecutor::new());
     // With half_close, a sender that leaves early does not cut its own request short.
-    builder.http1().half_close(true).title_case_headers(true).max_buf_size(longest_head);
+    builder
+        .http1()
+        .half_close(true)
+        .title_case_headers(true)
+        .max_buf_size(longest_head);
     builder
         .http2()
         .max_concurrent_streams(STREAMS_PER_CONNECTION)
@@ -122,17 +134,23 @@ fn on_the_wire(reply: Reply, peer: &Peer) -> io::Result<Response<Body>> {
     match reply {
         Reply::Whole(mut response) => {
             if peer.is_past_limit {
-                response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+                response
+                    .headers_mut()
+                    .insert(header::CONNECTION, HeaderValue::from_static("close"));
             }
             Ok(response.map(|bytes| Either::Left(Full::new(bytes))))
         }
         Reply::CutOff(mut response) => {
             let length = response.body().len().max(1);
-            response.headers_mut().insert(header::CONTENT_LENGTH, length.into());
+            response
+                .headers_mut()
+                .insert(header::CONTENT_LENGTH, length.into());
             // The pause lets the first half be flushed.
-            let end = tokio::time::sleep(Duration::from_millis(10)).map(move |()| Err(on_purpose()));
-            let half =
-                |bytes: Bytes| stream::iter([Ok(Frame::data(bytes.slice(..length / 2)))]).chain(stream::once(end));
+            let end =
+                tokio::time::sleep(Duration::from_millis(10)).map(move |()| Err(on_purpose()));
+            let half = |bytes: Bytes| {
+                stream::iter([Ok(Frame::data(bytes.slice(..length / 2)))]).chain(stream::once(end))
+            };
             Ok(response.map(|bytes| Either::Right(StreamBody::new(half(bytes)).boxed_unsync())))
         }
         Reply::Close => Err(on_purpose()),

@@ -35,14 +35,26 @@ enum Framing {
 pub fn serialize(request: &Request<Bytes>, spellings: &[&str]) -> Bytes {
     let (url, body) = (request.uri(), request.body());
     let target = url.path_and_query().map_or("/", |target| target.as_str());
-    let mut wire = format!("{} {target} HTTP/1.1\r\nContent-Length: {}\r\n", request.method(), body.len()).into_bytes();
+    let mut wire = format!(
+        "{} {target} HTTP/1.1\r\nContent-Length: {}\r\n",
+        request.method(),
+        body.len()
+    )
+    .into_bytes();
     let host = url
         .authority()
         .filter(|_| !request.headers().contains_key(header::HOST))
         .map(|host| ("Host", host.as_str().as_bytes()));
-    for (name, value) in request.headers().iter().map(|(name, value)| (name.as_str(), value.as_bytes())).chain(host) {
-        let name =
-            spellings.iter().find(|spelling| spelling.eq_ignore_ascii_case(name)).map_or(name, |spelling| spelling);
+    for (name, value) in request
+        .headers()
+        .iter()
+        .map(|(name, value)| (name.as_str(), value.as_bytes()))
+        .chain(host)
+    {
+        let name = spellings
+            .iter()
+            .find(|spelling| spelling.eq_ignore_ascii_case(name))
+            .map_or(name, |spelling| spelling);
         wire.extend([name.as_bytes(), b": ", value, b"\r\n"].concat());
     }
     [&wire, b"\r\n".as_slice(), body].concat().into()
@@ -53,8 +65,8 @@ pub fn take_chunks(input: &[u8], body: &mut Vec<u8>) -> io::Result<(usize, bool)
     let mut taken = 0;
     loop {
         let rest = &input[taken..];
-        let Complete((start, size)) =
-            httparse::parse_chunk_size(rest).map_err(|_| invalid("a chunk's size is not a number"))?
+        let Complete((start, size)) = httparse::parse_chunk_size(rest)
+            .map_err(|_| invalid("a chunk's size is not a number"))?
         else {
             return Ok((taken, false));
         };
@@ -66,21 +78,32 @@ pub fn take_chunks(input: &[u8], body: &mut Vec<u8>) -> io::Result<(usize, bool)
             .ok()
             .filter(|size| *size <= LARGEST_REPLY)
             .ok_or_else(|| invalid("a chunk is too large"))?;
-        let Some(chunk) = rest.get(start..start + size + 2) else { return Ok((taken, false)) };
+        let Some(chunk) = rest.get(start..start + size + 2) else {
+            return Ok((taken, false));
+        };
         body.extend_from_slice(&chunk[..size]);
         taken += start + size + 2;
     }
 }
 
 fn invalid(cause: impl ToString) -> io::Error {
-    io::Error::new(ErrorKind::InvalidData, format!("the reply is not HTTP: {}", cause.to_string()))
+    io::Error::new(
+        ErrorKind::InvalidData,
+        format!("the reply is not HTTP: {}", cause.to_string()),
+    )
 }
 
 impl Line {
     pub async fn connect(url: &Uri, tls: &Arc<rustls::ClientConfig>) -> io::Result<Self> {
-        let (host, is_tls) =
-            (url.host().unwrap_or_default().trim_matches(['[', ']']), url.scheme_str() == Some("https"));
-        let tcp = TcpStream::connect((host, url.port_u16().unwrap_or(if is_tls { 443 } else { 80 }))).await?;
+        let (host, is_tls) = (
+            url.host().unwrap_or_default().trim_matches(['[', ']']),
+            url.scheme_str() == Some("https"),
+        );
+        let tcp = TcpStream::connect((
+            host,
+            url.port_u16().unwrap_or(if is_tls { 443 } else { 80 }),
+        ))
+        .await?;
         tcp.set_nodelay(true)?;
         let stream: Box<dyn Stream> = match is_tls {
             true => Box::new(
@@ -90,11 +113,20 @@ impl Line {
             ),
             false => Box::new(tcp),
         };
-        Ok(Self { stream, buffer: BytesMut::new(), is_spent: false, has_heard: false })
+        Ok(Self {
+            stream,
+            buffer: BytesMut::new(),
+            is_spent: false,
+            has_heard: false,
+        })
     }
 
     /// The reply has only those of its headers that are in `kept`.
-    pub async fn exchange(&mut self, request: &[u8], kept: &[HeaderName]) -> io::Result<Response<Bytes>> {
+    pub async fn exchange(
+        &mut self,
+        request: &[u8],
+        kept: &[HeaderName],
+    ) -> io::Result<Response<Bytes>> {
         self.has_heard = false;
         self.stream.write_all(request).await?;
         self.stream.flush().await?;
@@ -102,12 +134,16 @@ impl Line {
             match self.take_head(kept)? {
                 Some((reply, _)) if reply.status().is_informational() => {}
                 Some(head) => break head,
-                None if self.buffer.len() > LONGEST_HEAD => return Err(invalid("its head does not end")),
+                None if self.buffer.len() > LONGEST_HEAD => {
+                    return Err(invalid("its head does not end"));
+                }
                 None => self.need_more().await?,
             }
         };
         let body = match framing {
-            _ if request.starts_with(b"HEAD ") || matches!(reply.status().as_u16(), 204 | 304) => Bytes::new(),
+            _ if request.starts_with(b"HEAD ") || matches!(reply.status().as_u16(), 204 | 304) => {
+                Bytes::new()
+            }
             Framing::Length(length) => {
                 while self.buffer.len() < length {
                     self.need_more().await?;
@@ -134,17 +170,28 @@ impl Line {
             Partial => return Ok(None),
         };
         let (mut reply, mut framing) = (Response::new(()), Framing::UntilClose);
-        *reply.status_mut() = StatusCode::from_u16(head.code.unwrap_or_default()).map_err(invalid)?;
+        *reply.status_mut() =
+            StatusCode::from_u16(head.code.unwrap_or_default()).map_err(invalid)?;
         self.is_spent = head.version == Some(0);
         for httparse::Header { name, value } in head.headers.iter() {
             if name.eq_ignore_ascii_case("content-length") && !matches!(framing, Framing::Chunked) {
-                framing = Framing::Length(String::from_utf8_lossy(value).trim().parse().map_err(invalid)?);
+                framing = Framing::Length(
+                    String::from_utf8_lossy(value)
+                        .trim()
+                        .parse()
+                        .map_err(invalid)?,
+                );
             } else if name.eq_ignore_ascii_case("transfer-encoding") {
                 framing = Framing::Chunked;
             } else if name.eq_ignore_ascii_case("connection") {
                 self.is_spent = !value.eq_ignore_ascii_case(b"keep-alive");
-            } else if let Some(name) = kept.iter().find(|kept| kept.as_str().eq_ignore_ascii_case(name)) {
-                reply.headers_mut().insert(name, HeaderValue::from_bytes(value).map_err(invalid)?);
+            } else if let Some(name) = kept
+                .iter()
+                .find(|kept| kept.as_str().eq_ignore_ascii_case(name))
+            {
+                reply
+                    .headers_mut()
+                    .insert(name, HeaderValue::from_bytes(value).map_err(invalid)?);
             }
         }
         self.buffer.advance(length);
@@ -168,7 +215,10 @@ impl Line {
         if self.read_more().await? {
             Ok(())
         } else {
-            Err(io::Error::new(ErrorKind::UnexpectedEof, "the connection closed before a whole reply"))
+            Err(io::Error::new(
+                ErrorKind::UnexpectedEof,
+                "the connection closed before a whole reply",
+            ))
         }
     }
 
@@ -184,5 +234,8 @@ impl Line {
 }
 
 fn too_large() -> io::Error {
-    io::Error::other(format!("the reply is larger than {} MiB", LARGEST_REPLY >> 20))
+    io::Error::other(format!(
+        "the reply is larger than {} MiB",
+        LARGEST_REPLY >> 20
+    ))
 }

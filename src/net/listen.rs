@@ -24,7 +24,11 @@ pub trait Service: Send + Sync + 'static {
     /// Asked for each new connection, so a reloaded config applies.
     fn rules(&self) -> Rules;
 
-    fn call(self: Arc<Self>, request: Request<Incoming>, peer: &Peer) -> impl Future<Output = Reply> + Send;
+    fn call(
+        self: Arc<Self>,
+        request: Request<Incoming>,
+        peer: &Peer,
+    ) -> impl Future<Output = Reply> + Send;
 }
 
 #[derive(Clone)]
@@ -38,8 +42,14 @@ pub struct Rules {
 pub async fn bind(address: &str) -> io::Result<TcpListener> {
     let mut addresses: Vec<_> = tokio::net::lookup_host(address).await?.collect();
     addresses.sort_by_key(|address| address.is_ipv6());
-    let address = *addresses.first().ok_or_else(|| io::Error::other("the name has no address"))?;
-    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    let address = *addresses
+        .first()
+        .ok_or_else(|| io::Error::other("the name has no address"))?;
+    let socket = if address.is_ipv4() {
+        TcpSocket::new_v4()
+    } else {
+        TcpSocket::new_v6()
+    }?;
     socket.set_reuseaddr(cfg!(unix))?;
     socket.bind(address)?;
     socket.listen(BACKLOG)
@@ -50,7 +60,9 @@ pub async fn serve<S: Service>(listener: TcpListener, service: Arc<S>, stop: Can
     let open = Arc::new(Open::default());
     let tasks = TaskTracker::new();
     for id in 0.. {
-        let Some(accepted) = stop.run_until_cancelled(listener.accept()).await else { break };
+        let Some(accepted) = stop.run_until_cancelled(listener.accept()).await else {
+            break;
+        };
         let Ok((stream, address)) = accepted else {
             // Mostly the system's limit on open files.
             open.evict_idlest();
@@ -82,7 +94,13 @@ struct Open(Mutex<HashMap<u64, Arc<Peer>>>);
 impl Open {
     fn evict_idlest(&self) -> bool {
         let mut open = self.0.lock();
-        let idlest = open.iter().filter_map(|(id, peer)| Some((peer.idle_since()?, *id))).min();
-        idlest.and_then(|(_, id)| open.remove(&id)).map(|peer| peer.evict()).is_some()
+        let idlest = open
+            .iter()
+            .filter_map(|(id, peer)| Some((peer.idle_since()?, *id)))
+            .min();
+        idlest
+            .and_then(|(_, id)| open.remove(&id))
+            .map(|peer| peer.evict())
+            .is_some()
     }
 }

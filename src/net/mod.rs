@@ -19,8 +19,9 @@ pub use read::{ReadLimits, check_head, read_body};
 
 /// An error with its causes, which is where hyper and rustls keep the useful part.
 pub fn with_causes(error: &dyn std::error::Error) -> String {
-    let mut causes: Vec<_> =
-        std::iter::successors(Some(error), |error| error.source()).map(ToString::to_string).collect();
+    let mut causes: Vec<_> = std::iter::successors(Some(error), |error| error.source())
+        .map(ToString::to_string)
+        .collect();
     causes.dedup();
     causes.join(": ")
 }

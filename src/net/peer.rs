@@ -53,7 +53,8 @@ impl Peer {
     }
 
     pub(super) fn idle_since(&self) -> Option<Instant> {
-        (self.requests.load(Relaxed) == 0).then(|| self.opened + Duration::from_micros(self.last_active.load(Relaxed)))
+        (self.requests.load(Relaxed) == 0)
+            .then(|| self.opened + Duration::from_micros(self.last_active.load(Relaxed)))
     }
 
     pub(super) fn evict(&self) {
@@ -61,7 +62,8 @@ impl Peer {
     }
 
     fn touch(&self) {
-        self.last_active.store(self.opened.elapsed().as_micros() as u64, Relaxed);
+        self.last_active
+            .store(self.opened.elapsed().as_micros() as u64, Relaxed);
     }
 
     /// Returns once nothing has happened for `span`, counted from now at the earliest.
@@ -109,13 +111,21 @@ impl Drop for Socket {
 }
 
 impl AsyncRead for Socket {
-    fn poll_read(mut self: Pin<&mut Self>, context: &mut Context, buffer: &mut ReadBuf) -> Poll<io::Result<()>> {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        context: &mut Context,
+        buffer: &mut ReadBuf,
+    ) -> Poll<io::Result<()>> {
         Pin::new(&mut self.stream).poll_read(context, buffer)
     }
 }
 
 impl AsyncWrite for Socket {
-    fn poll_write(self: Pin<&mut Self>, context: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
+    fn poll_write(
+        self: Pin<&mut Self>,
+        context: &mut Context,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
         self.poll_write_vectored(context, &[io::IoSlice::new(bytes)])
     }
 

@@ -25,14 +25,26 @@ pub struct ReadLimits {
 }
 
 pub fn check_head(head: &Parts, limit: usize) -> Result<(), Refusal> {
-    let url = head.uri.path_and_query().map_or(0, |url| url.as_str().len());
-    if url + head.headers.iter().map(|(name, value)| name.as_str().len() + value.len() + 4).sum::<usize>() <= limit {
+    let url = head
+        .uri
+        .path_and_query()
+        .map_or(0, |url| url.as_str().len());
+    if url
+        + head
+            .headers
+            .iter()
+            .map(|(name, value)| name.as_str().len() + value.len() + 4)
+            .sum::<usize>()
+        <= limit
+    {
         return Ok(());
     }
     let size = ByteSize(limit as u64);
     Err(Refusal::new(
         Reason::TooLarge,
-        format!("The URL and headers are larger than {size} (limits.headers). Drop stale cookies, or raise the limit."),
+        format!(
+            "The URL and headers are larger than {size} (limits.headers). Drop stale cookies, or raise the limit."
+        ),
     ))
 }
 
@@ -45,7 +57,11 @@ pub async fn read_body(
     lease: &mut Lease,
 ) -> Result<Bytes, Refusal> {
     let declared_too_large = body.size_hint().lower() > limits.body as u64;
-    let proceed = proceed.and(if declared_too_large { Err(too_large(limits)) } else { Ok(()) });
+    let proceed = proceed.and(if declared_too_large {
+        Err(too_large(limits))
+    } else {
+        Ok(())
+    });
     // Asking for the body would tell this client to send it.
     if head.headers.contains_key(header::EXPECT) {
         proceed.clone()?;
@@ -55,15 +71,18 @@ pub async fn read_body(
         Err(refusal) => Err(refusal),
     };
     if result.is_err() && !body.is_end_stream() {
-        tokio::spawn(timeout(
-            LINGER.min(limits.patience),
-            async move { while let Some(Ok(_)) = body.frame().await {} },
-        ));
+        tokio::spawn(timeout(LINGER.min(limits.patience), async move {
+            while let Some(Ok(_)) = body.frame().await {}
+        }));
     }
     result
 }
 
-async fn collect(body: &mut Incoming, limits: ReadLimits, lease: &mut Lease) -> Result<Bytes, Refusal> {
+async fn collect(
+    body: &mut Incoming,
+    limits: ReadLimits,
+    lease: &mut Lease,
+) -> Result<Bytes, Refusal> {
     let (mut started, declared) = (None, body.size_hint().exact());
     let mut bytes: Vec<u8> = Vec::new();
     while !body.is_end_stream() {
@@ -74,7 +93,11 @@ async fn collect(body: &mut Incoming, limits: ReadLimits, lease: &mut Lease) -> 
             Some(frame) => Ok(frame),
             None => {
                 let now = Instant::now();
-                Box::pin(timeout_at(now.min(*started.get_or_insert(now) + earned) + limits.patience, next)).await
+                Box::pin(timeout_at(
+                    now.min(*started.get_or_insert(now) + earned) + limits.patience,
+                    next,
+                ))
+                .await
             }
         };
         let frame = match next {
@@ -88,7 +111,9 @@ async fn collect(body: &mut Incoming, limits: ReadLimits, lease: &mut Lease) -> 
                 )
             })?,
         };
-        let Some(data) = frame.data_ref() else { continue };
+        let Some(data) = frame.data_ref() else {
+            continue;
+        };
         let needed = bytes.len() + data.len();
         if needed > limits.body {
             return Err(too_large(limits));
@@ -109,7 +134,9 @@ fn too_large(limits: ReadLimits) -> Refusal {
     let size = ByteSize(limits.body as u64);
     Refusal::new(
         Reason::TooLarge,
-        format!("The body is larger than {size} (limits.body). Compress it, send it in segments, or raise the limit."),
+        format!(
+            "The body is larger than {size} (limits.body). Compress it, send it in segments, or raise the limit."
+        ),
     )
 }
 

@@ -6,12 +6,14 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::danger::{ClientCertVerified, ClientCertVerifier};
 use rustls::{
-    ClientConfig, DigitallySignedStruct, DistinguishedName, Error, RootCertStore, ServerConfig, SignatureScheme,
+    ClientConfig, DigitallySignedStruct, DistinguishedName, Error, RootCertStore, ServerConfig,
+    SignatureScheme,
 };
 use tokio_rustls::TlsAcceptor;
 
 /// Named outright, because a program that embeds psigw may have another as its default.
-static PROVIDER: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| rustls::crypto::aws_lc_rs::default_provider().into());
+static PROVIDER: LazyLock<Arc<CryptoProvider>> =
+    LazyLock::new(|| rustls::crypto::aws_lc_rs::default_provider().into());
 
 /// Whom a client believes.
 #[derive(Clone, Copy)]
@@ -26,42 +28,67 @@ pub enum Trust<'a> {
 impl<'a> Trust<'a> {
     /// The authorities in `ca`, or else the system's, which are read only if TLS will be used.
     pub fn usual(ca: Option<&'a [u8]>, uses_tls: bool) -> Self {
-        ca.map_or(if uses_tls { Self::System } else { Self::Only(&[]) }, Self::Only)
+        ca.map_or(
+            if uses_tls {
+                Self::System
+            } else {
+                Self::Only(&[])
+            },
+            Self::Only,
+        )
     }
 }
 
 /// With `ask_for_certificates`, a client may present any certificate whose key it holds. Who that is, the caller decides.
-pub fn acceptor((chain, key): &(Vec<u8>, Vec<u8>), ask_for_certificates: bool) -> Result<TlsAcceptor, String> {
-    let builder =
-        ServerConfig::builder_with_provider(PROVIDER.clone()).with_safe_default_protocol_versions().map_err(text)?;
+pub fn acceptor(
+    (chain, key): &(Vec<u8>, Vec<u8>),
+    ask_for_certificates: bool,
+) -> Result<TlsAcceptor, String> {
+    let builder = ServerConfig::builder_with_provider(PROVIDER.clone())
+        .with_safe_default_protocol_versions()
+        .map_err(text)?;
     let builder = if ask_for_certificates {
         builder.with_client_cert_verifier(Arc::new(KeyHolder))
     } else {
         builder.with_no_client_auth()
     };
     let mut config = builder
-        .with_single_cert(certificates(chain)?, PrivateKeyDer::from_pem_slice(key).map_err(text)?)
+        .with_single_cert(
+            certificates(chain)?,
+            PrivateKeyDer::from_pem_slice(key).map_err(text)?,
+        )
         .map_err(text)?;
     config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
     Ok(Arc::new(config).into())
 }
 
-pub fn client_config(trust: Trust, identity: Option<&(Vec<u8>, Vec<u8>)>) -> Result<ClientConfig, String> {
-    let builder =
-        ClientConfig::builder_with_provider(PROVIDER.clone()).with_safe_default_protocol_versions().map_err(text)?;
+pub fn client_config(
+    trust: Trust,
+    identity: Option<&(Vec<u8>, Vec<u8>)>,
+) -> Result<ClientConfig, String> {
+    let builder = ClientConfig::builder_with_provider(PROVIDER.clone())
+        .with_safe_default_protocol_versions()
+        .map_err(text)?;
     let roots = |trusted: Vec<CertificateDer>| {
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(trusted);
         roots
     };
     let builder = match trust {
-        Trust::System => builder.with_root_certificates(roots(rustls_native_certs::load_native_certs().certs)),
+        Trust::System => {
+            builder.with_root_certificates(roots(rustls_native_certs::load_native_certs().certs))
+        }
         Trust::Only(pem) => builder.with_root_certificates(roots(certificates(pem)?)),
-        Trust::Anyone => builder.dangerous().with_custom_certificate_verifier(Arc::new(KeyHolder)),
+        Trust::Anyone => builder
+            .dangerous()
+            .with_custom_certificate_verifier(Arc::new(KeyHolder)),
     };
     match identity {
         Some((chain, key)) => builder
-            .with_client_auth_cert(certificates(chain)?, PrivateKeyDer::from_pem_slice(key).map_err(text)?)
+            .with_client_auth_cert(
+                certificates(chain)?,
+                PrivateKeyDer::from_pem_slice(key).map_err(text)?,
+            )
             .map_err(text),
         None => Ok(builder.with_no_client_auth()),
     }
@@ -70,13 +97,31 @@ pub fn client_config(trust: Trust, identity: Option<&(Vec<u8>, Vec<u8>)>) -> Res
 /// An error's text, and the fix if it is one of TLS's usual ones.
 pub fn with_advice(cause: String) -> String {
     const ADVICE: [(&str, &str); 7] = [
-        ("CaUsedAsEndEntity", "Make the certificate with basicConstraints=CA:FALSE"),
-        ("UnsupportedCertVersion", "Make an X.509 version 3 certificate: give it a subjectAltName"),
-        ("not valid for name", "The host must be in the certificate's subjectAltName; its common name does not count"),
-        ("UnknownIssuer", "Name the authority's PEM file as the ca or the sslrootcert"),
+        (
+            "CaUsedAsEndEntity",
+            "Make the certificate with basicConstraints=CA:FALSE",
+        ),
+        (
+            "UnsupportedCertVersion",
+            "Make an X.509 version 3 certificate: give it a subjectAltName",
+        ),
+        (
+            "not valid for name",
+            "The host must be in the certificate's subjectAltName; its common name does not count",
+        ),
+        (
+            "UnknownIssuer",
+            "Name the authority's PEM file as the ca or the sslrootcert",
+        ),
         ("CertificateRequired", "It asks for a client certificate"),
-        ("HandshakeFailure", "It may want a client certificate, or lack TLS 1.2 with ECDHE and AEAD"),
-        ("InvalidContentType", "One side speaks TLS and the other plain HTTP: check http:// and https://"),
+        (
+            "HandshakeFailure",
+            "It may want a client certificate, or lack TLS 1.2 with ECDHE and AEAD",
+        ),
+        (
+            "InvalidContentType",
+            "One side speaks TLS and the other plain HTTP: check http:// and https://",
+        ),
     ];
     ADVICE
         .iter()
@@ -85,7 +130,9 @@ pub fn with_advice(cause: String) -> String {
 }
 
 fn certificates(pem: &[u8]) -> Result<Vec<CertificateDer<'static>>, String> {
-    CertificateDer::pem_slice_iter(pem).collect::<Result<_, _>>().map_err(text)
+    CertificateDer::pem_slice_iter(pem)
+        .collect::<Result<_, _>>()
+        .map_err(text)
 }
 
 fn text(error: impl std::fmt::Display) -> String {
@@ -104,7 +151,12 @@ macro_rules! check_signatures {
             certificate: &CertificateDer,
             signed: &DigitallySignedStruct,
         ) -> Result<HandshakeSignatureValid, Error> {
-            verify_tls12_signature(message, certificate, signed, &PROVIDER.signature_verification_algorithms)
+            verify_tls12_signature(
+                message,
+                certificate,
+                signed,
+                &PROVIDER.signature_verification_algorithms,
+            )
         }
 
         fn verify_tls13_signature(
@@ -113,11 +165,18 @@ macro_rules! check_signatures {
             certificate: &CertificateDer,
             signed: &DigitallySignedStruct,
         ) -> Result<HandshakeSignatureValid, Error> {
-            verify_tls13_signature(message, certificate, signed, &PROVIDER.signature_verification_algorithms)
+            verify_tls13_signature(
+                message,
+                certificate,
+                signed,
+                &PROVIDER.signature_verification_algorithms,
+            )
         }
 
         fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-            PROVIDER.signature_verification_algorithms.supported_schemes()
+            PROVIDER
+                .signature_verification_algorithms
+                .supported_schemes()
         }
     };
 }

@@ -70,22 +70,34 @@ pub struct Received {
 impl Builder {
     /// Serves this TOML. Paths in it are relative to the working directory.
     pub fn config(self, toml: &str) -> Self {
-        Self { config: Origin::Text(toml.into()), ..self }
+        Self {
+            config: Origin::Text(toml.into()),
+            ..self
+        }
     }
 
     /// Serves this config file.
     pub fn config_file(self, path: impl Into<PathBuf>) -> Self {
-        Self { config: Origin::File(path.into()), ..self }
+        Self {
+            config: Origin::File(path.into()),
+            ..self
+        }
     }
 
     /// Takes what `--store` takes: a SQLite file, `memory`, a `postgres://` URL or `none`.
     pub fn store(self, store: &str) -> Self {
-        Self { store: store.into(), ..self }
+        Self {
+            store: store.into(),
+            ..self
+        }
     }
 
     /// Starts the gateway, and returns once it is ready.
     pub fn start(self) -> Result<Gateway, Error> {
-        let (any_port, store) = ("127.0.0.1:0".to_owned(), Location::parse(&self.store).map_err(Error)?);
+        let (any_port, store) = (
+            "127.0.0.1:0".to_owned(),
+            Location::parse(&self.store).map_err(Error)?,
+        );
         let options = Options {
             config: self.config,
             listen: any_port.clone(),
@@ -99,15 +111,25 @@ impl Builder {
             .enable_all()
             .build()
             .map_err(|error| Error(error.to_string()))?;
-        let (handle, stop, (ready, started)) = (runtime.handle().clone(), CancellationToken::new(), mpsc::channel());
+        let (handle, stop, (ready, started)) = (
+            runtime.handle().clone(),
+            CancellationToken::new(),
+            mpsc::channel(),
+        );
         let stopped = stop.clone();
         let serve = async move || {
             match Server::start(options).await {
                 Err(problem) => drop(ready.send(Err(Error(problem)))),
                 Ok(server) => {
-                    let _ = ready.send(Ok((server.url.clone(), server.admin_url.clone(), server.admin.clone())));
+                    let _ = ready.send(Ok((
+                        server.url.clone(),
+                        server.admin_url.clone(),
+                        server.admin.clone(),
+                    )));
                     // A test that ends does not wait for delays and retries. Whatever was acknowledged is stored.
-                    stopped.run_until_cancelled(server.run(CancellationToken::new())).await;
+                    stopped
+                        .run_until_cancelled(server.run(CancellationToken::new()))
+                        .await;
                 }
             }
         };
@@ -116,7 +138,14 @@ impl Builder {
             .spawn(move || runtime.block_on(serve()))
             .map_err(|error| Error(error.to_string()))?;
         let (url, admin_url, admin) = started.recv().map_err(|_| stopped_early())??;
-        Ok(Gateway { url, admin_url, admin: Some(admin), runtime: handle, stop, thread: Some(thread) })
+        Ok(Gateway {
+            url,
+            admin_url,
+            admin: Some(admin),
+            runtime: handle,
+            stop,
+            thread: Some(thread),
+        })
     }
 }
 
@@ -132,7 +161,10 @@ impl Gateway {
 
     /// For a config file, or another store.
     pub fn builder() -> Builder {
-        Builder { config: Origin::Demo, store: "memory".into() }
+        Builder {
+            config: Origin::Demo,
+            store: "memory".into(),
+        }
     }
 
     /// The senders' address, such as `http://127.0.0.1:41234`. Connectors are under `/PSIGW/`.
@@ -161,7 +193,8 @@ impl Gateway {
         let verdict = self.api(Method::POST, "/api/verify", json)?;
         match verdict["explanation"].as_str() {
             Some(explanation) => Err(Error(explanation.into())),
-            None => serde_json::from_value(verdict["count"].clone()).map_err(|error| Error(error.to_string())),
+            None => serde_json::from_value(verdict["count"].clone())
+                .map_err(|error| Error(error.to_string())),
         }
     }
 
@@ -178,18 +211,31 @@ impl Gateway {
 
     /// This gateway's config is fixed for the test, so what is never used is a mistake.
     fn add(&self, path: &'static str, json: impl Display) -> Result<(), Error> {
-        self.api(Method::POST, path, json)?["warning"].as_str().map_or(Ok(()), |warning| Err(Error(warning.into())))
+        self.api(Method::POST, path, json)?["warning"]
+            .as_str()
+            .map_or(Ok(()), |warning| Err(Error(warning.into())))
     }
 
     fn api(&self, method: Method, path: &'static str, body: impl Display) -> Result<Value, Error> {
         let (mut head, ()) = http::Request::new(()).into_parts();
         (head.method, head.uri) = (method, http::Uri::from_static(path));
-        let (admin, body, (sender, receiver)) =
-            (self.admin.clone().ok_or_else(stopped_early)?, body.to_string(), mpsc::channel());
-        self.runtime
-            .spawn(async move { sender.send(admin.respond(head, Ok((Role::Administrator, body.into()))).await).ok() });
+        let (admin, body, (sender, receiver)) = (
+            self.admin.clone().ok_or_else(stopped_early)?,
+            body.to_string(),
+            mpsc::channel(),
+        );
+        self.runtime.spawn(async move {
+            sender
+                .send(
+                    admin
+                        .respond(head, Ok((Role::Administrator, body.into())))
+                        .await,
+                )
+                .ok()
+        });
         let reply = receiver.recv().map_err(|_| stopped_early())?;
-        let value: Value = serde_json::from_slice(reply.body()).map_err(|error| Error(error.to_string()))?;
+        let value: Value =
+            serde_json::from_slice(reply.body()).map_err(|error| Error(error.to_string()))?;
         if reply.status().is_success() {
             Ok(value)
         } else {
@@ -200,7 +246,10 @@ impl Gateway {
 
 impl std::fmt::Debug for Gateway {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        out.debug_struct("Gateway").field("url", &self.url).field("admin_url", &self.admin_url).finish()
+        out.debug_struct("Gateway")
+            .field("url", &self.url)
+            .field("admin_url", &self.admin_url)
+            .finish()
     }
 }
 

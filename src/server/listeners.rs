@@ -27,8 +27,15 @@ impl Tls {
     pub fn new(config: &Config) -> Result<Self, String> {
         let identity = config.settings.tls.as_ref();
         // Asking makes browsers prompt, so it is done only if some node needs it.
-        let asks = config.catalog.definitions().nodes.values().any(|node| !node.certificates.is_empty());
-        let senders = identity.map(|identity| net::tls::acceptor(identity, asks)).transpose()?;
+        let asks = config
+            .catalog
+            .definitions()
+            .nodes
+            .values()
+            .any(|node| !node.certificates.is_empty());
+        let senders = identity
+            .map(|identity| net::tls::acceptor(identity, asks))
+            .transpose()?;
         let admin = identity
             .filter(|_| config.settings.access.tls)
             .map(|identity| net::tls::acceptor(identity, false))
@@ -44,10 +51,21 @@ impl Tls {
 fn rules(desk: &Desk, tls: Option<TlsAcceptor>) -> Rules {
     let setup = desk.broker.setup();
     let limits = &setup.config.settings.limits;
-    Rules { connections: limits.connections, idle: limits.idle.0, head_bytes: Limits::bytes(limits.headers), tls }
+    Rules {
+        connections: limits.connections,
+        idle: limits.idle.0,
+        head_bytes: Limits::bytes(limits.headers),
+        tls,
+    }
 }
 
-async fn read(head: &Parts, body: Incoming, peer: &Peer, limits: &Limits, lease: &mut Lease) -> Result<Bytes, Refusal> {
+async fn read(
+    head: &Parts,
+    body: Incoming,
+    peer: &Peer,
+    limits: &Limits,
+    lease: &mut Lease,
+) -> Result<Bytes, Refusal> {
     let mut proceed = net::check_head(head, Limits::bytes(limits.headers));
     if peer.is_past_limit {
         proceed = proceed.and(Err(Refusal::new(
@@ -59,7 +77,10 @@ async fn read(head: &Parts, body: Incoming, peer: &Peer, limits: &Limits, lease:
         head,
         body,
         proceed,
-        ReadLimits { body: Limits::bytes(limits.body), patience: limits.slow_sender.0 },
+        ReadLimits {
+            body: Limits::bytes(limits.body),
+            patience: limits.slow_sender.0,
+        },
         lease,
     )
     .await
@@ -76,7 +97,11 @@ impl Service for SenderSide {
     }
 
     async fn call(self: Arc<Self>, request: Request<Incoming>, peer: &Peer) -> Reply {
-        let (started, setup, mut lease) = (Instant::now(), self.desk.broker.setup(), self.desk.broker.memory().lease());
+        let (started, setup, mut lease) = (
+            Instant::now(),
+            self.desk.broker.setup(),
+            self.desk.broker.memory().lease(),
+        );
         let (head, body) = request.into_parts();
         let body = read(&head, body, peer, &setup.config.settings.limits, &mut lease).await;
         let arrival = Arrival {
@@ -105,19 +130,29 @@ pub(super) struct AdminSide {
 
 impl Service for AdminSide {
     fn rules(&self) -> Rules {
-        Rules { connections: ADMIN_CONNECTIONS, ..rules(&self.desk, self.tls.0.load()[1].clone()) }
+        Rules {
+            connections: ADMIN_CONNECTIONS,
+            ..rules(&self.desk, self.tls.0.load()[1].clone())
+        }
     }
 
     async fn call(self: Arc<Self>, request: Request<Incoming>, peer: &Peer) -> Reply {
         let (setup, (head, body)) = (self.desk.broker.setup(), request.into_parts());
         let limits = &setup.config.settings.limits;
         // Small requests are let through uncharged, so that senders who fill the memory can still be dealt with.
-        let is_small =
-            hyper::body::Body::size_hint(&body).upper().is_some_and(|size| size <= crate::pool::SMALL as u64);
-        let mut lease =
-            if is_small { crate::model::Budget::unlimited().lease() } else { self.desk.broker.memory().lease() };
+        let is_small = hyper::body::Body::size_hint(&body)
+            .upper()
+            .is_some_and(|size| size <= crate::pool::SMALL as u64);
+        let mut lease = if is_small {
+            crate::model::Budget::unlimited().lease()
+        } else {
+            self.desk.broker.memory().lease()
+        };
         let admitted = match self.admin.admit(&head) {
-            Ok(role) => read(&head, body, peer, limits, &mut lease).await.map(|body| (role, body)).map_err(Into::into),
+            Ok(role) => read(&head, body, peer, limits, &mut lease)
+                .await
+                .map(|body| (role, body))
+                .map_err(Into::into),
             Err(error) => Err(error),
         };
         Reply::Whole(self.admin.respond(head, admitted).await)

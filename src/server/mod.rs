@@ -46,9 +46,13 @@ pub struct Server {
 }
 
 async fn bind(address: &str, flag: &str) -> Result<(TcpListener, SocketAddr), String> {
-    let refuse = |error| format!("cannot listen on {address}: {error}. Give {flag} another host:port.");
+    let refuse =
+        |error| format!("cannot listen on {address}: {error}. Give {flag} another host:port.");
     let listener = net::bind(address).await.map_err(refuse)?;
-    listener.local_addr().map(|bound| (listener, bound)).map_err(refuse)
+    listener
+        .local_addr()
+        .map(|bound| (listener, bound))
+        .map_err(refuse)
 }
 
 impl Server {
@@ -66,23 +70,41 @@ impl Server {
 
         let store = match &options.store {
             Some(location) => {
-                let store = Store::open(location).await.map_err(|error| error.to_string())?;
+                let store = Store::open(location)
+                    .await
+                    .map_err(|error| error.to_string())?;
                 if matches!(options.config, Origin::Demo | Origin::Empty) {
                     refuse_foreign_backlog(&store, &config).await?;
                 }
-                join_store(&store, &config, &path).await.map_err(|error| error.to_string())?;
+                join_store(&store, &config, &path)
+                    .await
+                    .map_err(|error| error.to_string())?;
                 Some(store)
             }
             None => None,
         };
-        let recorder = options.record.as_ref().map(|(upstream, file)| Recorder::new(upstream, file)).transpose()?;
+        let recorder = options
+            .record
+            .as_ref()
+            .map(|(upstream, file)| Recorder::new(upstream, file))
+            .transpose()?;
         let harness = Arc::new(Harness::new(&config));
         let broker = Arc::new(Broker::new(config, store, harness.clone()).await);
         let desk = Arc::new(
-            Desk::new(broker, harness, options.learn.then(Learner::default), recorder, address.ip().is_loopback())
-                .await,
+            Desk::new(
+                broker,
+                harness,
+                options.learn.then(Learner::default),
+                recorder,
+                address.ip().is_loopback(),
+            )
+            .await,
         );
-        let admin = Arc::new(Admin::new(desk.clone(), &url, options.admin.rsplit_once(':').unwrap_or_default().0));
+        let admin = Arc::new(Admin::new(
+            desk.clone(),
+            &url,
+            options.admin.rsplit_once(':').unwrap_or_default().0,
+        ));
         Ok(Self {
             stamps,
             url,
@@ -100,19 +122,34 @@ impl Server {
     /// Serves until `stop`. Then it answers the requests in progress, ends the deliveries, and leaves the store.
     pub async fn run(self, stop: CancellationToken) {
         let Self {
-            desk, admin, tls, listeners: [senders, administrators], options, stamps, admin_address, path, ..
+            desk,
+            admin,
+            tls,
+            listeners: [senders, administrators],
+            options,
+            stamps,
+            admin_address,
+            path,
+            ..
         } = self;
         let (broker, stop_dispatching) = (&desk.broker, CancellationToken::new());
         let dispatcher = tokio::spawn(broker.clone().dispatch(stop_dispatching.clone()));
         let listeners = [
             tokio::spawn(net::serve(
                 senders,
-                Arc::new(SenderSide { desk: desk.clone(), tls: tls.clone() }),
+                Arc::new(SenderSide {
+                    desk: desk.clone(),
+                    tls: tls.clone(),
+                }),
                 stop.clone(),
             )),
             tokio::spawn(net::serve(
                 administrators,
-                Arc::new(AdminSide { admin, desk: desk.clone(), tls: tls.clone() }),
+                Arc::new(AdminSide {
+                    admin,
+                    desk: desk.clone(),
+                    tls: tls.clone(),
+                }),
                 stop.clone(),
             )),
         ];
@@ -139,8 +176,14 @@ impl Server {
         stop.run_until_cancelled(chores).await;
         stop.cancelled().await;
 
-        if tokio::time::timeout(GRACE, futures_util::future::join_all(listeners)).await.is_err() {
-            tracing::warn!("some requests were still unanswered after {} seconds, and were dropped", GRACE.as_secs());
+        if tokio::time::timeout(GRACE, futures_util::future::join_all(listeners))
+            .await
+            .is_err()
+        {
+            tracing::warn!(
+                "some requests were still unanswered after {} seconds, and were dropped",
+                GRACE.as_secs()
+            );
         }
         stop_dispatching.cancel();
         let _ = dispatcher.await;
@@ -153,12 +196,20 @@ impl Server {
 
 /// Forgetting `--config` must not fail a hub's waiting messages for want of their nodes.
 async fn refuse_foreign_backlog(store: &Store, config: &Config) -> Result<(), String> {
-    let (catalog, overview) = (&config.catalog, store.overview().await.map_err(|error| error.to_string())?);
+    let (catalog, overview) = (
+        &config.catalog,
+        store.overview().await.map_err(|error| error.to_string())?,
+    );
     let is_foreign = |count: &&Count| {
         !catalog.has_operation(&count.operation)
             || (count.kind == Kind::Publication && catalog.node(&count.target).is_none())
     };
-    match overview.counts.iter().filter(|count| !count.status.is_finished()).find(is_foreign) {
+    match overview
+        .counts
+        .iter()
+        .filter(|count| !count.status.is_finished())
+        .find(is_foreign)
+    {
         None => Ok(()),
         Some(count) => Err(format!(
             "the store {} has unfinished {} messages from another config. Give that config with --config, or another store with --store.",
@@ -170,15 +221,32 @@ async fn refuse_foreign_backlog(store: &Store, config: &Config) -> Result<(), St
 
 async fn join_store(store: &Store, config: &Config, path: &str) -> Result<(), StoreError> {
     // Alone on its store, a gateway knows that every other row and claim is left over.
-    let silence = if store.is_shared() { config.settings.delivery.lease.0 } else { Duration::ZERO };
-    let recover = async { if store.is_shared() { Ok(()) } else { store.recover().await } };
-    tokio::try_join!(recover, store.mirror(config.catalog.clone()), store.check_in(path.into(), silence)).map(drop)
+    let silence = if store.is_shared() {
+        config.settings.delivery.lease.0
+    } else {
+        Duration::ZERO
+    };
+    let recover = async {
+        if store.is_shared() {
+            Ok(())
+        } else {
+            store.recover().await
+        }
+    };
+    tokio::try_join!(
+        recover,
+        store.mirror(config.catalog.clone()),
+        store.check_in(path.into(), silence)
+    )
+    .map(drop)
 }
 
 async fn save_recording(desk: &Arc<Desk>) {
     if desk.recorder.is_some() {
         let saver = desk.clone();
-        if let Some(Err(problem)) = pool::run(move || saver.recorder.as_ref().map(Recorder::save)).await {
+        if let Some(Err(problem)) =
+            pool::run(move || saver.recorder.as_ref().map(Recorder::save)).await
+        {
             tracing::error!("{problem}");
         }
     }
@@ -187,7 +255,11 @@ async fn save_recording(desk: &Arc<Desk>) {
 /// One thread for each core, and on a single core no scheduler between threads.
 pub fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
     let has_cores = std::thread::available_parallelism().is_ok_and(|cores| cores.get() > 1);
-    if has_cores { tokio::runtime::Builder::new_multi_thread() } else { tokio::runtime::Builder::new_current_thread() }
-        .enable_all()
-        .build()
+    if has_cores {
+        tokio::runtime::Builder::new_multi_thread()
+    } else {
+        tokio::runtime::Builder::new_current_thread()
+    }
+    .enable_all()
+    .build()
 }

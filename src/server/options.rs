@@ -25,10 +25,15 @@ impl Options {
     /// Reads the config, and refuses one that these options cannot serve.
     pub(super) fn load(&self, admin: Option<SocketAddr>) -> Result<Config, String> {
         let mut config = Config::load(&self.config).map_err(|problems| problems.to_string())?;
-        config.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        config
+            .warnings
+            .iter()
+            .for_each(|warning| tracing::warn!("{warning}"));
         let access = &mut config.settings.access;
         access.token = access.token.take().or(self.token.clone());
-        admin.into_iter().try_for_each(|admin| needs_token(&config, admin))?;
+        admin
+            .into_iter()
+            .try_for_each(|admin| needs_token(&config, admin))?;
         let definitions = config.catalog.definitions();
         let outbound = definitions
             .transactions
@@ -40,11 +45,17 @@ impl Options {
                 && config
                     .catalog
                     .operation(&row.operation)
-                    .is_some_and(|operation| operation.async_reply || !operation.handlers.is_empty())
+                    .is_some_and(|operation| {
+                        operation.async_reply || !operation.handlers.is_empty()
+                    })
         };
-        match outbound
-            .or_else(|| definitions.transactions.iter().find(is_handled).map(|row| format!("a handler for {row}")))
-        {
+        match outbound.or_else(|| {
+            definitions
+                .transactions
+                .iter()
+                .find(is_handled)
+                .map(|row| format!("a handler for {row}"))
+        }) {
             Some(needs_store) if self.store.is_none() => Err(format!(
                 "--store none discards messages, and the catalog has {needs_store}, which would never get them. Use a SQLite file, memory or PostgreSQL."
             )),

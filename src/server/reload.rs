@@ -16,12 +16,27 @@ const POLL: Duration = Duration::from_millis(250);
 pub(super) type Stamps = Vec<Option<(SystemTime, u64)>>;
 
 pub(super) fn stamps(files: &[PathBuf]) -> Stamps {
-    files.iter().map(|file| file.metadata().and_then(|about| Ok((about.modified()?, about.len()))).ok()).collect()
+    files
+        .iter()
+        .map(|file| {
+            file.metadata()
+                .and_then(|about| Ok((about.modified()?, about.len())))
+                .ok()
+        })
+        .collect()
 }
 
 /// `taken` is from when the config was read, so that a change made since then is not missed.
-pub(super) async fn watch(options: &Options, admin: SocketAddr, desk: &Desk, tls: &Tls, mut taken: Stamps) {
-    let Origin::File(path) = &options.config else { return };
+pub(super) async fn watch(
+    options: &Options,
+    admin: SocketAddr,
+    desk: &Desk,
+    tls: &Tls,
+    mut taken: Stamps,
+) {
+    let Origin::File(path) = &options.config else {
+        return;
+    };
     let mut files = desk.broker.setup().config.files.clone();
     let mut last_seen = taken.clone();
     loop {
@@ -33,14 +48,22 @@ pub(super) async fn watch(options: &Options, admin: SocketAddr, desk: &Desk, tls
         }
         taken.clone_from(&last_seen);
         let options = options.clone();
-        let loaded =
-            pool::run(move || options.load(Some(admin)).and_then(|config| Ok((Tls::new(&config)?, config)))).await;
+        let loaded = pool::run(move || {
+            options
+                .load(Some(admin))
+                .and_then(|config| Ok((Tls::new(&config)?, config)))
+        })
+        .await;
         match loaded {
             Err(problems) => {
-                tracing::error!("the changed config was not taken, and the old one stays in force:\n{problems}")
+                tracing::error!(
+                    "the changed config was not taken, and the old one stays in force:\n{problems}"
+                )
             }
             Ok((acceptors, config)) => {
-                if config.settings.limits.memory != desk.broker.setup().config.settings.limits.memory {
+                if config.settings.limits.memory
+                    != desk.broker.setup().config.settings.limits.memory
+                {
                     tracing::warn!("limits.memory changes only at a restart");
                 }
                 if files != config.files {

@@ -40,7 +40,12 @@ impl Store {
     /// Returns once the message is on disk.
     pub async fn accept(&self, message: NewMessage) -> Result<Accepted> {
         let mut lease = self.waiting.lease();
-        let size = message.segments.iter().map(Payload::footprint).sum::<usize>() + 1024;
+        let size = message
+            .segments
+            .iter()
+            .map(Payload::footprint)
+            .sum::<usize>()
+            + 1024;
         lease
             .grow(size.min(self.waiting.limit()))
             .map_err(|_| StoreError::new("more is waiting to be written than its queue holds"))?;
@@ -56,7 +61,9 @@ impl Store {
 impl Tx<'_> {
     fn accept(&mut self, message: &NewMessage, plan: &str) -> Result<Accepted> {
         let Some((key, digest)) = &message.key else {
-            return self.insert_instance(message, plan).map(|()| Accepted::As(message.id));
+            return self
+                .insert_instance(message, plan)
+                .map(|()| Accepted::As(message.id));
         };
         let (chunk, chunks) = message.chunk.unwrap_or_default();
         let seen = "SELECT IBTRANSACTIONID, DATACHUNKCOUNT, DIGEST FROM PSIGW_SEEN WHERE PUBNODE = ?1 AND IB_OPERATIONNAME = ?2 AND MESSAGEKEY = ?3";
@@ -68,10 +75,10 @@ impl Tx<'_> {
                 if sibling.count() != chunks {
                     return Ok(Accepted::Conflict(id, "it has another number of segments"));
                 }
-                if let Some(mut same) = self
-                    .database
-                    .read_one(&format!("{seen} AND DATACHUNK = ?4"), &[names, values![chunk] as &[_]].concat())?
-                {
+                if let Some(mut same) = self.database.read_one(
+                    &format!("{seen} AND DATACHUNK = ?4"),
+                    &[names, values![chunk] as &[_]].concat(),
+                )? {
                     let (_, _, first_digest) = (same.text(), same.int(), same.blob());
                     return Ok(if first_digest == digest {
                         Accepted::As(id)
@@ -87,7 +94,15 @@ impl Tx<'_> {
         };
         self.write(
             "INSERT INTO PSIGW_SEEN VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)",
-            values![&message.sender, &message.operation, key, chunk, chunks, id, digest.clone()],
+            values![
+                &message.sender,
+                &message.operation,
+                key,
+                chunk,
+                chunks,
+                id,
+                digest.clone()
+            ],
         )?;
         Ok(Accepted::As(id))
     }
@@ -113,11 +128,18 @@ impl Tx<'_> {
             updated: self.now,
             machine: String::new(),
             archived: false,
-            lane: message.lane.clone().unwrap_or_else(|| format!("#{sequence}")),
+            lane: message
+                .lane
+                .clone()
+                .unwrap_or_else(|| format!("#{sequence}")),
         };
         if header.segments as usize == message.segments.len() {
             // With nothing in its way, the broker's work is done in this same commit.
-            item.status = if self.is_clear(Lane::of(&item))? { Status::Done } else { Status::New };
+            item.status = if self.is_clear(Lane::of(&item))? {
+                Status::Done
+            } else {
+                Status::New
+            };
         }
         self.count(&item, 1);
         self.effects.wrote = true;
@@ -129,7 +151,11 @@ impl Tx<'_> {
                 &header.trail, item.status.in_tables(), &self.stamp, &*MACHINE, &item.lane, header.segments, plan,
             ],
         )?;
-        for (segment, number) in message.segments.iter().zip(message.chunk.map_or(1, |(number, _)| number)..) {
+        for (segment, number) in message
+            .segments
+            .iter()
+            .zip(message.chunk.map_or(1, |(number, _)| number)..)
+        {
             self.insert_segment(*id, number, 0, segment)?;
         }
         match item.status {
@@ -140,15 +166,24 @@ impl Tx<'_> {
     }
 
     /// Adds a later segment, and releases the message with its last. Returns what is wrong, if anything is.
-    fn add_segment(&mut self, id: TransactionId, message: &NewMessage) -> Result<Option<&'static str>> {
-        let waiting =
-            find_in(self.database, Kind::Instance, false, id)?.filter(|instance| instance.status == Status::Hold);
-        let Some(mut instance) = waiting else { return Ok(Some("it was released or cancelled without this segment")) };
+    fn add_segment(
+        &mut self,
+        id: TransactionId,
+        message: &NewMessage,
+    ) -> Result<Option<&'static str>> {
+        let waiting = find_in(self.database, Kind::Instance, false, id)?
+            .filter(|instance| instance.status == Status::Hold);
+        let Some(mut instance) = waiting else {
+            return Ok(Some("it was released or cancelled without this segment"));
+        };
         if instance.version != message.version || instance.queue != message.queue {
             return Ok(Some("it has another version or queue"));
         }
         let (number, count) = message.chunk.unwrap_or_default();
-        message.segments.iter().try_for_each(|segment| self.insert_segment(id, number, 0, segment))?;
+        message
+            .segments
+            .iter()
+            .try_for_each(|segment| self.insert_segment(id, number, 0, segment))?;
         if segments_present(self.database, false, id)? == count {
             self.set_status(&mut instance, Status::New, 0)?;
             self.settle_lane(Lane::of(&instance))?;
@@ -158,21 +193,43 @@ impl Tx<'_> {
     }
 
     /// A message that goes nowhere still gets one subscription contract.
-    pub(super) fn make_contracts(&mut self, mut item: Item, destinations: &[Destination]) -> Result<()> {
+    pub(super) fn make_contracts(
+        &mut self,
+        mut item: Item,
+        destinations: &[Destination],
+    ) -> Result<()> {
         if destinations.is_empty() {
-            let nowhere = Destination { kind: Kind::Subscription, target: NO_HANDLER.into(), routing: String::new() };
+            let nowhere = Destination {
+                kind: Kind::Subscription,
+                target: NO_HANDLER.into(),
+                routing: String::new(),
+            };
             self.insert_contract(&mut item, &nowhere)?;
         }
-        destinations.iter().try_for_each(|destination| self.insert_contract(&mut item, destination))
+        destinations
+            .iter()
+            .try_for_each(|destination| self.insert_contract(&mut item, destination))
     }
 
     /// Turns `item`, the instance or another of its contracts, into a new contract.
-    pub(super) fn insert_contract(&mut self, item: &mut Item, destination: &Destination) -> Result<()> {
+    pub(super) fn insert_contract(
+        &mut self,
+        item: &mut Item,
+        destination: &Destination,
+    ) -> Result<()> {
         (item.id, item.kind) = (TransactionId::generate(), destination.kind);
         item.target.clone_from(&destination.target);
         let has_nothing_to_do = item.kind == Kind::Subscription && item.target == NO_HANDLER;
-        item.status = if has_nothing_to_do && self.is_clear(Lane::of(item))? { Status::Done } else { Status::New };
-        let kind = if item.kind == Kind::Publication { TrxType::OutboundAsync } else { TrxType::InboundAsync };
+        item.status = if has_nothing_to_do && self.is_clear(Lane::of(item))? {
+            Status::Done
+        } else {
+            Status::New
+        };
+        let kind = if item.kind == Kind::Publication {
+            TrxType::OutboundAsync
+        } else {
+            TrxType::InboundAsync
+        };
         self.count(item, 1);
         self.database.write(
             &table(item.kind).statements().insert_contract,
@@ -195,6 +252,10 @@ impl Tx<'_> {
                 &item.lane,
             ],
         )?;
-        if item.status == Status::New { self.join_lane(Lane::of(item)) } else { Ok(()) }
+        if item.status == Status::New {
+            self.join_lane(Lane::of(item))
+        } else {
+            Ok(())
+        }
     }
 }

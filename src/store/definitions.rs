@@ -26,7 +26,9 @@ impl Store {
     /// Rewrites the definition tables from the catalog.
     pub async fn mirror(&self, catalog: Arc<Catalog>) -> Result<()> {
         let job = self.writer.run(vec![NO_QUEUE.into()], move |tx| {
-            MIRRORS.iter().try_for_each(|table| tx.write(&format!("DELETE FROM {table}"), &[]))?;
+            MIRRORS
+                .iter()
+                .try_for_each(|table| tx.write(&format!("DELETE FROM {table}"), &[]))?;
             tx.mirror_labels()?;
             tx.mirror_nodes(&catalog)?;
             catalog
@@ -92,22 +94,52 @@ impl Tx<'_> {
     }
 
     fn mirror_labels(&mut self) -> Result<()> {
-        for (table, status) in TABLES.iter().flat_map(|table| Status::ALL.iter().map(move |status| (table, status))) {
+        for (table, status) in TABLES
+            .iter()
+            .flat_map(|table| Status::ALL.iter().map(move |status| (table, status)))
+        {
             let sql = "INSERT INTO PSXLATITEM VALUES (?1, ?2, '1900-01-01', 'A', ?3, ?4)";
-            self.write(sql, values![table.status, &status.code().to_string(), status.label(), status.in_tables()])?;
+            self.write(
+                sql,
+                values![
+                    table.status,
+                    &status.code().to_string(),
+                    status.label(),
+                    status.in_tables()
+                ],
+            )?;
         }
-        let entries = Reason::ALL.iter().map(|reason| reason.entry()).chain([Refusal::unknown_user("").entry]);
-        let entries: BTreeSet<_> = entries.map(|entry| (u32::from(entry.set), entry.number, entry.text)).collect();
+        let entries = Reason::ALL
+            .iter()
+            .map(|reason| reason.entry())
+            .chain([Refusal::unknown_user("").entry]);
+        let entries: BTreeSet<_> = entries
+            .map(|entry| (u32::from(entry.set), entry.number, entry.text))
+            .collect();
         entries.into_iter().try_for_each(|(set, number, text)| {
-            self.write("INSERT INTO PSMSGCATDEFN VALUES (?1, ?2, ?3)", values![set, number, text])
+            self.write(
+                "INSERT INTO PSMSGCATDEFN VALUES (?1, ?2, ?3)",
+                values![set, number, text],
+            )
         })
     }
 
     fn mirror_nodes(&mut self, catalog: &Catalog) -> Result<()> {
-        self.write("INSERT INTO PSMSGNODEDEFN VALUES (?1, '1', 1, 'Y', 'N', 'PIA')", values![catalog.local_node()])?;
-        for node in catalog.definitions().nodes.values().filter(|node| node.name != catalog.local_node()) {
-            let authentication =
-                if node.certificates.is_empty() { flag(node.password.is_some(), ["P", "N"]) } else { "C" };
+        self.write(
+            "INSERT INTO PSMSGNODEDEFN VALUES (?1, '1', 1, 'Y', 'N', 'PIA')",
+            values![catalog.local_node()],
+        )?;
+        for node in catalog
+            .definitions()
+            .nodes
+            .values()
+            .filter(|node| node.name != catalog.local_node())
+        {
+            let authentication = if node.certificates.is_empty() {
+                flag(node.password.is_some(), ["P", "N"])
+            } else {
+                "C"
+            };
             self.write(
                 "INSERT INTO PSMSGNODEDEFN VALUES (?1, ?2, 0, 'N', ?3, ?4)",
                 values![
@@ -122,13 +154,28 @@ impl Tx<'_> {
     }
 
     fn mirror_transaction(&mut self, row: &Transaction, local: &str) -> Result<()> {
-        let node = if row.node == ANY_NODE { "~~ANY~~" } else { &row.node };
+        let node = if row.node == ANY_NODE {
+            "~~ANY~~"
+        } else {
+            &row.node
+        };
         let (date, status) = (&row.effective.to_string(), flag(row.active, ["A", "I"]));
         self.write(
             "INSERT INTO PSNODETRX VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
-            values![node, date, status, row.kind.word(), &row.operation, &row.version],
+            values![
+                node,
+                date,
+                status,
+                row.kind.word(),
+                &row.operation,
+                &row.version
+            ],
         )?;
-        let (sender, receiver) = if row.kind.is_inbound() { (node, local) } else { (local, node) };
+        let (sender, receiver) = if row.kind.is_inbound() {
+            (node, local)
+        } else {
+            (local, node)
+        };
         self.write(
             "INSERT INTO PSIBRTNGDEFN VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)",
             values![
@@ -147,22 +194,39 @@ impl Tx<'_> {
 
     fn mirror_operations(&mut self, catalog: &Catalog) -> Result<()> {
         let rows = &catalog.definitions().transactions;
-        let operations: BTreeMap<_, _> = rows.iter().rev().map(|row| (row.operation.as_str(), row)).collect();
+        let operations: BTreeMap<_, _> = rows
+            .iter()
+            .rev()
+            .map(|row| (row.operation.as_str(), row))
+            .collect();
         for (name, first) in &operations {
             let version = catalog.default_version(name).unwrap_or(&first.version);
             self.write(
                 "INSERT INTO PSOPERATION VALUES (?1, ?2, ?3, ?4)",
-                values![*name, catalog.service_name(name), routing_type(first), version],
+                values![
+                    *name,
+                    catalog.service_name(name),
+                    routing_type(first),
+                    version
+                ],
             )?;
         }
-        for service in operations.keys().map(|name| catalog.service_name(name)).collect::<BTreeSet<_>>() {
+        for service in operations
+            .keys()
+            .map(|name| catalog.service_name(name))
+            .collect::<BTreeSet<_>>()
+        {
             self.write("INSERT INTO PSSERVICE VALUES (?1)", values![service])?;
         }
         for name in catalog.queue_names() {
             let queue = catalog.queue(name);
             self.write(
                 "INSERT INTO PSQUEUEDEFN VALUES (?1, 1, ?2, ?3)",
-                values![name, i64::from(!queue.ordered), flag(queue.archive, ["Y", "N"])],
+                values![
+                    name,
+                    i64::from(!queue.ordered),
+                    flag(queue.archive, ["Y", "N"])
+                ],
             )?;
         }
         Ok(())

@@ -55,7 +55,11 @@ pub struct Handout {
 
 impl Store {
     pub async fn take_turn(&self, turn: Arc<Turn>) -> Result<Handout> {
-        let claims = turn.finished.iter().map(|finish| &finish.claim).chain(&turn.renewed);
+        let claims = turn
+            .finished
+            .iter()
+            .map(|finish| &finish.claim)
+            .chain(&turn.renewed);
         let queues = claims.map(|claim| claim.item.queue.clone()).collect();
         self.writer.run(queues, move |tx| tx.take_turn(&turn)).await
     }
@@ -64,7 +68,10 @@ impl Store {
     pub async fn recover(&self) -> Result<()> {
         let recover = |tx: &mut Tx| {
             for table in &TABLES[1..] {
-                let in_progress = table.select(false, &format!("WHERE {0} IN (2, 3) AND {0} <> 4", table.status));
+                let in_progress = table.select(
+                    false,
+                    &format!("WHERE {0} IN (2, 3) AND {0} <> 4", table.status),
+                );
                 for mut item in table.items(false, tx.database.read(&in_progress, &[])?)? {
                     let retries = item.retries;
                     tx.set_status(&mut item, Status::Retry, retries)?;
@@ -87,7 +94,12 @@ impl Tx<'_> {
             }
         }
         for claim in &turn.renewed {
-            if let Some(mut item) = self.holds(claim)?.then(|| self.current(claim)).transpose()?.flatten() {
+            if let Some(mut item) = self
+                .holds(claim)?
+                .then(|| self.current(claim))
+                .transpose()?
+                .flatten()
+            {
                 self.write(
                     &format!("UPDATE PSIGW_LANE SET DUE = ?5 WHERE {THIS_LANE}"),
                     &Lane::of(&claim.item).and(values![self.now + turn.lease]),
@@ -103,7 +115,10 @@ impl Tx<'_> {
     /// A process that stalled, and whose work was taken over, no longer does.
     fn holds(&mut self, claim: &Claim) -> Result<bool> {
         let sql = format!("SELECT 1 FROM PSIGW_LANE WHERE {THIS_LANE} AND CLAIM = ?5");
-        Ok(self.database.read_one(&sql, &Lane::of(&claim.item).and(values![claim.token]))?.is_some())
+        Ok(self
+            .database
+            .read_one(&sql, &Lane::of(&claim.item).and(values![claim.token]))?
+            .is_some())
     }
 
     fn current(&mut self, claim: &Claim) -> Result<Option<Item>> {
@@ -122,13 +137,19 @@ impl Tx<'_> {
         let claimed = &finish.claim.item;
         if let Some(mut item) = self.current(&finish.claim)? {
             self.set_status(&mut item, finish.status, finish.retries)?;
-            finish.error.iter().try_for_each(|error| self.record_error(item.id, error))?;
+            finish
+                .error
+                .iter()
+                .try_for_each(|error| self.record_error(item.id, error))?;
             if let Some((destination, body)) = &finish.reply {
                 self.insert_contract(&mut item, destination)?;
                 self.insert_segment(item.id, 1, 0, body)?;
             }
         }
-        let is_down = finish.error.as_ref().is_some_and(|error| error.reason == Reason::TargetUnreachable);
+        let is_down = finish
+            .error
+            .as_ref()
+            .is_some_and(|error| error.reason == Reason::TargetUnreachable);
         if claimed.kind == Kind::Publication && is_down {
             reached.remove(claimed.target.as_str());
             self.write(
@@ -142,7 +163,10 @@ impl Tx<'_> {
                 ],
             )?;
         } else if claimed.kind == Kind::Publication && reached.insert(&claimed.target) {
-            self.write("DELETE FROM PSNODESDOWN WHERE MSGNODENAME = ?1", values![&claimed.target])?;
+            self.write(
+                "DELETE FROM PSNODESDOWN WHERE MSGNODENAME = ?1",
+                values![&claimed.target],
+            )?;
         }
         self.release(Lane::of(claimed), finish.wait)?;
         self.settle_lane(Lane::of(claimed))
@@ -154,13 +178,17 @@ impl Tx<'_> {
             "SELECT SEQNO, PSIGW_REASON FROM PSIBERR WHERE IBTRANSACTIONID = ?1 ORDER BY SEQNO DESC LIMIT 1",
             values![id],
         )?;
-        let (number, reason) = last.map(|mut row| (row.int(), row.text())).unwrap_or_default();
+        let (number, reason) = last
+            .map(|mut row| (row.int(), row.text()))
+            .unwrap_or_default();
         if error.reason != Reason::TargetUnreachable || reason != error.reason.word() {
             return self.insert_error("PSIBERR", id, number + 1, error);
         }
-        let sql =
-            "UPDATE PSIBERR SET ERRORTIMESTAMP = ?3, PSIGW_EXPLANATION = ?4 WHERE IBTRANSACTIONID = ?1 AND SEQNO = ?2";
-        self.write(sql, values![id, number, self.now, &error.full_explanation()])
+        let sql = "UPDATE PSIBERR SET ERRORTIMESTAMP = ?3, PSIGW_EXPLANATION = ?4 WHERE IBTRANSACTIONID = ?1 AND SEQNO = ?2";
+        self.write(
+            sql,
+            values![id, number, self.now, &error.full_explanation()],
+        )
     }
 
     fn hand_out(&mut self, turn: &Turn) -> Result<Handout> {
@@ -174,11 +202,17 @@ impl Tx<'_> {
         let (mut handout, mut rooms) = (Handout::default(), turn.room.clone());
         for mut row in channels {
             let (kind, target, queue) = (row.kind(), row.text(), row.text());
-            let mut to_route = if turn.default_room == 0 { 0 } else { ROUTED_AT_ONCE };
+            let mut to_route = if turn.default_room == 0 {
+                0
+            } else {
+                ROUTED_AT_ONCE
+            };
             let room = if kind == Kind::Instance {
                 &mut to_route
             } else {
-                rooms.entry((kind, target.clone())).or_insert(turn.default_room)
+                rooms
+                    .entry((kind, target.clone()))
+                    .or_insert(turn.default_room)
             };
             if *room == 0 || self.is_paused(kind, &queue, &target) {
                 continue;
@@ -188,8 +222,16 @@ impl Tx<'_> {
                 continue;
             }
             let due = "SELECT LANE FROM PSIGW_LANE WHERE KIND = ?1 AND TARGET = ?2 AND QUEUENAME = ?3 AND DUE <= ?4 ORDER BY DUE LIMIT ?5";
-            for mut row in self.database.read(due, values![kind, &target, &queue, self.now, *room])? {
-                let lane = Lane { kind, target: &target, queue: &queue, name: &row.text() };
+            for mut row in self
+                .database
+                .read(due, values![kind, &target, &queue, self.now, *room])?
+            {
+                let lane = Lane {
+                    kind,
+                    target: &target,
+                    queue: &queue,
+                    name: &row.text(),
+                };
                 if kind == Kind::Instance {
                     self.route(lane, room)?;
                 } else if let Some(claim) = self.claim(lane, turn.lease)? {
@@ -206,10 +248,14 @@ impl Tx<'_> {
         if *room == 0 {
             return Ok(());
         }
-        for mut instance in
-            lane.front(self.database, *room)?.into_iter().take_while(|instance| !instance.status.needs_a_person())
+        for mut instance in lane
+            .front(self.database, *room)?
+            .into_iter()
+            .take_while(|instance| !instance.status.needs_a_person())
         {
-            let destinations = header_of(self.database, false, instance.id)?.plan.destinations;
+            let destinations = header_of(self.database, false, instance.id)?
+                .plan
+                .destinations;
             self.set_status(&mut instance, Status::Done, 0)?;
             self.make_contracts(instance, &destinations)?;
             self.effects.made_work = true;
@@ -220,7 +266,11 @@ impl Tx<'_> {
 
     /// A head that is Started or Working in a due lane has lost its worker, and is taken over.
     fn claim(&mut self, lane: Lane, lease: Duration) -> Result<Option<Claim>> {
-        let Some(mut item) = lane.front(self.database, 1)?.pop().filter(|head| !head.status.needs_a_person()) else {
+        let Some(mut item) = lane
+            .front(self.database, 1)?
+            .pop()
+            .filter(|head| !head.status.needs_a_person())
+        else {
             self.release(lane, Duration::ZERO)?;
             return self.settle_lane(lane).map(|()| None);
         };

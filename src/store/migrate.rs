@@ -6,14 +6,18 @@ pub(super) const FORMAT_TABLE: &str = "PSIGW_FORMAT";
 
 pub(super) fn migrate(database: &mut dyn Database) -> Result<()> {
     database.begin()?;
-    apply(database, MIGRATIONS).and_then(|()| database.commit()).inspect_err(|_| database.rollback())
+    apply(database, MIGRATIONS)
+        .and_then(|()| database.commit())
+        .inspect_err(|_| database.rollback())
 }
 
 pub(super) fn apply(database: &mut dyn Database, migrations: &[&str]) -> Result<()> {
     let tables = database.tables_for_migration()?;
     let has = |name| tables.iter().any(|table| table == name);
     let format = match has(FORMAT_TABLE) {
-        true => database.read_one("SELECT VERSION FROM PSIGW_FORMAT", &[])?.map_or(0, |mut row| row.count() as usize),
+        true => database
+            .read_one("SELECT VERSION FROM PSIGW_FORMAT", &[])?
+            .map_or(0, |mut row| row.count() as usize),
         false if has("PSAPMSGPUBHDR") => {
             return Err(StoreError::new(
                 "it has PeopleSoft's tables, and psigw did not make them. Give psigw a database or schema of its own.",
@@ -28,9 +32,14 @@ pub(super) fn apply(database: &mut dyn Database, migrations: &[&str]) -> Result<
         ))
     })?;
     if !pending.is_empty() {
-        pending.iter().try_for_each(|migration| database.script(migration))?;
+        pending
+            .iter()
+            .try_for_each(|migration| database.script(migration))?;
         database.write("DELETE FROM PSIGW_FORMAT", &[])?;
-        database.write("INSERT INTO PSIGW_FORMAT VALUES (?1)", values![migrations.len()])?;
+        database.write(
+            "INSERT INTO PSIGW_FORMAT VALUES (?1)",
+            values![migrations.len()],
+        )?;
     }
     Ok(())
 }

@@ -99,7 +99,9 @@ impl Store {
     /// Opens the store, and creates or migrates its tables.
     pub async fn open(location: &Location) -> Result<Self, StoreError> {
         let location = location.clone();
-        tokio::task::spawn_blocking(|| Self::open_blocking(location)).await.map_err(StoreError::new)?
+        tokio::task::spawn_blocking(|| Self::open_blocking(location))
+            .await
+            .map_err(StoreError::new)?
     }
 
     fn open_blocking(location: Location) -> Result<Self, StoreError> {
@@ -109,18 +111,30 @@ impl Store {
             Location::File(path) => Box::new(sqlite::Sqlite::own(path)?),
             Location::Postgres(url) => Box::new(postgres::Postgres::new(url)?),
         };
-        migrate::migrate(database.as_mut())
-            .map_err(|error| StoreError::new(format!("the store {location} cannot be used: {error}")))?;
+        migrate::migrate(database.as_mut()).map_err(|error| {
+            StoreError::new(format!("the store {location} cannot be used: {error}"))
+        })?;
         let reader = || -> Result<_, StoreError> {
             Ok(match &location {
                 Location::Memory => None,
-                Location::File(path) => Some(Reader::start(Box::new(sqlite::Sqlite::reader(path)?))?),
-                Location::Postgres(url) => Some(Reader::start(Box::new(postgres::Postgres::new(url)?))?),
+                Location::File(path) => {
+                    Some(Reader::start(Box::new(sqlite::Sqlite::reader(path)?))?)
+                }
+                Location::Postgres(url) => {
+                    Some(Reader::start(Box::new(postgres::Postgres::new(url)?))?)
+                }
             })
         };
         let (monitor, deliveries) = (reader()?, reader()?);
         let writer = Writer::start(database, signals.clone())?;
-        Ok(Self { monitor, deliveries, writer, signals, waiting: Budget::new(WRITE_QUEUE), location })
+        Ok(Self {
+            monitor,
+            deliveries,
+            writer,
+            signals,
+            waiting: Budget::new(WRITE_QUEUE),
+            location,
+        })
     }
 
     pub fn location(&self) -> &Location {
@@ -157,7 +171,11 @@ impl Store {
         match reader {
             Some(reader) => reader.run(query).await,
             // A database in memory has one connection.
-            None => self.writer.run(Vec::new(), move |tx: &mut Tx| query(tx.database)).await,
+            None => {
+                self.writer
+                    .run(Vec::new(), move |tx: &mut Tx| query(tx.database))
+                    .await
+            }
         }
     }
 }

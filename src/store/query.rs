@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 use super::sql::{Database, Result, Row, StoreError, Value, values};
 use super::tables::{ERROR_COLUMNS, TABLES, Table, data_table, error_record, payload, table};
 use super::transaction::{Lane, THIS_LANE, read_pauses};
-use super::{ActionRecord, Content, Count, Domain, Filter, Header, History, Item, LaneState, Message, Overview, Store};
+use super::{
+    ActionRecord, Content, Count, Domain, Filter, Header, History, Item, LaneState, Message,
+    Overview, Store,
+};
 use crate::body::Payload;
 use crate::model::{Kind, Status, TransactionId};
 
@@ -15,9 +18,12 @@ impl Store {
     /// Looks in the archive too.
     pub async fn find(&self, id: TransactionId) -> Result<Option<Item>> {
         let find = move |database: &mut dyn Database| {
-            let mut places =
-                [false, true].into_iter().flat_map(|archived| Kind::ALL.iter().map(move |kind| (*kind, archived)));
-            places.find_map(|(kind, archived)| find_in(database, kind, archived, id).transpose()).transpose()
+            let mut places = [false, true]
+                .into_iter()
+                .flat_map(|archived| Kind::ALL.iter().map(move |kind| (*kind, archived)));
+            places
+                .find_map(|(kind, archived)| find_in(database, kind, archived, id).transpose())
+                .transpose()
         };
         self.read(&self.monitor, find).await
     }
@@ -27,15 +33,33 @@ impl Store {
         let list = move |database: &mut dyn Database| {
             let counts = counts(database)?;
             let mut items = Vec::new();
-            for table in TABLES.iter().filter(|table| filter.kind.is_none_or(|kind| kind == table.kind)) {
+            for table in TABLES
+                .iter()
+                .filter(|table| filter.kind.is_none_or(|kind| kind == table.kind))
+            {
                 // One status at a time, so that each is read from its index in order.
-                for status in filter.statuses.iter().map(Some).chain(filter.statuses.is_empty().then_some(None)) {
-                    if filter.archived || counts.iter().any(|count| filter.could_match(count, table.kind, status)) {
+                for status in filter
+                    .statuses
+                    .iter()
+                    .map(Some)
+                    .chain(filter.statuses.is_empty().then_some(None))
+                {
+                    if filter.archived
+                        || counts
+                            .iter()
+                            .any(|count| filter.could_match(count, table.kind, status))
+                    {
                         items.extend(list_in(database, table, &filter, status)?);
                     }
                 }
             }
-            items.sort_by(|a, b| if filter.oldest_first { a.id.cmp(&b.id) } else { b.id.cmp(&a.id) });
+            items.sort_by(|a, b| {
+                if filter.oldest_first {
+                    a.id.cmp(&b.id)
+                } else {
+                    b.id.cmp(&a.id)
+                }
+            });
             items.dedup_by_key(|item| item.id);
             items.truncate(filter.limit);
             Ok(items)
@@ -47,12 +71,17 @@ impl Store {
     pub async fn message(&self, item: &Item) -> Result<Option<Message>> {
         let (id, archived) = (item.instance, item.archived);
         let read = move |database: &mut dyn Database| {
-            let Some(instance) = find_in(database, Kind::Instance, archived, id)? else { return Ok(None) };
+            let Some(instance) = find_in(database, Kind::Instance, archived, id)? else {
+                return Ok(None);
+            };
             let contracts = contracts_of(database, archived, id)?;
             Ok(Some(Message {
                 header: header_of(database, archived, id)?,
                 instance: history(database, instance)?,
-                contracts: contracts.into_iter().map(|contract| history(database, contract)).collect::<Result<_>>()?,
+                contracts: contracts
+                    .into_iter()
+                    .map(|contract| history(database, contract))
+                    .collect::<Result<_>>()?,
                 segments_present: segments_present(database, archived, id)?,
             }))
         };
@@ -64,7 +93,11 @@ impl Store {
         let item = item.clone();
         let read = move |database: &mut dyn Database| {
             let (numbers, segments) = segments(database, &item, None, true)?.into_iter().unzip();
-            Ok(Content { header: header_of(database, item.archived, item.instance)?, segments, numbers })
+            Ok(Content {
+                header: header_of(database, item.archived, item.instance)?,
+                segments,
+                numbers,
+            })
         };
         self.read(&self.deliveries, read).await
     }
@@ -73,7 +106,9 @@ impl Store {
     pub async fn segment(&self, item: &Item, number: u32, edited: bool) -> Result<Option<Payload>> {
         let item = item.clone();
         self.read(&self.monitor, move |database| {
-            Ok(segments(database, &item, Some(number), edited)?.into_values().next())
+            Ok(segments(database, &item, Some(number), edited)?
+                .into_values()
+                .next())
         })
         .await
     }
@@ -82,24 +117,46 @@ impl Store {
         let item = item.clone();
         let read = move |database: &mut dyn Database| {
             let lane = Lane::of(&item);
-            let due = database.read_one(&format!("SELECT DUE FROM PSIGW_LANE WHERE {THIS_LANE}"), &lane.and(&[]))?;
-            Ok(lane.front(database, 1)?.pop().zip(due).map(|(head, mut due)| LaneState { head, due: due.time() }))
+            let due = database.read_one(
+                &format!("SELECT DUE FROM PSIGW_LANE WHERE {THIS_LANE}"),
+                &lane.and(&[]),
+            )?;
+            Ok(lane
+                .front(database, 1)?
+                .pop()
+                .zip(due)
+                .map(|(head, mut due)| LaneState {
+                    head,
+                    due: due.time(),
+                }))
         };
         self.read(&self.monitor, read).await
     }
 
     pub async fn overview(&self) -> Result<Overview> {
         let read = |database: &mut dyn Database| {
-            let domains = database.read("SELECT MACHINENAME, APPSERVER_PATH FROM PSAPMSGDOMSTAT ORDER BY 1, 2", &[])?;
+            let domains = database.read(
+                "SELECT MACHINENAME, APPSERVER_PATH FROM PSAPMSGDOMSTAT ORDER BY 1, 2",
+                &[],
+            )?;
             Ok(Overview {
                 counts: counts(database)?,
                 pauses: read_pauses(database)?,
                 nodes_down: database
-                    .read("SELECT DISTINCT MSGNODENAME FROM PSNODESDOWN ORDER BY 1", &[])?
+                    .read(
+                        "SELECT DISTINCT MSGNODENAME FROM PSNODESDOWN ORDER BY 1",
+                        &[],
+                    )?
                     .iter_mut()
                     .map(Row::text)
                     .collect(),
-                domains: domains.into_iter().map(|mut row| Domain { machine: row.text(), path: row.text() }).collect(),
+                domains: domains
+                    .into_iter()
+                    .map(|mut row| Domain {
+                        machine: row.text(),
+                        path: row.text(),
+                    })
+                    .collect(),
             })
         };
         self.read(&self.monitor, read).await
@@ -109,7 +166,11 @@ impl Store {
     pub async fn actions(&self, limit: usize) -> Result<Vec<ActionRecord>> {
         let sql = format!("{SELECT_ACTIONS} ORDER BY ACTIONID DESC LIMIT ?1");
         self.read(&self.monitor, move |database| {
-            Ok(database.read(&sql, values![limit])?.into_iter().map(action_record).collect())
+            Ok(database
+                .read(&sql, values![limit])?
+                .into_iter()
+                .map(action_record)
+                .collect())
         })
         .await
     }
@@ -120,9 +181,18 @@ impl Filter {
     fn could_match(&self, count: &Count, kind: Kind, status: Option<&Status>) -> bool {
         count.kind == kind
             && status.is_none_or(|status| *status == count.status)
-            && self.operation.as_ref().is_none_or(|operation| *operation == count.operation)
-            && self.queue.as_ref().is_none_or(|queue| *queue == count.queue)
-            && self.node.as_ref().is_none_or(|node| *node == count.sender || *node == count.target)
+            && self
+                .operation
+                .as_ref()
+                .is_none_or(|operation| *operation == count.operation)
+            && self
+                .queue
+                .as_ref()
+                .is_none_or(|queue| *queue == count.queue)
+            && self
+                .node
+                .as_ref()
+                .is_none_or(|node| *node == count.sender || *node == count.target)
     }
 }
 
@@ -137,43 +207,75 @@ impl<'a> Conditions<'a> {
     pub fn add(&mut self, condition: &str, value: Option<impl Into<Value<'a>>>) {
         if let Some(value) = value {
             self.values.push(value.into());
-            self.text += &format!(" AND {}", condition.replace('?', &format!("?{}", self.values.len())));
+            self.text += &format!(
+                " AND {}",
+                condition.replace('?', &format!("?{}", self.values.len()))
+            );
         }
     }
 
     /// The clause, with the filter's paging over the column `id`.
     pub fn paged(&mut self, id: &str, filter: &Filter) -> String {
-        let (beyond, direction) = if filter.oldest_first { (">", "ASC") } else { ("<", "DESC") };
+        let (beyond, direction) = if filter.oldest_first {
+            (">", "ASC")
+        } else {
+            ("<", "DESC")
+        };
         self.add(&format!("{id} {beyond} ?"), filter.after);
         // Ids are ordered by time, so these two narrow the scan. They allow for clocks that differ by an hour.
         let hour = std::time::Duration::from_secs(3600);
         self.add(
             &format!("{id} >= ?"),
-            filter.since.and_then(|since| since.checked_sub(hour).ok()).map(TransactionId::first_at),
+            filter
+                .since
+                .and_then(|since| since.checked_sub(hour).ok())
+                .map(TransactionId::first_at),
         );
         self.add(
             &format!("{id} < ?"),
-            filter.until.and_then(|until| until.checked_add(hour).ok()).map(TransactionId::first_at),
+            filter
+                .until
+                .and_then(|until| until.checked_add(hour).ok())
+                .map(TransactionId::first_at),
         );
         self.values.push(filter.limit.into());
-        format!("WHERE 1 = 1{} ORDER BY {id} {direction} LIMIT ?{}", self.text, self.values.len())
+        format!(
+            "WHERE 1 = 1{} ORDER BY {id} {direction} LIMIT ?{}",
+            self.text,
+            self.values.len()
+        )
     }
 }
 
-fn list_in(database: &mut dyn Database, table: &Table, filter: &Filter, status: Option<&Status>) -> Result<Vec<Item>> {
+fn list_in(
+    database: &mut dyn Database,
+    table: &Table,
+    filter: &Filter,
+    status: Option<&Status>,
+) -> Result<Vec<Item>> {
     let mut conditions = Conditions::default();
     if let Some(status) = status {
         // Spelt out, so that the planner sees that the partial index applies.
-        let unless_done = if *status == Status::Done { String::new() } else { format!(" AND {} <> 4", table.status) };
+        let unless_done = if *status == Status::Done {
+            String::new()
+        } else {
+            format!(" AND {} <> 4", table.status)
+        };
         conditions.text += &format!(" AND {} = {}{unless_done}", table.status, status.code());
     }
     conditions.add("IB_OPERATIONNAME = ?", filter.operation.as_ref());
     conditions.add("VERSIONNAME = ?", filter.version.as_ref());
-    conditions.add(&format!("(PUBNODE = ? OR {} = ?)", table.target), filter.node.as_ref());
+    conditions.add(
+        &format!("(PUBNODE = ? OR {} = ?)", table.target),
+        filter.node.as_ref(),
+    );
     conditions.add("QUEUENAME = ?", filter.queue.as_ref());
     conditions.add("CREATEDTTM >= ?", filter.since);
     conditions.add("CREATEDTTM < ?", filter.until);
-    let sql = table.select(filter.archived, &conditions.paged("IBTRANSACTIONID", filter));
+    let sql = table.select(
+        filter.archived,
+        &conditions.paged("IBTRANSACTIONID", filter),
+    );
     table.items(filter.archived, database.read(&sql, &conditions.values)?)
 }
 
@@ -199,28 +301,51 @@ pub(super) fn find_in(
     archived: bool,
     id: TransactionId,
 ) -> Result<Option<Item>> {
-    let rows = database.read(&table(kind).select(archived, "WHERE IBTRANSACTIONID = ?1"), values![id])?;
+    let rows = database.read(
+        &table(kind).select(archived, "WHERE IBTRANSACTIONID = ?1"),
+        values![id],
+    )?;
     Ok(table(kind).items(archived, rows)?.pop())
 }
 
-pub(super) fn contracts_of(database: &mut dyn Database, archived: bool, instance: TransactionId) -> Result<Vec<Item>> {
+pub(super) fn contracts_of(
+    database: &mut dyn Database,
+    archived: bool,
+    instance: TransactionId,
+) -> Result<Vec<Item>> {
     let mut contracts = Vec::new();
     for table in &TABLES[1..] {
         contracts.extend(table.items(
             archived,
-            database.read(&table.select(archived, "WHERE IBPUBTRANSACTID = ?1"), values![instance])?,
+            database.read(
+                &table.select(archived, "WHERE IBPUBTRANSACTID = ?1"),
+                values![instance],
+            )?,
         )?);
     }
     contracts.sort_by_key(|contract| contract.id);
     Ok(contracts)
 }
 
-pub(super) fn segments_present(database: &mut dyn Database, archived: bool, instance: TransactionId) -> Result<u32> {
-    let sql = format!("SELECT COUNT(*) FROM {} WHERE IBTRANSACTIONID = ?1 AND DATASEQNO = 0", data_table(archived));
-    Ok(database.read_one(&sql, values![instance])?.map_or(0, |mut row| row.count()))
+pub(super) fn segments_present(
+    database: &mut dyn Database,
+    archived: bool,
+    instance: TransactionId,
+) -> Result<u32> {
+    let sql = format!(
+        "SELECT COUNT(*) FROM {} WHERE IBTRANSACTIONID = ?1 AND DATASEQNO = 0",
+        data_table(archived)
+    );
+    Ok(database
+        .read_one(&sql, values![instance])?
+        .map_or(0, |mut row| row.count()))
 }
 
-pub(super) fn header_of(database: &mut dyn Database, archived: bool, instance: TransactionId) -> Result<Header> {
+pub(super) fn header_of(
+    database: &mut dyn Database,
+    archived: bool,
+    instance: TransactionId,
+) -> Result<Header> {
     let sql = format!(
         "SELECT EXTOPERATIONNAME, EXTERNALMESSAGEID, ORIGPUBNODE, DESTPUBNODE, PUBLISHER, PUBROUTINGTRAIL, PSIGW_SEGMENTS, PSIGW_PLAN \
          FROM {} WHERE IBTRANSACTIONID = ?1",
@@ -254,8 +379,14 @@ fn segments(
         data_table(item.archived)
     );
     let mut latest = BTreeMap::new();
-    for owner in [item.instance].into_iter().chain((item.id != item.instance).then_some(item.id)) {
-        for mut row in database.read_bodies(&sql, values![owner, only.unwrap_or(0), only.unwrap_or(u32::MAX)])? {
+    for owner in [item.instance]
+        .into_iter()
+        .chain((item.id != item.instance).then_some(item.id))
+    {
+        for mut row in database.read_bodies(
+            &sql,
+            values![owner, only.unwrap_or(0), only.unwrap_or(u32::MAX)],
+        )? {
             let (number, revision) = (row.count(), row.int());
             if owner != item.instance && revision == 0 {
                 latest.clear();
@@ -273,7 +404,10 @@ fn history(database: &mut dyn Database, item: Item) -> Result<History> {
         &format!("SELECT {ERROR_COLUMNS} FROM PSIBERR WHERE IBTRANSACTIONID = ?1 ORDER BY SEQNO"),
         values![item.id],
     )?;
-    let actions = database.read(&format!("{SELECT_ACTIONS} WHERE SUBJECT = ?1 ORDER BY ACTIONID"), values![item.id])?;
+    let actions = database.read(
+        &format!("{SELECT_ACTIONS} WHERE SUBJECT = ?1 ORDER BY ACTIONID"),
+        values![item.id],
+    )?;
     Ok(History {
         item,
         errors: errors.into_iter().map(error_record).collect(),
@@ -282,5 +416,11 @@ fn history(database: &mut dyn Database, item: Item) -> Result<History> {
 }
 
 fn action_record(mut row: Row) -> ActionRecord {
-    ActionRecord { at: row.time(), by: row.text(), action: row.text(), subject: row.text(), detail: row.text() }
+    ActionRecord {
+        at: row.time(),
+        by: row.text(),
+        action: row.text(),
+        subject: row.text(),
+        detail: row.text(),
+    }
 }

@@ -133,7 +133,10 @@ impl Message {
 
     /// The instance, unless a contract has the id.
     pub fn history_of(&self, id: TransactionId) -> &History {
-        self.contracts.iter().find(|contract| contract.item.id == id).unwrap_or(&self.instance)
+        self.contracts
+            .iter()
+            .find(|contract| contract.item.id == id)
+            .unwrap_or(&self.instance)
     }
 }
 

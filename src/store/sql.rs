@@ -31,7 +31,10 @@ impl StoreError {
     }
 
     pub(super) fn of(cause: Cause, message: impl Display) -> Self {
-        Self { message: message.to_string(), cause }
+        Self {
+            message: message.to_string(),
+            cause,
+        }
     }
 
     /// The same write would fail again.
@@ -141,7 +144,11 @@ impl Row {
     }
 
     pub fn int(&mut self) -> i64 {
-        if let Some(Value::Int(number)) = self.0.next() { number } else { 0 }
+        if let Some(Value::Int(number)) = self.0.next() {
+            number
+        } else {
+            0
+        }
     }
 
     pub fn count(&mut self) -> u32 {
@@ -156,7 +163,11 @@ impl Row {
     }
 
     pub fn blob(&mut self) -> Bytes {
-        if let Some(Value::Blob(bytes)) = self.0.next() { bytes } else { Bytes::new() }
+        if let Some(Value::Blob(bytes)) = self.0.next() {
+            bytes
+        } else {
+            Bytes::new()
+        }
     }
 
     pub fn time(&mut self) -> Timestamp {
@@ -169,8 +180,11 @@ impl Row {
 
     pub fn status(&mut self) -> Result<Status> {
         let code = self.int();
-        Status::from_code(code)
-            .ok_or_else(|| StoreError::new(format!("a row has the status {code}, which psigw never writes")))
+        Status::from_code(code).ok_or_else(|| {
+            StoreError::new(format!(
+                "a row has the status {code}, which psigw never writes"
+            ))
+        })
     }
 
     pub fn kind(&mut self) -> Kind {

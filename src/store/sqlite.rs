@@ -21,7 +21,10 @@ pub(super) struct Sqlite {
 
 impl From<rusqlite::Error> for StoreError {
     fn from(error: rusqlite::Error) -> Self {
-        let is_data = matches!(error.sqlite_error_code(), Some(ErrorCode::TooBig | ErrorCode::ConstraintViolation));
+        let is_data = matches!(
+            error.sqlite_error_code(),
+            Some(ErrorCode::TooBig | ErrorCode::ConstraintViolation)
+        );
         Self::of(if is_data { Cause::Data } else { Cause::Lasting }, error)
     }
 }
@@ -34,22 +37,37 @@ impl Sqlite {
     /// Opens or creates the file as its only writer. A file that is not psigw's is left untouched.
     pub fn own(path: &Path) -> Result<Self> {
         let refuse = |cause: &dyn std::fmt::Display| {
-            StoreError::new(format!("the store {} cannot be used: {cause}", path.display()))
+            StoreError::new(format!(
+                "the store {} cannot be used: {cause}",
+                path.display()
+            ))
         };
         match path.metadata().map(|about| about.len()) {
             Err(_) => drop(private_file(path).map_err(|error| refuse(&error))?),
             #[cfg(unix)]
-            Ok(0) => drop(std::fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o600))),
+            Ok(0) => drop(std::fs::set_permissions(
+                path,
+                std::os::unix::fs::PermissionsExt::from_mode(0o600),
+            )),
             // SQLite would take so short a file for an empty database.
             Ok(1..100) => return Err(refuse(&"it is not a database. Give --store another path.")),
             Ok(_) => {}
         }
-        let mut lock_path = path.canonicalize().map_err(|error| refuse(&error))?.into_os_string();
-        let mut store = Self::over(Connection::open(&lock_path).map_err(|error| refuse(&error))?, None)?;
-        let tables =
-            store.tables_for_migration().map_err(|error| refuse(&format!("{error}. Give --store another path.")))?;
+        let mut lock_path = path
+            .canonicalize()
+            .map_err(|error| refuse(&error))?
+            .into_os_string();
+        let mut store = Self::over(
+            Connection::open(&lock_path).map_err(|error| refuse(&error))?,
+            None,
+        )?;
+        let tables = store
+            .tables_for_migration()
+            .map_err(|error| refuse(&format!("{error}. Give --store another path.")))?;
         if !tables.is_empty() && !tables.iter().any(|table| table == FORMAT_TABLE) {
-            return Err(refuse(&"it is another program's SQLite database, not psigw's. Give --store another path."));
+            return Err(refuse(
+                &"it is another program's SQLite database, not psigw's. Give --store another path.",
+            ));
         }
         lock_path.push(".lock");
         let lock = private_file(Path::new(&lock_path)).map_err(|error| refuse(&error))?;
@@ -61,13 +79,22 @@ impl Sqlite {
         let settings =
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA cache_size = -8000;
                         PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 33554432;";
-        store.connection.execute_batch(settings).map_err(|error| refuse(&error))?;
-        Ok(Self { _lock: Some(lock), ..store })
+        store
+            .connection
+            .execute_batch(settings)
+            .map_err(|error| refuse(&error))?;
+        Ok(Self {
+            _lock: Some(lock),
+            ..store
+        })
     }
 
     pub fn reader(path: &Path) -> Result<Self> {
         Self::over(
-            Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX)?,
+            Connection::open_with_flags(
+                path,
+                OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX,
+            )?,
             None,
         )
     }
@@ -75,7 +102,10 @@ impl Sqlite {
     fn over(connection: Connection, lock: Option<File>) -> Result<Self> {
         connection.busy_timeout(BUSY_TIMEOUT)?;
         connection.set_prepared_statement_cache_capacity(200);
-        Ok(Self { connection, _lock: lock })
+        Ok(Self {
+            connection,
+            _lock: lock,
+        })
     }
 }
 
@@ -128,23 +158,32 @@ impl Database for Sqlite {
     }
 
     fn write(&mut self, sql: &str, parameters: &[Value]) -> Result<()> {
-        self.connection.prepare_cached(sql)?.execute(params_from_iter(parameters))?;
+        self.connection
+            .prepare_cached(sql)?
+            .execute(params_from_iter(parameters))?;
         Ok(())
     }
 
     fn read(&mut self, sql: &str, parameters: &[Value]) -> Result<Vec<Row>> {
         let mut statement = self.connection.prepare_cached(sql)?;
-        let rows = statement.query_map(params_from_iter(parameters), |row| values_of(row).map(Row::new))?;
+        let rows = statement.query_map(params_from_iter(parameters), |row| {
+            values_of(row).map(Row::new)
+        })?;
         Ok(rows.collect::<rusqlite::Result<_>>()?)
     }
 
     fn script(&mut self, sql: &str) -> Result<()> {
-        Ok(self.connection.execute_batch(&sql.replace("/* WITHOUT ROWID */", "WITHOUT ROWID"))?)
+        Ok(self
+            .connection
+            .execute_batch(&sql.replace("/* WITHOUT ROWID */", "WITHOUT ROWID"))?)
     }
 
     fn tables_for_migration(&mut self) -> Result<Vec<String>> {
         Ok(self
-            .read("SELECT upper(name) FROM sqlite_schema WHERE type = 'table'", &[])?
+            .read(
+                "SELECT upper(name) FROM sqlite_schema WHERE type = 'table'",
+                &[],
+            )?
             .iter_mut()
             .map(Row::text)
             .collect())
@@ -155,7 +194,10 @@ impl Database for Sqlite {
     }
 
     fn lock_queue(&mut self, queue: &str, _wait: bool) -> Result<Option<i64>> {
-        let row = self.read_one("SELECT LASTSEQID FROM PSIGW_QUEUE WHERE QUEUENAME = ?1", values![queue])?;
+        let row = self.read_one(
+            "SELECT LASTSEQID FROM PSIGW_QUEUE WHERE QUEUENAME = ?1",
+            values![queue],
+        )?;
         Ok(Some(row.map_or(0, |mut row| row.int())))
     }
 }

@@ -29,7 +29,17 @@ impl Store {
         error: Option<Refusal>,
     ) -> bool {
         let mut lease = self.waiting.lease();
-        if lease.grow(request.iter().chain(&response).map(Payload::footprint).sum::<usize>() + 1024).is_err() {
+        if lease
+            .grow(
+                request
+                    .iter()
+                    .chain(&response)
+                    .map(Payload::footprint)
+                    .sum::<usize>()
+                    + 1024,
+            )
+            .is_err()
+        {
             return false;
         }
         drop(self.writer.run(Vec::new(), move |tx| {
@@ -48,8 +58,10 @@ impl Store {
                     call.status.in_tables()
                 ],
             )?;
-            for (body, part) in
-                [&request, &response].into_iter().zip(0_i64..).filter_map(|(body, part)| Some((body.as_ref()?, part)))
+            for (body, part) in [&request, &response]
+                .into_iter()
+                .zip(0_i64..)
+                .filter_map(|(body, part)| Some((body.as_ref()?, part)))
             {
                 tx.write(
                     "INSERT INTO PSIBLOGDATA VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
@@ -63,7 +75,9 @@ impl Store {
                     ],
                 )?;
             }
-            error.iter().try_for_each(|error| tx.insert_error("PSIBLOGERR", call.id, 1, error))
+            error
+                .iter()
+                .try_for_each(|error| tx.insert_error("PSIBLOGERR", call.id, 1, error))
         }));
         true
     }
@@ -71,30 +85,42 @@ impl Store {
     pub async fn calls(&self, filter: Filter) -> Result<Vec<LoggedCall>> {
         let read = move |database: &mut dyn Database| {
             let mut conditions = Conditions::default();
-            conditions.add("STATUSSTRING = ?", filter.statuses.first().map(|status| status.in_tables()));
+            conditions.add(
+                "STATUSSTRING = ?",
+                filter.statuses.first().map(|status| status.in_tables()),
+            );
             conditions.add("IB_OPERATIONNAME = ?", filter.operation.as_ref());
             conditions.add("VERSIONNAME = ?", filter.version.as_ref());
             conditions.add("(PUBNODE = ? OR DESTPUBNODE = ?)", filter.node.as_ref());
             conditions.add("PUBLISHTIMESTAMP >= ?", filter.since);
             conditions.add("PUBLISHTIMESTAMP < ?", filter.until);
             let sql = format!("{SELECT} {}", conditions.paged("GUID", &filter));
-            database.read(&sql, &conditions.values)?.into_iter().map(logged_call).collect()
+            database
+                .read(&sql, &conditions.values)?
+                .into_iter()
+                .map(logged_call)
+                .collect()
         };
         self.read(&self.monitor, read).await
     }
 
     pub async fn call(&self, id: TransactionId) -> Result<Option<CallDetail>> {
         let read = move |database: &mut dyn Database| {
-            let Some(row) = database.read_one(&format!("{SELECT} WHERE GUID = ?1"), values![id])? else {
+            let Some(row) = database.read_one(&format!("{SELECT} WHERE GUID = ?1"), values![id])?
+            else {
                 return Ok(None);
             };
             let mut part = |part: i64| {
                 let sql = "SELECT UNCOMPDATALEN, PSIGW_CONTENTTYPE, PSIGW_CHARSET, PUBDATALONG FROM PSIBLOGDATA WHERE GUID = ?1 AND PSIGW_PART = ?2";
-                database.read_bodies(sql, values![id, part]).map(|mut rows| rows.first_mut().map(payload))
+                database
+                    .read_bodies(sql, values![id, part])
+                    .map(|mut rows| rows.first_mut().map(payload))
             };
             let (request, response) = (part(0)?, part(1)?);
-            let errors =
-                database.read(&format!("SELECT {ERROR_COLUMNS} FROM PSIBLOGERR WHERE GUID = ?1"), values![id])?;
+            let errors = database.read(
+                &format!("SELECT {ERROR_COLUMNS} FROM PSIBLOGERR WHERE GUID = ?1"),
+                values![id],
+            )?;
             Ok(Some(CallDetail {
                 call: logged_call(row)?,
                 request,
@@ -110,7 +136,12 @@ impl Store {
         let mut purged = 0;
         loop {
             let batch = self
-                .calls(Filter { until: Some(before), oldest_first: true, limit: PURGED_AT_ONCE, ..Filter::default() })
+                .calls(Filter {
+                    until: Some(before),
+                    oldest_first: true,
+                    limit: PURGED_AT_ONCE,
+                    ..Filter::default()
+                })
                 .await?;
             if batch.is_empty() {
                 return Ok(purged);
@@ -122,9 +153,14 @@ impl Store {
                 ("PSIBLOGERR", "GUID"),
                 ("PSIBERRP", "IBTRANSACTIONID"),
             ];
-            let statements = tables.map(|(table, id)| format!("DELETE FROM {table} WHERE {id} = ?1"));
+            let statements =
+                tables.map(|(table, id)| format!("DELETE FROM {table} WHERE {id} = ?1"));
             let job = self.writer.run(Vec::new(), move |tx| {
-                batch.iter().try_for_each(|call| statements.iter().try_for_each(|sql| tx.write(sql, values![call.id])))
+                batch.iter().try_for_each(|call| {
+                    statements
+                        .iter()
+                        .try_for_each(|sql| tx.write(sql, values![call.id]))
+                })
             });
             job.await?;
         }
@@ -147,5 +183,9 @@ fn logged_call(mut row: Row) -> Result<LoggedCall> {
 
 fn status_in_tables(text: &str) -> Result<Status> {
     let status = Status::ALL.iter().find(|status| status.in_tables() == text);
-    status.copied().ok_or_else(|| StoreError::new(format!("a call has the status {text}, which psigw never writes")))
+    status.copied().ok_or_else(|| {
+        StoreError::new(format!(
+            "a call has the status {text}, which psigw never writes"
+        ))
+    })
 }

@@ -55,7 +55,11 @@ pub(super) fn table(kind: Kind) -> &'static Table {
 }
 
 pub(super) fn data_table(archived: bool) -> &'static str {
-    if archived { "PSAPMSGARCHPD" } else { "PSAPMSGPUBDATA" }
+    if archived {
+        "PSAPMSGARCHPD"
+    } else {
+        "PSAPMSGPUBDATA"
+    }
 }
 
 /// The statements of the hot paths, formatted once.
@@ -73,7 +77,13 @@ impl Table {
 
     /// Selects what [`Self::items`] reads.
     pub fn select(&self, archived: bool, rest: &str) -> String {
-        let Self { status, target, instance, routing, .. } = self;
+        let Self {
+            status,
+            target,
+            instance,
+            routing,
+            ..
+        } = self;
         format!(
             "SELECT IBTRANSACTIONID, {instance}, IB_OPERATIONNAME, VERSIONNAME, PUBNODE, {target}, {routing}, QUEUENAME, SUBQUEUE, \
              QUEUESEQID, {status}, RETRYCOUNT, CREATEDTTM, LASTUPDDTTM, MACHINENAME, PSIGW_LANE FROM {} {rest}",
@@ -108,12 +118,18 @@ impl Table {
     }
 
     pub fn statements(&self) -> &'static Statements {
-        static ALL: LazyLock<[Statements; 3]> = LazyLock::new(|| TABLES.map(|table| table.format_statements()));
+        static ALL: LazyLock<[Statements; 3]> =
+            LazyLock::new(|| TABLES.map(|table| table.format_statements()));
         &ALL[self.kind as usize]
     }
 
     fn format_statements(&self) -> Statements {
-        let Self { name, status, target, .. } = self;
+        let Self {
+            name,
+            status,
+            target,
+            ..
+        } = self;
         Statements {
             insert_contract: format!("INSERT INTO {name} VALUES (?1, ?2, 1, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?14, ?14, 0, ?15, ?16)"),
             set_status: format!("UPDATE {name} SET {status} = ?2, STATUSSTRING = ?3, RETRYCOUNT = ?4, LASTUPDDTTM = ?5, MACHINENAME = ?6 WHERE IBTRANSACTIONID = ?1"),
@@ -134,8 +150,15 @@ pub(super) fn payload(row: &mut Row) -> Payload {
     )
 }
 
-pub(super) const ERROR_COLUMNS: &str = "ERRORTIMESTAMP, MESSAGE_SET_NBR, MESSAGE_NBR, PSIGW_REASON, PSIGW_EXPLANATION";
+pub(super) const ERROR_COLUMNS: &str =
+    "ERRORTIMESTAMP, MESSAGE_SET_NBR, MESSAGE_NBR, PSIGW_REASON, PSIGW_EXPLANATION";
 
 pub(super) fn error_record(mut row: Row) -> ErrorRecord {
-    ErrorRecord { at: row.time(), set: row.count(), number: row.count(), reason: row.text(), explanation: row.text() }
+    ErrorRecord {
+        at: row.time(),
+        set: row.count(),
+        number: row.count(),
+        reason: row.text(),
+        explanation: row.text(),
+    }
 }

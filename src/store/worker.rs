@@ -22,8 +22,14 @@ struct Thread<Job> {
 impl<Job: Send + 'static> Thread<Job> {
     fn start(name: &str, work: impl FnOnce(mpsc::Receiver<Job>) + Send + 'static) -> Result<Self> {
         let (jobs, received) = mpsc::channel();
-        let thread = std::thread::Builder::new().name(name.into()).spawn(|| work(received)).map_err(StoreError::new)?;
-        Ok(Self { jobs: Some(jobs), thread: Some(thread) })
+        let thread = std::thread::Builder::new()
+            .name(name.into())
+            .spawn(|| work(received))
+            .map_err(StoreError::new)?;
+        Ok(Self {
+            jobs: Some(jobs),
+            thread: Some(thread),
+        })
     }
 
     /// If the thread is gone, the job is dropped, which its caller sees as an error.
@@ -40,7 +46,9 @@ impl<Job> Drop for Thread<Job> {
 }
 
 async fn answer<T>(receiver: oneshot::Receiver<Result<T>>) -> Result<T> {
-    receiver.await.unwrap_or_else(|_| Err(StoreError::new("the store has stopped")))
+    receiver
+        .await
+        .unwrap_or_else(|_| Err(StoreError::new("the store has stopped")))
 }
 
 /// Runs `transaction`, and again after an error that passes.
@@ -64,7 +72,9 @@ pub(super) struct Reader(Thread<Query>);
 impl Reader {
     pub fn start(mut database: Box<dyn Database>) -> Result<Self> {
         Thread::<Query>::start("psigw-reader", move |queries| {
-            queries.into_iter().for_each(|query| query(database.as_mut()))
+            queries
+                .into_iter()
+                .for_each(|query| query(database.as_mut()))
         })
         .map(Self)
     }
@@ -127,7 +137,10 @@ impl Writer {
             while let Ok(first) = jobs.recv() {
                 settle(
                     database.as_mut(),
-                    [first].into_iter().chain(jobs.try_iter().take(LARGEST_BATCH)).collect(),
+                    [first]
+                        .into_iter()
+                        .chain(jobs.try_iter().take(LARGEST_BATCH))
+                        .collect(),
                     &signals,
                 );
             }
@@ -137,13 +150,22 @@ impl Writer {
 
     /// Queues `change` at once; it runs whether or not the future is polled, and perhaps more than once before it commits.
     /// `queues` are locked for it.
-    pub fn run<T, F>(&self, queues: Vec<String>, change: F) -> impl Future<Output = Result<T>> + use<T, F>
+    pub fn run<T, F>(
+        &self,
+        queues: Vec<String>,
+        change: F,
+    ) -> impl Future<Output = Result<T>> + use<T, F>
     where
         T: Send + 'static,
         F: FnMut(&mut Tx) -> Result<T> + Send + 'static,
     {
         let (caller, receiver) = oneshot::channel();
-        self.0.submit(Box::new(Pending { queues, change, result: None, caller }));
+        self.0.submit(Box::new(Pending {
+            queues,
+            change,
+            result: None,
+            caller,
+        }));
         answer(receiver)
     }
 }
@@ -162,12 +184,18 @@ fn settle(database: &mut dyn Database, mut batch: Vec<Box<dyn Job>>, signals: &S
         // Halving finds the job at fault, so that only it fails.
         Err(error) if error.is_about_the_data() && batch.len() > 1 => {
             let later = batch.split_off(batch.len() / 2);
-            return [batch, later].into_iter().for_each(|half| settle(database, half, signals));
+            return [batch, later]
+                .into_iter()
+                .for_each(|half| settle(database, half, signals));
         }
-        Err(error) if error.is_about_the_data() => tracing::error!("the store refused a write: {error}"),
+        Err(error) if error.is_about_the_data() => {
+            tracing::error!("the store refused a write: {error}")
+        }
         _ => signals.note(&committed),
     }
-    batch.into_iter().for_each(|job| job.finish(committed.clone().map(drop)));
+    batch
+        .into_iter()
+        .for_each(|job| job.finish(committed.clone().map(drop)));
 }
 
 fn commit(database: &mut dyn Database, batch: &mut [Box<dyn Job>]) -> Result<Effects> {

@@ -25,10 +25,29 @@ pub(super) struct Facts {
 }
 
 impl Call {
-    pub fn new(node: &str, operation: &str, version: &str, context: Context, body: Payload, lease: Lease) -> Self {
-        let (node, operation, version, lease) = (node.into(), operation.into(), version.into(), lease.into());
+    pub fn new(
+        node: &str,
+        operation: &str,
+        version: &str,
+        context: Context,
+        body: Payload,
+        lease: Lease,
+    ) -> Self {
+        let (node, operation, version, lease) =
+            (node.into(), operation.into(), version.into(), lease.into());
         let (text, tree, json, shortage) = Default::default();
-        Self(Arc::new(Facts { node, operation, version, context, body, text, tree, json, lease, shortage }))
+        Self(Arc::new(Facts {
+            node,
+            operation,
+            version,
+            context,
+            body,
+            text,
+            tree,
+            json,
+            lease,
+            shortage,
+        }))
     }
 
     pub fn operation(&self) -> &str {
@@ -52,8 +71,14 @@ impl Call {
         self.0.text.get_or_init(|| self.0.body.text())
     }
 
-    pub(super) fn with_tree<T>(&self, ask: impl FnOnce(&Tree) -> Result<T, String>) -> Result<T, String> {
-        let tree = self.0.tree.get_or_init(|| Tree::parse(self.text_to_parse(xml::tree_size)?).map(Mutex::new));
+    pub(super) fn with_tree<T>(
+        &self,
+        ask: impl FnOnce(&Tree) -> Result<T, String>,
+    ) -> Result<T, String> {
+        let tree = self
+            .0
+            .tree
+            .get_or_init(|| Tree::parse(self.text_to_parse(xml::tree_size)?).map(Mutex::new));
         ask(&tree.as_ref().map_err(String::clone)?.lock())
     }
 
@@ -61,14 +86,25 @@ impl Call {
     pub(super) fn json(&self, path: &str) -> Result<Option<&serde_json::Value>, String> {
         let root = self.0.json.get_or_init(|| {
             let text = self.text_to_parse(json::tree_size)?;
-            let unwrapped = text.trim_start().starts_with('<').then(|| xml::non_xml_text(text)).flatten();
+            let unwrapped = text
+                .trim_start()
+                .starts_with('<')
+                .then(|| xml::non_xml_text(text))
+                .flatten();
             serde_json::from_str(unwrapped.as_deref().unwrap_or(text))
                 .map_err(|error| format!("the body is not JSON: {error}"))
         });
-        let mut steps = path.trim_start_matches('$').split(['.', '[', ']']).filter(|step| !step.is_empty());
-        Ok(steps.try_fold(root.as_ref().map_err(String::clone)?, |value, step| {
-            value.get(step).or_else(|| value.get(step.parse::<usize>().ok()?))
-        }))
+        let mut steps = path
+            .trim_start_matches('$')
+            .split(['.', '[', ']'])
+            .filter(|step| !step.is_empty());
+        Ok(
+            steps.try_fold(root.as_ref().map_err(String::clone)?, |value, step| {
+                value
+                    .get(step)
+                    .or_else(|| value.get(step.parse::<usize>().ok()?))
+            }),
+        )
     }
 
     fn text_to_parse(&self, tree_size: fn(&str) -> usize) -> Result<&str, String> {
@@ -82,6 +118,7 @@ impl Call {
             )),
             false => self.0.lease.lock().grow(tree_size(self.text())),
         };
-        room.map(|()| self.text()).map_err(|refusal| self.0.shortage.get_or_init(|| refusal).explanation.clone())
+        room.map(|()| self.text())
+            .map_err(|refusal| self.0.shortage.get_or_init(|| refusal).explanation.clone())
     }
 }

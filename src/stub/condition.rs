@@ -16,8 +16,16 @@ pub struct Condition {
 impl Condition {
     pub fn new(when: &When) -> Result<Self, String> {
         let xpath = when.xpath.as_deref().map(XPath::new).transpose()?;
-        let state_keys = when.state.keys().map(|key| Template::plain(key)).collect::<Result<_, _>>()?;
-        Ok(Self { when: when.clone(), xpath, state_keys })
+        let state_keys = when
+            .state
+            .keys()
+            .map(|key| Template::plain(key))
+            .collect::<Result<_, _>>()?;
+        Ok(Self {
+            when: when.clone(),
+            xpath,
+            state_keys,
+        })
     }
 
     pub fn reads_body(&self) -> bool {
@@ -29,34 +37,76 @@ impl Condition {
     }
 
     /// Each condition that fails, in words. The cheap ones are tried first, and only as far as the caller reads.
-    pub fn failures<'a>(&'a self, call: &'a Call, state: &'a State) -> impl Iterator<Item = String> + 'a {
+    pub fn failures<'a>(
+        &'a self,
+        call: &'a Call,
+        state: &'a State,
+    ) -> impl Iterator<Item = String> + 'a {
         let (when, facts) = (&self.when, &call.0);
-        let fields = [("the node", &when.node, &facts.node), ("the version", &when.version, &facts.version)];
-        let fields =
-            fields.into_iter().filter_map(|(what, wanted, actual)| differs(what, wanted.as_ref()?, Some(actual)));
-        let remembered = self.state_keys.iter().zip(when.state.values()).filter_map(|(key, wanted)| {
-            let key = key.render(call, state, 0).unwrap_or_default();
-            match (wanted.as_str(), state.get(&key)) {
-                ("*", Some(_)) | ("", None) => None,
-                (_, actual) => differs(&format!("the state {key}"), wanted, actual),
-            }
-        });
-        let body =
-            when.body.iter().filter(|body| body.trim() != call.text().trim()).map(|_| "the body is another".into());
-        let json = when.json.iter().filter_map(|(path, wanted)| match call.json(path) {
-            Ok(actual) => differs(&format!("the JSON field {path}"), &scalar(wanted), actual.map(scalar).as_ref()),
-            Err(cause) => Some(cause),
-        });
-        let xpath = self.xpath.iter().zip(&when.xpath).filter_map(|(path, text)| {
-            match call.with_tree(|tree| tree.holds(path)) {
-                Ok(holds) => (!holds).then(|| format!("the XPath {text} is false{}", actual_side(call, text))),
+        let fields = [
+            ("the node", &when.node, &facts.node),
+            ("the version", &when.version, &facts.version),
+        ];
+        let fields = fields
+            .into_iter()
+            .filter_map(|(what, wanted, actual)| differs(what, wanted.as_ref()?, Some(actual)));
+        let remembered =
+            self.state_keys
+                .iter()
+                .zip(when.state.values())
+                .filter_map(|(key, wanted)| {
+                    let key = key.render(call, state, 0).unwrap_or_default();
+                    match (wanted.as_str(), state.get(&key)) {
+                        ("*", Some(_)) | ("", None) => None,
+                        (_, actual) => differs(&format!("the state {key}"), wanted, actual),
+                    }
+                });
+        let body = when
+            .body
+            .iter()
+            .filter(|body| body.trim() != call.text().trim())
+            .map(|_| "the body is another".into());
+        let json = when
+            .json
+            .iter()
+            .filter_map(|(path, wanted)| match call.json(path) {
+                Ok(actual) => differs(
+                    &format!("the JSON field {path}"),
+                    &scalar(wanted),
+                    actual.map(scalar).as_ref(),
+                ),
                 Err(cause) => Some(cause),
-            }
-        });
+            });
+        let xpath = self
+            .xpath
+            .iter()
+            .zip(&when.xpath)
+            .filter_map(
+                |(path, text)| match call.with_tree(|tree| tree.holds(path)) {
+                    Ok(holds) => (!holds)
+                        .then(|| format!("the XPath {text} is false{}", actual_side(call, text))),
+                    Err(cause) => Some(cause),
+                },
+            );
         fields
-            .chain(unmet("the header", &when.headers, &facts.context.headers, str::eq_ignore_ascii_case))
-            .chain(unmet("the variable", &when.path, &facts.context.variables, str::eq))
-            .chain(unmet("the query parameter", &when.query, &facts.context.query, str::eq))
+            .chain(unmet(
+                "the header",
+                &when.headers,
+                &facts.context.headers,
+                str::eq_ignore_ascii_case,
+            ))
+            .chain(unmet(
+                "the variable",
+                &when.path,
+                &facts.context.variables,
+                str::eq,
+            ))
+            .chain(unmet(
+                "the query parameter",
+                &when.query,
+                &facts.context.query,
+                str::eq,
+            ))
             .chain(remembered)
             .chain(body)
             .chain(json)
@@ -71,7 +121,10 @@ fn unmet<'a>(
     same_name: fn(&str, &str) -> bool,
 ) -> impl Iterator<Item = String> + 'a {
     wanted.iter().filter_map(move |(name, wanted)| {
-        let actual = given.iter().find(|(given, _)| same_name(given, name)).map(|(_, value)| value);
+        let actual = given
+            .iter()
+            .find(|(given, _)| same_name(given, name))
+            .map(|(_, value)| value);
         differs(&format!("{what} {name}"), wanted, actual)
     })
 }
@@ -79,21 +132,30 @@ fn unmet<'a>(
 fn differs(what: &str, wanted: &str, actual: Option<&String>) -> Option<String> {
     match actual {
         Some(actual) if actual == wanted => None,
-        Some(actual) => Some(format!("{what} is \"{}\", not \"{wanted}\"", clip(actual, 80))),
+        Some(actual) => Some(format!(
+            "{what} is \"{}\", not \"{wanted}\"",
+            clip(actual, 80)
+        )),
         None => Some(format!("{what} is absent, not \"{wanted}\"")),
     }
 }
 
 /// 7 and "7" compare as the same, because users write either.
 fn scalar(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+    value
+        .as_str()
+        .map_or_else(|| value.to_string(), str::to_owned)
 }
 
 /// For `path = value`, what the path does hold.
 fn actual_side(call: &Call, expression: &str) -> String {
     let shown = expression.rsplit_once('=').and_then(|(left, _)| {
         let path = XPath::new(left).ok()?;
-        let value = call.with_tree(|tree| tree.strings(&path)).ok()?.into_iter().next();
+        let value = call
+            .with_tree(|tree| tree.strings(&path))
+            .ok()?
+            .into_iter()
+            .next();
         let value = value.map_or("absent".into(), |value| format!("\"{}\"", clip(&value, 80)));
         Some(format!(" ({} is {value})", left.trim()))
     });

@@ -49,8 +49,13 @@ impl FaultSpec {
         if self.error.is_some() && self.breakage.is_some() {
             return Err("a fault has an error or a break, but not both.".into());
         }
-        if self.share.is_some_and(|share| !(0.0..=1.0).contains(&share)) {
-            return Err("share is a number from 0 to 1: write 0.1 for a tenth of the calls.".into());
+        if self
+            .share
+            .is_some_and(|share| !(0.0..=1.0).contains(&share))
+        {
+            return Err(
+                "share is a number from 0 to 1: write 0.1 for a tenth of the calls.".into(),
+            );
         }
         Ok(())
     }

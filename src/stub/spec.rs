@@ -112,8 +112,23 @@ impl StubSpec {
     }
 
     pub(super) fn step(&self) -> Step {
-        let Self { body, error, delay, status, content_type, set, .. } = self.clone();
-        Step { body, error, delay, status, content_type, set }
+        let Self {
+            body,
+            error,
+            delay,
+            status,
+            content_type,
+            set,
+            ..
+        } = self.clone();
+        Step {
+            body,
+            error,
+            delay,
+            status,
+            content_type,
+            set,
+        }
     }
 }
 
@@ -152,6 +167,10 @@ impl From<Delay> for String {
 
 impl fmt::Display for Delay {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.least == self.most { self.least.fmt(out) } else { write!(out, "{}..{}", self.least, self.most) }
+        if self.least == self.most {
+            self.least.fmt(out)
+        } else {
+            write!(out, "{}..{}", self.least, self.most)
+        }
     }
 }

@@ -13,7 +13,11 @@ const NAME: &str = "template";
 
 pub enum Template {
     Fixed(String),
-    Dynamic { environment: Box<Environment<'static>>, reads_state: bool, reads_body: bool },
+    Dynamic {
+        environment: Box<Environment<'static>>,
+        reads_state: bool,
+        reads_body: bool,
+    },
 }
 
 #[derive(Clone, Copy)]
@@ -42,7 +46,10 @@ impl Template {
     }
 
     fn new(source: &str, escape: Escape) -> Result<Self, String> {
-        if !["{{", "{%", "{#"].iter().any(|opening| source.contains(opening)) {
+        if !["{{", "{%", "{#"]
+            .iter()
+            .any(|opening| source.contains(opening))
+        {
             return Ok(Self::Fixed(source.into()));
         }
         let mut environment = Environment::new();
@@ -66,9 +73,13 @@ impl Template {
         environment.add_function("uuid", || TransactionId::generate().to_string());
         environment.add_function("now", || format!("{:.3}", jiff::Timestamp::now()));
         environment.add_function("today", || crate::catalog::today().to_string());
-        environment.add_template_owned(NAME, source.to_owned()).map_err(|error| error.to_string())?;
-        let names =
-            environment.get_template(NAME).map(|template| template.undeclared_variables(false)).unwrap_or_default();
+        environment
+            .add_template_owned(NAME, source.to_owned())
+            .map_err(|error| error.to_string())?;
+        let names = environment
+            .get_template(NAME)
+            .map(|template| template.undeclared_variables(false))
+            .unwrap_or_default();
         Ok(Self::Dynamic {
             environment: environment.into(),
             reads_state: names.contains("state"),
@@ -95,15 +106,32 @@ impl Template {
     }
 
     pub fn fixed(&self) -> Option<&str> {
-        if let Self::Fixed(text) = self { Some(text) } else { None }
+        if let Self::Fixed(text) = self {
+            Some(text)
+        } else {
+            None
+        }
     }
 
     pub fn reads_state(&self) -> bool {
-        matches!(self, Self::Dynamic { reads_state: true, .. })
+        matches!(
+            self,
+            Self::Dynamic {
+                reads_state: true,
+                ..
+            }
+        )
     }
 
     pub fn render(&self, call: &Call, state: &State, number: u64) -> Result<String, String> {
-        let Self::Dynamic { reads_state, reads_body, .. } = *self else { return self.render_values(Value::UNDEFINED) };
+        let Self::Dynamic {
+            reads_state,
+            reads_body,
+            ..
+        } = *self
+        else {
+            return self.render_values(Value::UNDEFINED);
+        };
         let facts = &call.0;
         let map = |pairs: &Pairs| Value::from_pairs(pairs.iter().rev().cloned());
         let values = context! {
@@ -134,7 +162,10 @@ fn function(call: &Call, answer: fn(&Call, &str) -> Result<Value, String>) -> Va
 /// A string as it stands between JSON quotes, and anything else as JSON.
 fn json_text(value: &Value) -> String {
     let json = serde_json::to_string(value).unwrap_or_default();
-    match json.strip_prefix('"').and_then(|json| json.strip_suffix('"')) {
+    match json
+        .strip_prefix('"')
+        .and_then(|json| json.strip_suffix('"'))
+    {
         _ if value.is_undefined() => String::new(),
         Some(inside) => inside.into(),
         None => json,

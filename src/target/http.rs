@@ -17,9 +17,23 @@ const MEMORY_POLL: std::time::Duration = std::time::Duration::from_millis(50);
 
 impl Courier {
     /// All segments go in one MIME document.
-    pub(super) async fn to_peoplesoft(&self, who: &str, endpoint: &Endpoint, parcel: &Parcel<'_>) -> Attempt {
-        let _room =
-            self.reserve(who, parcel.segments.iter().map(|segment| segment.footprint() * 3).sum(), parcel).await;
+    pub(super) async fn to_peoplesoft(
+        &self,
+        who: &str,
+        endpoint: &Endpoint,
+        parcel: &Parcel<'_>,
+    ) -> Attempt {
+        let _room = self
+            .reserve(
+                who,
+                parcel
+                    .segments
+                    .iter()
+                    .map(|segment| segment.footprint() * 3)
+                    .sum(),
+                parcel,
+            )
+            .await;
         let (credentials, bodies) = (parcel.credentials.clone(), parcel.segments.to_vec());
         let size = bodies.iter().map(Payload::footprint).sum();
         let write = move || {
@@ -31,11 +45,17 @@ impl Courier {
                 wrapper: false,
             })
         };
-        self.post(who, endpoint, parcel, pool::run_if_large(size, write).await).await
+        self.post(who, endpoint, parcel, pool::run_if_large(size, write).await)
+            .await
     }
 
     /// Each segment is a request of its own.
-    pub async fn to_endpoint(&self, who: &str, endpoint: &Endpoint, parcel: &Parcel<'_>) -> Attempt {
+    pub async fn to_endpoint(
+        &self,
+        who: &str,
+        endpoint: &Endpoint,
+        parcel: &Parcel<'_>,
+    ) -> Attempt {
         let mut answer = Payload::from_text("", None).into();
         for (segment, chunk) in parcel.numbered() {
             let mut credentials = parcel.credentials.clone();
@@ -54,8 +74,9 @@ impl Courier {
                     compress,
                     wrapper: false,
                 };
-                Some(compose(&outgoing))
-                    .filter(|(_, bytes)| bytes.is_empty() == (segment.size() == 0) || compress == Some(true))
+                Some(compose(&outgoing)).filter(|(_, bytes)| {
+                    bytes.is_empty() == (segment.size() == 0) || compress == Some(true)
+                })
             };
             let written = pool::run_if_large(size, write).await;
             let damaged = || {
@@ -66,12 +87,20 @@ impl Courier {
             };
             let (mut headers, bytes) = written.ok_or_else(damaged)?;
             headers.insert("nonrepudiation", HeaderValue::from_static("N"));
-            let cookies =
-                parcel.context.iter().flat_map(|context| &context.headers).filter(|(name, _)| name == "cookie");
-            let extra = cookies
-                .map(|(_, value)| ("cookie", value))
-                .chain(parcel.soap_action.iter().map(|action| ("soapaction", action)));
-            for (name, value) in extra.filter_map(|(name, value)| Some((name, HeaderValue::try_from(value).ok()?))) {
+            let cookies = parcel
+                .context
+                .iter()
+                .flat_map(|context| &context.headers)
+                .filter(|(name, _)| name == "cookie");
+            let extra = cookies.map(|(_, value)| ("cookie", value)).chain(
+                parcel
+                    .soap_action
+                    .iter()
+                    .map(|action| ("soapaction", action)),
+            );
+            for (name, value) in
+                extra.filter_map(|(name, value)| Some((name, HeaderValue::try_from(value).ok()?)))
+            {
                 headers.append(name, value);
             }
             answer = self.post(who, endpoint, parcel, (headers, bytes)).await?;
@@ -82,7 +111,12 @@ impl Courier {
     /// A delivery can wait its turn for memory. A synchronous call's body is charged already.
     async fn reserve(&self, who: &str, bytes: usize, parcel: &Parcel<'_>) -> Lease {
         let share = self.memory.limit() / SHARES;
-        let mut lease = self.outgoing.lock().entry(who.into()).or_insert_with(|| Budget::new(share)).lease();
+        let mut lease = self
+            .outgoing
+            .lock()
+            .entry(who.into())
+            .or_insert_with(|| Budget::new(share))
+            .lease();
         while !parcel.wants_answer && lease.grow(bytes.min(share)).is_err() {
             tokio::time::sleep(MEMORY_POLL).await;
         }
@@ -102,58 +136,109 @@ impl Courier {
         let (mut lease, mut causes) = (self.memory.lease(), Vec::new());
         for url in &endpoint.urls {
             let client = self.client(&endpoint.tls, url.scheme_str() == Some("https"));
-            let client = client.map_err(|cause| Setback::Final(Refusal::new(Reason::TargetError, cause)))?;
+            let client =
+                client.map_err(|cause| Setback::Final(Refusal::new(Reason::TargetError, cause)))?;
             let mut request = Request::new(bytes.clone());
-            (*request.method_mut(), *request.uri_mut(), *request.headers_mut()) =
-                (Method::POST, with_query(url, parcel.context), headers.clone());
+            (
+                *request.method_mut(),
+                *request.uri_mut(),
+                *request.headers_mut(),
+            ) = (
+                Method::POST,
+                with_query(url, parcel.context),
+                headers.clone(),
+            );
             self.header_case.apply(request.extensions_mut());
-            let refusal = |reason, failure: &Failure| Refusal::new(reason, format!("{who} {failure}."));
-            return match client.send(request, self.limits.wire.whole, &mut lease).await {
+            let refusal =
+                |reason, failure: &Failure| Refusal::new(reason, format!("{who} {failure}."));
+            return match client
+                .send(request, self.limits.wire.whole, &mut lease)
+                .await
+            {
                 Ok(reply) => {
-                    let (who, wants_answer, limits) = (who.to_owned(), parcel.wants_answer, self.limits);
+                    let (who, wants_answer, limits) =
+                        (who.to_owned(), parcel.wants_answer, self.limits);
                     pool::run_if_large(reply.body().len(), move || {
                         judge(&who, &reply, wants_answer, limits, &mut lease)
                     })
                     .await
                 }
                 Err(Failure::Unreachable(cause)) => {
-                    causes.push(format!("{}: {cause}", url.authority().map_or("", |authority| authority.as_str())));
+                    causes.push(format!(
+                        "{}: {cause}",
+                        url.authority().map_or("", |authority| authority.as_str())
+                    ));
                     continue;
                 }
                 Err(failure @ Failure::TimedOut(_)) => Err(Setback::Passing(
-                    refusal(Reason::TargetTimeout, &failure).with_hint("The limit is delivery.timeout.".to_owned()),
+                    refusal(Reason::TargetTimeout, &failure)
+                        .with_hint("The limit is delivery.timeout.".to_owned()),
                 )),
-                Err(failure @ Failure::TooLarge(_)) => Err(Setback::Final(refusal(Reason::TargetError, &failure))),
+                Err(failure @ Failure::TooLarge(_)) => {
+                    Err(Setback::Final(refusal(Reason::TargetError, &failure)))
+                }
                 Err(failure) => Err(Setback::Passing(refusal(Reason::TargetError, &failure))),
             };
         }
-        let refusal = Refusal::new(Reason::TargetUnreachable, format!("{who} cannot be reached."));
-        Err(Setback::Unreachable(
-            refusal.with_hint(format!("Check that it runs, and its url ({}).", causes.join("; "))),
-        ))
+        let refusal = Refusal::new(
+            Reason::TargetUnreachable,
+            format!("{who} cannot be reached."),
+        );
+        Err(Setback::Unreachable(refusal.with_hint(format!(
+            "Check that it runs, and its url ({}).",
+            causes.join("; ")
+        ))))
     }
 }
 
-fn judge(who: &str, reply: &Response<Bytes>, wants_answer: bool, limits: Limits, lease: &mut Lease) -> Attempt {
+fn judge(
+    who: &str,
+    reply: &Response<Bytes>,
+    wants_answer: bool,
+    limits: Limits,
+    lease: &mut Lease,
+) -> Attempt {
     let status = reply.status();
     let setback = |is_passing: bool, what: String| {
         let refusal = Refusal::new(Reason::TargetError, format!("{who} answered {what}"));
-        Err(if is_passing { Setback::Passing(refusal) } else { Setback::Final(refusal) })
+        Err(if is_passing {
+            Setback::Passing(refusal)
+        } else {
+            Setback::Final(refusal)
+        })
     };
     let segment = match read_reply(reply, limits) {
-        Err(rejection) if status.is_success() && !rejection.is_peoplesofts => Segment::plain(reply.body().clone()),
+        Err(rejection) if status.is_success() && !rejection.is_peoplesofts => {
+            Segment::plain(reply.body().clone())
+        }
         Err(rejection) if status.is_success() => {
-            return setback(rejection.status_code == 10, format!("with an error: {rejection}"));
+            return setback(
+                rejection.status_code == 10,
+                format!("with an error: {rejection}"),
+            );
         }
         Err(rejection) => {
-            return setback(TRY_AGAIN.contains(&status.as_u16()), format!("HTTP {}: {rejection}", status.as_u16()));
-        }
-        Ok(_) if !status.is_success() => {
-            let start = String::from_utf8_lossy(&reply.body()[..reply.body().len().min(KEPT_OF_AN_ERROR * 4)]);
-            let text = if start.trim().is_empty() { "(no text)" } else { start.trim() };
             return setback(
                 TRY_AGAIN.contains(&status.as_u16()),
-                format!("HTTP {}: {}", status.as_u16(), clip(&redact(text), KEPT_OF_AN_ERROR)),
+                format!("HTTP {}: {rejection}", status.as_u16()),
+            );
+        }
+        Ok(_) if !status.is_success() => {
+            let start = String::from_utf8_lossy(
+                &reply.body()[..reply.body().len().min(KEPT_OF_AN_ERROR * 4)],
+            );
+            let text = if start.trim().is_empty() {
+                "(no text)"
+            } else {
+                start.trim()
+            };
+            return setback(
+                TRY_AGAIN.contains(&status.as_u16()),
+                format!(
+                    "HTTP {}: {}",
+                    status.as_u16(),
+                    clip(&redact(text), KEPT_OF_AN_ERROR)
+                ),
             );
         }
         Ok(segment) => segment,
@@ -163,20 +248,33 @@ fn judge(who: &str, reply: &Response<Bytes>, wants_answer: bool, limits: Limits,
     }
     match body::decode(&segment, Expect::AnyText, limits, lease, |_| Ok(())) {
         Ok(body) => Ok(body.into()),
-        Err(refusal) => setback(false, format!("with a body that cannot be read. {}", refusal.explanation)),
+        Err(refusal) => setback(
+            false,
+            format!("with a body that cannot be read. {}", refusal.explanation),
+        ),
     }
 }
 
 /// A sender adds parameters, encoded, and can change nothing else of the URL.
 fn with_query(url: &Uri, context: Option<&Context>) -> Uri {
-    let fixed: Vec<_> =
-        form_urlencoded::parse(url.query().unwrap_or_default().as_bytes()).map(|(name, _)| name).collect();
-    let given = context.into_iter().flat_map(|context| context.variables.iter().chain(&context.query));
+    let fixed: Vec<_> = form_urlencoded::parse(url.query().unwrap_or_default().as_bytes())
+        .map(|(name, _)| name)
+        .collect();
+    let given = context
+        .into_iter()
+        .flat_map(|context| context.variables.iter().chain(&context.query));
     let mut added = indexmap::IndexSet::new();
     added.extend(given.filter(|(name, _)| !fixed.iter().any(|fixed| fixed == name)));
     if added.is_empty() {
         return url.clone();
     }
-    let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(added).finish();
-    format!("{url}{}{query}", if url.query().is_some() { '&' } else { '?' }).parse().unwrap_or_else(|_| url.clone())
+    let query = form_urlencoded::Serializer::new(String::new())
+        .extend_pairs(added)
+        .finish();
+    format!(
+        "{url}{}{query}",
+        if url.query().is_some() { '&' } else { '?' }
+    )
+    .parse()
+    .unwrap_or_else(|_| url.clone())
 }

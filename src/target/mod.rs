@@ -86,8 +86,13 @@ impl Courier {
         let who = format!("The node {}", node.name);
         match &node.target {
             Some(Target::Http(endpoint)) if node.kind == NodeKind::PeopleSoft => {
-                let password = node.password.as_ref().map_or("", |password| password.reveal());
-                parcel.credentials.offer(Field::Password, password, crate::model::Source::Wrapper);
+                let password = node
+                    .password
+                    .as_ref()
+                    .map_or("", |password| password.reveal());
+                parcel
+                    .credentials
+                    .offer(Field::Password, password, crate::model::Source::Wrapper);
                 self.to_peoplesoft(&who, endpoint, &parcel).await
             }
             Some(Target::Http(endpoint)) => self.to_endpoint(&who, endpoint, &parcel).await,

@@ -16,23 +16,45 @@ fn every_declared_character_set_and_container_gives_the_same_text() {
         (declared, packed(&wrapper).into()),
         ("", format!("\u{FEFF}{TEXT}").into()),
         ("Content-Type: text/xml; charset=ISO-8859-1", utf16(TEXT)),
-        ("Content-Type: text/xml; Charset=\"iso-8859-1\"", latin.into()),
-        ("", [b"<?xml version='1.0' encoding='windows-1252'?>", latin.as_slice()].concat()),
-        ("", format!("<?xml version='1.0' encoding='utf-16'?>{TEXT}").into()),
+        (
+            "Content-Type: text/xml; Charset=\"iso-8859-1\"",
+            latin.into(),
+        ),
+        (
+            "",
+            [
+                b"<?xml version='1.0' encoding='windows-1252'?>",
+                latin.as_slice(),
+            ]
+            .concat(),
+        ),
+        (
+            "",
+            format!("<?xml version='1.0' encoding='utf-16'?>{TEXT}").into(),
+        ),
         ("", packed(TEXT).into()),
         ("", packed(utf16(TEXT)).into()),
         ("", base64(&gzip(TEXT)).into()),
         ("", base64(&zip_of(&["a.xml"], TEXT)).into()),
-        (declared, base64(&miniz_oxide::deflate::compress_to_vec(TEXT.as_bytes(), 6)).into()),
+        (
+            declared,
+            base64(&miniz_oxide::deflate::compress_to_vec(TEXT.as_bytes(), 6)).into(),
+        ),
         ("Content-Encoding: gzip", gzip(TEXT)),
-        ("Content-Encoding: gzip", [gzip("<a>Mu"), gzip("ñoz</a>")].concat()),
+        (
+            "Content-Encoding: gzip",
+            [gzip("<a>Mu"), gzip("ñoz</a>")].concat(),
+        ),
         ("Content-Encoding: gzip", gzip(&wrapper)),
         ("", utf16(&wrapper)),
     ];
     for (index, (headers, body)) in cases.into_iter().enumerate() {
         gateway.post(&format!("{PAY} | {headers}"), body).accepted();
         assert_eq!(
-            gateway.last()["body"].as_str().unwrap().replace("<?xml version='1.0' encoding='UTF-8'?>", ""),
+            gateway.last()["body"]
+                .as_str()
+                .unwrap()
+                .replace("<?xml version='1.0' encoding='UTF-8'?>", ""),
             TEXT,
             "case {index}"
         );
@@ -53,40 +75,84 @@ fn a_bad_body_is_refused_with_its_cause() {
     let mut wrong_checksum = miniz_oxide::deflate::compress_to_vec_zlib(TEXT.as_bytes(), 6);
     *wrong_checksum.last_mut().unwrap() ^= 1;
     let cases: [(&str, Vec<u8>, &str, &str); 11] = [
-        ("", b"<a>Mu\xF1oz</a>".into(), "not-text", "not valid UTF-8 at byte 6"),
+        (
+            "",
+            b"<a>Mu\xF1oz</a>".into(),
+            "not-text",
+            "not valid UTF-8 at byte 6",
+        ),
         ("", b"<a>\0</a>".into(), "not-text", "NUL at byte 4"),
-        ("", packed(b"\x89PNG\xFF").into(), "not-text", "not valid UTF-8"),
-        ("Content-Type: text/xml; charset=klingon", TEXT.into(), "not-text", "klingon"),
-        ("", base64(&wrong_checksum).into(), "bad-compression", "does not unzip"),
+        (
+            "",
+            packed(b"\x89PNG\xFF").into(),
+            "not-text",
+            "not valid UTF-8",
+        ),
+        (
+            "Content-Type: text/xml; charset=klingon",
+            TEXT.into(),
+            "not-text",
+            "klingon",
+        ),
+        (
+            "",
+            base64(&wrong_checksum).into(),
+            "bad-compression",
+            "does not unzip",
+        ),
         ("", packed(TEXT)[..16].into(), "bad-compression", "cut off"),
-        ("", base64(&zip_of(&["a", "b"], TEXT)).into(), "bad-compression", "2 files"),
-        ("Content-Encoding: base64(deflate)", TEXT.into(), "bad-compression", "not BASE64"),
+        (
+            "",
+            base64(&zip_of(&["a", "b"], TEXT)).into(),
+            "bad-compression",
+            "2 files",
+        ),
+        (
+            "Content-Encoding: base64(deflate)",
+            TEXT.into(),
+            "bad-compression",
+            "not BASE64",
+        ),
         ("", "<a>\n<b></a>".into(), "bad-xml", "line 2"),
         ("", "id,name".into(), "bad-xml", "PsNonXml"),
         (
             "",
-            "<!DOCTYPE IBRequest [<!ENTITY e SYSTEM 'file:///none'>]><IBRequest>&e;</IBRequest>".into(),
+            "<!DOCTYPE IBRequest [<!ENTITY e SYSTEM 'file:///none'>]><IBRequest>&e;</IBRequest>"
+                .into(),
             "bad-envelope",
             "DOCTYPE",
         ),
     ];
     for (headers, body, reason, cause) in cases {
-        assert_has(&gateway.post(&format!("{PAY} | {headers}"), body).refused(reason), &[cause]);
+        assert_has(
+            &gateway
+                .post(&format!("{PAY} | {headers}"), body)
+                .refused(reason),
+            &[cause],
+        );
     }
     assert_has(
         &gateway.post(PAY, "<a>&</a>").text(),
-        &["<MessageSet>159</MessageSet><MessageID>5</MessageID>", "XML parser error at line 1, column"],
+        &[
+            "<MessageSet>159</MessageSet><MessageID>5</MessageID>",
+            "XML parser error at line 1, column",
+        ],
     );
     // The sender is known first, and only then is anything inflated.
     gateway
-        .post("From: NOBODY | OperationName: PERSON | Content-Encoding: gzip", &gzip(TEXT.repeat(9000))[..200])
+        .post(
+            "From: NOBODY | OperationName: PERSON | Content-Encoding: gzip",
+            &gzip(TEXT.repeat(9000))[..200],
+        )
         .refused("unknown-node");
 }
 
 #[test]
 fn seeded_mutations_of_every_envelope_get_a_well_formed_reply() {
-    let document =
-        mime("<MessageName>PERSON_SYNC</MessageName><From><RequestingNode>PAYROLL</RequestingNode></From>", &["<a/>"]);
+    let document = mime(
+        "<MessageName>PERSON_SYNC</MessageName><From><RequestingNode>PAYROLL</RequestingNode></From>",
+        &["<a/>"],
+    );
     let seeds = [
         "\0\nFrom=PAYROLL\ntext/xml; charset=utf-8\n<IBRequest><MessageName>PERSON_SYNC</MessageName><ContentSections><ContentSection><Data>&lt;é/></Data></ContentSection></ContentSections></IBRequest>".into(),
         format!("\u{1}\n\n\n{document}"),
@@ -108,9 +174,14 @@ fn seeded_mutations_of_every_envelope_get_a_well_formed_reply() {
             input.splice(at..(at + random.usize(..4)).min(input.len()), piece);
         }
         psigw::internals::text(&input);
-        let Some(reply) = psigw::internals::request(&input) else { continue };
+        let Some(reply) = psigw::internals::request(&input) else {
+            continue;
+        };
         let reply = std::str::from_utf8(&reply).unwrap();
-        let xml = reply.lines().find(|line| line.starts_with('<')).unwrap_or("<empty/>");
+        let xml = reply
+            .lines()
+            .find(|line| line.starts_with('<'))
+            .unwrap_or("<empty/>");
         assert!(roxmltree::Document::parse(xml).is_ok(), "{reply}");
         replies += 1;
     }
@@ -120,6 +191,11 @@ fn seeded_mutations_of_every_envelope_get_a_well_formed_reply() {
 #[test]
 fn a_plain_body_is_compressed_for_the_store() {
     let gateway = Gateway::start(&catalog(), Store::Sqlite);
-    gateway.post(PAY, psigw::internals::rowset(200_000, 1)).accepted();
-    assert_eq!(gateway.sql("SELECT UNCOMPMIMEDATALEN / LENGTH(MIMEDATALONG) > 4 FROM PSAPMSGPUBDATA"), ["1"]);
+    gateway
+        .post(PAY, psigw::internals::rowset(200_000, 1))
+        .accepted();
+    assert_eq!(
+        gateway.sql("SELECT UNCOMPMIMEDATALEN / LENGTH(MIMEDATALONG) > 4 FROM PSAPMSGPUBDATA"),
+        ["1"]
+    );
 }

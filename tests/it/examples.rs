@@ -9,38 +9,73 @@ fn read(path: &str) -> String {
 }
 
 fn shell(script: &str, folder: &std::path::Path) -> Command {
-    let path = format!("{}:{}", BINARY.trim_end_matches("/psigw"), std::env::var("PATH").unwrap());
+    let path = format!(
+        "{}:{}",
+        BINARY.trim_end_matches("/psigw"),
+        std::env::var("PATH").unwrap()
+    );
     let mut command = Command::new("bash");
-    command.args(["-euc", script]).current_dir(folder).env("PATH", path).env("no_proxy", "*");
+    command
+        .args(["-euc", script])
+        .current_dir(folder)
+        .env("PATH", path)
+        .env("no_proxy", "*");
     command
 }
 
 #[test]
 fn the_readmes_commands_work() {
     let gateway = Gateway::start(&read("examples/demo.toml"), Store::Sqlite);
-    let readme =
-        read("README.md").replace("\\\n", "").replace("127.0.0.1:8000", &format!("127.0.0.1:{}", gateway.port));
-    assert_has(&readme, &["\ncargo run --release -- serve\n", "\ncargo test\n"]);
-    let commands =
-        readme.lines().filter(|line| line.starts_with("curl ") || line.starts_with("psigw ") && line.contains(" -"));
+    let readme = read("README.md")
+        .replace("\\\n", "")
+        .replace("127.0.0.1:8000", &format!("127.0.0.1:{}", gateway.port));
+    assert_has(
+        &readme,
+        &["\ncargo run --release -- serve\n", "\ncargo test\n"],
+    );
+    let commands = readme.lines().filter(|line| {
+        line.starts_with("curl ") || line.starts_with("psigw ") && line.contains(" -")
+    });
     let outputs: Vec<_> = commands
         .map(|line| {
-            run(shell(line, gateway.folder()).env("PSIGW_ADMIN", format!("127.0.0.1:{}", gateway.admin)), b"").ok()
+            run(
+                shell(line, gateway.folder())
+                    .env("PSIGW_ADMIN", format!("127.0.0.1:{}", gateway.admin)),
+                b"",
+            )
+            .ok()
         })
         .collect();
-    assert!(outputs.len() >= 4 && outputs[0].contains(ACK), "{outputs:?}");
+    assert!(
+        outputs.len() >= 4 && outputs[0].contains(ACK),
+        "{outputs:?}"
+    );
 }
 
 #[test]
 fn the_example_senders_reach_every_connector() {
     let gateway = Gateway::start(&read("examples/demo.toml"), Store::None);
-    let output = run(&mut shell(&format!("./senders.sh {}", gateway.url()), &repository("examples")), b"").ok();
+    let output = run(
+        &mut shell(
+            &format!("./senders.sh {}", gateway.url()),
+            &repository("examples"),
+        ),
+        b"",
+    )
+    .ok();
     assert_has(
         &output,
-        &["<HOURS>120.5</HOURS></BALANCE></soapenv:Body>", "\"emplid\": \"KU0007\"", "Only the case differs"],
+        &[
+            "<HOURS>120.5</HOURS></BALANCE></soapenv:Body>",
+            "\"emplid\": \"KU0007\"",
+            "Only the case differs",
+        ],
     );
     let stats = gateway.api("/api/stats", None);
-    assert_eq!((&stats["accepted"], &stats["refused"]), (&6.into(), &serde_json::json!({ "no-transaction": 1 })));
+    assert_eq!(
+        (&stats["accepted"], &stats["refused"]),
+        (&6.into(), &serde_json::json!({ "no-transaction": 1 }))
+    );
 }
 
 #[test]
@@ -50,7 +85,12 @@ fn the_example_hub_fans_out() {
         .replace("http://127.0.0.1:9001/people", &badges.url)
         .replace("http://127.0.0.1:9002/people", &finance.url);
     let gateway = Gateway::start(&config, Store::Sqlite);
-    gateway.post("From: HR | OperationName: PERSON_SYNC.v1", "<P><EMPLID>KU7</EMPLID></P>").accepted();
+    gateway
+        .post(
+            "From: HR | OperationName: PERSON_SYNC.v1",
+            "<P><EMPLID>KU7</EMPLID></P>",
+        )
+        .accepted();
     gateway.wait_for_rows(
         "SELECT SUBNODE, SUBQUEUE, STATUSSTRING FROM PSAPMSGPUBCON ORDER BY 1",
         &["AUDIT|KU7|DONE", "BADGES|KU7|DONE", "LIBRARY|KU7|DONE"],
@@ -59,7 +99,11 @@ fn the_example_hub_fans_out() {
 
 #[test]
 fn the_walk_through_frees_messages_that_are_stuck_in_new() {
-    let output = run(&mut shell("./stuck-in-new.sh", &repository("examples")), b"").ok();
+    let output = run(
+        &mut shell("./stuck-in-new.sh", &repository("examples")),
+        b"",
+    )
+    .ok();
     assert_has(
         &output,
         &[

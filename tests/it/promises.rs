@@ -25,31 +25,66 @@ fn assert_opens_whole(gateway: &Gateway, receiver: &Receiver) {
             .find(|found| found["id"] == id)
             .unwrap();
         // Work that was in progress at the crash is freed.
-        let is_freed = found["status"] == "retry" && (item["status"] == "started" || item["status"] == "working");
+        let is_freed = found["status"] == "retry"
+            && (item["status"] == "started" || item["status"] == "working");
         assert!(found["status"] == item["status"] || is_freed, "{found}");
-        assert_eq!(gateway.api(&format!("/api/messages/{id}/body"), None)["text"], item["body"]);
+        assert_eq!(
+            gateway.api(&format!("/api/messages/{id}/body"), None)["text"],
+            item["body"]
+        );
         assert_eq!(
             [&found["errors"], &found["actions"]].map(|list| list.as_array().unwrap().len()),
             [&item["errors"], &item["actions"]].map(|count| count.as_u64().unwrap() as usize)
         );
     }
     assert_eq!(
-        expected.iter().map(|item| item["status"].as_str()).collect::<std::collections::BTreeSet<_>>().len(),
+        expected
+            .iter()
+            .map(|item| item["status"].as_str())
+            .collect::<std::collections::BTreeSet<_>>()
+            .len(),
         10
     );
-    assert_eq!(gateway.api("/api/calls", None)["calls"].as_array().unwrap().len(), 1);
+    assert_eq!(
+        gateway.api("/api/calls", None)["calls"]
+            .as_array()
+            .unwrap()
+            .len(),
+        1
+    );
     assert_books_balance(gateway);
-    gateway.post("From: SRC | OperationName: JOB.v1 | ExternalMessageID: error", "other").refused("duplicate");
+    gateway
+        .post(
+            "From: SRC | OperationName: JOB.v1 | ExternalMessageID: error",
+            "other",
+        )
+        .refused("duplicate");
     for action in ["resume domain", "resubmit --all", "release --all"] {
         gateway.monitor(action).ok();
     }
     gateway.wait_for_rows("SELECT COUNT(*) FROM PSIGW_LANE", &["0"]);
-    assert_has(&receiver.bodies().join("\n"), &["error é", "edited, after", "working", "started", "segment 1"]);
+    assert_has(
+        &receiver.bodies().join("\n"),
+        &[
+            "error é",
+            "edited, after",
+            "working",
+            "started",
+            "segment 1",
+        ],
+    );
 }
 
 fn start(store: Store, receiver: &Receiver) -> Gateway {
-    let config = String::from_utf8(fixture("psigw.toml")).unwrap().replace("http://127.0.0.1:9000/", &receiver.url);
-    Gateway::with(&config, store, &[("psigw.db", &fixture("store.sqlite"))], "exec psigw")
+    let config = String::from_utf8(fixture("psigw.toml"))
+        .unwrap()
+        .replace("http://127.0.0.1:9000/", &receiver.url);
+    Gateway::with(
+        &config,
+        store,
+        &[("psigw.db", &fixture("store.sqlite"))],
+        "exec psigw",
+    )
 }
 
 #[test]
@@ -60,19 +95,35 @@ fn format_1_opens_on_sqlite() {
 
 #[test]
 fn format_1_opens_on_postgres() {
-    let (Some(server), receiver) = (Postgres::start().map(Arc::new), Receiver::new()) else { return };
+    let (Some(server), receiver) = (Postgres::start().map(Arc::new), Receiver::new()) else {
+        return;
+    };
     server.sql(&String::from_utf8(fixture("store.postgres.sql")).unwrap());
     assert_opens_whole(&start(Store::Postgres(server), &receiver), &receiver);
 }
 
 #[test]
 fn a_sqlite_store_is_copied_whole_and_only_once() {
-    let (Some(server), receiver) = (Postgres::start().map(Arc::new), Receiver::new()) else { return };
+    let (Some(server), receiver) = (Postgres::start().map(Arc::new), Receiver::new()) else {
+        return;
+    };
     let folder = folder_with(&[("old.db", &fixture("store.sqlite"))]);
-    let copy = || psigw(folder.path(), &format!("copy-store old.db {}", server.url), "");
-    assert_has(&copy().ok(), &["PSAPMSGPUBHDR", "PSAPMSGARCHPD", "PSIBLOGDATA"]);
+    let copy = || {
+        psigw(
+            folder.path(),
+            &format!("copy-store old.db {}", server.url),
+            "",
+        )
+    };
+    assert_has(
+        &copy().ok(),
+        &["PSAPMSGPUBHDR", "PSAPMSGARCHPD", "PSIBLOGDATA"],
+    );
     assert_has(&copy().failed(), &["already holds messages"]);
-    assert_opens_whole(&start(Store::Postgres(server.clone()), &receiver), &receiver);
+    assert_opens_whole(
+        &start(Store::Postgres(server.clone()), &receiver),
+        &receiver,
+    );
 }
 
 #[test]
@@ -88,7 +139,10 @@ fn a_config_with_every_key_loads() {
     ]);
     let check = |text: String| {
         std::fs::write(folder.path().join("psigw.toml"), text).unwrap();
-        assert_has(&psigw(folder.path(), "check --config psigw.toml", "").ok(), &["is valid"]);
+        assert_has(
+            &psigw(folder.path(), "check --config psigw.toml", "").ok(),
+            &["is valid"],
+        );
     };
     // A token is given in place or by a variable, and the file has one pair commented out.
     let text = String::from_utf8(fixture("every-key.toml")).unwrap();

@@ -11,7 +11,10 @@ pub struct Writer<'d> {
 
 impl<'d> Writer<'d> {
     pub fn new(definition: &'d Definition) -> Self {
-        let mut text = format!("<?xml version=\"1.0\"?>\n<{}><FieldTypes>", definition.message);
+        let mut text = format!(
+            "<?xml version=\"1.0\"?>\n<{}><FieldTypes>",
+            definition.message
+        );
         for (record, fields) in &definition.records {
             let _ = write!(text, "<{record} class=\"R\">");
             for (field, kind) in fields {
@@ -31,7 +34,11 @@ impl<'d> Writer<'d> {
             let _ = write!(text, "<{record} class=\"R\">");
             for (index, (field, kind)) in fields.iter().enumerate() {
                 let changed = if index == 0 { " IsChanged=\"Y\"" } else { "" };
-                let _ = write!(text, "<{field}{changed}>{}</{field}>", escape(&value(field, *kind)));
+                let _ = write!(
+                    text,
+                    "<{field}{changed}>{}</{field}>",
+                    escape(&value(field, *kind))
+                );
             }
             if level > 0 {
                 let _ = write!(text, "</{record}>");
@@ -40,19 +47,35 @@ impl<'d> Writer<'d> {
         if let Some(top) = self.definition.records.keys().next() {
             let _ = write!(text, "</{top}>");
         }
-        *text +=
-            "<PSCAMA class=\"R\"><LANGUAGE_CD>ENG</LANGUAGE_CD><AUDIT_ACTN>C</AUDIT_ACTN></PSCAMA></Transaction>\n";
+        *text += "<PSCAMA class=\"R\"><LANGUAGE_CD>ENG</LANGUAGE_CD><AUDIT_ACTN>C</AUDIT_ACTN></PSCAMA></Transaction>\n";
     }
 
     /// Adds a Transaction of invented values.
     fn invented_transaction(&mut self, random: &mut fastrand::Rng) {
-        const NAMES: [&str; 10] =
-            ["Adeyemi", "Brandt", "Castaño", "D'Souza", "Eriksen", "Fujita", "García & Hijos", "Horváth", "Iyer", "李"];
+        const NAMES: [&str; 10] = [
+            "Adeyemi",
+            "Brandt",
+            "Castaño",
+            "D'Souza",
+            "Eriksen",
+            "Fujita",
+            "García & Hijos",
+            "Horváth",
+            "Iyer",
+            "李",
+        ];
         self.transaction(|field, kind| {
-            let date = format!("20{:02}-{:02}-{:02}", random.u8(..27), random.u8(1..=12), random.u8(1..=28));
+            let date = format!(
+                "20{:02}-{:02}-{:02}",
+                random.u8(..27),
+                random.u8(1..=12),
+                random.u8(1..=28)
+            );
             let time = format!("{:02}:{:02}:00", random.u8(..24), random.u8(..60));
             match kind {
-                FieldType::Char if field.contains("NAME") => NAMES[random.usize(..NAMES.len())].into(),
+                FieldType::Char if field.contains("NAME") => {
+                    NAMES[random.usize(..NAMES.len())].into()
+                }
                 FieldType::Char => format!("K{}{:05}", random.uppercase(), random.u32(..100_000)),
                 FieldType::Number => format!("{}.{:02}", random.u32(..100_000), random.u8(..100)),
                 FieldType::Date => date,
@@ -78,9 +101,22 @@ impl Definition {
             ("DEPTID", FieldType::Char),
             ("COMPRATE", FieldType::Number),
         ];
-        let job = fields.into_iter().map(|(name, kind)| (name.to_owned(), kind)).collect();
-        let sample = Self { message: message.into(), records: [("JOB".to_owned(), job)].into() };
-        if sample.check_names().is_ok() { sample } else { Self { message: "MESSAGE".into(), ..sample } }
+        let job = fields
+            .into_iter()
+            .map(|(name, kind)| (name.to_owned(), kind))
+            .collect();
+        let sample = Self {
+            message: message.into(),
+            records: [("JOB".to_owned(), job)].into(),
+        };
+        if sample.check_names().is_ok() {
+            sample
+        } else {
+            Self {
+                message: "MESSAGE".into(),
+                ..sample
+            }
+        }
     }
 
     /// A message of `rows` Transactions.

@@ -12,10 +12,18 @@ const ROOMY: usize = 300;
 const DEEPEST: usize = 40;
 
 pub(super) fn generate(schema: &Schema) -> String {
-    let trees: Vec<_> =
-        schema.set.documents.iter().filter_map(|document| Document::parse(&document.text).ok()).collect();
+    let trees: Vec<_> = schema
+        .set
+        .documents
+        .iter()
+        .filter_map(|document| Document::parse(&document.text).ok())
+        .collect();
     let index = Index(trees.iter().map(Document::root_element).collect());
-    let mut generator = Generator { index: &index, open: Vec::new(), written: 0 };
+    let mut generator = Generator {
+        index: &index,
+        open: Vec::new(),
+        written: 0,
+    };
     let mut text = String::new();
     if let Some(root) = index.named("element", &schema.namespace, &schema.element) {
         generator.element(root, "", &mut text);
@@ -29,8 +37,9 @@ pub(super) struct Index<'a>(Vec<Node<'a, 'a>>);
 impl<'a> Index<'a> {
     fn named(&self, kind: &str, namespace: &str, name: &str) -> Option<Node<'a, 'a>> {
         let candidates = self.0.iter().flat_map(|root| children(*root));
-        let matching =
-            candidates.filter(|node| node.tag_name().name().ends_with(kind) && node.attribute("name") == Some(name));
+        let matching = candidates.filter(|node| {
+            node.tag_name().name().ends_with(kind) && node.attribute("name") == Some(name)
+        });
         matching.min_by_key(|node| target_namespace(*node) != namespace)
     }
 
@@ -44,44 +53,79 @@ impl<'a> Index<'a> {
             self.follow(*node, "substitutionGroup", "element").or(base)
         };
         let descends = |node: &Node<'a, 'a>| {
-            std::iter::successors(Some(*node), parent_of).take(DEEPEST).any(|ancestor| ancestor == definition)
+            std::iter::successors(Some(*node), parent_of)
+                .take(DEEPEST)
+                .any(|ancestor| ancestor == definition)
         };
-        let heir = || self.0.iter().flat_map(|root| children(*root)).find(|node| !is_abstract(node) && descends(node));
-        if is_abstract(&definition) { heir().unwrap_or(definition) } else { definition }
+        let heir = || {
+            self.0
+                .iter()
+                .flat_map(|root| children(*root))
+                .find(|node| !is_abstract(node) && descends(node))
+        };
+        if is_abstract(&definition) {
+            heir().unwrap_or(definition)
+        } else {
+            definition
+        }
     }
 
     /// An included schema with no namespace of its own takes the including one's.
     fn namespace(&self, node: Node<'a, 'a>) -> &'a str {
         let includes = |root: &&Node| children(**root).any(|link| link.has_tag_name("include"));
-        let includer = self.0.iter().filter(includes).find_map(|root| root.attribute("targetNamespace"));
-        Some(target_namespace(node)).filter(|own| !own.is_empty()).or(includer).unwrap_or_default()
+        let includer = self
+            .0
+            .iter()
+            .filter(includes)
+            .find_map(|root| root.attribute("targetNamespace"));
+        Some(target_namespace(node))
+            .filter(|own| !own.is_empty())
+            .or(includer)
+            .unwrap_or_default()
     }
 
     /// What the qualified name in `node`'s `attribute` refers to. `None` also for XML Schema's own types.
-    pub(super) fn follow(&self, node: Node<'a, 'a>, attribute: &str, kind: &str) -> Option<Node<'a, 'a>> {
+    pub(super) fn follow(
+        &self,
+        node: Node<'a, 'a>,
+        attribute: &str,
+        kind: &str,
+    ) -> Option<Node<'a, 'a>> {
         let (namespace, name) = qualified(node, node.attribute(attribute)?);
-        self.named(kind, namespace, name).filter(|_| namespace != XSD)
+        self.named(kind, namespace, name)
+            .filter(|_| namespace != XSD)
     }
 }
 
 pub(super) fn qualified<'a>(node: Node<'a, 'a>, name: &'a str) -> (&'a str, &'a str) {
-    let (prefix, local) = name.split_once(':').map_or((None, name), |(prefix, local)| (Some(prefix), local));
+    let (prefix, local) = name
+        .split_once(':')
+        .map_or((None, name), |(prefix, local)| (Some(prefix), local));
     (node.lookup_namespace_uri(prefix).unwrap_or_default(), local)
 }
 
 pub(super) fn children<'a>(node: Node<'a, 'a>) -> impl Iterator<Item = Node<'a, 'a>> {
-    node.children().filter(|child| child.tag_name().namespace() == Some(XSD) && !child.has_tag_name("annotation"))
+    node.children().filter(|child| {
+        child.tag_name().namespace() == Some(XSD) && !child.has_tag_name("annotation")
+    })
 }
 
 fn target_namespace<'a>(node: Node<'a, 'a>) -> &'a str {
-    node.document().root_element().attribute("targetNamespace").unwrap_or_default()
+    node.document()
+        .root_element()
+        .attribute("targetNamespace")
+        .unwrap_or_default()
 }
 
 /// The namespace of an element or attribute, given the schema's `elementFormDefault` or `attributeFormDefault`.
 fn namespace_of<'a>(index: &Index<'a>, declaration: Node<'a, 'a>, default: &str) -> &'a str {
     let schema = declaration.document().root_element();
     let form = declaration.attribute("form").or(schema.attribute(default));
-    if declaration.parent() == Some(schema) || form == Some("qualified") { index.namespace(declaration) } else { "" }
+    if declaration.parent() == Some(schema) || form == Some("qualified") {
+        index.namespace(declaration)
+    } else {
+        ""
+    }
 }
 
 struct Generator<'a> {
@@ -102,10 +146,18 @@ struct Draft<'a> {
 
 impl<'a> Generator<'a> {
     fn element(&mut self, declaration: Node<'a, 'a>, parent_namespace: &str, out: &mut String) {
-        let declaration = self.index.concrete(self.index.follow(declaration, "ref", "element").unwrap_or(declaration));
-        let Some(name) = declaration.attribute("name") else { return };
-        let mut draft =
-            Draft { namespace: namespace_of(self.index, declaration, "elementFormDefault"), ..Draft::default() };
+        let declaration = self.index.concrete(
+            self.index
+                .follow(declaration, "ref", "element")
+                .unwrap_or(declaration),
+        );
+        let Some(name) = declaration.attribute("name") else {
+            return;
+        };
+        let mut draft = Draft {
+            namespace: namespace_of(self.index, declaration, "elementFormDefault"),
+            ..Draft::default()
+        };
         self.written += 1;
         let inline = children(declaration).find(|child| child.tag_name().name().ends_with("Type"));
         match self.index.follow(declaration, "type", "Type").or(inline) {
@@ -116,19 +168,30 @@ impl<'a> Generator<'a> {
                         "" => ("", String::new()),
                         namespace => ("t:", format!(" xmlns:t=\"{}\"", escape(namespace))),
                     };
-                    draft.attributes = format!(" xmlns:xsi=\"{XSD}-instance\"{declared} xsi:type=\"{prefix}{name}\"");
+                    draft.attributes = format!(
+                        " xmlns:xsi=\"{XSD}-instance\"{declared} xsi:type=\"{prefix}{name}\""
+                    );
                 }
                 self.content(concrete, &mut draft);
             }
             _ => draft.value = value::invent(self.index, declaration),
         }
-        let Draft { namespace, mut attributes, children, value } = draft;
+        let Draft {
+            namespace,
+            mut attributes,
+            children,
+            value,
+        } = draft;
         if namespace != parent_namespace {
             attributes = format!(" xmlns=\"{}\"{attributes}", escape(namespace));
         }
         let _ = match children.is_empty() {
             true => write!(out, "\n<{name}{attributes}>{}</{name}>", escape(&value)),
-            false => write!(out, "\n<{name}{attributes}>{}\n</{name}>", children.replace('\n', "\n  ")),
+            false => write!(
+                out,
+                "\n<{name}{attributes}>{}\n</{name}>",
+                children.replace('\n', "\n  ")
+            ),
         };
     }
 
@@ -141,22 +204,39 @@ impl<'a> Generator<'a> {
     }
 
     fn part(&mut self, part: Node<'a, 'a>, draft: &mut Draft<'a>) {
-        let least = part.attribute("minOccurs").and_then(|count| count.parse().ok()).unwrap_or(1_usize);
-        let leave_out = self.written > ROOMY || self.recurs(part) || part.attribute("maxOccurs") == Some("0");
-        for _ in 0..if least == 0 { usize::from(!leave_out) } else { least.min(ROOMY) } {
+        let least = part
+            .attribute("minOccurs")
+            .and_then(|count| count.parse().ok())
+            .unwrap_or(1_usize);
+        let leave_out =
+            self.written > ROOMY || self.recurs(part) || part.attribute("maxOccurs") == Some("0");
+        for _ in 0..if least == 0 {
+            usize::from(!leave_out)
+        } else {
+            least.min(ROOMY)
+        } {
             match part.tag_name().name() {
                 "element" => self.element(part, draft.namespace, &mut draft.children),
                 "any" if least > 0 => {
                     let other = part.attribute("namespace") == Some("##other");
-                    draft.children += if other { "\n<any xmlns=\"urn:example\"/>" } else { "\n<any/>" };
+                    draft.children += if other {
+                        "\n<any xmlns=\"urn:example\"/>"
+                    } else {
+                        "\n<any/>"
+                    };
                 }
                 "choice" => {
                     let choice = children(part).min_by_key(|choice| self.recurs(*choice));
-                    choice.into_iter().for_each(|choice| self.part(choice, draft));
+                    choice
+                        .into_iter()
+                        .for_each(|choice| self.part(choice, draft));
                 }
                 "attribute" => self.attribute(part, draft),
                 kind @ ("group" | "attributeGroup") => {
-                    self.index.follow(part, "ref", kind).into_iter().for_each(|group| self.content(group, draft));
+                    self.index
+                        .follow(part, "ref", kind)
+                        .into_iter()
+                        .for_each(|group| self.content(group, draft));
                 }
                 "simpleContent" => {
                     self.content(part, draft);
@@ -172,7 +252,11 @@ impl<'a> Generator<'a> {
                 "restriction" => {
                     // It restates its base's elements, and inherits its attributes.
                     self.content(part, draft);
-                    let inherited = self.index.follow(part, "base", "complexType").into_iter().flat_map(children);
+                    let inherited = self
+                        .index
+                        .follow(part, "base", "complexType")
+                        .into_iter()
+                        .flat_map(children);
                     inherited
                         .filter(|part| part.has_tag_name("attribute"))
                         .for_each(|usage| self.attribute(usage, draft));
@@ -185,15 +269,25 @@ impl<'a> Generator<'a> {
 
     fn recurs(&self, part: Node<'a, 'a>) -> bool {
         let part = self.index.follow(part, "ref", "element").unwrap_or(part);
-        let mut definitions = self.index.follow(part, "type", "Type").into_iter().chain(children(part)).chain([part]);
+        let mut definitions = self
+            .index
+            .follow(part, "type", "Type")
+            .into_iter()
+            .chain(children(part))
+            .chain([part]);
         definitions.any(|definition| self.open.contains(&definition))
     }
 
     fn attribute(&mut self, usage: Node<'a, 'a>, draft: &mut Draft<'a>) {
-        let declaration = self.index.follow(usage, "ref", "attribute").unwrap_or(usage);
-        let wanted = usage.attribute("use") == Some("required") || declaration.has_attribute("fixed");
-        let Some(name) =
-            declaration.attribute("name").filter(|name| wanted && !draft.attributes.contains(&format!(" {name}=")))
+        let declaration = self
+            .index
+            .follow(usage, "ref", "attribute")
+            .unwrap_or(usage);
+        let wanted =
+            usage.attribute("use") == Some("required") || declaration.has_attribute("fixed");
+        let Some(name) = declaration
+            .attribute("name")
+            .filter(|name| wanted && !draft.attributes.contains(&format!(" {name}=")))
         else {
             return;
         };

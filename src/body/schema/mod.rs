@@ -44,24 +44,46 @@ pub struct Schema {
 impl SchemaSet {
     pub fn compile(documents: Vec<SchemaDocument>) -> Result<Self, String> {
         // The validator reads imports only from files, and only beside the schema that it is given.
-        let folder = tempfile::tempdir().map_err(|error| format!("no temporary folder: {error}"))?;
+        let folder =
+            tempfile::tempdir().map_err(|error| format!("no temporary folder: {error}"))?;
         let mut root = format!("<schema xmlns=\"{XSD}\">");
         let mut elements = Vec::new();
-        for SchemaDocument { name, namespace, text } in &documents {
-            std::fs::write(folder.path().join(name), text).map_err(|error| format!("{name}: {error}"))?;
+        for SchemaDocument {
+            name,
+            namespace,
+            text,
+        } in &documents
+        {
+            std::fs::write(folder.path().join(name), text)
+                .map_err(|error| format!("{name}: {error}"))?;
             let (name, quoted) = (xml::escape(name), xml::escape(namespace));
             let _ = match namespace.is_empty() {
                 true => write!(root, "<include schemaLocation=\"{name}\"/>"),
-                false => write!(root, "<import namespace=\"{quoted}\" schemaLocation=\"{name}\"/>"),
+                false => write!(
+                    root,
+                    "<import namespace=\"{quoted}\" schemaLocation=\"{name}\"/>"
+                ),
             };
-            let tree = roxmltree::Document::parse(text).map_err(|error| format!("{name}: {error}"))?;
-            let top = tree.root_element().children().filter(|node| node.has_tag_name((XSD, "element")));
-            elements.extend(top.filter_map(|node| Some((namespace.clone(), node.attribute("name")?.to_owned()))));
+            let tree =
+                roxmltree::Document::parse(text).map_err(|error| format!("{name}: {error}"))?;
+            let top = tree
+                .root_element()
+                .children()
+                .filter(|node| node.has_tag_name((XSD, "element")));
+            elements.extend(
+                top.filter_map(|node| {
+                    Some((namespace.clone(), node.attribute("name")?.to_owned()))
+                }),
+            );
         }
         root += "</schema>";
         let root = uppsala::parse(&root).map_err(|error| error.to_string())?;
         let validator = XsdValidator::from_schema_with_base_path(&root, Some(folder.path()));
-        Ok(Self { documents, elements, validator: validator.map_err(|error| error.to_string())? })
+        Ok(Self {
+            documents,
+            elements,
+            validator: validator.map_err(|error| error.to_string())?,
+        })
     }
 
     /// Picks a top-level element by `name` or `{namespace}name`, or else the first.
@@ -69,13 +91,23 @@ impl SchemaSet {
         let is_wanted = |(namespace, name): &&(String, String)| {
             wanted.is_none_or(|wanted| wanted == name || wanted == format!("{{{namespace}}}{name}"))
         };
-        let (namespace, element) = self.elements.iter().find(is_wanted).cloned().ok_or_else(|| {
-            let names = || self.elements.iter().map(|(_, name)| name.as_str());
-            let wanted = wanted.unwrap_or("at all");
-            let fix = did_you_mean(wanted, names()).unwrap_or_else(|| format!("It has: {}.", list(names())));
-            format!("the schema has no top-level element {wanted}. {fix}")
-        })?;
-        Ok(Schema { set: self.clone(), namespace, element })
+        let (namespace, element) =
+            self.elements
+                .iter()
+                .find(is_wanted)
+                .cloned()
+                .ok_or_else(|| {
+                    let names = || self.elements.iter().map(|(_, name)| name.as_str());
+                    let wanted = wanted.unwrap_or("at all");
+                    let fix = did_you_mean(wanted, names())
+                        .unwrap_or_else(|| format!("It has: {}.", list(names())));
+                    format!("the schema has no top-level element {wanted}. {fix}")
+                })?;
+        Ok(Schema {
+            set: self.clone(),
+            namespace,
+            element,
+        })
     }
 }
 
@@ -84,7 +116,10 @@ impl Schema {
     pub fn check(&self, text: &str, max_depth: u32) -> Result<(), String> {
         let text = text.trim_ascii_start();
         if text.is_empty() {
-            return Err(format!("it is empty, and must be the element {}.", self.element));
+            return Err(format!(
+                "it is empty, and must be the element {}.",
+                self.element
+            ));
         }
         let mut root = None;
         xml::parse(text, max_depth, |event| {

@@ -14,7 +14,10 @@ const AFFORDABLE: usize = 500_000_000;
 /// The errors that start with this text are judged on a copy whose values went through the function.
 type Correction = (&'static str, fn(&str) -> Option<String>);
 
-const CORRECTIONS: [Correction; 2] = [("Value length", one_byte_each), ("Total digits", without_idle_zeros)];
+const CORRECTIONS: [Correction; 2] = [
+    ("Value length", one_byte_each),
+    ("Total digits", without_idle_zeros),
+];
 
 fn one_byte_each(value: &str) -> Option<String> {
     (!value.is_ascii()).then(|| value.replace(|c: char| !c.is_ascii(), "x"))
@@ -22,38 +25,73 @@ fn one_byte_each(value: &str) -> Option<String> {
 
 fn without_idle_zeros(value: &str) -> Option<String> {
     let number = value.trim().trim_start_matches(['+', '-']);
-    let short = if number.contains('.') { number.trim_matches('0') } else { number.trim_start_matches('0') };
-    (short != number && number.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.')).then(|| short.into())
+    let short = if number.contains('.') {
+        number.trim_matches('0')
+    } else {
+        number.trim_start_matches('0')
+    };
+    (short != number
+        && number
+            .bytes()
+            .all(|byte| byte.is_ascii_digit() || byte == b'.'))
+    .then(|| short.into())
 }
 
 /// The first breach in a well-formed `text`: its path, its value and the rule.
 pub(super) fn first_breach(validator: &XsdValidator, text: &str, max_depth: u32) -> Option<String> {
-    let parse = || Parser::new().with_max_depth(max_depth.saturating_add(2)).with_forbid_dtd(true).parse(text).ok();
+    let parse = || {
+        Parser::new()
+            .with_max_depth(max_depth.saturating_add(2))
+            .with_forbid_dtd(true)
+            .parse(text)
+            .ok()
+    };
     // Cut off from its text, a document has no lines to count.
     let (first, found) = first_error(validator, parse()?.into_static());
-    let placed = (first.is_some() && found * text.len() <= AFFORDABLE).then(|| first_error(validator, parse()?).0);
-    let rule = |error: &ValidationError| clip(error.message.trim_end_matches('.'), 400).into_owned();
+    let placed = (first.is_some() && found * text.len() <= AFFORDABLE)
+        .then(|| first_error(validator, parse()?).0);
+    let rule =
+        |error: &ValidationError| clip(error.message.trim_end_matches('.'), 400).into_owned();
     match placed.flatten() {
-        Some(error) => Some(format!("{}: {}.", path_and_value(&error, text, max_depth), rule(&error))),
-        None => first.map(|error| format!("{}. That is the first of about {found} errors.", rule(&error))),
+        Some(error) => Some(format!(
+            "{}: {}.",
+            path_and_value(&error, text, max_depth),
+            rule(&error)
+        )),
+        None => first.map(|error| {
+            format!(
+                "{}. That is the first of about {found} errors.",
+                rule(&error)
+            )
+        }),
     }
 }
 
 /// Also returns how many errors the validator made in all.
-fn first_error(validator: &XsdValidator, mut document: Document) -> (Option<ValidationError>, usize) {
+fn first_error(
+    validator: &XsdValidator,
+    mut document: Document,
+) -> (Option<ValidationError>, usize) {
     let mut errors = validator.validate(&document);
     let mut found = errors.len();
     for (topic, correct) in CORRECTIONS {
         let is_about = |error: &ValidationError| error.message.starts_with(topic);
         // Counting bytes can also hide an error. Counting zeros can only invent one.
-        if (topic == CORRECTIONS[0].0 || errors.iter().any(is_about)) && rewrite_values(&mut document, correct) {
+        if (topic == CORRECTIONS[0].0 || errors.iter().any(is_about))
+            && rewrite_values(&mut document, correct)
+        {
             let corrected = validator.validate(&document);
             found += corrected.len();
             errors.retain(|error| !is_about(error));
             errors.extend(corrected.into_iter().filter(is_about));
         }
     }
-    (errors.into_iter().min_by_key(|error| (error.line, error.column)), found)
+    (
+        errors
+            .into_iter()
+            .min_by_key(|error| (error.line, error.column)),
+        found,
+    )
 }
 
 /// Returns whether anything changed.
@@ -67,9 +105,10 @@ fn rewrite_values(document: &mut Document, correct: fn(&str) -> Option<String>) 
     for node in document.descendants(document.root()) {
         match document.node_kind_mut(node) {
             Some(NodeKind::Text(value) | NodeKind::CData(value)) => rewrite(value),
-            Some(NodeKind::Element(element)) => {
-                element.attributes.iter_mut().for_each(|given| rewrite(&mut given.value))
-            }
+            Some(NodeKind::Element(element)) => element
+                .attributes
+                .iter_mut()
+                .for_each(|given| rewrite(&mut given.value)),
             _ => {}
         }
     }
@@ -78,8 +117,11 @@ fn rewrite_values(document: &mut Document, correct: fn(&str) -> Option<String>) 
 
 /// The validator gives a line and a column; people want a path and a value.
 fn path_and_value(error: &ValidationError, text: &str, max_depth: u32) -> String {
-    let line_start: usize =
-        text.split_inclusive('\n').take(error.line.unwrap_or(1).saturating_sub(1)).map(str::len).sum();
+    let line_start: usize = text
+        .split_inclusive('\n')
+        .take(error.line.unwrap_or(1).saturating_sub(1))
+        .map(str::len)
+        .sum();
     let offset = line_start + error.column.unwrap_or(1).saturating_sub(1);
     let (mut path, mut value, mut reached, mut done) = (Vec::new(), String::new(), false, false);
     let _ = xml::parse(text, max_depth, |event| match event {
@@ -89,10 +131,16 @@ fn path_and_value(error: &ValidationError, text: &str, max_depth: u32) -> String
             reached = byte_end > offset;
         }
         PullEvent::EndElement { .. } if !reached => drop(path.pop()),
-        PullEvent::Text { content, .. } | PullEvent::CData { content, .. } if reached => value += &content,
+        PullEvent::Text { content, .. } | PullEvent::CData { content, .. } if reached => {
+            value += &content
+        }
         PullEvent::StartElement { .. } | PullEvent::EndElement { .. } => done = true,
         _ => {}
     });
-    let value = if value.trim().is_empty() { String::new() } else { format!(" is \"{}\"", clip(&value, 80)) };
+    let value = if value.trim().is_empty() {
+        String::new()
+    } else {
+        format!(" is \"{}\"", clip(&value, 80))
+    };
     format!("/{}{value}", path.join("/"))
 }

@@ -17,7 +17,8 @@ pub(super) const LONGEST_NAMESPACE: usize = 512;
 pub fn tree_size(text: &str) -> usize {
     const NODE: usize = 240;
     text.len() * 2
-        + memchr2_iter(b'<', b'=', text.as_bytes()).count() * (NODE + longest_namespace(text).min(LONGEST_NAMESPACE))
+        + memchr2_iter(b'<', b'=', text.as_bytes()).count()
+            * (NODE + longest_namespace(text).min(LONGEST_NAMESPACE))
 }
 
 /// Never too low. Text that only looks like a declaration counts too.
@@ -28,14 +29,21 @@ fn longest_namespace(text: &str) -> usize {
         let start = quotes.next()?;
         Some(quotes.find(|end| near[*end] == near[start])? - start - 1)
     };
-    memmem::find_iter(text.as_bytes(), "xmlns").map(|at| length_at(at).unwrap_or(usize::MAX)).max().unwrap_or(0)
+    memmem::find_iter(text.as_bytes(), "xmlns")
+        .map(|at| length_at(at).unwrap_or(usize::MAX))
+        .max()
+        .unwrap_or(0)
 }
 
 /// One such tag could take minutes or gigabytes before the parser reports it, so this comes first.
 pub(super) fn refuse_costly_tags(document: &str) -> Result<(), Fault> {
     let mut signs = 0;
     let may_be_crowded = memchr2_iter(b'<', b'=', document.as_bytes()).any(|at| {
-        signs = if document.as_bytes()[at] == b'=' { signs + 1 } else { 0 };
+        signs = if document.as_bytes()[at] == b'=' {
+            signs + 1
+        } else {
+            0
+        };
         signs > MOST_ATTRIBUTES
     });
     if !may_be_crowded && longest_namespace(document) <= LONGEST_NAMESPACE {
@@ -49,7 +57,8 @@ pub(super) fn refuse_costly_tags(document: &str) -> Result<(), Fault> {
                     if count == MOST_ATTRIBUTES {
                         return Err(Fault::TooManyAttributes);
                     } else if attribute.is_ok_and(|given| {
-                        given.key.as_namespace_binding().is_some() && given.value.len() > LONGEST_NAMESPACE
+                        given.key.as_namespace_binding().is_some()
+                            && given.value.len() > LONGEST_NAMESPACE
                     }) {
                         return Err(Fault::LongNamespace);
                     }
@@ -59,11 +68,20 @@ pub(super) fn refuse_costly_tags(document: &str) -> Result<(), Fault> {
             Ok(_) => {}
             // A tag that never ends is as costly as one that does.
             Err(_) => {
-                let rest = document.as_bytes().get(reader.error_position() as usize..).unwrap_or_default();
-                let is_crowded = ["=\"", "='"]
-                    .iter()
-                    .any(|start| memmem::find_iter(rest, start).nth(MOST_ATTRIBUTES * 16).is_some());
-                return if is_crowded { Err(Fault::TooManyAttributes) } else { Ok(()) };
+                let rest = document
+                    .as_bytes()
+                    .get(reader.error_position() as usize..)
+                    .unwrap_or_default();
+                let is_crowded = ["=\"", "='"].iter().any(|start| {
+                    memmem::find_iter(rest, start)
+                        .nth(MOST_ATTRIBUTES * 16)
+                        .is_some()
+                });
+                return if is_crowded {
+                    Err(Fault::TooManyAttributes)
+                } else {
+                    Ok(())
+                };
             }
         }
     }

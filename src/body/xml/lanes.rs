@@ -47,12 +47,16 @@ impl Baseline {
 impl Lanes for Baseline {
     #[inline(always)]
     fn marks(self, block: &Block) -> u32 {
-        Self::mask(block, |v| Self::is(v, b'<') | Self::is(v, b'&') | Self::is(v, b']') | Self::is(v, 0xEF))
+        Self::mask(block, |v| {
+            Self::is(v, b'<') | Self::is(v, b'&') | Self::is(v, b']') | Self::is(v, 0xEF)
+        })
     }
 
     #[inline(always)]
     fn controls(self, block: &Block) -> u32 {
-        Self::mask(block, |v| Self::within(v, 0, 0x1F) ^ (Self::within(v, b'\t', b'\n') | Self::is(v, b'\r')))
+        Self::mask(block, |v| {
+            Self::within(v, 0, 0x1F) ^ (Self::within(v, b'\t', b'\n') | Self::is(v, b'\r'))
+        })
     }
 
     #[inline(always)]
@@ -112,7 +116,12 @@ mod avx2 {
         /// Maps each byte to `table[its low four bits]`, or to zero from 0x80 up.
         #[inline(always)]
         fn look_up(self, table: [u8; 16], bytes: __m256i) -> __m256i {
-            unsafe { _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_loadu_si128(table.as_ptr().cast())), bytes) }
+            unsafe {
+                _mm256_shuffle_epi8(
+                    _mm256_broadcastsi128_si256(_mm_loadu_si128(table.as_ptr().cast())),
+                    bytes,
+                )
+            }
         }
 
         #[inline(always)]
@@ -137,7 +146,8 @@ mod avx2 {
         fn marks(self, block: &Block) -> u32 {
             let bytes = self.load(block);
             unsafe {
-                let ascii = _mm256_cmpeq_epi8(self.look_up(const { set_of(*b"<&]") }, bytes), bytes);
+                let ascii =
+                    _mm256_cmpeq_epi8(self.look_up(const { set_of(*b"<&]") }, bytes), bytes);
                 let lead = _mm256_cmpeq_epi8(bytes, _mm256_set1_epi8(0xEF_u8 as i8));
                 _mm256_movemask_epi8(_mm256_or_si256(ascii, lead)) as u32
             }
@@ -148,7 +158,8 @@ mod avx2 {
             let bytes = self.load(block);
             unsafe {
                 let low = _mm256_cmpeq_epi8(_mm256_min_epu8(bytes, _mm256_set1_epi8(0x1F)), bytes);
-                let allowed = _mm256_cmpeq_epi8(self.look_up(const { set_of(*b"\t\n\r") }, bytes), bytes);
+                let allowed =
+                    _mm256_cmpeq_epi8(self.look_up(const { set_of(*b"\t\n\r") }, bytes), bytes);
                 _mm256_movemask_epi8(_mm256_andnot_si256(allowed, low)) as u32
             }
         }
@@ -156,13 +167,16 @@ mod avx2 {
         #[inline(always)]
         fn name_bytes(self, block: &Block) -> u32 {
             // Bit n of an entry: with these low four bits and n as the high four, a byte is part of a name.
-            const BY_LOW: [u8; 16] =
-                [0xA8, 0xF8, 0xF8, 0xF8, 0xF8, 0xF8, 0xF8, 0xF8, 0xF8, 0xF8, 0xF0, 0x50, 0x50, 0x54, 0x54, 0x70];
+            const BY_LOW: [u8; 16] = [
+                0xA8, 0xF8, 0xF8, 0xF8, 0xF8, 0xF8, 0xF8, 0xF8, 0xF8, 0xF8, 0xF0, 0x50, 0x50, 0x54,
+                0x54, 0x70,
+            ];
             const BY_HIGH: [u8; 16] = [1, 2, 4, 8, 16, 32, 64, 128, 0, 0, 0, 0, 0, 0, 0, 0];
             let bytes = self.load(block);
             unsafe {
                 let high = _mm256_and_si256(_mm256_srli_epi16(bytes, 4), _mm256_set1_epi8(0xF));
-                let both = _mm256_and_si256(self.look_up(BY_LOW, bytes), self.look_up(BY_HIGH, high));
+                let both =
+                    _mm256_and_si256(self.look_up(BY_LOW, bytes), self.look_up(BY_HIGH, high));
                 !self.same(both, _mm256_setzero_si256())
             }
         }

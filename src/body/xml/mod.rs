@@ -28,7 +28,11 @@ pub enum Fault {
     TooManyNamespaces,
     LongNamespace,
     Doctype,
-    Malformed { line: usize, column: usize, cause: String },
+    Malformed {
+        line: usize,
+        column: usize,
+        cause: String,
+    },
 }
 
 /// Checks that `text` is one well-formed document with no DOCTYPE. White space may come first.
@@ -44,22 +48,40 @@ pub fn check_with_parser(text: &str, max_depth: u32) -> Result<(), Fault> {
 }
 
 /// Runs the conforming parser. Byte offsets in its events count from after the leading white space.
-pub fn parse<'a>(text: &'a str, max_depth: u32, mut each: impl FnMut(PullEvent<'a>)) -> Result<(), Fault> {
+pub fn parse<'a>(
+    text: &'a str,
+    max_depth: u32,
+    mut each: impl FnMut(PullEvent<'a>),
+) -> Result<(), Fault> {
     let document = text.trim_ascii_start();
     refuse_costly_tags(document)?;
-    let mut parser = PullParser::new(document).with_max_depth(max_depth.saturating_add(2)).with_forbid_dtd(true);
+    let mut parser = PullParser::new(document)
+        .with_max_depth(max_depth.saturating_add(2))
+        .with_forbid_dtd(true);
     let mut namespaces = 0;
-    while let Some(event) = parser.next_event().map_err(|error| Fault::of(error, text))? {
+    while let Some(event) = parser
+        .next_event()
+        .map_err(|error| Fault::of(error, text))?
+    {
         match event {
-            PullEvent::StartElement { depth, .. } if depth >= max_depth => return Err(Fault::TooDeep(max_depth)),
-            PullEvent::StartNamespace { .. } if namespaces == MOST_NAMESPACES => return Err(Fault::TooManyNamespaces),
+            PullEvent::StartElement { depth, .. } if depth >= max_depth => {
+                return Err(Fault::TooDeep(max_depth));
+            }
+            PullEvent::StartNamespace { .. } if namespaces == MOST_NAMESPACES => {
+                return Err(Fault::TooManyNamespaces);
+            }
             PullEvent::StartNamespace { .. } => namespaces += 1,
             PullEvent::EndNamespace => namespaces -= 1,
             PullEvent::StartElement { byte_start, .. } if has_bad_name(&event) => {
-                let (line, column) =
-                    end_of(&text[..text.floor_char_boundary(text.len() - document.len() + byte_start)]);
+                let (line, column) = end_of(
+                    &text[..text.floor_char_boundary(text.len() - document.len() + byte_start)],
+                );
                 let cause = "a name in this tag is not of the form prefix:name".into();
-                return Err(Fault::Malformed { line, column, cause });
+                return Err(Fault::Malformed {
+                    line,
+                    column,
+                    cause,
+                });
             }
             _ => {}
         }
@@ -69,23 +91,37 @@ pub fn parse<'a>(text: &'a str, max_depth: u32, mut each: impl FnMut(PullEvent<'
 }
 
 fn has_bad_name(event: &PullEvent) -> bool {
-    let PullEvent::StartElement { name, attributes, namespace_declarations, .. } = event else { return false };
-    let own =
-        std::iter::once(name).chain(attributes.iter().map(|attribute| &attribute.name)).map(|name| &name.local_name);
-    let prefixes = namespace_declarations.iter().map(|(prefix, _)| prefix).filter(|prefix| !prefix.is_empty());
+    let PullEvent::StartElement {
+        name,
+        attributes,
+        namespace_declarations,
+        ..
+    } = event
+    else {
+        return false;
+    };
+    let own = std::iter::once(name)
+        .chain(attributes.iter().map(|attribute| &attribute.name))
+        .map(|name| &name.local_name);
+    let prefixes = namespace_declarations
+        .iter()
+        .map(|(prefix, _)| prefix)
+        .filter(|prefix| !prefix.is_empty());
     name.prefix.as_deref() == Some("xmlns") || !own.chain(prefixes).all(|name| is_local_name(name))
 }
 
 /// The parser checks a name as a whole, and not the part after its prefix.
 fn is_local_name(name: &str) -> bool {
-    let cannot_start =
-        |c| matches!(c, '0'..='9' | '-' | '.' | '\u{B7}' | '\u{300}'..='\u{36F}' | '\u{203F}' | '\u{2040}');
+    let cannot_start = |c| matches!(c, '0'..='9' | '-' | '.' | '\u{B7}' | '\u{300}'..='\u{36F}' | '\u{203F}' | '\u{2040}');
     !name.is_empty() && !name.starts_with(cannot_start) && !name.as_bytes().contains(&b':')
 }
 
 /// The line and the column that follow `text`.
 fn end_of(text: &str) -> (usize, usize) {
-    (text.split('\n').count(), text.rsplit('\n').next().unwrap_or("").chars().count() + 1)
+    (
+        text.split('\n').count(),
+        text.rsplit('\n').next().unwrap_or("").chars().count() + 1,
+    )
 }
 
 impl Fault {
@@ -96,7 +132,11 @@ impl Fault {
             XmlError::Parse(error) => (error.line, error.column, error.message),
             _ => {
                 let (line, column) = end_of(text);
-                return Self::Malformed { line, column, cause: "the document ends before it is complete".into() };
+                return Self::Malformed {
+                    line,
+                    column,
+                    cause: "the document ends before it is complete".into(),
+                };
             }
         };
         if cause.contains("DOCTYPE") {
@@ -106,7 +146,11 @@ impl Fault {
         let (line, column) = (line.max(1), column.max(1));
         Self::Malformed {
             line: line + first_line - 1,
-            column: if line == 1 { column + indent - 1 } else { column },
+            column: if line == 1 {
+                column + indent - 1
+            } else {
+                column
+            },
             cause: super::redact::without_words_of_passwords(&cause, text),
         }
     }
@@ -123,7 +167,9 @@ impl Fault {
         };
         match &self {
             Self::Malformed { cause, .. } => {
-                let explanation = format!("A body for PeopleSoft must be well-formed XML, and this one {self}. {fix}");
+                let explanation = format!(
+                    "A body for PeopleSoft must be well-formed XML, and this one {self}. {fix}"
+                );
                 Refusal::new(Reason::BadXml, explanation).with_parameters([&place, cause])
             }
             Self::Doctype => Refusal::new(Reason::BadXml, format!("The body {self}."))
@@ -135,7 +181,14 @@ impl Fault {
     /// The refusal for a wrapper, such as "The SOAP envelope".
     pub fn in_envelope(self, envelope: &str) -> Refusal {
         let past_a_limit = !matches!(self, Self::Doctype | Self::Malformed { .. });
-        Refusal::new(if past_a_limit { Reason::TooLarge } else { Reason::BadEnvelope }, format!("{envelope} {self}."))
+        Refusal::new(
+            if past_a_limit {
+                Reason::TooLarge
+            } else {
+                Reason::BadEnvelope
+            },
+            format!("{envelope} {self}."),
+        )
     }
 }
 
@@ -143,16 +196,34 @@ impl Fault {
 impl std::fmt::Display for Fault {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
-            Self::TooDeep(depth) => write!(out, "nests elements deeper than {depth} (limits.xml_depth)"),
+            Self::TooDeep(depth) => {
+                write!(out, "nests elements deeper than {depth} (limits.xml_depth)")
+            }
             Self::TooManyAttributes => {
-                write!(out, "has a tag with more than the limit of {MOST_ATTRIBUTES} attributes")
+                write!(
+                    out,
+                    "has a tag with more than the limit of {MOST_ATTRIBUTES} attributes"
+                )
             }
-            Self::TooManyNamespaces => write!(out, "has more than the limit of {MOST_NAMESPACES} namespaces in scope"),
-            Self::LongNamespace => write!(out, "has a namespace longer than the limit of {LONGEST_NAMESPACE} bytes"),
+            Self::TooManyNamespaces => write!(
+                out,
+                "has more than the limit of {MOST_NAMESPACES} namespaces in scope"
+            ),
+            Self::LongNamespace => write!(
+                out,
+                "has a namespace longer than the limit of {LONGEST_NAMESPACE} bytes"
+            ),
             Self::Doctype => {
-                write!(out, "has a DOCTYPE, which is refused because it can make a parser open files. Remove it")
+                write!(
+                    out,
+                    "has a DOCTYPE, which is refused because it can make a parser open files. Remove it"
+                )
             }
-            Self::Malformed { line, column, cause } => write!(out, "breaks at line {line}, column {column}: {cause}"),
+            Self::Malformed {
+                line,
+                column,
+                cause,
+            } => write!(out, "breaks at line {line}, column {column}: {cause}"),
         }
     }
 }

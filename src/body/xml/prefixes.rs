@@ -28,8 +28,11 @@ pub(super) struct Prefixes<'a> {
 impl<'a> Prefixes<'a> {
     pub fn declare(&mut self, prefix: &'a [u8], open: &[Name]) -> Option<()> {
         self.count = self.in_scope(open).count();
-        *self.declarations.get_mut(self.count)? =
-            Declaration { prefix, depth: open.len() as u32 - 1, start: open.last()?.start };
+        *self.declarations.get_mut(self.count)? = Declaration {
+            prefix,
+            depth: open.len() as u32 - 1,
+            start: open.last()?.start,
+        };
         self.count += 1;
         // These are reserved, and have rules of their own.
         (!prefix.starts_with(b"xml")).then_some(())
@@ -37,13 +40,17 @@ impl<'a> Prefixes<'a> {
 
     #[inline(always)]
     pub fn require(&self, prefix: &[u8], open: &[Name]) -> Option<()> {
-        self.in_scope(open).any(|declaration| declaration.prefix.iter().eq(prefix)).then_some(())
+        self.in_scope(open)
+            .any(|declaration| declaration.prefix.iter().eq(prefix))
+            .then_some(())
     }
 
     #[inline(always)]
     fn in_scope(&self, open: &[Name]) -> impl Iterator<Item = &Declaration<'a>> {
-        let is_open =
-            |made: &&Declaration| open.get(made.depth as usize).is_some_and(|element| element.start == made.start);
+        let is_open = |made: &&Declaration| {
+            open.get(made.depth as usize)
+                .is_some_and(|element| element.start == made.start)
+        };
         self.declarations[..self.count].iter().take_while(is_open)
     }
 }

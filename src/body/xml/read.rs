@@ -17,20 +17,36 @@ pub struct Element<'w, 'a> {
 
 impl Element<'_, '_> {
     pub fn attribute(&self, name: &str) -> Option<&str> {
-        let found = self.attributes.iter().find(|attribute| attribute.name.local_name.eq_ignore_ascii_case(name));
+        let found = self
+            .attributes
+            .iter()
+            .find(|attribute| attribute.name.local_name.eq_ignore_ascii_case(name));
         found.map(|attribute| attribute.value.as_ref())
     }
 }
 
 /// Calls `each` as every element ends, holding only the open ones in memory.
-pub fn walk<'a>(text: &'a str, max_depth: u32, mut each: impl FnMut(Element<'_, 'a>)) -> Result<(), Fault> {
+pub fn walk<'a>(
+    text: &'a str,
+    max_depth: u32,
+    mut each: impl FnMut(Element<'_, 'a>),
+) -> Result<(), Fault> {
     let document = text.trim_ascii_start();
     let mut path: Vec<&str> = Vec::new();
     let mut open: Vec<(Cow<str>, Vec<Attribute>)> = Vec::new();
     parse(text, max_depth, |event| match event {
-        PullEvent::StartElement { name, attributes, byte_start, .. } => {
+        PullEvent::StartElement {
+            name,
+            attributes,
+            byte_start,
+            ..
+        } => {
             let start = byte_start + 1 + name.prefix.map_or(0, |prefix| prefix.len() + 1);
-            path.push(document.get(start..start + name.local_name.len()).unwrap_or_default());
+            path.push(
+                document
+                    .get(start..start + name.local_name.len())
+                    .unwrap_or_default(),
+            );
             open.push((Cow::default(), attributes));
         }
         PullEvent::Text { content, .. } | PullEvent::CData { content, .. } => {
@@ -40,7 +56,11 @@ pub fn walk<'a>(text: &'a str, max_depth: u32, mut each: impl FnMut(Element<'_, 
         }
         PullEvent::EndElement { .. } => {
             if let Some((text, attributes)) = open.pop() {
-                each(Element { path: &path, text, attributes });
+                each(Element {
+                    path: &path,
+                    text,
+                    attributes,
+                });
                 path.pop();
             }
         }
@@ -53,7 +73,9 @@ pub fn root_name(text: &str) -> Option<String> {
     let mut reader = Reader::from_str(text.trim_ascii_start());
     loop {
         match reader.read_event().ok()? {
-            Event::Start(tag) | Event::Empty(tag) => return Some(tag.local_name().into_inner().to_owned()),
+            Event::Start(tag) | Event::Empty(tag) => {
+                return Some(tag.local_name().into_inner().to_owned());
+            }
             Event::Text(text) if !text.trim().is_empty() => return None,
             Event::Eof => return None,
             _ => {}
@@ -75,10 +97,20 @@ pub fn first_values(text: &str, names: &[String]) -> Vec<String> {
             Ok(Event::Eof) | Err(_) => break,
             Ok(_) => continue,
         };
-        let wanted = names.iter().position(|name| name == tag.local_name().into_inner());
-        if let Some(value) = wanted.map(|index| &mut values[index]).filter(|value| value.is_empty()) {
-            let Ok(content) = reader.read_to_end(tag.name()) else { break };
-            let element = format!("<v>{}</v>", &text[content.start as usize..content.end as usize]);
+        let wanted = names
+            .iter()
+            .position(|name| name == tag.local_name().into_inner());
+        if let Some(value) = wanted
+            .map(|index| &mut values[index])
+            .filter(|value| value.is_empty())
+        {
+            let Ok(content) = reader.read_to_end(tag.name()) else {
+                break;
+            };
+            let element = format!(
+                "<v>{}</v>",
+                &text[content.start as usize..content.end as usize]
+            );
             let _ = walk(&element, 1, |element| element.text.trim().clone_into(value));
         }
     }
@@ -89,7 +121,9 @@ pub fn first_values(text: &str, names: &[String]) -> Vec<String> {
 pub fn non_xml_text(text: &str) -> Option<String> {
     let mut found = None;
     walk(text, 2, |element| {
-        let marked = element.attribute("PsNonXml").is_some_and(|value| value.eq_ignore_ascii_case("yes"));
+        let marked = element
+            .attribute("PsNonXml")
+            .is_some_and(|value| value.eq_ignore_ascii_case("yes"));
         if marked && element.path.last() == Some(&"data") {
             found = Some(element.text.into_owned());
         }

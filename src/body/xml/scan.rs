@@ -34,7 +34,11 @@ pub(super) fn scan<L: Lanes>(lanes: L, text: &str, max_depth: u32) -> Option<()>
     let (bytes, mut tail) = (text.as_bytes(), [b' '; 2 * WIDTH]);
     let last = bytes.len().min(WIDTH);
     tail[WIDTH - last..WIDTH].copy_from_slice(&bytes[bytes.len() - last..]);
-    let input = Input { lanes, bytes, tail: &tail };
+    let input = Input {
+        lanes,
+        bytes,
+        tail: &tail,
+    };
     let max_depth = DEEPEST.min(max_depth as usize);
     let root = after_comments(bytes, after_declaration(bytes)?)?;
     if bytes.get(root) != Some(&b'<') || !starts_name(*bytes.get(root + 1)?) {
@@ -69,7 +73,10 @@ pub(super) fn scan<L: Lanes>(lanes: L, text: &str, max_depth: u32) -> Option<()>
             } else {
                 let length = input.name_length(at + 1, block)?;
                 (depth < max_depth).then_some(())?;
-                open[depth % DEEPEST] = Name { start: at as u32 + 1, length: length as u32 };
+                open[depth % DEEPEST] = Name {
+                    start: at as u32 + 1,
+                    length: length as u32,
+                };
                 let mut name_end = at + 1 + length;
                 if *bytes.get(name_end)? == b'>' {
                     (tag_end, depth) = (name_end + 1, depth + 1);
@@ -80,7 +87,11 @@ pub(super) fn scan<L: Lanes>(lanes: L, text: &str, max_depth: u32) -> Option<()>
                     name_end += 1 + input.name_length(name_end + 1, input.block(name_end + 1))?;
                     open[depth % DEEPEST].length = (name_end - at - 1) as u32;
                 }
-                let (end, empty) = input.rest_of_start_tag(name_end, &mut prefixes, &open[..depth % DEEPEST + 1])?;
+                let (end, empty) = input.rest_of_start_tag(
+                    name_end,
+                    &mut prefixes,
+                    &open[..depth % DEEPEST + 1],
+                )?;
                 if let Some(prefix) = prefix {
                     prefixes.require(prefix, &open[..depth % DEEPEST + 1])?;
                 }
@@ -90,7 +101,10 @@ pub(super) fn scan<L: Lanes>(lanes: L, text: &str, max_depth: u32) -> Option<()>
                 root_end = Some(tag_end);
                 tag_end = usize::MAX;
                 // Only white space may follow, so no mark but the root tag's own is still to come.
-                bytes[root_end?..].iter().all(|byte| is_space(*byte)).then_some(())?;
+                bytes[root_end?..]
+                    .iter()
+                    .all(|byte| is_space(*byte))
+                    .then_some(())?;
             }
         }
     }
@@ -111,9 +125,15 @@ impl<'a, L: Lanes> Input<'a, L> {
     fn block(self, at: usize) -> &'a Block {
         #[cold]
         fn padded(tail: &[u8; 2 * WIDTH], left: usize) -> &Block {
-            tail[WIDTH - left..].first_chunk().expect("less than a block is left")
+            tail[WIDTH - left..]
+                .first_chunk()
+                .expect("less than a block is left")
         }
-        match self.bytes.get(at..at + WIDTH).and_then(|block| block.first_chunk()) {
+        match self
+            .bytes
+            .get(at..at + WIDTH)
+            .and_then(|block| block.first_chunk())
+        {
             Some(block) => block,
             None => padded(self.tail, self.bytes.len().saturating_sub(at)),
         }
@@ -124,9 +144,13 @@ impl<'a, L: Lanes> Input<'a, L> {
     fn list_marks(self, stretch: usize, marks: &mut [u16; STRETCH + 2 * WIDTH]) -> Option<usize> {
         let (mut count, mut controls) = (0, 0);
         for offset in (0..STRETCH.min(self.bytes.len() - stretch)).step_by(2 * WIDTH) {
-            let (low, high) = (self.block(stretch + offset), self.block(stretch + offset + WIDTH));
+            let (low, high) = (
+                self.block(stretch + offset),
+                self.block(stretch + offset + WIDTH),
+            );
             controls |= self.lanes.controls(low) | self.lanes.controls(high);
-            let mut mask = u64::from(self.lanes.marks(low)) | u64::from(self.lanes.marks(high)) << WIDTH;
+            let mut mask =
+                u64::from(self.lanes.marks(low)) | u64::from(self.lanes.marks(high)) << WIDTH;
             let found = mask.count_ones() as usize;
             // Writing eight at a time, needed or not, costs less than a branch on how many there are.
             for batch in marks[count..count + 2 * WIDTH].as_chunks_mut::<8>().0 {
@@ -151,7 +175,10 @@ impl<'a, L: Lanes> Input<'a, L> {
         if length < WIDTH {
             return Some(length);
         }
-        let more = self.lanes.name_bytes(self.block(at + WIDTH)).trailing_ones() as usize;
+        let more = self
+            .lanes
+            .name_bytes(self.block(at + WIDTH))
+            .trailing_ones() as usize;
         (more < WIDTH).then_some(WIDTH + more)
     }
 
@@ -162,13 +189,19 @@ impl<'a, L: Lanes> Input<'a, L> {
         let end = at + 2 + length;
         // The slash lines up with the start tag's `<`, so bit 0 says nothing.
         let same = (self.lanes.equal(block, self.block(start - 1)) | 1).trailing_ones() as usize;
-        let matches = same > length || self.bytes.get(at + 2..end)? == &self.bytes[start..start + length];
+        let matches =
+            same > length || self.bytes.get(at + 2..end)? == &self.bytes[start..start + length];
         (matches && *self.bytes.get(end)? == b'>').then_some(end + 1)
     }
 
     /// Reads attributes from `at`. Returns the tag's end, and whether it was an empty-element tag.
     #[inline(always)]
-    fn rest_of_start_tag(self, mut at: usize, prefixes: &mut Prefixes<'a>, open: &[Name]) -> Option<(usize, bool)> {
+    fn rest_of_start_tag(
+        self,
+        mut at: usize,
+        prefixes: &mut Prefixes<'a>,
+        open: &[Name],
+    ) -> Option<(usize, bool)> {
         let bytes = self.bytes;
         // Nearly every tag has no attribute, or one with no prefix.
         if *bytes.get(at)? != b' ' {
@@ -185,14 +218,20 @@ impl<'a, L: Lanes> Input<'a, L> {
         for count in 0..MOST_ATTRIBUTES {
             let next = after_space(bytes, at);
             if let Some(end) = end_of_tag(bytes, next) {
-                let mut used = seen[..count].iter().filter(|(prefix, _)| !matches!(*prefix, b"" | b"xmlns"));
-                return used.try_for_each(|(prefix, _)| prefixes.require(prefix, open)).map(|()| end);
+                let mut used = seen[..count]
+                    .iter()
+                    .filter(|(prefix, _)| !matches!(*prefix, b"" | b"xmlns"));
+                return used
+                    .try_for_each(|(prefix, _)| prefixes.require(prefix, open))
+                    .map(|()| end);
             }
             (next > at).then_some(())?;
             let (prefix, local, end) = self.attribute(next)?;
             // Two prefixes may stand for one namespace.
-            (!seen[..count].iter().any(|other| other.1 == local && other.0.is_empty() == prefix.is_empty()))
-                .then_some(())?;
+            (!seen[..count]
+                .iter()
+                .any(|other| other.1 == local && other.0.is_empty() == prefix.is_empty()))
+            .then_some(())?;
             if prefix == b"xmlns" {
                 prefixes.declare(local, open)?;
             }
@@ -213,7 +252,9 @@ impl<'a, L: Lanes> Input<'a, L> {
             name_end = start + self.name_length(start, self.block(start))?;
         }
         let value = name_end + 2;
-        let [b'=', quote @ (b'"' | b'\'')] = *self.bytes.get(name_end..value)? else { return None };
+        let [b'=', quote @ (b'"' | b'\'')] = *self.bytes.get(name_end..value)? else {
+            return None;
+        };
         let end = match self.lanes.equal(self.block(value), &[quote; WIDTH]) {
             0 => value + memchr::memchr(quote, &self.bytes[value..])?,
             found => value + found.trailing_zeros() as usize,
@@ -237,7 +278,10 @@ fn end_of_tag(bytes: &[u8], at: usize) -> Option<(usize, bool)> {
 
 /// Two of the W3C's own namespaces are reserved, and a reference could spell them.
 fn is_plain_namespace(namespace: &[u8], is_default: bool) -> bool {
-    let is_reserved = matches!(namespace, b"http://www.w3.org/XML/1998/namespace" | b"http://www.w3.org/2000/xmlns/");
+    let is_reserved = matches!(
+        namespace,
+        b"http://www.w3.org/XML/1998/namespace" | b"http://www.w3.org/2000/xmlns/"
+    );
     !is_reserved
         && !namespace.contains(&b'&')
         && namespace.len() <= LONGEST_NAMESPACE
@@ -265,7 +309,10 @@ fn is_space(byte: u8) -> bool {
 
 #[inline(always)]
 fn after_space(bytes: &[u8], at: usize) -> usize {
-    at + bytes[at..].iter().take_while(|byte| is_space(**byte)).count()
+    at + bytes[at..]
+        .iter()
+        .take_while(|byte| is_space(**byte))
+        .count()
 }
 
 /// Checks a mark other than `<`.
@@ -280,9 +327,13 @@ fn check_mark(bytes: &[u8], at: usize, quiet: bool) -> Option<()> {
 }
 
 fn is_reference(rest: &[u8]) -> bool {
-    let Some(length) = rest.iter().take(10).position(|byte| *byte == b';') else { return false };
+    let Some(length) = rest.iter().take(10).position(|byte| *byte == b';') else {
+        return false;
+    };
     let number = |digits: &[u8], radix| {
-        digits.iter().try_fold(0_u32, |sum, digit| Some(sum * radix + char::from(*digit).to_digit(radix)?))
+        digits.iter().try_fold(0_u32, |sum, digit| {
+            Some(sum * radix + char::from(*digit).to_digit(radix)?)
+        })
     };
     let code = match &rest[..length] {
         b"amp" | b"lt" | b"gt" | b"quot" | b"apos" => return true,
@@ -290,12 +341,16 @@ fn is_reference(rest: &[u8]) -> bool {
         [b'#', digits @ ..] => number(digits, 10),
         _ => None,
     };
-    matches!(code, Some(0x9 | 0xA | 0xD | 0x20..=0xD7FF | 0xE000..=0xFFFD | 0x1_0000..=0x10_FFFF))
+    matches!(
+        code,
+        Some(0x9 | 0xA | 0xD | 0x20..=0xD7FF | 0xE000..=0xFFFD | 0x1_0000..=0x10_FFFF)
+    )
 }
 
 fn after_cdata_or_comment(bytes: &[u8], at: usize) -> Option<usize> {
     if let Some(content) = bytes[at..].strip_prefix(b"<![CDATA[") {
-        let close = memchr::memchr_iter(b']', content).find(|at| content[*at..].starts_with(b"]]>"))?;
+        let close =
+            memchr::memchr_iter(b']', content).find(|at| content[*at..].starts_with(b"]]>"))?;
         return Some(bytes.len() - content.len() + close + 3);
     }
     let content = bytes[at..].strip_prefix(b"<!--")?;
@@ -314,10 +369,20 @@ fn after_comments(bytes: &[u8], at: usize) -> Option<usize> {
 /// Knows the declarations that serialisers write.
 fn after_declaration(bytes: &[u8]) -> Option<usize> {
     fn after_any<'a>(rest: &'a [u8], choices: &[&str]) -> Option<&'a [u8]> {
-        choices.iter().find_map(|choice| rest.strip_prefix(choice.as_bytes()))
+        choices
+            .iter()
+            .find_map(|choice| rest.strip_prefix(choice.as_bytes()))
     }
-    let Some(rest) = after_any(bytes, &["<?xml version=\"1.0\"", "<?xml version='1.0'"]) else { return Some(0) };
-    let encodings = [" encoding=\"UTF-8\"", " encoding=\"utf-8\"", " encoding='UTF-8'", " encoding='utf-8'", ""];
+    let Some(rest) = after_any(bytes, &["<?xml version=\"1.0\"", "<?xml version='1.0'"]) else {
+        return Some(0);
+    };
+    let encodings = [
+        " encoding=\"UTF-8\"",
+        " encoding=\"utf-8\"",
+        " encoding='UTF-8'",
+        " encoding='utf-8'",
+        "",
+    ];
     let rest = after_any(rest, &encodings)?;
     let rest = after_any(rest, &[" standalone=\"yes\"", " standalone=\"no\"", ""])?;
     after_any(rest, &["?>", " ?>"]).map(|rest| bytes.len() - rest.len())

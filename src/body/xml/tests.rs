@@ -84,27 +84,43 @@ fn mutate(random: &mut fastrand::Rng, text: &str) -> String {
 #[test]
 fn the_scanner_never_passes_what_two_conforming_parsers_refuse() {
     let mut random = fastrand::Rng::with_seed(1);
-    let rowsets =
-        [Definition::sample("PERSON").invent_sized(900, 1), Definition::sample("PERSON").invent_sized(9000, 2)];
+    let rowsets = [
+        Definition::sample("PERSON").invent_sized(900, 1),
+        Definition::sample("PERSON").invent_sized(9000, 2),
+    ];
     let (mut passed, mut refused) = (0, 0);
     for round in 0..40_000 {
-        let seed = if round % 40 == 0 { &rowsets[round / 40 % 2] } else { SEEDS[round % SEEDS.len()] };
+        let seed = if round % 40 == 0 {
+            &rowsets[round / 40 % 2]
+        } else {
+            SEEDS[round % SEEDS.len()]
+        };
         let text = mutate(&mut random, seed);
         let document = text.trim_ascii_start();
         let certain = scan::certainly_well_formed(document, 100);
-        assert_eq!(certain, scan::scan(Baseline, document, 100).is_some(), "instruction sets differ on {text:?}");
+        assert_eq!(
+            certain,
+            scan::scan(Baseline, document, 100).is_some(),
+            "instruction sets differ on {text:?}"
+        );
         assert_eq!(check(&text, 100), check_with_parser(&text, 100), "{text:?}");
         if certain {
             assert!(roxmltree::Document::parse(document).is_ok(), "{text:?}");
         }
         *(if certain { &mut passed } else { &mut refused }) += 1;
     }
-    assert!(passed > 4000 && refused > 4000, "the mutations must reach both verdicts: {passed}, {refused}");
+    assert!(
+        passed > 4000 && refused > 4000,
+        "the mutations must reach both verdicts: {passed}, {refused}"
+    );
 }
 
 #[test]
 fn the_scanner_takes_usual_messages_itself() {
-    for text in SEEDS.iter().copied().chain([Definition::sample("PERSON").invent_sized(50_000, 3).as_str()]) {
+    for text in SEEDS.iter().copied().chain([Definition::sample("PERSON")
+        .invent_sized(50_000, 3)
+        .as_str()])
+    {
         assert!(scan::certainly_well_formed(text, 100), "{text}");
     }
 }
@@ -115,8 +131,16 @@ fn every_byte_is_classified_as_stated() {
         for byte in 0..=255_u8 {
             let block = &[byte; WIDTH];
             let all_if = |wanted: bool| if wanted { u32::MAX } else { 0 };
-            assert_eq!(lanes.marks(block), all_if(b"<&]\xEF".contains(&byte)), "{byte}");
-            assert_eq!(lanes.controls(block), all_if(byte < 0x20 && !b"\t\n\r".contains(&byte)), "{byte}");
+            assert_eq!(
+                lanes.marks(block),
+                all_if(b"<&]\xEF".contains(&byte)),
+                "{byte}"
+            );
+            assert_eq!(
+                lanes.controls(block),
+                all_if(byte < 0x20 && !b"\t\n\r".contains(&byte)),
+                "{byte}"
+            );
             assert_eq!(
                 lanes.name_bytes(block),
                 all_if(byte.is_ascii_alphanumeric() || b"_-.".contains(&byte)),
@@ -166,9 +190,15 @@ fn ill_formed_documents_are_refused() {
         "<a>\u{FFFF}</a>",
     ];
     for document in documents {
-        assert!(matches!(check(document, 100), Err(Fault::Malformed { .. })), "{document}");
+        assert!(
+            matches!(check(document, 100), Err(Fault::Malformed { .. })),
+            "{document}"
+        );
     }
-    assert_eq!(check("<!DOCTYPE a SYSTEM 'file:///etc/passwd'><a/>", 100), Err(Fault::Doctype));
+    assert_eq!(
+        check("<!DOCTYPE a SYSTEM 'file:///etc/passwd'><a/>", 100),
+        Err(Fault::Doctype)
+    );
 }
 
 #[test]
@@ -176,43 +206,70 @@ fn depth_and_width_have_exact_limits() {
     for depth in [3, 64, 65, 200] {
         let nested = |depth: usize| "<a>".repeat(depth - 1) + "<b/>" + &"</a>".repeat(depth - 1);
         assert_eq!(check(&nested(depth), depth as u32), Ok(()));
-        assert_eq!(check(&nested(depth + 1), depth as u32), Err(Fault::TooDeep(depth as u32)));
+        assert_eq!(
+            check(&nested(depth + 1), depth as u32),
+            Err(Fault::TooDeep(depth as u32))
+        );
     }
     let tag = |count: usize| (0..count).fold("<a".to_owned(), |tag, n| format!("{tag} k{n}='='"));
     assert_eq!(check(&(tag(256) + "/>"), 9), Ok(()));
     assert_eq!(check(&(tag(257) + "/>"), 9), Err(Fault::TooManyAttributes));
     assert_eq!(check(&tag(5000), 9), Err(Fault::TooManyAttributes));
     let scope = (0..200).fold("<a".to_owned(), |tag, n| format!("{tag} xmlns:p{n}='u'")) + ">";
-    assert_eq!(check(&format!("<r>{}</r>", format!("{scope}</a>").repeat(9)), 9), Ok(()));
+    assert_eq!(
+        check(&format!("<r>{}</r>", format!("{scope}</a>").repeat(9)), 9),
+        Ok(())
+    );
     assert_eq!(check(&scope.repeat(3), 9), Err(Fault::TooManyNamespaces));
     let named = |length: usize| format!("<a xmlns='{}'/>", "u".repeat(length));
-    assert_eq!([check(&named(512), 9), check(&named(513), 9)], [Ok(()), Err(Fault::LongNamespace)]);
-    assert_eq!(check_with_parser(&format!("<a b='{0}'>xmlns='{0}'</a>", "u".repeat(600)), 9), Ok(()));
+    assert_eq!(
+        [check(&named(512), 9), check(&named(513), 9)],
+        [Ok(()), Err(Fault::LongNamespace)]
+    );
+    assert_eq!(
+        check_with_parser(&format!("<a b='{0}'>xmlns='{0}'</a>", "u".repeat(600)), 9),
+        Ok(())
+    );
 }
 
 #[test]
 fn a_position_counts_the_white_space_before_the_document() {
-    let Err(Fault::Malformed { line, .. }) = check("\n\n  <a>\n<b></a>", 9) else { panic!("accepted") };
+    let Err(Fault::Malformed { line, .. }) = check("\n\n  <a>\n<b></a>", 9) else {
+        panic!("accepted")
+    };
     assert_eq!(line, 4);
 }
 
 #[test]
 fn xpath_names_match_in_any_namespace() {
-    let tree = Tree::parse("<p:r xmlns:p='u' xmlns='v'><ID p:k='a:b'>7</ID><ID>8</ID></p:r>").unwrap();
+    let tree =
+        Tree::parse("<p:r xmlns:p='u' xmlns='v'><ID p:k='a:b'>7</ID><ID>8</ID></p:r>").unwrap();
     let holds = |expression| tree.holds(&XPath::new(expression).unwrap()).unwrap();
     assert!(holds("/r/ID = 7") && holds("/x:r/child::y:ID[@k = 'a:b']") && !holds("//ID = 9"));
-    assert_eq!(tree.strings(&XPath::new("//ID").unwrap()).unwrap(), ["7", "8"]);
+    assert_eq!(
+        tree.strings(&XPath::new("//ID").unwrap()).unwrap(),
+        ["7", "8"]
+    );
     assert!(XPath::new("//ID[").is_err());
 }
 
 #[test]
 fn non_xml_text_survives_its_wrapper() {
-    assert_eq!(non_xml_text(&wrap_non_xml("a ]]> <b>")).unwrap(), "a ]]> <b>");
-    assert_eq!(non_xml_text("<M><data psnonxml='yes'>x</data></M>").unwrap(), "x");
+    assert_eq!(
+        non_xml_text(&wrap_non_xml("a ]]> <b>")).unwrap(),
+        "a ]]> <b>"
+    );
+    assert_eq!(
+        non_xml_text("<M><data psnonxml='yes'>x</data></M>").unwrap(),
+        "x"
+    );
     assert_eq!(non_xml_text("<data>x</data>"), None);
 }
 
 #[test]
 fn a_stray_bom_does_not_shift_a_value() {
-    assert_eq!(first_values("\u{FEFF}<r>éé<id>é7</id></r>", &["id".into()]), ["é7"]);
+    assert_eq!(
+        first_values("\u{FEFF}<r>éé<id>é7</id></r>", &["id".into()]),
+        ["é7"]
+    );
 }

@@ -35,14 +35,20 @@ pub(super) struct Monitor {
 /// The keys of these objects that have a value.
 fn given<const N: usize>(objects: [Value; N]) -> Map<String, Value> {
     let keys = objects.iter().filter_map(Value::as_object).flatten();
-    keys.filter(|(_, value)| !value.is_null()).map(|(key, value)| (key.clone(), value.clone())).collect()
+    keys.filter(|(_, value)| !value.is_null())
+        .map(|(key, value)| (key.clone(), value.clone()))
+        .collect()
 }
 
 impl Monitor {
     pub async fn run(self) -> Outcome {
         let (api, by) = (&self.api, whoever(self.by));
         let print = |value: &Value, in_words: fn(&Value) -> String| {
-            if api.json { write_json(value) } else { write_out(in_words(value)) }
+            if api.json {
+                write_json(value)
+            } else {
+                write_out(in_words(value))
+            }
         };
         let acted = |value: Value| {
             value["refused"]
@@ -68,14 +74,25 @@ impl Monitor {
         };
         let switch = async |verb: &str, Switch { scope, name }: Switch| {
             if name.is_none() && scope != Scope::Domain {
-                return Err(Failure::Usage(format!("name the {scope}: psigw monitor {verb} {scope} NAME")));
+                return Err(Failure::Usage(format!(
+                    "name the {scope}: psigw monitor {verb} {scope} NAME"
+                )));
             }
-            let pause = api.post(&format!("/api/{verb}"), json!({ "scope": scope, "name": name, "by": by })).await?;
+            let pause = api
+                .post(
+                    &format!("/api/{verb}"),
+                    json!({ "scope": scope, "name": name, "by": by }),
+                )
+                .await?;
             if api.json {
                 write_json(&pause)
             } else {
                 let subject = format!("{scope} {}", plain(&pause["name"]));
-                let state = if verb == "pause" { "was paused already" } else { "was not paused" };
+                let state = if verb == "pause" {
+                    "was paused already"
+                } else {
+                    "was not paused"
+                };
                 write_line(if pause["changed"] == true {
                     format!("{verb}d {}", subject.trim_end())
                 } else {
@@ -160,22 +177,37 @@ async fn list(
     if listing.csv && api.json {
         return Err(Failure::Usage("give --csv or --json, but not both".into()));
     }
-    let mut left = listing.limit.unwrap_or(if listing.csv { usize::MAX } else { 50 });
+    let mut left = listing
+        .limit
+        .unwrap_or(if listing.csv { usize::MAX } else { 50 });
     let (mut rows, mut next) = (Vec::new(), Value::Null);
     loop {
         let size = left.min(PAGE);
-        let parts =
-            given([json!(filter), json!({ "limit": size, "oldest_first": listing.oldest_first, "after": next })]);
+        let parts = given([
+            json!(filter),
+            json!({ "limit": size, "oldest_first": listing.oldest_first, "after": next }),
+        ]);
         let query = form_urlencoded::Serializer::new(String::new())
             .extend_pairs(parts.iter().map(|(key, value)| (key, plain(value))))
             .finish();
         if listing.csv {
             // No cell holds a line break, and the first is the id.
-            let page = api.call(Method::GET, &format!("{path}?{query}&format=csv"), Default::default()).await?;
+            let page = api
+                .call(
+                    Method::GET,
+                    &format!("{path}?{query}&format=csv"),
+                    Default::default(),
+                )
+                .await?;
             let page = String::from_utf8_lossy(&page);
             let lines: Vec<_> = page.split_inclusive('\n').collect();
             write_out(lines[usize::from(!next.is_null())..].concat())?;
-            next = json!(lines.last().filter(|_| lines.len() > size).and_then(|last| last.split('"').nth(1)));
+            next = json!(
+                lines
+                    .last()
+                    .filter(|_| lines.len() > size)
+                    .and_then(|last| last.split('"').nth(1))
+            );
         } else {
             let mut page = api.get(&format!("{path}?{query}")).await?;
             rows.append(page[key].as_array_mut().unwrap_or(&mut Vec::new()));
@@ -189,6 +221,13 @@ async fn list(
     match () {
         () if listing.csv => Ok(true),
         () if api.json => write_json(&json!({ key: rows, "next": next })),
-        () => write_out(in_words(&rows) + if next.is_null() { "" } else { "There may be more: raise --limit.\n" }),
+        () => write_out(
+            in_words(&rows)
+                + if next.is_null() {
+                    ""
+                } else {
+                    "There may be more: raise --limit.\n"
+                },
+        ),
     }
 }

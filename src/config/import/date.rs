@@ -13,7 +13,9 @@ keywords! {
     }
 }
 
-const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
+const MONTHS: [&str; 12] = [
+    "jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec",
+];
 
 /// Reads one date, and ignores any time after it. With no `order`, one that could be read two ways is an error.
 pub fn read_date(text: &str, order: Option<DateOrder>) -> Result<Date, String> {
@@ -21,13 +23,22 @@ pub fn read_date(text: &str, order: Option<DateOrder>) -> Result<Date, String> {
 }
 
 /// `advice` ends the error for a date that could be read two ways.
-pub(super) fn read_date_with_advice(text: &str, order: Option<DateOrder>, advice: &str) -> Result<Date, String> {
+pub(super) fn read_date_with_advice(
+    text: &str,
+    order: Option<DateOrder>,
+    advice: &str,
+) -> Result<Date, String> {
     let Some(order) = order else {
-        return match (parse(text, DateOrder::MonthFirst), parse(text, DateOrder::DayFirst)) {
-            (Some(one), Some(other)) if one != other => {
-                Err(format!("the date \"{text}\" could be {one} or {other}{advice}"))
-            }
-            (one, other) => one.or(other).ok_or_else(|| format!("\"{text}\" is not a date")),
+        return match (
+            parse(text, DateOrder::MonthFirst),
+            parse(text, DateOrder::DayFirst),
+        ) {
+            (Some(one), Some(other)) if one != other => Err(format!(
+                "the date \"{text}\" could be {one} or {other}{advice}"
+            )),
+            (one, other) => one
+                .or(other)
+                .ok_or_else(|| format!("\"{text}\" is not a date")),
         };
     };
     parse(text, order).ok_or_else(|| format!("\"{text}\" is not a date in the order {order}"))
@@ -35,24 +46,36 @@ pub(super) fn read_date_with_advice(text: &str, order: Option<DateOrder>, advice
 
 /// The order that some date of a column settles for all of it, as 03/25/2019 does.
 pub fn evident_order<'a>(mut column: impl Iterator<Item = &'a str>) -> Option<DateOrder> {
-    column.find_map(|text| match (parse(text, DateOrder::MonthFirst), parse(text, DateOrder::DayFirst)) {
-        (Some(_), None) => Some(DateOrder::MonthFirst),
-        (None, Some(_)) => Some(DateOrder::DayFirst),
-        _ => None,
+    column.find_map(|text| {
+        match (
+            parse(text, DateOrder::MonthFirst),
+            parse(text, DateOrder::DayFirst),
+        ) {
+            (Some(_), None) => Some(DateOrder::MonthFirst),
+            (None, Some(_)) => Some(DateOrder::DayFirst),
+            _ => None,
+        }
     })
 }
 
 fn parse(text: &str, order: DateOrder) -> Option<Date> {
     let text = text.to_ascii_lowercase();
-    let month_named =
-        |word: &str| MONTHS.iter().position(|month| word.starts_with(month)).map(|index| index as i16 + 1);
+    let month_named = |word: &str| {
+        MONTHS
+            .iter()
+            .position(|month| word.starts_with(month))
+            .map(|index| index as i16 + 1)
+    };
     // How Oracle's tools print PeopleSoft's 1900-01-01.
     if text.starts_with("01-jan-00") {
         return Some(date(1900, 1, 1));
     }
-    let words = text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
-    let mut words = words
-        .skip_while(|word| word.ends_with("day") || ["mon", "tue", "wed", "thu", "fri", "sat", "sun"].contains(word));
+    let words = text
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .filter(|word| !word.is_empty());
+    let mut words = words.skip_while(|word| {
+        word.ends_with("day") || ["mon", "tue", "wed", "thu", "fri", "sat", "sun"].contains(word)
+    });
     // The digits that a word starts with: "25t00" in an ISO timestamp, or "25th".
     let digits = |word: &'_ str| word.bytes().take_while(u8::is_ascii_digit).count();
     let number = |word: &str| word[..digits(word)].parse::<i16>().ok();
@@ -64,9 +87,21 @@ fn parse(text: &str, order: DateOrder) -> Option<Date> {
     let first = words.next()?;
     let (year, month, day) = match (digits(first), words.next(), words.next()) {
         // A spreadsheet's day number.
-        (5, _, None) => return date(1899, 12, 30).checked_add(first.parse::<i32>().ok()?.days()).ok(),
-        (8, ..) => (number(&first[..4])?, number(&first[4..6])?, number(&first[6..8])?),
-        (4, Some(month), Some(day)) => (year(first)?, month_named(month).or(number(month))?, number(day)?),
+        (5, _, None) => {
+            return date(1899, 12, 30)
+                .checked_add(first.parse::<i32>().ok()?.days())
+                .ok();
+        }
+        (8, ..) => (
+            number(&first[..4])?,
+            number(&first[4..6])?,
+            number(&first[6..8])?,
+        ),
+        (4, Some(month), Some(day)) => (
+            year(first)?,
+            month_named(month).or(number(month))?,
+            number(day)?,
+        ),
         (0, Some(day), Some(last)) => (year(last)?, month_named(first)?, number(day)?),
         (_, Some(second), Some(last)) => match (month_named(second), order) {
             (Some(month), _) => (year(last)?, month, number(first)?),
@@ -105,10 +140,20 @@ mod tests {
 
     #[test]
     fn two_readings_need_an_order() {
-        assert!(read_date("03/04/2019", None).unwrap_err().contains("2019-03-04 or 2019-04-03"));
-        assert_eq!(read_date("03/04/2019", Some(DateOrder::DayFirst)), Ok(date(2019, 4, 3)));
+        assert!(
+            read_date("03/04/2019", None)
+                .unwrap_err()
+                .contains("2019-03-04 or 2019-04-03")
+        );
+        assert_eq!(
+            read_date("03/04/2019", Some(DateOrder::DayFirst)),
+            Ok(date(2019, 4, 3))
+        );
         assert_eq!(read_date("01/01/1900", None), Ok(date(1900, 1, 1)));
-        assert_eq!(evident_order(["03/04/2019", "13/04/2019"].into_iter()), Some(DateOrder::DayFirst));
+        assert_eq!(
+            evident_order(["03/04/2019", "13/04/2019"].into_iter()),
+            Some(DateOrder::DayFirst)
+        );
         assert!(read_date("2019-02-30", None).is_err() && read_date("soon", None).is_err());
     }
 }

@@ -18,16 +18,24 @@ pub struct Draft {
 }
 
 pub(super) fn table<const N: usize>(pairs: [(&str, Value); N]) -> Table {
-    pairs.into_iter().map(|(key, value)| (key.to_owned(), value)).collect()
+    pairs
+        .into_iter()
+        .map(|(key, value)| (key.to_owned(), value))
+        .collect()
 }
 
 fn entry<'a>(tables: &'a mut IndexMap<String, Table>, name: &str) -> &'a mut Table {
-    tables.entry(name.into()).or_insert_with(|| table([("name", name.into())]))
+    tables
+        .entry(name.into())
+        .or_insert_with(|| table([("name", name.into())]))
 }
 
 impl Draft {
     pub fn new(local_node: Option<String>) -> Self {
-        Self { local_node, ..Self::default() }
+        Self {
+            local_node,
+            ..Self::default()
+        }
     }
 
     pub fn node(&mut self, name: &str) -> &mut Table {
@@ -48,7 +56,11 @@ impl Draft {
             self.node(&row.node);
         }
         let key = format!("{}|{row}|{}", row.node, row.effective);
-        if self.transactions.get(&key).is_none_or(|earlier| row.active && !earlier.active) {
+        if self
+            .transactions
+            .get(&key)
+            .is_none_or(|earlier| row.active && !earlier.active)
+        {
             self.transactions.insert(key, row);
         }
     }
@@ -60,19 +72,32 @@ impl Draft {
     pub fn to_toml(&self) -> String {
         let mut file = Table::new();
         if let Some(local) = &self.local_node {
-            file.insert("gateway".into(), table([("local_node", local.as_str().into())]).into());
+            file.insert(
+                "gateway".into(),
+                table([("local_node", local.as_str().into())]).into(),
+            );
         }
         let lists: [(&str, Vec<Table>); 5] = [
             ("node", self.nodes.values().cloned().collect()),
-            ("transaction", self.transactions.values().map(transaction).collect()),
+            (
+                "transaction",
+                self.transactions.values().map(transaction).collect(),
+            ),
             ("service", self.services.values().cloned().collect()),
             ("operation", self.operations.values().cloned().collect()),
             ("stub", self.stubs.iter().filter_map(stub).collect()),
         ];
         file.extend(
-            lists.into_iter().filter(|(_, tables)| !tables.is_empty()).map(|(key, tables)| (key.into(), tables.into())),
+            lists
+                .into_iter()
+                .filter(|(_, tables)| !tables.is_empty())
+                .map(|(key, tables)| (key.into(), tables.into())),
         );
-        let notes: String = self.notes.iter().map(|note| format!("# {}\n", crate::model::printable(note))).collect();
+        let notes: String = self
+            .notes
+            .iter()
+            .map(|note| format!("# {}\n", crate::model::printable(note)))
+            .collect();
         format!("{notes}{}{file}", if notes.is_empty() { "" } else { "\n" })
     }
 }
@@ -84,7 +109,12 @@ fn stub(spec: &StubSpec) -> Option<Table> {
 }
 
 fn transaction(row: &Transaction) -> Table {
-    let effective = row.effective.to_string().parse().ok().filter(|_| row.effective != Transaction::ALWAYS);
+    let effective = row
+        .effective
+        .to_string()
+        .parse()
+        .ok()
+        .filter(|_| row.effective != Transaction::ALWAYS);
     let keys = [
         ("node", Some(row.node.as_str().into())),
         ("operation", Some(row.operation.as_str().into())),
@@ -93,8 +123,13 @@ fn transaction(row: &Transaction) -> Table {
         ("external_name", row.external_name.clone().map(Value::from)),
         ("effective", effective.map(Value::Datetime)),
         ("active", (!row.active).then_some(false.into())),
-        ("log", (row.log != LogLevel::None).then_some(row.log.word().into())),
+        (
+            "log",
+            (row.log != LogLevel::None).then_some(row.log.word().into()),
+        ),
         ("routing", row.routing.clone().map(Value::from)),
     ];
-    keys.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect()
+    keys.into_iter()
+        .filter_map(|(key, value)| Some((key.to_owned(), value?)))
+        .collect()
 }

@@ -17,8 +17,20 @@ enum Table {
 }
 
 const NEEDED: [(Table, &[&str]); 3] = [
-    (Table::Routings, &["SENDERNODENAME", "RECEIVERNODENAME", "RTNGTYPE", "IB_OPERATIONNAME", "VERSIONNAME"]),
-    (Table::Transactions, &["MSGNODENAME", "TRXTYPE", "RQSTMSGNAME", "RQSTMSGVER"]),
+    (
+        Table::Routings,
+        &[
+            "SENDERNODENAME",
+            "RECEIVERNODENAME",
+            "RTNGTYPE",
+            "IB_OPERATIONNAME",
+            "VERSIONNAME",
+        ],
+    ),
+    (
+        Table::Transactions,
+        &["MSGNODENAME", "TRXTYPE", "RQSTMSGNAME", "RQSTMSGVER"],
+    ),
     (Table::Nodes, &["MSGNODENAME"]),
 ];
 const STORED_ANY_NODE: &str = "~~ANY~~";
@@ -39,7 +51,14 @@ impl Export {
     pub fn read(path: &Path, text: &str) -> Result<Self, String> {
         let file = path.display();
         let known_columns = |names: &[String]| {
-            names.iter().filter(|name| NEEDED.iter().any(|(_, needed)| needed.contains(&name.as_str()))).count()
+            names
+                .iter()
+                .filter(|name| {
+                    NEEDED
+                        .iter()
+                        .any(|(_, needed)| needed.contains(&name.as_str()))
+                })
+                .count()
         };
         let sheet = Sheet::read(text, known_columns).map_err(|problem| format!("{file}:{problem}"))?.ok_or_else(|| {
             format!("{file} is neither a WSDL nor a CSV export of PSNODETRX, PSIBRTNGDEFN or PSMSGNODEDEFN: no row names columns such as MSGNODENAME. Save it as CSV, with its column headers.")
@@ -48,23 +67,37 @@ impl Export {
         let (table, needed) = NEEDED
             .into_iter()
             .find(|(table, needed)| {
-                *table == Table::Nodes || needed.iter().any(|name| *name != "MSGNODENAME" && has(name))
+                *table == Table::Nodes
+                    || needed
+                        .iter()
+                        .any(|name| *name != "MSGNODENAME" && has(name))
             })
             .unwrap_or(NEEDED[2]);
         match list(needed.iter().filter(|name| !has(name))) {
-            missing if missing.is_empty() => Ok(Self { path: path.into(), table, sheet }),
+            missing if missing.is_empty() => Ok(Self {
+                path: path.into(),
+                table,
+                sheet,
+            }),
             missing => Err(format!("{file} lacks the column {missing}. Export it too.")),
         }
     }
 
     fn rows(&self) -> impl Iterator<Item = Row<'_>> {
-        self.sheet.rows.iter().map(|(line, cells)| Row { export: self, line: *line, cells })
+        self.sheet.rows.iter().map(|(line, cells)| Row {
+            export: self,
+            line: *line,
+            cells,
+        })
     }
 }
 
 impl<'a> Row<'a> {
     fn get(&self, column: &str) -> Option<&'a str> {
-        self.cells.get(self.export.sheet.column(column)?).map(String::as_str).filter(|cell| !cell.is_empty())
+        self.cells
+            .get(self.export.sheet.column(column)?)
+            .map(String::as_str)
+            .filter(|cell| !cell.is_empty())
     }
 
     fn need(&self, column: &str) -> Result<&'a str, String> {
@@ -76,17 +109,29 @@ impl<'a> Row<'a> {
             Some(cell) if cell.contains(char::is_control) => {
                 Err(self.problem(format!("{column} has a control character in it. Remove it")))
             }
-            Some(cell) => Ok(if cell == STORED_ANY_NODE { ANY_NODE } else { cell }),
+            Some(cell) => Ok(if cell == STORED_ANY_NODE {
+                ANY_NODE
+            } else {
+                cell
+            }),
         }
     }
 
     /// The meaning of a code, in any letter case. An empty cell means the first.
     fn code<T: Copy>(&self, column: &str, meanings: &[(&str, T)]) -> Result<T, String> {
         // Some tools write whole numbers as 1.0.
-        let given = self.get(column).map_or(meanings[0].0, |given| given.strip_suffix(".0").unwrap_or(given));
-        let meaning = meanings.iter().find(|(code, _)| code.eq_ignore_ascii_case(given)).map(|(_, meaning)| *meaning);
+        let given = self.get(column).map_or(meanings[0].0, |given| {
+            given.strip_suffix(".0").unwrap_or(given)
+        });
+        let meaning = meanings
+            .iter()
+            .find(|(code, _)| code.eq_ignore_ascii_case(given))
+            .map(|(_, meaning)| *meaning);
         meaning.ok_or_else(|| {
-            self.problem(format!("{column} is \"{given}\", not one of {}", list(meanings.iter().map(|(code, _)| code))))
+            self.problem(format!(
+                "{column} is \"{given}\", not one of {}",
+                list(meanings.iter().map(|(code, _)| code))
+            ))
         })
     }
 
@@ -96,30 +141,55 @@ impl<'a> Row<'a> {
 
     /// `row` with this row's date and status.
     fn dated(&self, row: Transaction, order: Option<DateOrder>) -> Result<Transaction, String> {
-        let read = |text| read_date_with_advice(text, order, ". Say which, with --dates mdy or --dates dmy");
+        let read = |text| {
+            read_date_with_advice(text, order, ". Say which, with --dates mdy or --dates dmy")
+        };
         let effective = self
             .get("EFFDT")
             .map_or(Ok(Transaction::ALWAYS), read)
             .map_err(|problem| self.problem(format!("in EFFDT, {problem}")))?;
-        let active = self.code("EFF_STATUS", &[("A", true), ("I", false), ("Active", true), ("Inactive", false)])?;
-        Ok(Transaction { effective, active, ..row })
+        let active = self.code(
+            "EFF_STATUS",
+            &[
+                ("A", true),
+                ("I", false),
+                ("Active", true),
+                ("Inactive", false),
+            ],
+        )?;
+        Ok(Transaction {
+            effective,
+            active,
+            ..row
+        })
     }
 }
 
-pub(super) fn import(mut exports: Vec<Export>, choices: &Choices, draft: &mut Draft) -> Result<(), String> {
+pub(super) fn import(
+    mut exports: Vec<Export>,
+    choices: &Choices,
+    draft: &mut Draft,
+) -> Result<(), String> {
     exports.sort_by_key(|export| export.table);
     let mut routings = Vec::new();
     for export in &exports {
-        let order = choices.date_order.or_else(|| evident_order(export.rows().filter_map(|row| row.get("EFFDT"))));
-        if export.table == Table::Routings && draft.local_node.is_none() && !export.sheet.rows.is_empty() {
+        let order = choices
+            .date_order
+            .or_else(|| evident_order(export.rows().filter_map(|row| row.get("EFFDT"))));
+        if export.table == Table::Routings
+            && draft.local_node.is_none()
+            && !export.sheet.rows.is_empty()
+        {
             draft.local_node = Some(evident_local_node(export)?);
         }
         for row in export.rows() {
             match export.table {
                 Table::Nodes => node(&row, draft)?,
                 Table::Transactions => {
-                    let kind =
-                        row.need("TRXTYPE")?.parse().map_err(|problem| row.problem(format!("TRXTYPE {problem}")))?;
+                    let kind = row
+                        .need("TRXTYPE")?
+                        .parse()
+                        .map_err(|problem| row.problem(format!("TRXTYPE {problem}")))?;
                     let plain = Transaction::new(
                         row.need("MSGNODENAME")?,
                         row.need("RQSTMSGNAME")?,
@@ -132,7 +202,9 @@ pub(super) fn import(mut exports: Vec<Export>, choices: &Choices, draft: &mut Dr
             }
         }
     }
-    merge(routings).into_iter().for_each(|row| draft.add_transaction(row));
+    merge(routings)
+        .into_iter()
+        .for_each(|row| draft.add_transaction(row));
     Ok(())
 }
 
@@ -158,8 +230,14 @@ fn merge(mut rows: Vec<Transaction>) -> Vec<Transaction> {
 }
 
 fn node(row: &Row, draft: &mut Draft) -> Result<(), String> {
-    const YES_OR_NO: [(&str, bool); 6] =
-        [("1", true), ("0", false), ("Y", true), ("N", false), ("TRUE", true), ("FALSE", false)];
+    const YES_OR_NO: [(&str, bool); 6] = [
+        ("1", true),
+        ("0", false),
+        ("Y", true),
+        ("N", false),
+        ("TRUE", true),
+        ("FALSE", false),
+    ];
     let name = row.need("MSGNODENAME")?;
     if row.get("LOCALDEFAULTFLG").is_some() && row.code("LOCALDEFAULTFLG", &YES_OR_NO)? {
         draft.local_node.get_or_insert(name.into());
@@ -176,7 +254,14 @@ fn node(row: &Row, draft: &mut Draft) -> Result<(), String> {
             .map(|_| ("kind".into(), "peoplesoft".into())),
     );
     node.extend((!active).then(|| ("active".into(), false.into())));
-    if let Some(key) = row.code("AUTHOPTN", &[("N", None), ("P", Some("password")), ("C", Some("certificate"))])? {
+    if let Some(key) = row.code(
+        "AUTHOPTN",
+        &[
+            ("N", None),
+            ("P", Some("password")),
+            ("C", Some("certificate")),
+        ],
+    )? {
         draft.notes.push(format!(
             "In PeopleSoft the node {name} has a {key}, which no export holds. Add one to have psigw ask for it."
         ));
@@ -184,34 +269,86 @@ fn node(row: &Row, draft: &mut Draft) -> Result<(), String> {
     Ok(())
 }
 
-fn routing(row: &Row, order: Option<DateOrder>, draft: &mut Draft) -> Result<Vec<Transaction>, String> {
+fn routing(
+    row: &Row,
+    order: Option<DateOrder>,
+    draft: &mut Draft,
+) -> Result<Vec<Transaction>, String> {
     let (sender, receiver) = (row.need("SENDERNODENAME")?, row.need("RECEIVERNODENAME")?);
     row.need("RTNGTYPE")?;
     let (asynchronous, synchronous) = (TrxType::InboundAsync, TrxType::InboundSync);
-    let inbound =
-        row.code("RTNGTYPE", &[("A", asynchronous), ("S", synchronous), ("R", asynchronous), ("X", asynchronous)])?;
-    let log = row.code("LOGMSGDTLFLG", &[("2", LogLevel::None), ("0", LogLevel::Header), ("1", LogLevel::Detail)])?;
+    let inbound = row.code(
+        "RTNGTYPE",
+        &[
+            ("A", asynchronous),
+            ("S", synchronous),
+            ("R", asynchronous),
+            ("X", asynchronous),
+        ],
+    )?;
+    let log = row.code(
+        "LOGMSGDTLFLG",
+        &[
+            ("2", LogLevel::None),
+            ("0", LogLevel::Header),
+            ("1", LogLevel::Detail),
+        ],
+    )?;
     let is_local = |node: &str| draft.local_node.as_deref() == Some(node);
     let comes_in = (!is_local(sender) || is_local(receiver)).then_some((sender, inbound));
-    let goes_out = (!is_local(receiver) && receiver != ANY_NODE).then_some((receiver, inbound.outbound()));
+    let goes_out =
+        (!is_local(receiver) && receiver != ANY_NODE).then_some((receiver, inbound.outbound()));
     if comes_in.or(goes_out).is_none() {
-        draft.notes.push(row.problem("left out, because it names no node to send to".into()));
+        draft
+            .notes
+            .push(row.problem("left out, because it names no node to send to".into()));
     }
     let transaction = |(node, kind)| {
-        let plain = Transaction::new(node, row.need("IB_OPERATIONNAME")?, row.need("VERSIONNAME")?, kind);
-        let log = if inbound == synchronous { log } else { LogLevel::None };
-        row.dated(Transaction { log, routing: row.get("ROUTINGDEFNNAME").map(Into::into), ..plain }, order)
+        let plain = Transaction::new(
+            node,
+            row.need("IB_OPERATIONNAME")?,
+            row.need("VERSIONNAME")?,
+            kind,
+        );
+        let log = if inbound == synchronous {
+            log
+        } else {
+            LogLevel::None
+        };
+        row.dated(
+            Transaction {
+                log,
+                routing: row.get("ROUTINGDEFNNAME").map(Into::into),
+                ..plain
+            },
+            order,
+        )
     };
-    comes_in.into_iter().chain(goes_out).map(transaction).collect()
+    comes_in
+        .into_iter()
+        .chain(goes_out)
+        .map(transaction)
+        .collect()
 }
 
 /// The one node that takes part in every routing.
 fn evident_local_node(export: &Export) -> Result<String, String> {
-    let ends = |row: &Row| [row.get("SENDERNODENAME"), row.get("RECEIVERNODENAME")].map(|end| end.map(str::to_owned));
-    let mut candidates: Vec<_> = export.rows().take(1).flat_map(|row| ends(&row)).flatten().collect();
+    let ends = |row: &Row| {
+        [row.get("SENDERNODENAME"), row.get("RECEIVERNODENAME")].map(|end| end.map(str::to_owned))
+    };
+    let mut candidates: Vec<_> = export
+        .rows()
+        .take(1)
+        .flat_map(|row| ends(&row))
+        .flatten()
+        .collect();
     candidates.dedup();
-    candidates
-        .retain(|node| node != STORED_ANY_NODE && export.rows().all(|row| ends(&row).contains(&Some(node.clone()))));
+    candidates.retain(|node| {
+        node != STORED_ANY_NODE
+            && export
+                .rows()
+                .all(|row| ends(&row).contains(&Some(node.clone())))
+    });
     <[String; 1]>::try_from(candidates).map(|[only]| only).map_err(|_| {
         format!(
             "{} does not show which node is the local one. Name it with --local-node, or import PSMSGNODEDEFN too.",

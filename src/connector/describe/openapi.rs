@@ -7,11 +7,18 @@ use crate::connector::Connector;
 /// The REST operations, as OpenAPI 3.0.
 pub(super) fn document(catalog: &Catalog, base: &str) -> Value {
     let any_text = json!({ "application/json": {}, "text/xml": {}, "text/plain": {} });
-    let error = |description: &str| json!({ "description": description, "content": { "text/html": {} } });
+    let error =
+        |description: &str| json!({ "description": description, "content": { "text/html": {} } });
     let mut paths = json!({});
-    for row in catalog.definitions().transactions.iter().filter(|row| row.kind.is_inbound() && row.active) {
-        let Some((operation, rest)) =
-            catalog.operation(&row.operation).and_then(|operation| Some((operation, operation.rest.as_ref()?)))
+    for row in catalog
+        .definitions()
+        .transactions
+        .iter()
+        .filter(|row| row.kind.is_inbound() && row.active)
+    {
+        let Some((operation, rest)) = catalog
+            .operation(&row.operation)
+            .and_then(|operation| Some((operation, operation.rest.as_ref()?)))
         else {
             continue;
         };
@@ -24,8 +31,15 @@ pub(super) fn document(catalog: &Catalog, base: &str) -> Value {
             let own = template
                 .path_variables()
                 .map(|name| parameter(name, "path"))
-                .chain(template.query_parameters().map(|name| parameter(name, "query")));
-            parameters.extend(own.filter(|parameter| !parameters.contains(parameter)).collect::<Vec<_>>());
+                .chain(
+                    template
+                        .query_parameters()
+                        .map(|name| parameter(name, "query")),
+                );
+            parameters.extend(
+                own.filter(|parameter| !parameters.contains(parameter))
+                    .collect::<Vec<_>>(),
+            );
             *entry = json!({
                 "operationId": format!("{}_{}_{}", row.operation, row.version, index + 1),
                 "parameters": parameters,

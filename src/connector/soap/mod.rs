@@ -35,7 +35,9 @@ pub struct Soap {
 impl SoapVersion {
     /// The version whose namespace `name` is in.
     fn of(name: &uppsala::QName) -> Option<Self> {
-        [Self::V11, Self::V12].into_iter().find(|version| name.namespace_uri.as_deref() == Some(version.namespace()))
+        [Self::V11, Self::V12]
+            .into_iter()
+            .find(|version| name.namespace_uri.as_deref() == Some(version.namespace()))
     }
 
     fn namespace(self) -> &'static str {
@@ -46,28 +48,54 @@ impl SoapVersion {
     }
 
     pub fn media_type(self) -> &'static str {
-        if self == Self::V11 { reply::XML } else { "application/soap+xml; charset=UTF-8" }
+        if self == Self::V11 {
+            reply::XML
+        } else {
+            "application/soap+xml; charset=UTF-8"
+        }
     }
 }
 
-pub(super) fn open(request: &mut Request, wire: &Wire, limits: Limits, lease: &mut Lease) -> Result<(), Refusal> {
+pub(super) fn open(
+    request: &mut Request,
+    wire: &Wire,
+    limits: Limits,
+    lease: &mut Lease,
+) -> Result<(), Refusal> {
     // Until the envelope says otherwise.
-    let is_12 = wire.header(header::CONTENT_TYPE).is_some_and(|kind| kind.contains("soap+xml"));
-    let soap = request
-        .soap
-        .insert(Soap { version: if is_12 { SoapVersion::V12 } else { SoapVersion::V11 }, ..Soap::default() });
+    let is_12 = wire
+        .header(header::CONTENT_TYPE)
+        .is_some_and(|kind| kind.contains("soap+xml"));
+    let soap = request.soap.insert(Soap {
+        version: if is_12 {
+            SoapVersion::V12
+        } else {
+            SoapVersion::V11
+        },
+        ..Soap::default()
+    });
     lease.grow(wire.body.len())?;
     offer_action(&mut request.credentials, wire);
     head::offer_parameters(&mut request.credentials, wire);
-    let node = wire.tail.split('/').find(|part| !part.is_empty()).filter(|part| !describe::is_document(part));
+    let node = wire
+        .tail
+        .split('/')
+        .find(|part| !part.is_empty())
+        .filter(|part| !describe::is_document(part));
     request.credentials.offer(
         Field::To,
         &percent_decode_str(node.unwrap_or_default()).decode_utf8_lossy(),
         Source::Path,
     );
     match http_listening::root_name(&wire.body, wire).as_deref() {
-        Some("Envelope") => request.segments.push(read(soap, &mut request.credentials, wire, limits)?),
-        _ if wire.header(header::CONTENT_TYPE).is_some_and(|kind| kind.starts_with("multipart/related"))
+        Some("Envelope") => {
+            request
+                .segments
+                .push(read(soap, &mut request.credentials, wire, limits)?)
+        }
+        _ if wire
+            .header(header::CONTENT_TYPE)
+            .is_some_and(|kind| kind.starts_with("multipart/related"))
             && !peoplesoft::is_mime(wire) =>
         {
             return Err(bad_envelope(
@@ -95,7 +123,10 @@ pub(super) fn open_or_pass(
     offer_action(&mut request.credentials, wire);
     head::offer_parameters(&mut request.credentials, wire);
     let content = read(&mut soap, &mut request.credentials, wire, limits);
-    request.soap = Some(Soap { content: Some(content), ..soap });
+    request.soap = Some(Soap {
+        content: Some(content),
+        ..soap
+    });
     Ok(())
 }
 
@@ -116,20 +147,29 @@ pub(super) fn without_password(value: &str) -> Cow<'_, str> {
 
 /// Other vocabularies have an Envelope too.
 pub(super) fn is_envelope(root: Option<&str>, start: &[u8]) -> bool {
-    let mentions = |version: &SoapVersion| memchr::memmem::find(start, version.namespace().as_bytes()).is_some();
+    let mentions = |version: &SoapVersion| {
+        memchr::memmem::find(start, version.namespace().as_bytes()).is_some()
+    };
     // In UTF-16 the bytes cannot be searched, and the name has to do.
     root == Some("Envelope")
-        && ([SoapVersion::V11, SoapVersion::V12].iter().any(mentions) || start.iter().take(4).any(|byte| *byte == 0))
+        && ([SoapVersion::V11, SoapVersion::V12].iter().any(mentions)
+            || start.iter().take(4).any(|byte| *byte == 0))
 }
 
 fn offer_action(credentials: &mut Credentials, wire: &Wire) {
-    action(wire).into_iter().for_each(|action| offer(credentials, action));
+    action(wire)
+        .into_iter()
+        .for_each(|action| offer(credentials, action));
 }
 
 fn offer(credentials: &mut Credentials, action: &str) {
-    let values = LongAction::find(action)
-        .map_or([action, "", "", ""], |long| [long.operation, long.node, long.password, long.to]);
-    for (field, value) in [Field::Operation, Field::Node, Field::Password, Field::To].into_iter().zip(values) {
+    let values = LongAction::find(action).map_or([action, "", "", ""], |long| {
+        [long.operation, long.node, long.password, long.to]
+    });
+    for (field, value) in [Field::Operation, Field::Node, Field::Password, Field::To]
+        .into_iter()
+        .zip(values)
+    {
         credentials.offer(field, value, Source::SoapAction);
     }
 }

@@ -18,8 +18,10 @@ pub(super) fn read(
     limits: Limits,
 ) -> Result<Segment, Refusal> {
     let document = ib_request::envelope_text(&wire.body, wire.charset(), "The SOAP envelope")?;
-    content_of(&document, soap, credentials, limits.xml_depth)
-        .map(|content| Segment { from_envelope: true, ..Segment::plain(content) })
+    content_of(&document, soap, credentials, limits.xml_depth).map(|content| Segment {
+        from_envelope: true,
+        ..Segment::plain(content)
+    })
 }
 
 pub(super) fn content_of(
@@ -29,10 +31,21 @@ pub(super) fn content_of(
     max_depth: u32,
 ) -> Result<String, Refusal> {
     let document = document.trim_ascii_start();
-    let mut reader = EnvelopeReader { soap, credentials, found: Found::default() };
+    let mut reader = EnvelopeReader {
+        soap,
+        credentials,
+        found: Found::default(),
+    };
     xml::parse(document, max_depth, |event| reader.take(event))
         .map_err(|fault| fault.in_envelope("The SOAP envelope"))?;
-    let Found { has_body, namespaces, children, range, text, .. } = reader.found;
+    let Found {
+        has_body,
+        namespaces,
+        children,
+        range,
+        text,
+        ..
+    } = reader.found;
     match children {
         _ if soap.is_foreign => Err(bad_envelope(format!(
             "The Envelope is in neither SOAP namespace. Use {}.",
@@ -42,7 +55,9 @@ pub(super) fn content_of(
         0 => Ok(text.trim().to_owned()),
         1 => Ok(xml::with_namespaces(
             &document[range],
-            namespaces.iter().map(|(prefix, namespace)| (prefix.as_ref(), namespace.as_ref())),
+            namespaces
+                .iter()
+                .map(|(prefix, namespace)| (prefix.as_ref(), namespace.as_ref())),
         )),
         _ => Err(bad_envelope(format!(
             "The SOAP Body holds {children} elements, and a message is one document. Put them under one root."
@@ -74,12 +89,19 @@ impl<'a> EnvelopeReader<'_, 'a> {
     fn take(&mut self, event: PullEvent<'a>) {
         let found = &mut self.found;
         match event {
-            PullEvent::StartElement { name, namespace_declarations, byte_start, depth, .. } => {
+            PullEvent::StartElement {
+                name,
+                namespace_declarations,
+                byte_start,
+                depth,
+                ..
+            } => {
                 found.depth = depth + 1;
                 let is_body = depth == 1 && name.local_name == "Body";
                 if depth == 0 {
                     let version = SoapVersion::of(&name);
-                    (self.soap.is_foreign, self.soap.version) = (version.is_none(), version.unwrap_or_default());
+                    (self.soap.is_foreign, self.soap.version) =
+                        (version.is_none(), version.unwrap_or_default());
                 }
                 if depth == 0 || is_body {
                     found.namespaces.extend(namespace_declarations);
@@ -98,24 +120,34 @@ impl<'a> EnvelopeReader<'_, 'a> {
             {
                 found.text += &content;
             }
-            PullEvent::EndElement { name, byte_end, depth, .. } => {
+            PullEvent::EndElement {
+                name,
+                byte_end,
+                depth,
+                ..
+            } => {
                 found.depth = depth;
-                let is_addressing =
-                    name.namespace_uri.as_ref().is_some_and(|namespace| namespace.ends_with("/addressing"));
+                let is_addressing = name
+                    .namespace_uri
+                    .as_ref()
+                    .is_some_and(|namespace| namespace.ends_with("/addressing"));
                 match (&*name.local_name, depth) {
                     (_, 1) => found.in_body = false,
                     (_, 2) if found.in_body => found.range.end = byte_end,
                     _ if found.has_body => {}
                     ("UsernameToken", _) => found.in_token = false,
                     ("Username", _) if found.in_token => {
-                        self.credentials.replace(Field::User, &found.text, Source::Token)
+                        self.credentials
+                            .replace(Field::User, &found.text, Source::Token)
                     }
                     ("Password", _) if found.in_token => {
-                        self.credentials.replace(Field::UserPassword, &found.text, Source::Token)
+                        self.credentials
+                            .replace(Field::UserPassword, &found.text, Source::Token)
                     }
                     ("Action", 2) if is_addressing => offer(self.credentials, found.text.trim()),
                     ("MessageID", 2) if is_addressing => {
-                        self.credentials.offer(Field::AddressingId, &found.text, Source::Token);
+                        self.credentials
+                            .offer(Field::AddressingId, &found.text, Source::Token);
                         self.soap.addressing = name.namespace_uri.map(Cow::into_owned);
                     }
                     _ => {}

@@ -12,21 +12,39 @@ use crate::connector::reply::{self, Outcome};
 use crate::model::{Credentials, Field, Reason, Refusal, TransactionId};
 
 const ADDRESSING: &str = "http://schemas.xmlsoap.org/ws/2003/03/addressing";
-const SECURITY: &str = "http://docs.oasis-open.org/wss/2004/01/oasis-200401-wss-wssecurity-secext-1.0.xsd";
+const SECURITY: &str =
+    "http://docs.oasis-open.org/wss/2004/01/oasis-200401-wss-wssecurity-secext-1.0.xsd";
 
 /// What goes into a Body: a document without its declaration, or other text in PeopleSoft's wrapper.
 fn as_content(text: &str) -> String {
     let is_xml = text.trim().is_empty() || xml::root_name(text).is_some();
-    xml::without_declaration(&if is_xml { text.into() } else { xml::wrap_non_xml(text) }).into()
+    xml::without_declaration(&if is_xml {
+        text.into()
+    } else {
+        xml::wrap_non_xml(text)
+    })
+    .into()
 }
 
 /// A handler's answer as an envelope of `version`, and whether it is a fault. An answer that is an envelope already
 /// stays as it is, unless it needs other headers or another version.
-fn answer_envelope(version: SoapVersion, headers: &str, answer: &Payload) -> (SoapVersion, String, bool) {
+fn answer_envelope(
+    version: SoapVersion,
+    headers: &str,
+    answer: &Payload,
+) -> (SoapVersion, String, bool) {
     let (mut text, mut own) = (answer.in_utf8().text(), Soap::default());
     if is_envelope(xml::root_name(&text).as_deref(), text.as_bytes()) {
-        match content_of(&text, &mut own, &mut Credentials::default(), Limits::GENEROUS.xml_depth) {
-            Ok(content) if !headers.is_empty() || (own.version != version && fault_version(&content).is_none()) => {
+        match content_of(
+            &text,
+            &mut own,
+            &mut Credentials::default(),
+            Limits::GENEROUS.xml_depth,
+        ) {
+            Ok(content)
+                if !headers.is_empty()
+                    || (own.version != version && fault_version(&content).is_none()) =>
+            {
                 text = content
             }
             Ok(content) => return (own.version, text, fault_version(&content).is_some()),
@@ -39,7 +57,11 @@ fn answer_envelope(version: SoapVersion, headers: &str, answer: &Payload) -> (So
     let whole = envelope(version, headers, &as_content(&text));
     match xml::check(&whole, Limits::GENEROUS.xml_depth) {
         Ok(()) => (version, whole, fault.is_some()),
-        Err(_) => (version, envelope(version, headers, &as_content(&xml::wrap_non_xml(&text))), false),
+        Err(_) => (
+            version,
+            envelope(version, headers, &as_content(&xml::wrap_non_xml(&text))),
+            false,
+        ),
     }
 }
 
@@ -57,7 +79,11 @@ fn fault_version(content: &str) -> Option<SoapVersion> {
 }
 
 fn envelope(version: SoapVersion, headers: &str, content: &str) -> String {
-    let header = if headers.is_empty() { String::new() } else { format!("<soapenv:Header>{headers}</soapenv:Header>") };
+    let header = if headers.is_empty() {
+        String::new()
+    } else {
+        format!("<soapenv:Header>{headers}</soapenv:Header>")
+    };
     format!(
         "<?xml version=\"1.0\" encoding=\"UTF-8\"?><soapenv:Envelope xmlns:soapenv=\"{}\">{header}<soapenv:Body>{content}</soapenv:Body></soapenv:Envelope>",
         version.namespace()
@@ -76,7 +102,11 @@ pub fn write_request(credentials: &Credentials, body: &Payload) -> String {
     let text = body.in_utf8().text();
     match is_envelope(xml::root_name(&text).as_deref(), text.as_bytes()) {
         true => text,
-        false => envelope(SoapVersion::V11, &token.unwrap_or_default(), &as_content(&text)),
+        false => envelope(
+            SoapVersion::V11,
+            &token.unwrap_or_default(),
+            &as_content(&text),
+        ),
     }
 }
 
@@ -90,21 +120,40 @@ pub fn async_reply(
     body: &Payload,
 ) -> Payload {
     let namespace = escape(addressing.unwrap_or(ADDRESSING));
-    let headers = [("Action", action), ("MessageID", &format!("urn:uuid:{id}")), ("RelatesTo", relates_to)]
-        .map(|(name, value)| format!("<wsa:{name} xmlns:wsa=\"{namespace}\">{}</wsa:{name}>", escape(value)));
+    let headers = [
+        ("Action", action),
+        ("MessageID", &format!("urn:uuid:{id}")),
+        ("RelatesTo", relates_to),
+    ]
+    .map(|(name, value)| {
+        format!(
+            "<wsa:{name} xmlns:wsa=\"{namespace}\">{}</wsa:{name}>",
+            escape(value)
+        )
+    });
     let (version, text, _) = answer_envelope(version, &headers.concat(), body);
     Payload::from_text(text, Some(version.media_type().into()))
 }
 
 pub fn render(soap: &Soap, outcome: &Outcome) -> Response<Bytes> {
     let (version, text, is_fault) = match outcome {
-        Outcome::Acknowledged(_) => return reply::response(StatusCode::ACCEPTED, soap.version.media_type(), ""),
-        Outcome::Ping => answer_envelope(soap.version, "", &Payload::from_text(reply::success("null"), None)),
+        Outcome::Acknowledged(_) => {
+            return reply::response(StatusCode::ACCEPTED, soap.version.media_type(), "");
+        }
+        Outcome::Ping => answer_envelope(
+            soap.version,
+            "",
+            &Payload::from_text(reply::success("null"), None),
+        ),
         Outcome::Answered(answer) => answer_envelope(soap.version, "", &answer.body),
         Outcome::Refused(refusal) => (soap.version, fault(soap, refusal), true),
     };
     reply::response(
-        if is_fault { StatusCode::INTERNAL_SERVER_ERROR } else { StatusCode::OK },
+        if is_fault {
+            StatusCode::INTERNAL_SERVER_ERROR
+        } else {
+            StatusCode::OK
+        },
         version.media_type(),
         text,
     )
@@ -113,7 +162,11 @@ pub fn render(soap: &Soap, outcome: &Outcome) -> Response<Bytes> {
 fn fault(soap: &Soap, refusal: &Refusal) -> String {
     let version = soap.version;
     let is_clients = refusal.reason == Reason::BadEnvelope;
-    let text = if is_clients { refusal.entry.text } else { "null" };
+    let text = if is_clients {
+        refusal.entry.text
+    } else {
+        "null"
+    };
     let detail = reply::error_element(refusal, " xmlns=\"\"", false);
     let content = match version {
         SoapVersion::V11 => format!(

@@ -45,11 +45,18 @@ pub(super) struct Shortfall {
 
 impl Shortfall {
     pub fn so_far(problem: String) -> Self {
-        Self { problem, may_change: true, step: 0 }
+        Self {
+            problem,
+            may_change: true,
+            step: 0,
+        }
     }
 
     fn for_good(problem: String) -> Self {
-        Self { may_change: false, ..Self::so_far(problem) }
+        Self {
+            may_change: false,
+            ..Self::so_far(problem)
+        }
     }
 }
 
@@ -87,14 +94,26 @@ impl Expectation {
         matcher: &Matcher,
         lost: &Evictions,
     ) -> Result<(), Shortfall> {
-        let subject = self.operation.as_ref().map(|operation| format!(" of {operation}")).unwrap_or_default();
+        let subject = self
+            .operation
+            .as_ref()
+            .map(|operation| format!(" of {operation}"))
+            .unwrap_or_default();
         let is_lost = |name: &String| {
-            self.operation.as_ref().is_none_or(|wanted| wanted == name || wanted.starts_with(&format!("{name}.")))
+            self.operation
+                .as_ref()
+                .is_none_or(|wanted| wanted == name || wanted.starts_with(&format!("{name}.")))
         };
-        let was_clipped =
-            matcher.reads_body() && seen.iter().any(|seen| seen.entry.is_clipped && matcher.names(&seen.entry));
+        let was_clipped = matcher.reads_body()
+            && seen
+                .iter()
+                .any(|seen| seen.entry.is_clipped && matcher.names(&seen.entry));
         let unread = seen.iter().find_map(|seen| {
-            Some(format!("The body of {} was not read. {}", seen.label(), seen.shortage.as_ref()?.explanation))
+            Some(format!(
+                "The body of {} was not read. {}",
+                seen.label(),
+                seen.shortage.as_ref()?.explanation
+            ))
         });
         let has_gaps = lost.operations.iter().any(is_lost) || was_clipped || unread.is_some();
         let gaps = unread.unwrap_or(format!(
@@ -104,14 +123,31 @@ impl Expectation {
         if (has_gaps && needs_all) || (self.no_refusals && lost.refused > 0) {
             return Err(Shortfall::for_good(gaps));
         }
-        let too_few = |problem: String| Shortfall::so_far(if has_gaps { format!("{problem} {gaps}") } else { problem });
-        if let Some(first) = seen.iter().find(|seen| self.no_refusals && seen.entry.refusal().is_some()) {
-            return Err(Shortfall::for_good(format!("Expected no refusals, and {} was refused.", first.label())));
-        }
-        let messages = counted.iter().map(|seen| seen.entry.message()).collect::<IndexSet<_>>().len();
-        for (wanted, found, noun) in
-            [(self.count, counted.len(), "accepted request"), (self.messages, messages, "different message")]
+        let too_few = |problem: String| {
+            Shortfall::so_far(if has_gaps {
+                format!("{problem} {gaps}")
+            } else {
+                problem
+            })
+        };
+        if let Some(first) = seen
+            .iter()
+            .find(|seen| self.no_refusals && seen.entry.refusal().is_some())
         {
+            return Err(Shortfall::for_good(format!(
+                "Expected no refusals, and {} was refused.",
+                first.label()
+            )));
+        }
+        let messages = counted
+            .iter()
+            .map(|seen| seen.entry.message())
+            .collect::<IndexSet<_>>()
+            .len();
+        for (wanted, found, noun) in [
+            (self.count, counted.len(), "accepted request"),
+            (self.messages, messages, "different message"),
+        ] {
             let problem = |wanted| {
                 format!(
                     "Expected exactly {wanted} {noun}{}{subject}, and found {found}.",
@@ -124,34 +160,50 @@ impl Expectation {
                 _ => {}
             }
         }
-        if self.operation.is_some() && self.count.or(self.messages).is_none() && counted.is_empty() {
+        if self.operation.is_some() && self.count.or(self.messages).is_none() && counted.is_empty()
+        {
             return Err(too_few(format!(
                 "Expected at least one accepted request{subject} that matches, and found none."
             )));
         }
-        if let Some(open) = seen
-            .iter()
-            .find(|seen| (self.no_refusals || (needs_all && seen.matches[0])) && seen.entry.ending.get().is_none())
-        {
+        if let Some(open) = seen.iter().find(|seen| {
+            (self.no_refusals || (needs_all && seen.matches[0]))
+                && seen.entry.ending.get().is_none()
+        }) {
             return Err(Shortfall::so_far(format!(
                 "{} is still with its handler, and may yet be accepted or refused.",
                 open.label()
             )));
         }
         let mut accepted = seen.iter().filter(|seen| seen.entry.is_accepted());
-        let Some(step) = (1..=self.order.len()).find(|step| !accepted.any(|seen| seen.matches[*step])) else {
+        let Some(step) =
+            (1..=self.order.len()).find(|step| !accepted.any(|seen| seen.matches[*step]))
+        else {
             return Ok(());
         };
-        let name = self.order[step - 1].operation.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
-        let earlier = if step > 1 { format!(" after one that matches step {}", step - 1) } else { String::new() };
+        let name = self.order[step - 1]
+            .operation
+            .as_ref()
+            .map(|name| format!(" ({name})"))
+            .unwrap_or_default();
+        let earlier = if step > 1 {
+            format!(" after one that matches step {}", step - 1)
+        } else {
+            String::new()
+        };
         Err(Shortfall {
             step,
-            ..too_few(format!("No accepted request matches step {step} of the order{name}{earlier}."))
+            ..too_few(format!(
+                "No accepted request matches step {step} of the order{name}{earlier}."
+            ))
         })
     }
 
     /// The operations and the nodes that it names.
     pub fn names(&self) -> impl Iterator<Item = (Option<&str>, Option<&str>)> {
-        self.order.iter().chain([self]).map(|part| (part.operation.as_deref(), part.node.as_deref()))
+        self.order
+            .iter()
+            .chain([self])
+            .map(|part| (part.operation.as_deref(), part.node.as_deref()))
     }
 }

@@ -31,12 +31,19 @@ pub struct Verdict {
 
 impl Harness {
     /// The error is a mistake in the expectation itself.
-    pub async fn verify(&self, space: &Arc<Space>, broker: &Broker, expected: Expectation) -> Result<Verdict, String> {
+    pub async fn verify(
+        &self,
+        space: &Arc<Space>,
+        broker: &Broker,
+        expected: Expectation,
+    ) -> Result<Verdict, String> {
         let status = expected.status;
         let wait = expected.within.unwrap_or_default().0;
         expected.check(wait, status.is_some() && broker.store().is_none())?;
-        let matchers =
-            [&expected].into_iter().chain(&expected.order).map(|own| Matcher::new(own, &expected, broker.memory()));
+        let matchers = [&expected]
+            .into_iter()
+            .chain(&expected.order)
+            .map(|own| Matcher::new(own, &expected, broker.memory()));
         let matchers = Arc::new(matchers.collect::<Result<Vec<_>, _>>()?);
         let (deadline, mut seen) = (Instant::now() + wait, Vec::<Seen>::new());
         // What was evicted after it was read here is no loss.
@@ -44,44 +51,78 @@ impl Harness {
         let mut settled = IndexSet::new();
         loop {
             let is_over = Instant::now() >= deadline;
-            let (fresh, evictions) = self.journal.read(space, seen.last().map_or(0, |last| last.number));
+            let (fresh, evictions) = self
+                .journal
+                .read(space, seen.last().map_or(0, |last| last.number));
             let missed_some = evictions.count > lost.count + seen.len() as u64;
             let (work, all) = (
-                fresh.iter().flat_map(|(_, entry)| &entry.bodies).map(|body| body.size() + 500).sum(),
+                fresh
+                    .iter()
+                    .flat_map(|(_, entry)| &entry.bodies)
+                    .map(|body| body.size() + 500)
+                    .sum(),
                 matchers.clone(),
             );
             let examine = move |(number, entry)| Seen::new(number, entry, &all);
-            seen.extend(pool::run_if_large(work, || fresh.into_iter().map(examine).collect::<Vec<_>>()).await);
-            let found_no_room =
-                |seen: &Seen| seen.shortage.as_ref().is_some_and(|refusal| refusal.reason == Reason::Busy);
+            seen.extend(
+                pool::run_if_large(work, || fresh.into_iter().map(examine).collect::<Vec<_>>())
+                    .await,
+            );
+            let found_no_room = |seen: &Seen| {
+                seen.shortage
+                    .as_ref()
+                    .is_some_and(|refusal| refusal.reason == Reason::Busy)
+            };
             if let Some(first) = seen.iter().position(found_no_room).filter(|_| !is_over) {
                 seen.truncate(first);
                 tokio::time::sleep_until(deadline.min(Instant::now() + POLL * 10)).await;
                 continue;
             }
 
-            let counted: Vec<_> = seen.iter().filter(|seen| seen.matches[0] && seen.entry.is_accepted()).collect();
+            let counted: Vec<_> = seen
+                .iter()
+                .filter(|seen| seen.matches[0] && seen.entry.is_accepted())
+                .collect();
             let mut result = expected.judge(
                 &counted,
                 &seen,
                 &matchers[0],
-                if missed_some || lost.count > 0 { &evictions } else { &lost },
+                if missed_some || lost.count > 0 {
+                    &evictions
+                } else {
+                    &lost
+                },
             );
             if let (Ok(()), Some(status)) = (&result, status) {
                 result = reached(broker, &counted, status, &mut settled).await;
             }
             // That nothing comes can only be known at the deadline.
-            let awaits_silence =
-                expected.count == Some(0) || expected.messages == Some(0) || !expected.wants_requests();
+            let awaits_silence = expected.count == Some(0)
+                || expected.messages == Some(0)
+                || !expected.wants_requests();
             let count = counted.len();
             match result {
                 Ok(()) if is_over || !awaits_silence => {
                     let warning = (seen.is_empty() && lost.count == 0).then(|| NOTHING_CAME.into());
-                    return Ok(Verdict { ok: true, count, explanation: None, warning });
+                    return Ok(Verdict {
+                        ok: true,
+                        count,
+                        explanation: None,
+                        warning,
+                    });
                 }
-                Err(Shortfall { problem, may_change, step }) if is_over || !may_change => {
-                    let if_matching = if step > 1 { "it matches, but came too early" } else { "it matches" };
-                    let shown = pool::run(move || matchers[step].describe(&seen, if_matching)).await;
+                Err(Shortfall {
+                    problem,
+                    may_change,
+                    step,
+                }) if is_over || !may_change => {
+                    let if_matching = if step > 1 {
+                        "it matches, but came too early"
+                    } else {
+                        "it matches"
+                    };
+                    let shown =
+                        pool::run(move || matchers[step].describe(&seen, if_matching)).await;
                     return Ok(Verdict {
                         ok: false,
                         count,
@@ -114,13 +155,29 @@ async fn reached(
                 seen.label()
             ))
         };
-        let message = broker.message_of(&broker.item(id).await.map_err(unknown)?).await.map_err(unknown)?;
-        let items =
-            if message.contracts.is_empty() { std::slice::from_ref(&message.instance) } else { &message.contracts };
+        let message = broker
+            .message_of(&broker.item(id).await.map_err(unknown)?)
+            .await
+            .map_err(unknown)?;
+        let items = if message.contracts.is_empty() {
+            std::slice::from_ref(&message.instance)
+        } else {
+            &message.contracts
+        };
         let has_it = |history: &crate::store::History| history.item.status == wanted;
-        if !(if wanted == Status::Done { items.iter().all(has_it) } else { items.iter().any(has_it) }) {
-            let findings = broker.why(&message.instance.item, &message).await.unwrap_or_default();
-            let why: Vec<_> = findings.into_iter().map(|finding| finding.explanation).collect();
+        if !(if wanted == Status::Done {
+            items.iter().all(has_it)
+        } else {
+            items.iter().any(has_it)
+        }) {
+            let findings = broker
+                .why(&message.instance.item, &message)
+                .await
+                .unwrap_or_default();
+            let why: Vec<_> = findings
+                .into_iter()
+                .map(|finding| finding.explanation)
+                .collect();
             let actual = list(items.iter().map(|history| history.item.status.label()));
             return Err(Shortfall::so_far(format!(
                 "Expected {} to be {}, and it is {actual}. {}",

@@ -60,7 +60,10 @@ impl Drop for Session {
 
 impl Postgres {
     pub fn new(url: &str) -> Result<Self> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(StoreError::new)?;
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()
+            .map_err(StoreError::new)?;
         Ok(Self {
             server: Server::from_url(url)?,
             session: None,
@@ -77,12 +80,19 @@ impl Postgres {
             let session = self.runtime.block_on(async {
                 let (client, connection) = self.server.connect().await?;
                 let driver = tokio::spawn(async move { drop(connection.await) });
-                let session = Session { client, statements: HashMap::new(), driver };
+                let session = Session {
+                    client,
+                    statements: HashMap::new(),
+                    driver,
+                };
                 let settings = format!("SET {}; {SESSION}", frozen_after(FROZEN_SECONDS));
-                within(ANSWER_TIMEOUT, session.client.batch_execute(&settings)).await.map(|()| session)
+                within(ANSWER_TIMEOUT, session.client.batch_execute(&settings))
+                    .await
+                    .map(|()| session)
             });
-            self.session =
-                Some(session.map_err(|error| StoreError::new(format!("PostgreSQL cannot be reached: {error}")))?);
+            self.session = Some(session.map_err(|error| {
+                StoreError::new(format!("PostgreSQL cannot be reached: {error}"))
+            })?);
         }
         Ok(())
     }
@@ -93,36 +103,60 @@ impl Postgres {
         then: impl AsyncFnOnce(&Client) -> std::result::Result<T, tokio_postgres::Error>,
     ) -> Result<T> {
         let writes = std::mem::take(&mut self.held_back);
-        let client =
-            &self.session.as_ref().ok_or_else(|| StoreError::new("the connection to PostgreSQL was lost"))?.client;
+        let client = &self
+            .session
+            .as_ref()
+            .ok_or_else(|| StoreError::new("the connection to PostgreSQL was lost"))?
+            .client;
         let exchange = async {
-            let pipeline =
-                stream::iter(&writes).map(|(statement, parameters)| client.execute_raw(statement, parameters));
-            pipeline.buffered(MOST_HELD_BACK).try_for_each(async |_| Ok(())).await?;
+            let pipeline = stream::iter(&writes)
+                .map(|(statement, parameters)| client.execute_raw(statement, parameters));
+            pipeline
+                .buffered(MOST_HELD_BACK)
+                .try_for_each(async |_| Ok(()))
+                .await?;
             then(client).await
         };
-        self.runtime.block_on(within(ANSWER_TIMEOUT + self.extra_time, exchange))
+        self.runtime
+            .block_on(within(ANSWER_TIMEOUT + self.extra_time, exchange))
     }
 
     fn hold_back(&mut self, sql: &str, parameters: Vec<Value<'static>>) -> Result<()> {
         let statement = self.prepared(sql)?;
-        let size: usize =
-            parameters.iter().map(|value| if let Value::Blob(bytes) = value { bytes.len() } else { 0 }).sum();
+        let size: usize = parameters
+            .iter()
+            .map(|value| {
+                if let Value::Blob(bytes) = value {
+                    bytes.len()
+                } else {
+                    0
+                }
+            })
+            .sum();
         let is_large = size > 64 * 1024;
         if size > SLOWEST_LINK {
             // The server counts the time in which it receives a statement as idle.
-            let allow = format!("SET LOCAL {}", frozen_after(FROZEN_SECONDS + size / SLOWEST_LINK));
+            let allow = format!(
+                "SET LOCAL {}",
+                frozen_after(FROZEN_SECONDS + size / SLOWEST_LINK)
+            );
             self.send(async |client| client.batch_execute(&allow).await)?;
             self.extra_time = Duration::from_secs((size / SLOWEST_LINK) as u64);
         }
         self.held_back.push((statement, parameters));
-        if is_large || self.held_back.len() == MOST_HELD_BACK { self.send(async |_| Ok(())) } else { Ok(()) }
+        if is_large || self.held_back.len() == MOST_HELD_BACK {
+            self.send(async |_| Ok(()))
+        } else {
+            Ok(())
+        }
     }
 
     fn hold_back_rows(&mut self) -> Result<()> {
         for (sql, mut rows) in std::mem::take(&mut self.rows) {
             for count in ROWS_AT_ONCE {
-                let Some(row) = rows.get(count - 1) else { continue };
+                let Some(row) = rows.get(count - 1) else {
+                    continue;
+                };
                 let many = for_many_rows(&sql, row.len(), count);
                 while rows.len() >= count {
                     self.hold_back(&many, rows.drain(..count).flatten().collect())?;
@@ -133,11 +167,17 @@ impl Postgres {
     }
 
     fn prepared(&mut self, sql: &str) -> Result<Statement> {
-        if let Some(statement) = self.session.as_ref().and_then(|session| session.statements.get(sql)) {
+        if let Some(statement) = self
+            .session
+            .as_ref()
+            .and_then(|session| session.statements.get(sql))
+        {
             return Ok(statement.clone());
         }
         let statement = self.send(async |client| client.prepare(&sql.replace('?', "$")).await)?;
-        self.session.iter_mut().for_each(|session| drop(session.statements.insert(sql.into(), statement.clone())));
+        self.session
+            .iter_mut()
+            .for_each(|session| drop(session.statements.insert(sql.into(), statement.clone())));
         Ok(statement)
     }
 }
@@ -154,12 +194,19 @@ fn for_many_rows(sql: &str, width: usize, count: usize) -> String {
         pieces.next().unwrap_or_default().to_owned()
             + &pieces
                 .map(|piece| {
-                    let (number, rest) = piece.split_at(piece.bytes().take_while(u8::is_ascii_digit).count());
-                    format!("?{}{rest}", number.parse::<usize>().unwrap_or_default() + index * width)
+                    let (number, rest) =
+                        piece.split_at(piece.bytes().take_while(u8::is_ascii_digit).count());
+                    format!(
+                        "?{}{rest}",
+                        number.parse::<usize>().unwrap_or_default() + index * width
+                    )
                 })
                 .collect::<String>()
     };
-    format!("{start} VALUES {}", (0..count).map(renumbered).collect::<Vec<_>>().join(", "))
+    format!(
+        "{start} VALUES {}",
+        (0..count).map(renumbered).collect::<Vec<_>>().join(", ")
+    )
 }
 
 impl Database for Postgres {
@@ -177,7 +224,8 @@ impl Database for Postgres {
         self.hold_back_rows()?;
         self.send(async |_| Ok(()))?;
         // Once COMMIT is sent, nobody knows that it did not happen, so it must not be tried again.
-        self.send(async |client| client.batch_execute("COMMIT").await).map_err(StoreError::new)
+        self.send(async |client| client.batch_execute("COMMIT").await)
+            .map_err(StoreError::new)
     }
 
     /// Closing is the one rollback that works in every state.
@@ -195,11 +243,21 @@ impl Database for Postgres {
             Value::Blob(bytes) => Value::Blob(bytes.clone()),
         };
         let parameters: Vec<_> = parameters.iter().map(owned).collect();
-        let is_small = parameters.iter().all(|value| !matches!(value, Value::Blob(bytes) if bytes.len() > 4096));
-        if is_small && sql.starts_with("INSERT") && sql.contains(" VALUES (") && !sql.contains(" ON CONFLICT") {
+        let is_small = parameters
+            .iter()
+            .all(|value| !matches!(value, Value::Blob(bytes) if bytes.len() > 4096));
+        if is_small
+            && sql.starts_with("INSERT")
+            && sql.contains(" VALUES (")
+            && !sql.contains(" ON CONFLICT")
+        {
             let rows = self.rows.entry(sql.into()).or_default();
             rows.push(parameters);
-            return if rows.len() == MOST_HELD_BACK { self.hold_back_rows() } else { Ok(()) };
+            return if rows.len() == MOST_HELD_BACK {
+                self.hold_back_rows()
+            } else {
+                Ok(())
+            };
         }
         self.hold_back_rows()?;
         self.hold_back(sql, parameters)
@@ -210,9 +268,12 @@ impl Database for Postgres {
         let statement = self.prepared(sql)?;
         self.send(async |client| {
             let rows = client.query_raw(&statement, parameters).await?;
-            rows.map(|row| row.and_then(|row| (0..row.len()).map(|index| row.try_get(index)).collect()).map(Row::new))
-                .try_collect()
-                .await
+            rows.map(|row| {
+                row.and_then(|row| (0..row.len()).map(|index| row.try_get(index)).collect())
+                    .map(Row::new)
+            })
+            .try_collect()
+            .await
         })
     }
 
@@ -239,7 +300,10 @@ impl Database for Postgres {
             )));
         }
         self.script("SELECT pg_advisory_xact_lock(hashtext('psigw migration'))")?;
-        let rows = self.read("SELECT upper(tablename) FROM pg_tables WHERE schemaname = current_schema()", &[]);
+        let rows = self.read(
+            "SELECT upper(tablename) FROM pg_tables WHERE schemaname = current_schema()",
+            &[],
+        );
         Ok(rows?.iter_mut().map(Row::text).collect())
     }
 
@@ -253,7 +317,9 @@ impl Database for Postgres {
             true => {
                 "INSERT INTO PSIGW_QUEUE AS Q VALUES (?1, 0) ON CONFLICT (QUEUENAME) DO UPDATE SET LASTSEQID = Q.LASTSEQID RETURNING LASTSEQID"
             }
-            false => "SELECT LASTSEQID FROM PSIGW_QUEUE WHERE QUEUENAME = ?1 FOR UPDATE SKIP LOCKED",
+            false => {
+                "SELECT LASTSEQID FROM PSIGW_QUEUE WHERE QUEUENAME = ?1 FOR UPDATE SKIP LOCKED"
+            }
         };
         Ok(self.read_one(sql, values![queue])?.map(|mut row| row.int()))
     }

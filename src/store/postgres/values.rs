@@ -23,7 +23,11 @@ impl ToSql for Value<'_> {
     }
 
     fn encode_format(&self, _: &Type) -> Format {
-        if matches!(self, Value::Blob(_)) { Format::Binary } else { Format::Text }
+        if matches!(self, Value::Blob(_)) {
+            Format::Binary
+        } else {
+            Format::Text
+        }
     }
 
     fn accepts(_: &Type) -> bool {

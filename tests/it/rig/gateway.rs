@@ -41,7 +41,11 @@ impl Gateway {
         } else {
             format!("{config}\n[gateway]\nlocal_node = 'PSFT_HR'\n")
         };
-        Self::spawn(folder_with(&[&[("psigw.toml", config.as_bytes())], files].concat()).into(), store, shell.into())
+        Self::spawn(
+            folder_with(&[&[("psigw.toml", config.as_bytes())], files].concat()).into(),
+            store,
+            shell.into(),
+        )
     }
 
     fn spawn(folder: Arc<tempfile::TempDir>, store: Store, shell: String) -> Self {
@@ -51,17 +55,24 @@ impl Gateway {
             Store::Sqlite => "psigw.db",
             Store::Postgres(server) => &server.url,
         };
-        let serve = format!("'{BINARY}' serve --config psigw.toml --listen 127.0.0.1:0 --admin 127.0.0.1:0 2>>log");
+        let serve = format!(
+            "'{BINARY}' serve --config psigw.toml --listen 127.0.0.1:0 --admin 127.0.0.1:0 2>>log"
+        );
         let mut command = Command::new("sh");
         command
             .args(["-c", &shell.replacen("psigw", &serve, 1)])
             .env("PSIGW_STORE", location)
             .current_dir(folder.path());
         let mut process = command.stdout(Stdio::piped()).spawn().unwrap();
-        let (mut stdout, mut ready) = (BufReader::new(process.stdout.take().unwrap()), String::new());
+        let (mut stdout, mut ready) = (
+            BufReader::new(process.stdout.take().unwrap()),
+            String::new(),
+        );
         stdout.read_line(&mut ready).unwrap();
-        let ports: Vec<u16> =
-            ready.split_whitespace().filter_map(|word| word.rsplit_once(':')?.1.parse().ok()).collect();
+        let ports: Vec<u16> = ready
+            .split_whitespace()
+            .filter_map(|word| word.rsplit_once(':')?.1.parse().ok())
+            .collect();
         let gateway = Self {
             port: *ports.first().unwrap_or(&0),
             admin: *ports.last().unwrap_or(&0),
@@ -105,7 +116,8 @@ impl Gateway {
 
     /// Changes the config, and waits until the gateway has taken or refused it.
     pub fn reconfigure(&self, change: impl FnOnce(String) -> String) {
-        let verdicts = || self.log().matches("reloaded").count() + self.log().matches("was not taken").count();
+        let verdicts =
+            || self.log().matches("reloaded").count() + self.log().matches("was not taken").count();
         let (path, before) = (self.folder().join("psigw.toml"), verdicts());
         std::fs::write(&path, change(std::fs::read_to_string(&path).unwrap())).unwrap();
         wait_for("the config is read again", || verdicts() > before);
@@ -143,7 +155,11 @@ impl Gateway {
     }
 
     pub fn command(&self, line: &str, input: &str) -> Output {
-        psigw(self.folder(), &format!("{line} --admin 127.0.0.1:{}", self.admin), input)
+        psigw(
+            self.folder(),
+            &format!("{line} --admin 127.0.0.1:{}", self.admin),
+            input,
+        )
     }
 
     pub fn monitor(&self, line: &str) -> Output {
@@ -169,7 +185,10 @@ impl Gateway {
         let columns = statement.column_count();
         statement
             .query_map([], |row| {
-                Ok((0..columns).map(|index| cell(row.get_ref_unwrap(index))).collect::<Vec<_>>().join("|"))
+                Ok((0..columns)
+                    .map(|index| cell(row.get_ref_unwrap(index)))
+                    .collect::<Vec<_>>()
+                    .join("|"))
             })
             .unwrap()
             .map(Result::unwrap)

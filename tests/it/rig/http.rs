@@ -11,13 +11,21 @@ pub struct Message {
 
 impl Message {
     pub fn read(stream: &mut impl BufRead) -> io::Result<Self> {
-        let mut message = Self { head: String::new(), body: Vec::new() };
+        let mut message = Self {
+            head: String::new(),
+            body: Vec::new(),
+        };
         while !message.head.ends_with("\r\n\r\n") {
             if stream.read_line(&mut message.head)? == 0 {
                 return Err(io::ErrorKind::UnexpectedEof.into());
             }
         }
-        message.body = vec![0; message.header("content-length").map_or(0, |length| length.parse().unwrap())];
+        message.body = vec![
+            0;
+            message
+                .header("content-length")
+                .map_or(0, |length| length.parse().unwrap())
+        ];
         stream.read_exact(&mut message.body).map(|()| message)
     }
 
@@ -38,14 +46,17 @@ impl Message {
     }
 
     pub fn json(&self) -> serde_json::Value {
-        serde_json::from_slice(&self.body).unwrap_or_else(|_| panic!("not JSON: {}{}", self.head, self.text()))
+        serde_json::from_slice(&self.body)
+            .unwrap_or_else(|_| panic!("not JSON: {}{}", self.head, self.text()))
     }
 
     /// Returns the TransactionID.
     #[track_caller]
     pub fn accepted(&self) -> String {
         assert!(
-            self.status() == 200 && self.header("x-psigw-reason").is_none() && self.text().contains(super::ACK),
+            self.status() == 200
+                && self.header("x-psigw-reason").is_none()
+                && self.text().contains(super::ACK),
             "{}{}",
             self.head,
             self.text()
@@ -56,7 +67,13 @@ impl Message {
     /// Returns the explanation.
     #[track_caller]
     pub fn refused(&self, reason: &str) -> String {
-        assert_eq!(self.header("x-psigw-reason"), Some(reason), "{}{}", self.head, self.text());
+        assert_eq!(
+            self.header("x-psigw-reason"),
+            Some(reason),
+            "{}{}",
+            self.head,
+            self.text()
+        );
         self.header("x-psigw-explanation").unwrap().into()
     }
 }
@@ -70,10 +87,20 @@ pub fn exchange(port: u16, request: &[u8]) -> io::Result<Message> {
 
 /// `line` is a method and a path. `headers` are separated by " | ".
 pub fn call(port: u16, line: &str, headers: &str, body: impl AsRef<[u8]>) -> io::Result<Message> {
-    let host = if headers.contains("Host:") { String::new() } else { format!("Host: 127.0.0.1:{port}\r\n") };
-    let headers: String =
-        headers.split(" | ").filter(|header| !header.is_empty()).map(|header| format!("{header}\r\n")).collect();
-    let head = format!("{line} HTTP/1.1\r\n{host}{headers}Content-Length: {}\r\n\r\n", body.as_ref().len());
+    let host = if headers.contains("Host:") {
+        String::new()
+    } else {
+        format!("Host: 127.0.0.1:{port}\r\n")
+    };
+    let headers: String = headers
+        .split(" | ")
+        .filter(|header| !header.is_empty())
+        .map(|header| format!("{header}\r\n"))
+        .collect();
+    let head = format!(
+        "{line} HTTP/1.1\r\n{host}{headers}Content-Length: {}\r\n\r\n",
+        body.as_ref().len()
+    );
     exchange(port, &[head.as_bytes(), body.as_ref()].concat())
 }
 

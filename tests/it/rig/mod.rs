@@ -37,7 +37,9 @@ pub fn wait_for(what: &str, mut holds: impl FnMut() -> bool) {
 
 #[track_caller]
 pub fn assert_has(text: &str, parts: &[&str]) {
-    parts.iter().for_each(|part| assert!(text.contains(part), "{part:?} is not in:\n{text}"));
+    parts
+        .iter()
+        .for_each(|part| assert!(text.contains(part), "{part:?} is not in:\n{text}"));
 }
 
 pub struct Output {
@@ -79,17 +81,28 @@ pub fn run(command: &mut Command, input: &[u8]) -> Output {
 
 /// `line` is split at spaces.
 pub fn psigw(folder: &Path, line: &str, input: impl AsRef<[u8]>) -> Output {
-    run(Command::new(BINARY).current_dir(folder).args(line.split(' ')), input.as_ref())
+    run(
+        Command::new(BINARY)
+            .current_dir(folder)
+            .args(line.split(' ')),
+        input.as_ref(),
+    )
 }
 
 pub fn folder_with(files: &[(&str, &[u8])]) -> tempfile::TempDir {
     let folder = tempfile::tempdir().unwrap();
-    files.iter().for_each(|(name, bytes)| std::fs::write(folder.path().join(name), bytes).unwrap());
+    files
+        .iter()
+        .for_each(|(name, bytes)| std::fs::write(folder.path().join(name), bytes).unwrap());
     folder
 }
 
 pub fn signal(process: u32, name: &str) {
-    run(Command::new("sh").args(["-c", &format!("kill -s {name} {process}")]), b"").ok();
+    run(
+        Command::new("sh").args(["-c", &format!("kill -s {name} {process}")]),
+        b"",
+    )
+    .ok();
 }
 
 pub fn base64(bytes: &[u8]) -> String {
@@ -98,8 +111,14 @@ pub fn base64(bytes: &[u8]) -> String {
 
 /// BASE64 of zlib, wrapped, by other libraries than psigw's.
 pub fn packed(plain: impl AsRef<[u8]>) -> String {
-    let text = base64(&miniz_oxide::deflate::compress_to_vec_zlib(plain.as_ref(), 6));
-    text.as_bytes().chunks(76).map(|line| String::from_utf8_lossy(line) + "\r\n").collect()
+    let text = base64(&miniz_oxide::deflate::compress_to_vec_zlib(
+        plain.as_ref(),
+        6,
+    ));
+    text.as_bytes()
+        .chunks(76)
+        .map(|line| String::from_utf8_lossy(line) + "\r\n")
+        .collect()
 }
 
 pub fn gzip(plain: impl AsRef<[u8]>) -> Vec<u8> {
@@ -112,20 +131,28 @@ pub fn gzip(plain: impl AsRef<[u8]>) -> Vec<u8> {
 pub fn zip_of(files: &[&str], text: &str) -> Vec<u8> {
     let mut archive = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
     for name in files {
-        archive.start_file(*name, zip::write::SimpleFileOptions::default()).unwrap();
+        archive
+            .start_file(*name, zip::write::SimpleFileOptions::default())
+            .unwrap();
         archive.write_all(text.as_bytes()).unwrap();
     }
     archive.finish().unwrap().into_inner()
 }
 
 pub fn utf16(text: &str) -> Vec<u8> {
-    "\u{FEFF}".encode_utf16().chain(text.encode_utf16()).flat_map(u16::to_le_bytes).collect()
+    "\u{FEFF}"
+        .encode_utf16()
+        .chain(text.encode_utf16())
+        .flat_map(u16::to_le_bytes)
+        .collect()
 }
 
 /// A PeopleSoft MIME request whose sections are packed.
 pub fn mime(info: &str, sections: &[&str]) -> String {
     let part = |id: &str, content: &str| {
-        format!("--B\r\nContent-Type: text/plain; charset=UTF-8\r\nContent-ID: {id}\r\n\r\n{content}\r\n")
+        format!(
+            "--B\r\nContent-Type: text/plain; charset=UTF-8\r\nContent-ID: {id}\r\n\r\n{content}\r\n"
+        )
     };
     let listed = (0..sections.len()).map(|n| format!("<ContentSection><ID>ContentSection{n}</ID><Headers><encoding>base64(deflate)</encoding><length>9999999999</length></Headers></ContentSection>"));
     let info = part(
@@ -135,9 +162,14 @@ pub fn mime(info: &str, sections: &[&str]) -> String {
             listed.collect::<String>()
         ),
     );
-    let parts: String =
-        sections.iter().enumerate().map(|(n, text)| part(&format!("ContentSection{n}"), &packed(text))).collect();
-    format!("Mime-Version: 1.0\r\nContent-Type: multipart/related;\r\n\tboundary=\"B\"\r\n\r\n{info}{parts}--B--\r\n")
+    let parts: String = sections
+        .iter()
+        .enumerate()
+        .map(|(n, text)| part(&format!("ContentSection{n}"), &packed(text)))
+        .collect();
+    format!(
+        "Mime-Version: 1.0\r\nContent-Type: multipart/related;\r\n\tboundary=\"B\"\r\n\r\n{info}{parts}--B--\r\n"
+    )
 }
 
 /// `[[transaction]]` tables from lines such as "PAY ORDER.v1 IA".
@@ -157,7 +189,8 @@ pub fn transactions(lines: &[&str]) -> String {
 
 /// A self-signed certificate for localhost, and its key.
 pub fn identity() -> (String, String) {
-    let made = rcgen::generate_simple_self_signed(["localhost".to_owned(), "127.0.0.1".to_owned()]).unwrap();
+    let made = rcgen::generate_simple_self_signed(["localhost".to_owned(), "127.0.0.1".to_owned()])
+        .unwrap();
     (made.cert.pem(), made.signing_key.serialize_pem())
 }
 
@@ -165,5 +198,9 @@ pub fn identity() -> (String, String) {
 pub fn assert_valid(schema: &str, document: &str) {
     let schema = std::fs::read_to_string(repository("schemas").join(schema)).unwrap();
     let validator = uppsala::XsdValidator::from_schema(&uppsala::parse(&schema).unwrap()).unwrap();
-    assert_eq!(validator.validate(&uppsala::parse(document).unwrap()), [], "{document}");
+    assert_eq!(
+        validator.validate(&uppsala::parse(document).unwrap()),
+        [],
+        "{document}"
+    );
 }

@@ -20,18 +20,28 @@ impl Receiver {
     }
 
     /// A status of 0 drops the connection.
-    pub fn on_port(port: u16, answer: impl Fn(&str) -> (u16, String) + Send + Sync + 'static) -> Self {
+    pub fn on_port(
+        port: u16,
+        answer: impl Fn(&str) -> (u16, String) + Send + Sync + 'static,
+    ) -> Self {
         let listener = TcpListener::bind(("127.0.0.1", port)).unwrap();
-        let receiver = Self { url: format!("http://{}/in", listener.local_addr().unwrap()), got: Arc::default() };
+        let receiver = Self {
+            url: format!("http://{}/in", listener.local_addr().unwrap()),
+            got: Arc::default(),
+        };
         let (got, answer) = (receiver.got.clone(), Arc::new(answer));
         std::thread::spawn(move || {
             for stream in listener.incoming().flatten() {
-                let (got, answer, mut stream) = (got.clone(), answer.clone(), BufReader::new(stream));
+                let (got, answer, mut stream) =
+                    (got.clone(), answer.clone(), BufReader::new(stream));
                 std::thread::spawn(move || {
                     while let Ok(request) = Message::read(&mut stream) {
                         got.lock().unwrap().push(request.clone());
                         let (status, text) = answer(&request.text());
-                        let reply = format!("HTTP/1.1 {status} Status\r\nContent-Length: {}\r\n\r\n{text}", text.len());
+                        let reply = format!(
+                            "HTTP/1.1 {status} Status\r\nContent-Length: {}\r\n\r\n{text}",
+                            text.len()
+                        );
                         if status == 0 || stream.get_mut().write_all(reply.as_bytes()).is_err() {
                             return;
                         }
@@ -52,7 +62,9 @@ impl Receiver {
 
     #[track_caller]
     pub fn wait_for(&self, count: usize) -> Vec<Message> {
-        super::wait_for("the receiver has its requests", || self.got.lock().unwrap().len() >= count);
+        super::wait_for("the receiver has its requests", || {
+            self.got.lock().unwrap().len() >= count
+        });
         self.requests()
     }
 }
