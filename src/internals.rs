@@ -5,20 +5,20 @@ use std::sync::Arc;
 use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, Method, header};
 
-use crate::body::{self, Expect, Limits, Packing, Segment, rowset, xml, zip};
-use crate::catalog::{Ask, Catalog, Definitions, UriTemplate, today};
+use crate::body::{self, DecodeLimits, Expect, Packing, Segment, rowset, xml, zip};
+use crate::catalog::{Catalog, Definitions, RoutingQuery, UriTemplate, today};
 use crate::config::import::{Sheet, read_date};
 use crate::config::{Config, Origin};
 use crate::connector::{self, Connector, Outcome, Request, Wire};
-use crate::model::{Budget, Transaction, TransactionId, TrxType};
+use crate::model::{MemoryBudget, Routing, RoutingType, TransactionId};
 
-const SMALL: Limits = {
+const SMALL: DecodeLimits = {
     let mebibyte = zip::Limit {
         left: 1 << 20,
         whole: 1 << 20,
         key: "",
     };
-    Limits {
+    DecodeLimits {
         wire: mebibyte,
         decoded: mebibyte,
         xml_depth: 100,
@@ -27,7 +27,7 @@ const SMALL: Limits = {
 };
 
 pub fn rowset(size: usize, seed: u64) -> String {
-    rowset::Definition::sample("PERSON_SYNC").invent_sized(size, seed)
+    rowset::Definition::sample("PERSON_SYNC").generate_sized(size, seed)
 }
 
 pub fn pack(text: &str) -> Bytes {
@@ -42,8 +42,8 @@ pub fn inflate(zlib: &[u8]) -> Option<usize> {
     zip::with_inflated(
         zlib,
         zip::Container::Zlib,
-        Limits::GENEROUS.decoded,
-        &mut Budget::unlimited().lease(),
+        DecodeLimits::GENEROUS.decoded,
+        &mut MemoryBudget::unlimited().reservation(),
         |plain, _| Ok(plain.len()),
     )
     .ok()
@@ -66,8 +66,8 @@ pub fn decode(packed: &Bytes) -> Option<usize> {
     body::decode(
         &segment,
         Expect::Xml,
-        Limits::GENEROUS,
-        &mut Budget::unlimited().lease(),
+        DecodeLimits::GENEROUS,
+        &mut MemoryBudget::unlimited().reservation(),
         |_| Ok(()),
     )
     .ok()
@@ -77,11 +77,11 @@ pub fn decode(packed: &Bytes) -> Option<usize> {
 /// A catalog of the nodes `NODE_n` and the operations `OPERATION_n`, and a function that resolves in it.
 pub fn resolver(transactions: usize) -> impl Fn(&str, &str) -> bool {
     let row = |n| {
-        Arc::new(Transaction::new(
+        Arc::new(Routing::new(
             &format!("NODE_{}", n % 100),
             &format!("OPERATION_{n}"),
             "v1",
-            TrxType::InboundAsync,
+            RoutingType::InboundAsync,
         ))
     };
     let (catalog, today) = (
@@ -93,7 +93,7 @@ pub fn resolver(transactions: usize) -> impl Fn(&str, &str) -> bool {
     );
     move |node, name| {
         catalog
-            .resolve(Ask {
+            .resolve(RoutingQuery {
                 node,
                 name,
                 mode: None,
@@ -129,9 +129,9 @@ pub fn request(input: &[u8]) -> Option<Bytes> {
     )
     .query();
     let _ = connector::read_reply(&http::Response::new(body.clone()), SMALL);
-    let (mut request, mut lease) = (
+    let (mut request, mut reservation) = (
         Request::new(Connector::ALL[usize::from(*choice) % Connector::ALL.len()]),
-        Budget::unlimited().lease(),
+        MemoryBudget::unlimited().reservation(),
     );
     let opened = request.open(
         Wire {
@@ -142,7 +142,7 @@ pub fn request(input: &[u8]) -> Option<Bytes> {
             body,
         },
         SMALL,
-        &mut lease,
+        &mut reservation,
     );
     let catalog = &DEMO.as_ref()?.catalog;
     let admitted =
@@ -162,7 +162,7 @@ pub fn request(input: &[u8]) -> Option<Bytes> {
             &request.segments[0],
             admitted.expect,
             SMALL,
-            &mut lease,
+            &mut reservation,
             check,
         )
         .map(|body| Outcome::Answered(body.into()))
@@ -180,7 +180,7 @@ pub fn request(input: &[u8]) -> Option<Bytes> {
 
 /// Gives `input` to every reader of pasted text and of files.
 pub fn text(input: &[u8]) {
-    connector::bodies_in(input, SMALL, &mut Budget::unlimited().lease());
+    connector::bodies_in(input, SMALL, &mut MemoryBudget::unlimited().reservation());
     let _ = crate::net::take_chunks(input, &mut Vec::new());
     let text = String::from_utf8_lossy(input);
     let (template, path) = text.split_once('\n').unwrap_or_default();

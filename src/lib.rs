@@ -19,7 +19,7 @@
 //! ```
 //!
 //! Inside, each module imports only from those before it here: `model`, `body`, `catalog`, `stub`, `config`,
-//! `connector`, `pool`, `net`, `store`, `target`, `broker`, `harness`, `exchange`, `admin`, `server`, `load`, `cli`.
+//! `connector`, `cpu_pool`, `net`, `store`, `target`, `broker`, `harness`, `request_handler`, `admin`, `server`, `load`, `cli`.
 //! `docs/architecture.md` says what each one does.
 
 #![warn(missing_docs)]
@@ -31,7 +31,7 @@ mod catalog;
 mod cli;
 mod config;
 mod connector;
-mod exchange;
+mod cpu_pool;
 mod harness;
 #[cfg(feature = "internals")]
 #[doc(hidden)]
@@ -39,7 +39,7 @@ pub mod internals;
 mod load;
 mod model;
 mod net;
-mod pool;
+mod request_handler;
 mod server;
 mod store;
 mod stub;

@@ -8,7 +8,7 @@ use super::App;
 use super::http::{Answer, Id, Input, Parameters, answer};
 use super::selection::{LARGEST_PAGE, Selection, USUAL_PAGE};
 use crate::broker::Ages;
-use crate::model::{Action, Span, TransactionId, clip, printable};
+use crate::model::{Action, HumanDuration, TransactionId, clip, printable};
 use crate::store::{Change, Pause, Scope};
 
 /// Who acts, as they name themselves.
@@ -43,7 +43,7 @@ pub(super) async fn edit(
     Input(edit): Input<Edit>,
 ) -> Answer {
     answer(
-        app.desk
+        app.handler
             .broker
             .edit(id, edit.segment.unwrap_or(1), edit.body, edit.by.name()?)
             .await?,
@@ -75,7 +75,7 @@ pub(super) async fn act(State(app): State<App>, Input(act): Input<Act>) -> Answe
                 .to_owned()
                 .into())
         }
-        (Some(ids), None) => answer(app.desk.broker.act(&ids, change).await?),
+        (Some(ids), None) => answer(app.handler.broker.act(&ids, change).await?),
         (None, Some(selection)) if selection.is_everything() && !act.all => Err(
             "the filter is empty. To act on everything, add \"all\": true"
                 .to_owned()
@@ -84,8 +84,8 @@ pub(super) async fn act(State(app): State<App>, Input(act): Input<Act>) -> Answe
         (None, selection) if selection.is_some() || act.all => {
             let filter = selection
                 .unwrap_or_default()
-                .filter(&app.desk.broker.setup().config.catalog)?;
-            answer(app.desk.broker.act_on_all(filter, change).await?)
+                .filter(&app.handler.broker.setup().config.catalog)?;
+            answer(app.handler.broker.act_on_all(filter, change).await?)
         }
         _ => Err("give either ids, a filter or all".to_owned().into()),
     }
@@ -99,7 +99,7 @@ pub(super) struct Latest {
 
 pub(super) async fn list(State(app): State<App>, Parameters(latest): Parameters<Latest>) -> Answer {
     answer(
-        json!({ "actions": app.desk.broker.needed_store()?.actions(latest.limit.unwrap_or(USUAL_PAGE).min(LARGEST_PAGE)).await? }),
+        json!({ "actions": app.handler.broker.needed_store()?.actions(latest.limit.unwrap_or(USUAL_PAGE).min(LARGEST_PAGE)).await? }),
     )
 }
 
@@ -118,7 +118,7 @@ pub(super) async fn pause(
     Input(Switch { scope, name, by }): Input<Switch>,
 ) -> Answer {
     answer(
-        app.desk
+        app.handler
             .broker
             .set_paused(Pause { scope, name }, true, by.name()?)
             .await?,
@@ -130,7 +130,7 @@ pub(super) async fn resume(
     Input(Switch { scope, name, by }): Input<Switch>,
 ) -> Answer {
     answer(
-        app.desk
+        app.handler
             .broker
             .set_paused(Pause { scope, name }, false, by.name()?)
             .await?,
@@ -140,15 +140,15 @@ pub(super) async fn resume(
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Archive {
-    after: Option<Span>,
-    purge_after: Option<Span>,
-    log_retention: Option<Span>,
+    after: Option<HumanDuration>,
+    purge_after: Option<HumanDuration>,
+    log_retention: Option<HumanDuration>,
     by: By,
 }
 
 pub(super) async fn archive(State(app): State<App>, Input(run): Input<Archive>) -> Answer {
     answer(
-        app.desk
+        app.handler
             .broker
             .archive(
                 Ages {

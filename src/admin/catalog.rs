@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::App;
 use super::http::{Answer, Parameters, answer};
-use crate::catalog::{Ask, Endpoint, Target, today};
+use crate::catalog::{Endpoint, RoutingQuery, Target, today};
 use crate::model::{ANONYMOUS, Mode};
 
 #[derive(Deserialize)]
@@ -34,7 +34,7 @@ fn urls(endpoint: &Endpoint) -> Vec<String> {
 }
 
 pub(super) async fn show(State(app): State<App>, Parameters(page): Parameters<Page>) -> Answer {
-    let setup = app.desk.broker.setup();
+    let setup = app.handler.broker.setup();
     let (catalog, search) = (
         &setup.config.catalog,
         page.search.unwrap_or_default().to_lowercase(),
@@ -67,7 +67,7 @@ pub(super) async fn show(State(app): State<App>, Parameters(page): Parameters<Pa
         let queue = catalog.queue(name);
         json!({ "name": name, "ordered": queue.ordered, "partition_by": queue.partition_by, "archive": queue.archive })
     });
-    let names = |row: &'_ crate::model::Transaction| {
+    let names = |row: &'_ crate::model::Routing| {
         [&row.node, &row.operation]
             .into_iter()
             .chain(&row.external_name)
@@ -102,12 +102,12 @@ pub(super) async fn resolve(
     State(app): State<App>,
     Parameters(question): Parameters<Question>,
 ) -> Answer {
-    let setup = app.desk.broker.setup();
+    let setup = app.handler.broker.setup();
     let (catalog, node) = (
         &setup.config.catalog,
         question.node.as_deref().unwrap_or(ANONYMOUS),
     );
-    let ask = Ask {
+    let ask = RoutingQuery {
         node,
         name: &question.operation,
         mode: question.mode,
@@ -123,7 +123,7 @@ pub(super) async fn resolve(
     answer(json!({
         "transaction": resolved.as_ref().ok(),
         "targets": targets.map(|row| row.node.clone()).collect::<Vec<_>>(),
-        "candidates": catalog.verdicts(ask),
+        "candidates": catalog.candidates_of_name(ask),
         "reason": resolved.as_ref().err().map(|refusal| refusal.reason),
         "explanation": resolved.as_ref().err().map(|refusal| refusal.full_explanation()),
     }))

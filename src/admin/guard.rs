@@ -13,7 +13,7 @@ use crate::model::{clip, keywords};
 keywords! {
     pub enum Role {
         /// Has no token where one is needed, and gets only the sign-in page and a bare health check.
-        Stranger = "none",
+        Unauthenticated = "none",
         /// Sees no bodies and takes no actions.
         Reader = "read-only",
         Administrator = "full",
@@ -99,7 +99,7 @@ pub(super) fn admit(
                 ApiError::new(StatusCode::FORBIDDEN, "a read-only token takes no actions")
             })
         }
-        None if is_read && (!is_api || path == "/api/health") => Ok(Role::Stranger),
+        None if is_read && (!is_api || path == "/api/health") => Ok(Role::Unauthenticated),
         None => Err(ApiError::new(
             StatusCode::UNAUTHORIZED,
             "this gateway needs its admin token. Send Authorization: Bearer TOKEN; commands take it from PSIGW_TOKEN.",

@@ -12,10 +12,10 @@ use super::csv::{Format, csv_reply};
 use super::http::{Answer, ApiError, Id, Parameters, answer, shown};
 use super::{App, Role};
 use crate::body::{Payload, redact};
-use crate::catalog::{Ask, today};
+use crate::catalog::{RoutingQuery, today};
+use crate::cpu_pool;
 use crate::harness::{Entry, Linter, Space};
 use crate::model::Field;
-use crate::pool;
 
 /// What one reply holds of bodies. Past it, the older entries' are cut to [`SHORT`].
 const BODY_BUDGET: usize = 64 << 20;
@@ -68,7 +68,7 @@ pub(super) async fn list(
     Extension(space): Extension<Arc<Space>>,
     Parameters(selection): Parameters<Selection>,
 ) -> Answer<Response> {
-    let (entries, evictions) = app.desk.harness.journal.read(&space, 0);
+    let (entries, evictions) = app.handler.harness.journal.read(&space, 0);
     let work = entries
         .iter()
         .flat_map(|(_, entry)| &entry.bodies)
@@ -127,7 +127,7 @@ pub(super) async fn list(
             .into_response(),
         }
     };
-    Ok(pool::run_if_large(work, format).await)
+    Ok(cpu_pool::run_if_large(work, format).await)
 }
 
 #[derive(Deserialize)]
@@ -143,7 +143,7 @@ pub(super) async fn show(
     Id(number): Id<u64>,
     Parameters(extent): Parameters<Extent>,
 ) -> Answer {
-    let (entries, _) = app.desk.harness.journal.read(&space, 0);
+    let (entries, _) = app.handler.harness.journal.read(&space, 0);
     let entry = entries
         .iter()
         .find(|(own, _)| *own == number)
@@ -154,9 +154,9 @@ pub(super) async fn show(
         ))
     })?;
     let most = (role == Role::Administrator).then_some(extent.max_body.unwrap_or(BODY_BUDGET));
-    let setup = app.desk.broker.setup();
+    let setup = app.handler.broker.setup();
     let format = move || {
-        let credentials = &entry.credentials;
+        let ib_info = &entry.ib_info;
         let bytes = |bytes: &[u8], most| {
             shown(
                 &Payload::from_text(String::from_utf8_lossy(bytes), None),
@@ -169,9 +169,9 @@ pub(super) async fn show(
             "method": method,
             "url": url,
             "headers": entry.head.headers(),
-            "credentials": credentials,
+            "credentials": ib_info,
             "transaction": entry.transaction,
-            "candidates": Ask::of(credentials, today()).map(|ask| setup.config.catalog.verdicts(ask)).unwrap_or_default(),
+            "candidates": RoutingQuery::of(ib_info, today()).map(|ask| setup.config.catalog.candidates_of_name(ask)).unwrap_or_default(),
             "sent": entry.sent.as_ref().zip(most).map(|(sent, most)| bytes(sent, most)["text"].take()),
             "reply": entry.ending.get().zip(most).map(|(ending, most)| bytes(&ending.reply, most)["text"].take()),
         });
@@ -180,7 +180,7 @@ pub(super) async fn show(
             .for_each(|all| all.extend(details.as_object().cloned().unwrap_or_default()));
         all
     };
-    answer(pool::run(format).await)
+    answer(cpu_pool::run(format).await)
 }
 
 /// `most` is how much of the body may be shown, if any may.
@@ -204,7 +204,7 @@ fn summary(number: u64, entry: &Entry, linter: &Linter, most: Option<usize>) -> 
         "version": version,
         "type": entry.transaction.as_ref().map(|row| row.kind),
         "transaction_id": entry.message(),
-        "external_message_id": entry.credentials.get(Field::ExternalMessageId),
+        "external_message_id": entry.ib_info.get(Field::ExternalMessageId),
         "repeat": entry.message() != entry.id,
         "reason": entry.refusal().map(|refusal| refusal.reason),
         "explanation": entry.refusal().map(|refusal| refusal.full_explanation()),

@@ -11,8 +11,8 @@ use super::http::{Answer, ApiError, Id, Parameters, answer, shown};
 use super::journal::Extent;
 use super::selection::Selection;
 use super::{App, Role};
+use crate::cpu_pool;
 use crate::model::TransactionId;
-use crate::pool;
 use crate::store::Item;
 
 const ITEM_COLUMNS: [&str; 14] = [
@@ -69,9 +69,14 @@ pub(super) async fn list(
 ) -> Answer<Response> {
     let (format, filter) = (
         selection.format,
-        selection.filter(&app.desk.broker.setup().config.catalog)?,
+        selection.filter(&app.handler.broker.setup().config.catalog)?,
     );
-    let items = app.desk.broker.needed_store()?.list(filter.clone()).await?;
+    let items = app
+        .handler
+        .broker
+        .needed_store()?
+        .list(filter.clone())
+        .await?;
     Ok(page(
         "items",
         items
@@ -85,10 +90,10 @@ pub(super) async fn list(
 }
 
 pub(super) async fn show(State(app): State<App>, Id(id): Id<TransactionId>) -> Answer {
-    let broker = &app.desk.broker;
+    let broker = &app.handler.broker;
     let item = broker.item(id).await?;
     let message = broker.message_of(&item).await?;
-    let history = |history: &crate::store::History| with_actions(&history.item, json!(history));
+    let history = |history: &crate::store::ItemHistory| with_actions(&history.item, json!(history));
     answer(json!({
         "id": id,
         "header": message.header,
@@ -116,7 +121,7 @@ pub(super) async fn body(
 ) -> Answer {
     role.sees_bodies()?;
     let (broker, segment, most) = (
-        &app.desk.broker,
+        &app.handler.broker,
         part.segment.unwrap_or(1),
         part.max_body.unwrap_or(usize::MAX),
     );
@@ -125,10 +130,10 @@ pub(super) async fn body(
         .segment(&broker.item(id).await?, segment, !part.original)
         .await?;
     let body = body.ok_or_else(|| ApiError::not_found(format!("{id} has no segment {segment}")))?;
-    let mut lease = broker.memory().lease();
-    lease.grow(body.size().min(most))?;
+    let mut reservation = broker.memory().reservation();
+    reservation.grow(body.size().min(most))?;
     Ok(axum::Json(
-        pool::run_if_large(body.size().min(most), move || shown(&body, most)).await,
+        cpu_pool::run_if_large(body.size().min(most), move || shown(&body, most)).await,
     ))
 }
 
@@ -138,7 +143,7 @@ pub(super) async fn calls(
 ) -> Answer<Response> {
     let (format, filter) = (
         selection.format,
-        selection.filter(&app.desk.broker.setup().config.catalog)?,
+        selection.filter(&app.handler.broker.setup().config.catalog)?,
     );
     if filter.statuses.len() > 1
         || filter.kind.is_some()
@@ -152,7 +157,7 @@ pub(super) async fn calls(
         );
     }
     let calls = app
-        .desk
+        .handler
         .broker
         .needed_store()?
         .calls(filter.clone())
@@ -173,7 +178,7 @@ pub(super) async fn call(
     Parameters(extent): Parameters<Extent>,
 ) -> Answer {
     let detail = app
-        .desk
+        .handler
         .broker
         .needed_store()?
         .call(id)
@@ -186,5 +191,5 @@ pub(super) async fn call(
         };
         json!({ "call": detail.call, "errors": detail.errors, "request": body(detail.request), "response": body(detail.response) })
     };
-    Ok(axum::Json(pool::run(format).await))
+    Ok(axum::Json(cpu_pool::run(format).await))
 }

@@ -25,13 +25,13 @@ use tower_service::Service;
 
 pub use self::guard::Role;
 pub use self::http::ApiError;
-use crate::exchange::Desk;
 use crate::harness::split_space;
 use crate::model::did_you_mean;
+use crate::request_handler::RequestHandler;
 
 pub struct Admin {
     router: Router,
-    desk: Arc<Desk>,
+    handler: Arc<RequestHandler>,
     /// The host in `--admin`, under which it answers besides those of the config.
     own_host: String,
 }
@@ -39,7 +39,7 @@ pub struct Admin {
 /// What every route can reach.
 #[derive(Clone)]
 struct App {
-    desk: Arc<Desk>,
+    handler: Arc<RequestHandler>,
     /// Of the senders' listener.
     gateway_url: Arc<str>,
 }
@@ -88,14 +88,14 @@ fn routes() -> Vec<(Method, &'static str, MethodRouter<App>)> {
 }
 
 impl Admin {
-    pub fn new(desk: Arc<Desk>, gateway_url: &str, own_host: &str) -> Self {
+    pub fn new(handler: Arc<RequestHandler>, gateway_url: &str, own_host: &str) -> Self {
         let router = routes()
             .into_iter()
             .fold(Router::new(), |router, (_, path, handler)| {
                 router.route(path, handler)
             });
         let app = App {
-            desk: desk.clone(),
+            handler: handler.clone(),
             gateway_url: gateway_url.into(),
         };
         let router = router
@@ -104,7 +104,7 @@ impl Admin {
             .with_state(app);
         Self {
             router,
-            desk,
+            handler,
             own_host: own_host.into(),
         }
     }
@@ -114,7 +114,7 @@ impl Admin {
         guard::admit(
             head,
             split_space(head.uri.path(), &head.headers).1,
-            &self.desk.broker.setup().config.settings.access,
+            &self.handler.broker.setup().config.settings.access,
             &self.own_host,
         )
     }
@@ -167,9 +167,13 @@ impl Admin {
             .query()
             .map_or_else(|| path.to_owned(), |query| format!("{path}?{query}"));
         let space = self
-            .desk
+            .handler
             .harness
-            .space(if role == Role::Stranger { "" } else { space })?;
+            .space(if role == Role::Unauthenticated {
+                ""
+            } else {
+                space
+            })?;
         head.uri = url
             .parse()
             .map_err(|_| ApiError::new(StatusCode::NOT_FOUND, "there is no such route"))?;

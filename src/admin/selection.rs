@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use super::csv::Format;
 use crate::catalog::Catalog;
-use crate::model::{Kind, Span, TransactionId};
+use crate::model::{HumanDuration, Kind, TransactionId};
 use crate::store::Filter;
 
 pub(super) const USUAL_PAGE: usize = 100;
@@ -96,7 +96,7 @@ impl Selection {
 /// A timestamp, a date or time in UTC, or a span before now.
 fn moment(text: &str) -> Result<Timestamp, String> {
     let civil = || jiff::tz::Offset::UTC.to_timestamp(text.parse().ok()?).ok();
-    let ago = || Some(Timestamp::now() - text.parse::<Span>().ok()?.0);
+    let ago = || Some(Timestamp::now() - text.parse::<HumanDuration>().ok()?.0);
     text.parse()
         .ok()
         .or_else(civil)

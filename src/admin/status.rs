@@ -18,8 +18,8 @@ pub(super) const OPENAPI: &str = include_str!("../../schemas/admin.openapi.json"
 /// Always 200, so that a load balancer keeps sending the calls that need no store.
 pub(super) async fn health(State(app): State<App>, Extension(role): Extension<Role>) -> Answer {
     match role {
-        Role::Stranger => answer(json!({ "ready": true })),
-        _ => answer(app.desk.broker.health().await).map(|mut health| {
+        Role::Unauthenticated => answer(json!({ "ready": true })),
+        _ => answer(app.handler.broker.health().await).map(|mut health| {
             health.0["ready"] = true.into();
             health
         }),
@@ -27,7 +27,7 @@ pub(super) async fn health(State(app): State<App>, Extension(role): Extension<Ro
 }
 
 pub(super) async fn session(State(app): State<App>, Extension(role): Extension<Role>) -> Answer {
-    let (broker, setup) = (&app.desk.broker, app.desk.broker.setup());
+    let (broker, setup) = (&app.handler.broker, app.handler.broker.setup());
     answer(json!({
         "role": role,
         "has_token": setup.config.settings.access.token.is_some(),
@@ -45,10 +45,10 @@ pub(super) async fn openapi() -> impl IntoResponse {
 /// `None` with no store, or while it is away.
 async fn items(app: &App) -> Option<BTreeMap<(Kind, Status), i64>> {
     let store = app
-        .desk
+        .handler
         .broker
         .store()
-        .filter(|store| !store.is_shared() || store.trouble().is_none())?;
+        .filter(|store| !store.is_shared() || store.last_error().is_none())?;
     let mut items: BTreeMap<_, _> = Kind::ALL
         .iter()
         .flat_map(|kind| Status::ALL.iter().map(|status| ((*kind, *status), 0)))
@@ -64,7 +64,7 @@ async fn items(app: &App) -> Option<BTreeMap<(Kind, Status), i64>> {
 }
 
 pub(super) async fn stats(State(app): State<App>) -> Answer {
-    let (metrics, mut accepted, mut refused) = (&app.desk.metrics, 0, BTreeMap::new());
+    let (metrics, mut accepted, mut refused) = (&app.handler.metrics, 0, BTreeMap::new());
     for (_, reason, count) in metrics.requests().filter(|(.., count)| *count > 0) {
         *reason.map_or(&mut accepted, |reason| {
             refused.entry(reason.word()).or_default()
@@ -87,7 +87,7 @@ pub(super) async fn stats(State(app): State<App>) -> Answer {
 }
 
 pub(super) async fn metrics(State(app): State<App>) -> impl IntoResponse {
-    let (metrics, broker) = (&app.desk.metrics, &app.desk.broker);
+    let (metrics, broker) = (&app.handler.metrics, &app.handler.broker);
     let mut text = String::new();
     let mut family = |name: &str, kind: &str, help: &str, samples: Vec<(String, String)>| {
         let _ = writeln!(
@@ -153,7 +153,7 @@ pub(super) async fn metrics(State(app): State<App>) -> impl IntoResponse {
             "1 while the store can be written.",
             vec![(
                 String::new(),
-                u8::from(store.trouble().is_none()).to_string(),
+                u8::from(store.last_error().is_none()).to_string(),
             )],
         );
         let items = items(&app).await.unwrap_or_default().into_iter();

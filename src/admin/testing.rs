@@ -20,7 +20,7 @@ pub(super) async fn stubs(
     Extension(space): InSpace,
 ) -> Answer {
     role.sees_bodies()?;
-    let (stubs, state) = app.desk.harness.stubs(&space);
+    let (stubs, state) = app.handler.harness.stubs(&space);
     answer(json!({ "stubs": stubs, "state": state }))
 }
 
@@ -29,9 +29,12 @@ pub(super) async fn add_stub(
     Extension(space): InSpace,
     Input(spec): Input<StubSpec>,
 ) -> Answer<(StatusCode, Json<Value>)> {
-    let warning = doubt(&app, Some(&spec.operation), spec.when.node.as_deref());
-    let spec = spec.with_version_apart(&app.desk.broker.setup().config.catalog);
-    Ok(created(app.desk.harness.add_stub(&space, spec)?, warning))
+    let warning = check_names(&app, Some(&spec.operation), spec.when.node.as_deref());
+    let spec = spec.with_version_apart(&app.handler.broker.setup().config.catalog);
+    Ok(created(
+        app.handler.harness.add_stub(&space, spec)?,
+        warning,
+    ))
 }
 
 pub(super) async fn remove_stub(
@@ -39,11 +42,11 @@ pub(super) async fn remove_stub(
     Extension(space): InSpace,
     Id(id): Id<u64>,
 ) -> Answer {
-    removed(app.desk.harness.remove_stub(&space, id), "stub", id)
+    removed(app.handler.harness.remove_stub(&space, id), "stub", id)
 }
 
 pub(super) async fn faults(State(app): State<App>, Extension(space): InSpace) -> Answer {
-    answer(json!({ "faults": app.desk.harness.faults(&space) }))
+    answer(json!({ "faults": app.handler.harness.faults(&space) }))
 }
 
 pub(super) async fn add_fault(
@@ -51,8 +54,11 @@ pub(super) async fn add_fault(
     Extension(space): InSpace,
     Input(spec): Input<FaultSpec>,
 ) -> Answer<(StatusCode, Json<Value>)> {
-    let warning = doubt(&app, spec.operation.as_deref(), spec.node.as_deref());
-    Ok(created(app.desk.harness.add_fault(&space, spec)?, warning))
+    let warning = check_names(&app, spec.operation.as_deref(), spec.node.as_deref());
+    Ok(created(
+        app.handler.harness.add_fault(&space, spec)?,
+        warning,
+    ))
 }
 
 pub(super) async fn remove_fault(
@@ -60,7 +66,7 @@ pub(super) async fn remove_fault(
     Extension(space): InSpace,
     Id(id): Id<u64>,
 ) -> Answer {
-    removed(app.desk.harness.remove_fault(&space, id), "fault", id)
+    removed(app.handler.harness.remove_fault(&space, id), "fault", id)
 }
 
 pub(super) async fn verify(
@@ -70,32 +76,32 @@ pub(super) async fn verify(
 ) -> Answer {
     let warning = expected
         .names()
-        .find_map(|(operation, node)| doubt(&app, operation, node));
+        .find_map(|(operation, node)| check_names(&app, operation, node));
     let mut verdict = app
-        .desk
+        .handler
         .harness
-        .verify(&space, &app.desk.broker, expected)
+        .verify(&space, &app.handler.broker, expected)
         .await?;
     verdict.warning = warning.or(verdict.warning);
     answer(verdict)
 }
 
 pub(super) async fn reset(State(app): State<App>, Extension(space): InSpace) -> Answer {
-    app.desk.harness.reset(&space);
+    app.handler.harness.reset(&space);
     answer(json!({}))
 }
 
 pub(super) async fn spaces(State(app): State<App>) -> Answer {
-    answer(json!({ "spaces": app.desk.harness.space_names() }))
+    answer(json!({ "spaces": app.handler.harness.space_names() }))
 }
 
 pub(super) async fn remove_space(State(app): State<App>, Extension(space): InSpace) -> Answer {
-    app.desk.harness.remove_space(&space);
+    app.handler.harness.remove_space(&space);
     answer(json!({}))
 }
 
 pub(super) async fn learned(State(app): State<App>) -> Answer {
-    let learner = app.desk.learner.as_ref().ok_or_else(|| {
+    let learner = app.handler.learner.as_ref().ok_or_else(|| {
         ApiError::new(
             StatusCode::CONFLICT,
             "this gateway was started without --learn",
@@ -105,14 +111,14 @@ pub(super) async fn learned(State(app): State<App>) -> Answer {
 }
 
 /// It is no error, because a reload may bring the operation.
-fn doubt(app: &App, operation: Option<&str>, node: Option<&str>) -> Option<String> {
-    app.desk
+fn check_names(app: &App, operation: Option<&str>, node: Option<&str>) -> Option<String> {
+    app.handler
         .broker
         .setup()
         .config
         .catalog
-        .doubt(operation, node)
-        .filter(|_| app.desk.learner.is_none())
+        .check_names(operation, node)
+        .filter(|_| app.handler.learner.is_none())
 }
 
 fn created(id: u64, warning: Option<String>) -> (StatusCode, Json<Value>) {

@@ -12,11 +12,11 @@ use super::App;
 use super::actions::By;
 use super::http::{Answer, Input, answer, shown};
 use crate::body::{Payload, rowset};
-use crate::connector::{Letter, bodies_in, read_reply};
-use crate::exchange::Arrival;
+use crate::connector::{RequestSpec, bodies_in, read_reply};
+use crate::cpu_pool;
 use crate::harness::Space;
 use crate::net::Reply;
-use crate::pool;
+use crate::request_handler::RawRequest;
 
 const SHOWN: usize = 4 << 20;
 const MOST_ROWS: usize = 10_000;
@@ -37,7 +37,7 @@ pub(super) async fn publish(
     State(app): State<App>,
     Input(publication): Input<Publication>,
 ) -> Answer {
-    let (broker, rows) = (&app.desk.broker, publication.rows.unwrap_or(1));
+    let (broker, rows) = (&app.handler.broker, publication.rows.unwrap_or(1));
     if !(1..=MOST_ROWS).contains(&rows) {
         return Err(format!("rows is a number from 1 to {MOST_ROWS}").into());
     }
@@ -48,7 +48,7 @@ pub(super) async fn publish(
             .config
             .catalog
             .example(name, rows, seed)
-            .unwrap_or_else(|| rowset::Definition::sample(name).invent(rows, seed))
+            .unwrap_or_else(|| rowset::Definition::sample(name).generate(rows, seed))
     });
     let published = broker
         .publish(
@@ -70,7 +70,7 @@ pub(super) struct Ping {
 }
 
 pub(super) async fn ping(State(app): State<App>, Input(ping): Input<Ping>) -> Answer {
-    let (ok, explanation) = app.desk.broker.ping(&ping.node).await?;
+    let (ok, explanation) = app.handler.broker.ping(&ping.node).await?;
     answer(json!({ "ok": ok, "explanation": explanation }))
 }
 
@@ -89,28 +89,31 @@ pub(super) async fn send(
         .transpose()
         .map_err(mistake)?
         .unwrap_or_default();
-    let letter: Letter = serde_json::from_value(message.into()).map_err(mistake)?;
+    let request_spec: RequestSpec = serde_json::from_value(message.into()).map_err(mistake)?;
     let prefix = if space.name.is_empty() {
         String::new()
     } else {
         format!("/s/{}", space.name)
     };
-    let (head, body) = letter
+    let (head, body) = request_spec
         .address(&format!("http://localhost{prefix}"))?
         .request(&[Payload::from_text(body, None)])
         .into_parts();
-    let (setup, lease) = (app.desk.broker.setup(), app.desk.broker.memory().lease());
+    let (setup, reservation) = (
+        app.handler.broker.setup(),
+        app.handler.broker.memory().reservation(),
+    );
     let limits = setup.config.settings.limits.for_bodies();
-    let arrival = Arrival {
+    let arrival = RawRequest {
         head: &head,
         body: Ok(body),
-        lease,
+        reservation,
         peer: None,
         certificate: None,
         is_tls: false,
         started: std::time::Instant::now(),
     };
-    let Reply::Whole(reply) = app.desk.exchange(&setup, arrival).await else {
+    let Reply::Whole(reply) = app.handler.handle(&setup, arrival).await else {
         return answer(
             json!({ "ok": false, "explanation": "A fault broke the connection on purpose." }),
         );
@@ -139,13 +142,13 @@ pub(super) struct Pasted {
 }
 
 pub(super) async fn decode(State(app): State<App>, Input(pasted): Input<Pasted>) -> Answer {
-    let broker = &app.desk.broker;
-    let (limits, mut lease) = (
+    let broker = &app.handler.broker;
+    let (limits, mut reservation) = (
         broker.setup().config.settings.limits.for_bodies(),
-        broker.memory().lease(),
+        broker.memory().reservation(),
     );
     let decode = move || {
-        let found = bodies_in(pasted.text.as_bytes(), limits, &mut lease).into_iter();
+        let found = bodies_in(pasted.text.as_bytes(), limits, &mut reservation).into_iter();
         let described = found.map(|body| {
             body.map_or_else(
                 |refusal| json!({ "error": refusal.explanation }),
@@ -154,5 +157,5 @@ pub(super) async fn decode(State(app): State<App>, Input(pasted): Input<Pasted>)
         });
         json!({ "bodies": described.collect::<Vec<_>>() })
     };
-    Ok(axum::Json(pool::run(decode).await))
+    Ok(axum::Json(cpu_pool::run(decode).await))
 }

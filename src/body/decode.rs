@@ -8,7 +8,7 @@ use encoding_rs::{Encoding, UTF_8};
 
 use super::zip::{self, Container, Limit};
 use super::{Payload, base64, text, xml};
-use crate::model::{Lease, Reason, Refusal};
+use crate::model::{MemoryReservation, Reason, Refusal};
 
 /// One body as it came, with what its envelope declared about it.
 #[derive(Clone, Debug, Default)]
@@ -43,7 +43,7 @@ pub enum Expect {
 }
 
 #[derive(Clone, Copy)]
-pub struct Limits {
+pub struct DecodeLimits {
     /// For a zipped envelope, which must be opened before its sender is known.
     pub wire: Limit,
     pub decoded: Limit,
@@ -74,11 +74,11 @@ impl Segment {
 pub fn decode(
     segment: &Segment,
     expect: Expect,
-    limits: Limits,
-    lease: &mut Lease,
+    limits: DecodeLimits,
+    reservation: &mut MemoryReservation,
     inspect: impl FnOnce(&str) -> Result<(), Refusal>,
 ) -> Result<Payload, Refusal> {
-    let Some((packed, container)) = compressed_stream(segment, expect, lease)? else {
+    let Some((packed, container)) = compressed_stream(segment, expect, reservation)? else {
         let encoding = match segment.from_envelope {
             true => UTF_8,
             false => text::encoding_of(&segment.bytes, segment.charset.as_deref())?,
@@ -90,7 +90,7 @@ pub fn decode(
             convert,
             expect,
             limits,
-            lease,
+            reservation,
             inspect,
         )?;
         return Ok(converted.unwrap_or_else(|| {
@@ -101,36 +101,42 @@ pub fn decode(
             )
         }));
     };
-    zip::with_inflated(&packed, container, limits.decoded, lease, |plain, lease| {
-        let encoding = text::encoding_of(plain, segment.charset.as_deref())?;
-        let content_type = segment.content_type.clone();
-        Ok(
-            match check(
-                plain,
-                encoding,
-                expect != Expect::AnyText,
-                expect,
-                limits,
-                lease,
-                inspect,
-            )? {
-                Some(converted) => converted,
-                None if container == Container::Zlib => {
-                    Payload::zipped(packed.clone(), plain.len(), encoding, content_type)
-                }
-                None => {
-                    lease.grow(plain.len())?;
-                    Payload::plain(Bytes::copy_from_slice(plain), encoding, content_type)
-                }
-            },
-        )
-    })
+    zip::with_inflated(
+        &packed,
+        container,
+        limits.decoded,
+        reservation,
+        |plain, reservation| {
+            let encoding = text::encoding_of(plain, segment.charset.as_deref())?;
+            let content_type = segment.content_type.clone();
+            Ok(
+                match check(
+                    plain,
+                    encoding,
+                    expect != Expect::AnyText,
+                    expect,
+                    limits,
+                    reservation,
+                    inspect,
+                )? {
+                    Some(converted) => converted,
+                    None if container == Container::Zlib => {
+                        Payload::zipped(packed.clone(), plain.len(), encoding, content_type)
+                    }
+                    None => {
+                        reservation.grow(plain.len())?;
+                        Payload::plain(Bytes::copy_from_slice(plain), encoding, content_type)
+                    }
+                },
+            )
+        },
+    )
 }
 
 fn compressed_stream(
     segment: &Segment,
     expect: Expect,
-    lease: &mut Lease,
+    reservation: &mut MemoryReservation,
 ) -> Result<Option<(Bytes, Container)>, Refusal> {
     let undeclared_but_packed = || match expect {
         Expect::AnyText => false,
@@ -150,7 +156,7 @@ fn compressed_stream(
         Packing::Gzip => Ok(Some((segment.bytes.clone(), Container::Gzip))),
         Packing::Undeclared if !undeclared_but_packed() => Ok(None),
         Packing::Undeclared | Packing::Base64Deflate => {
-            lease.grow(segment.bytes.len() / 4 * 3)?;
+            reservation.grow(segment.bytes.len() / 4 * 3)?;
             let packed = base64::decode(&segment.bytes).map_err(|cause| {
                 let explanation = format!("The compressed body is not BASE64: {cause}. Send BASE64 of zlib, or plain text with no encoding declared.");
                 Refusal::new(Reason::BadCompression, explanation)
@@ -171,8 +177,8 @@ fn check(
     encoding: &'static Encoding,
     convert: bool,
     expect: Expect,
-    limits: Limits,
-    lease: &mut Lease,
+    limits: DecodeLimits,
+    reservation: &mut MemoryReservation,
     inspect: impl FnOnce(&str) -> Result<(), Refusal>,
 ) -> Result<Option<Payload>, Refusal> {
     // The decoder takes room for the worst case.
@@ -181,11 +187,11 @@ fn check(
     } else {
         plain.len() * 3
     };
-    lease.grow(room)?;
+    reservation.grow(room)?;
     let mut text = text::decode(plain, encoding)?;
     if let Cow::Owned(text) = &mut text {
         text.shrink_to_fit();
-        lease.release(room.saturating_sub(text.len()));
+        reservation.release(room.saturating_sub(text.len()));
     }
     if convert {
         text = text::declare_utf8(text);

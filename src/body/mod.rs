@@ -11,11 +11,11 @@ pub mod text;
 pub mod xml;
 pub mod zip;
 
-pub use decode::{Expect, Limits, Packing, Segment, decode};
+pub use decode::{DecodeLimits, Expect, Packing, Segment, decode};
 pub use payload::Payload;
 pub use redact::redact;
 
-impl Limits {
+impl DecodeLimits {
     /// For a file or a reply that the user chose.
     pub const GENEROUS: Self = {
         let gibibyte = zip::Limit {

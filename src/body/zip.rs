@@ -8,7 +8,7 @@ use flate2::bufread::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
 use libdeflater::{CompressionLvl, Compressor, Decompressor};
 use parking_lot::Mutex;
 
-use crate::model::{Lease, Reason, Refusal};
+use crate::model::{MemoryReservation, Reason, Refusal};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Container {
@@ -105,13 +105,13 @@ pub fn peek(packed: &[u8], container: Container, most: usize) -> Vec<u8> {
     start
 }
 
-/// Inflates, verifies the checksum, and lends the result to `then`. `lease` is charged for that long.
+/// Inflates, verifies the checksum, and lends the result to `then`. `reservation` is charged for that long.
 pub fn with_inflated<T>(
     packed: &[u8],
     container: Container,
     limit: Limit,
-    lease: &mut Lease,
-    then: impl FnOnce(&[u8], &mut Lease) -> Result<T, Refusal>,
+    reservation: &mut MemoryReservation,
+    then: impl FnOnce(&[u8], &mut MemoryReservation) -> Result<T, Refusal>,
 ) -> Result<T, Refusal> {
     let used = (packed.len() > KEPT / 32)
         .then(|| USED_WINDOWS.lock().pop())
@@ -122,20 +122,20 @@ pub fn with_inflated<T>(
         .unwrap_or_else(|| vec![0; WINDOW]);
     let (plain, length) =
         match inflate_at_once(packed, container, &mut window[..limit.left.min(WINDOW)]) {
-            Some(length) => lease.grow(length).map(|()| (window, length))?,
+            Some(length) => reservation.grow(length).map(|()| (window, length))?,
             None => {
                 drop(window);
                 // A first pass only counts, so a zip bomb takes no memory.
                 let length = measure(packed, container, limit)?;
-                lease.grow(length)?;
+                reservation.grow(length)?;
                 let mut plain = vec![0; length];
                 stream(packed, container, |source| source.read_exact(&mut plain))
                     .map_err(damaged)?;
                 (plain, length)
             }
         };
-    let result = then(&plain[..length], lease);
-    lease.release(length);
+    let result = then(&plain[..length], reservation);
+    reservation.release(length);
     if plain.len() == WINDOW && length <= KEPT && !was_used {
         SCRATCH.set(Some(plain));
     } else if plain.len() == WINDOW {

@@ -1,31 +1,28 @@
 //! An asynchronous message: one commit, and then the acknowledgement.
 
-use super::{Broker, Decoded, STUB, Setup};
+use super::{Broker, ConfigSnapshot, Decoded, STUB};
 use crate::connector::{Request, SoapVersion};
-use crate::model::{ANONYMOUS, Context, Field, Kind, Reason, Refusal, TransactionId};
+use crate::model::{ANONYMOUS, Field, Kind, Reason, Refusal, RequestContext, TransactionId};
 use crate::store::{Accepted, Destination, Header, NewMessage, Plan, ReplyPlan};
 
 impl Broker {
     /// Returns the id to acknowledge: `id`, or the first request's if this one is a repeat.
     pub async fn accept(
         &self,
-        setup: &Setup,
+        setup: &ConfigSnapshot,
         decoded: &Decoded,
         request: &Request,
         id: TransactionId,
         scope: &str,
-        context: impl FnOnce() -> Context,
+        context: impl FnOnce() -> RequestContext,
     ) -> Result<TransactionId, Refusal> {
         let Some(store) = &self.store else {
             return Ok(id);
         };
-        let (catalog, credentials, admitted) = (
-            &setup.config.catalog,
-            &request.credentials,
-            &decoded.admitted,
-        );
+        let (catalog, ib_info, admitted) =
+            (&setup.config.catalog, &request.ib_info, &decoded.admitted);
         let (row, sender) = (&admitted.transaction, &admitted.node.name);
-        let given = |field| credentials.get(field).map(str::to_owned);
+        let given = |field| ib_info.get(field).map(str::to_owned);
         let queue = catalog.queue_name(&row.operation);
         // Spaces must neither block nor repeat each other.
         let in_space = |name: &str| {
@@ -35,8 +32,8 @@ impl Broker {
                 format!("{scope}\u{1F}{name}")
             }
         };
-        let chunk = credentials.chunk();
-        let trail = credentials
+        let chunk = ib_info.chunk();
+        let trail = ib_info
             .visited()
             .chain([sender.as_str()])
             .filter(|node| *node != ANONYMOUS);
@@ -44,7 +41,7 @@ impl Broker {
             external_name: given(Field::Operation).unwrap_or_default(),
             external_message_id: given(Field::ExternalMessageId).unwrap_or_default(),
             original_node: given(Field::OrigNode).unwrap_or_else(|| sender.clone()),
-            destination: credentials.destination().unwrap_or_default().into(),
+            destination: ib_info.destination().unwrap_or_default().into(),
             publisher: admitted
                 .user
                 .clone()
@@ -72,14 +69,14 @@ impl Broker {
             header,
             segments: decoded.compact.clone(),
             chunk,
-            key: credentials
+            key: ib_info
                 .duplicate_key()
                 .map(|key| (in_space(key), decoded.digest.clone())),
         };
         match store.accept(message).await {
             Ok(Accepted::As(id)) => Ok(id),
             Ok(Accepted::Conflict(first, difference)) => {
-                let key = credentials.duplicate_key().unwrap_or_default();
+                let key = ib_info.duplicate_key().unwrap_or_default();
                 let explanation = format!(
                     "The key {key} belongs to the message {first}, and {difference}. Give each new message its own ExternalMessageID."
                 );
@@ -103,7 +100,7 @@ fn plan(
     decoded: &Decoded,
     request: &Request,
     id: TransactionId,
-    context: impl FnOnce() -> Context,
+    context: impl FnOnce() -> RequestContext,
 ) -> Plan {
     let admitted = &decoded.admitted;
     let operation = admitted.operation.as_ref().filter(|_| admitted.stops_here);
@@ -115,7 +112,7 @@ fn plan(
         .filter(|operation| operation.async_reply)
         .map(|_| ReplyPlan {
             relates_to: request
-                .credentials
+                .ib_info
                 .get(Field::AddressingId)
                 .map_or_else(|| id.to_string(), Into::into),
             addressing: request
@@ -139,7 +136,7 @@ fn plan(
     });
     // Headers can hold keys, so only those that somebody will read are stored.
     let has_endpoint = handlers.len() > usize::from(admitted.has_stub);
-    let needed = |mut context: Context| {
+    let needed = |mut context: RequestContext| {
         context.headers.retain(|(name, _)| {
             if name == "cookie" {
                 has_endpoint

@@ -4,19 +4,19 @@ use std::sync::Arc;
 
 use super::authenticate::{authenticate, known_node, sign_in};
 use crate::body::Expect;
-use crate::catalog::{Ask, Catalog, Node, NodeKind, Operation, today};
+use crate::catalog::{Catalog, Node, NodeKind, Operation, RoutingQuery, today};
 use crate::connector::{Connector, Request, RestCall};
 use crate::model::{
-    ANONYMOUS, Credentials, Field, Mode, Pairs, Reason, Refusal, Source, Transaction, list,
+    ANONYMOUS, Field, FieldSource, IbInfo, Mode, Pairs, Reason, Refusal, Routing, list,
 };
 
 /// A request whose sender is known, and which has exactly one transaction.
 #[derive(Clone)]
 pub struct Admitted {
     pub node: Arc<Node>,
-    pub transaction: Arc<Transaction>,
+    pub transaction: Arc<Routing>,
     pub operation: Option<Arc<Operation>>,
-    pub targets: Vec<Arc<Transaction>>,
+    pub targets: Vec<Arc<Routing>>,
     /// The local node takes part. It does not when the sender named another destination.
     pub stops_here: bool,
     pub has_stub: bool,
@@ -62,13 +62,13 @@ fn examine(
     certificate: Option<&[u8]>,
     has_stub: impl Fn(&str) -> bool,
 ) -> Result<Option<Admitted>, Refusal> {
-    let credentials = &request.credentials;
-    let is_ping = credentials.mode() == Some(Mode::Ping);
+    let ib_info = &request.ib_info;
+    let is_ping = ib_info.mode() == Some(Mode::Ping);
     let is_service = request.connector == Connector::Rest || request.soap.is_some();
-    let named = credentials.get(Field::Node);
+    let named = ib_info.get(Field::Node);
     let sender = named.unwrap_or(ANONYMOUS);
     let today = today();
-    let resolved = Ask::of(credentials, today)
+    let resolved = RoutingQuery::of(ib_info, today)
         .ok_or_else(|| missing_operation(request))
         .and_then(|ask| catalog.resolve(ask));
     if named.is_none() && !(catalog.node(ANONYMOUS).is_some() && (is_service || resolved.is_ok())) {
@@ -85,13 +85,13 @@ fn examine(
 
     let routed = resolved.and_then(|transaction| {
         Ok((
-            catalog.route(&transaction, sender, credentials, today)?,
+            catalog.route(&transaction, sender, ib_info, today)?,
             transaction,
         ))
     });
     let admitted = routed.and_then(|(targets, transaction)| {
         let operation = catalog.operation(&transaction.operation).cloned();
-        let stops_here = catalog.chosen_destination(credentials)?.is_none();
+        let stops_here = catalog.chosen_destination(ib_info)?.is_none();
         let has_stub = stops_here && has_stub(&transaction.operation);
         let has_handler = has_stub
             || (stops_here
@@ -142,14 +142,14 @@ fn examine(
     let checks_user = allowed.is_some()
         || (is_service && !passes_as_text && !catalog.definitions().users.is_empty());
     let user = if checks_user {
-        sign_in(catalog, credentials)?
+        sign_in(catalog, ib_info)?
     } else {
         None
     };
-    authenticate(node, credentials, certificate)?;
+    authenticate(node, ib_info, certificate)?;
     catalog
-        .chosen_destination(credentials)
-        .map_err(|refusal| in_path_words(refusal, credentials))?;
+        .chosen_destination(ib_info)
+        .map_err(|refusal| in_path_words(refusal, ib_info))?;
     if is_ping {
         return Ok(None);
     }
@@ -195,9 +195,9 @@ fn missing_operation(request: &Request) -> Refusal {
     )
 }
 
-fn in_path_words(mut refusal: Refusal, credentials: &Credentials) -> Refusal {
-    if let Some(node) = credentials.given(Field::To).filter(|given| {
-        given.source == Source::Path && credentials.get(Field::FinalDestination).is_none()
+fn in_path_words(mut refusal: Refusal, ib_info: &IbInfo) -> Refusal {
+    if let Some(node) = ib_info.given(Field::To).filter(|given| {
+        given.source == FieldSource::Path && ib_info.get(Field::FinalDestination).is_none()
     }) {
         let explanation = format!(
             "The node in the path, {}, is not this gateway's. It is the node that is wrong, not the operation: correct it, or leave it out.",
@@ -224,7 +224,7 @@ fn not_authorized(user: Option<&str>, admitted: &Admitted) -> Refusal {
 
 fn rest_variables(
     operation: Option<&Operation>,
-    row: &Transaction,
+    row: &Routing,
     RestCall {
         method,
         path,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::catalog::{Catalog, Node};
-use crate::model::{Credentials, Field, Reason, Refusal, Source, did_you_mean};
+use crate::model::{Field, FieldSource, IbInfo, Reason, Refusal, did_you_mean};
 
 pub fn known_node<'c>(catalog: &'c Catalog, name: &str) -> Result<&'c Arc<Node>, Refusal> {
     let node = catalog.node(name).ok_or_else(|| {
@@ -30,9 +30,9 @@ pub fn known_node<'c>(catalog: &'c Catalog, name: &str) -> Result<&'c Arc<Node>,
 
 pub(super) fn sign_in<'r>(
     catalog: &Catalog,
-    credentials: &'r Credentials,
+    ib_info: &'r IbInfo,
 ) -> Result<Option<&'r str>, Refusal> {
-    let Some(user) = credentials.get(Field::User) else {
+    let Some(user) = ib_info.get(Field::User) else {
         return Ok(None);
     };
     let users = &catalog.definitions().users;
@@ -49,9 +49,9 @@ pub(super) fn sign_in<'r>(
     })?;
     // Forms send UserName beside a plain Password.
     if !password.matches(
-        credentials
+        ib_info
             .get(Field::UserPassword)
-            .or(credentials.get(Field::Password))
+            .or(ib_info.get(Field::Password))
             .unwrap_or_default(),
     ) {
         let explanation = format!(
@@ -64,10 +64,10 @@ pub(super) fn sign_in<'r>(
 
 pub(super) fn authenticate(
     node: &Node,
-    credentials: &Credentials,
+    ib_info: &IbInfo,
     certificate: Option<&[u8]>,
 ) -> Result<(), Refusal> {
-    let problem = match (&node.password, credentials.given(Field::Password)) {
+    let problem = match (&node.password, ib_info.given(Field::Password)) {
         _ if !node.certificates.is_empty()
             && !node.certificates.iter().any(|known| Some(known.as_slice()) == certificate) =>
         {
@@ -82,7 +82,7 @@ pub(super) fn authenticate(
             "has a password, and the request gives none. Send it as Password, in a header or the IBRequest".into()
         }
         (Some(password), Some(given)) if !password.matches(&given.value) => {
-            let advice = if matches!(given.source, Source::Query | Source::Form) {
+            let advice = if matches!(given.source, FieldSource::Query | FieldSource::Form) {
                 ", and percent-encode any + or & in it"
             } else {
                 ""

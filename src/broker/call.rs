@@ -7,15 +7,15 @@ use jiff::Timestamp;
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::deliver::{Envelope, for_handler, for_node};
-use super::{Broker, Decoded, Setup};
+use super::{Broker, ConfigSnapshot, Decoded};
 use crate::connector::Answer;
+use crate::cpu_pool;
 use crate::model::{
-    Context, Credentials, Field, LogLevel, Mode, Reason, Refusal, Status, TransactionId,
+    Field, IbInfo, LogLevel, Mode, Reason, Refusal, RequestContext, Status, TransactionId,
 };
-use crate::pool;
 use crate::store::LoggedCall;
-use crate::stub::{Call, Reaction};
-use crate::target::{Parcel, Setback};
+use crate::stub::{Call, StubResponse};
+use crate::target::{DeliveryError, OutboundMessage};
 
 pub struct Handled {
     pub result: Result<Answer, Refusal>,
@@ -28,16 +28,16 @@ pub struct Handled {
 impl Broker {
     pub async fn call(
         &self,
-        setup: &Setup,
+        setup: &ConfigSnapshot,
         decoded: &Decoded,
-        credentials: &Credentials,
+        ib_info: &IbInfo,
         id: TransactionId,
-        context: Context,
+        context: RequestContext,
     ) -> Handled {
         let started = Timestamp::now();
         let handled = match free_handler(setup).await {
             Ok(slot) => {
-                let (result, delay) = self.answer(setup, decoded, credentials, id, context).await;
+                let (result, delay) = self.answer(setup, decoded, ib_info, id, context).await;
                 Handled {
                     result,
                     delay,
@@ -57,11 +57,11 @@ impl Broker {
     /// A stub that matches comes first, so that a test can stand in for part of a real target.
     async fn answer(
         &self,
-        setup: &Setup,
+        setup: &ConfigSnapshot,
         decoded: &Decoded,
-        credentials: &Credentials,
+        ib_info: &IbInfo,
         id: TransactionId,
-        context: Context,
+        context: RequestContext,
     ) -> (Result<Answer, Refusal>, Duration) {
         let (admitted, catalog) = (&decoded.admitted, &setup.config.catalog);
         let row = &admitted.transaction;
@@ -82,10 +82,10 @@ impl Broker {
                 &row.version,
                 context.clone(),
                 decoded.segments[0].clone(),
-                self.memory.lease(),
+                self.memory.reservation(),
             );
             match self.react(call).await {
-                Ok(Reaction {
+                Ok(StubResponse {
                     result,
                     status,
                     delay,
@@ -101,7 +101,7 @@ impl Broker {
                 Err(_) => {}
             }
         }
-        let trail: Vec<_> = credentials
+        let trail: Vec<_> = ib_info
             .visited()
             .chain([admitted.node.name.as_str()])
             .collect();
@@ -109,34 +109,32 @@ impl Broker {
             id,
             mode: Mode::Sync,
             sender: &admitted.node.name,
-            original_node: credentials
-                .get(Field::OrigNode)
-                .unwrap_or(&admitted.node.name),
+            original_node: ib_info.get(Field::OrigNode).unwrap_or(&admitted.node.name),
             user: admitted
                 .user
                 .as_deref()
-                .or(credentials.get(Field::OrigUser))
+                .or(ib_info.get(Field::OrigUser))
                 .unwrap_or_default(),
             trail: &trail.join("|"),
             subqueue: "",
             created: Timestamp::now(),
         };
-        let parcel = |credentials, context| Parcel {
-            credentials,
+        let parcel = |ib_info, context| OutboundMessage {
+            ib_info,
             segments: &decoded.segments,
             numbering: None,
             context,
             soap_action: None,
             wants_answer: true,
         };
-        let variables = Context {
+        let variables = RequestContext {
             variables: context.variables.clone(),
-            ..Context::default()
+            ..RequestContext::default()
         };
         let attempt = match (handler, target) {
             (None, Some((outbound, node))) => {
                 setup
-                    .courier
+                    .client
                     .to_node(
                         node,
                         parcel(
@@ -154,23 +152,23 @@ impl Broker {
                     Some(&context),
                 );
                 setup
-                    .courier
+                    .client
                     .to_endpoint(&format!("The handler {name}"), endpoint, &parcel)
                     .await
                     .map_err(as_handler_error)
             }
         };
-        (attempt.map_err(Setback::into_refusal), Duration::ZERO)
+        (attempt.map_err(DeliveryError::into_refusal), Duration::ZERO)
     }
 
-    pub(super) async fn react(&self, call: Call) -> Result<Reaction, Refusal> {
+    pub(super) async fn react(&self, call: Call) -> Result<StubResponse, Refusal> {
         let stubs = self.stubs.clone();
-        pool::run_if_large(call.body_size(), move || stubs.react(&call)).await
+        cpu_pool::run_if_large(call.body_size(), move || stubs.react(&call)).await
     }
 
     async fn log(
         &self,
-        setup: &Setup,
+        setup: &ConfigSnapshot,
         decoded: &Decoded,
         id: TransactionId,
         started: Timestamp,
@@ -212,7 +210,7 @@ impl Broker {
         ];
         let bodies = bodies.map(|body| body.filter(|_| row.log == LogLevel::Detail).cloned());
         let size = bodies.iter().flatten().map(|body| body.size()).sum();
-        let bodies = pool::run_if_large(size, || {
+        let bodies = cpu_pool::run_if_large(size, || {
             bodies.map(|body| body.map(|body| body.without_passwords().compact()))
         })
         .await;
@@ -225,22 +223,22 @@ impl Broker {
 }
 
 /// To a sender, a handler that fails is PeopleCode that fails.
-pub(super) fn as_handler_error(setback: Setback) -> Setback {
+pub(super) fn as_handler_error(setback: DeliveryError) -> DeliveryError {
     let reword = |refusal: Refusal| {
         Refusal::new(Reason::HandlerError, &refusal.explanation).with_hint(refusal.hint)
     };
     match setback {
-        Setback::Passing(refusal) if refusal.reason == Reason::TargetError => {
-            Setback::Passing(reword(refusal))
+        DeliveryError::Transient(refusal) if refusal.reason == Reason::TargetError => {
+            DeliveryError::Transient(reword(refusal))
         }
-        Setback::Final(refusal) if refusal.reason == Reason::TargetError => {
-            Setback::Final(reword(refusal))
+        DeliveryError::Permanent(refusal) if refusal.reason == Reason::TargetError => {
+            DeliveryError::Permanent(reword(refusal))
         }
         other => other,
     }
 }
 
-async fn free_handler(setup: &Setup) -> Result<Option<OwnedSemaphorePermit>, Refusal> {
+async fn free_handler(setup: &ConfigSnapshot) -> Result<Option<OwnedSemaphorePermit>, Refusal> {
     let Some(handlers) = &setup.handlers else {
         return Ok(None);
     };

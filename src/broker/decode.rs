@@ -5,12 +5,12 @@ use std::sync::Arc;
 use bytes::Bytes;
 use sha2::{Digest, Sha256};
 
-use super::{Admitted, Broker, Setup};
-use crate::body::xml::{self, LARGEST_TREE};
+use super::{Admitted, Broker, ConfigSnapshot};
+use crate::body::xml::{self, MAX_TREE_BYTES};
 use crate::body::{self, Expect, Packing, Payload, Segment, base64, json};
 use crate::connector::Request;
-use crate::model::{Budget, Field, Lease, Mode, Reason, Refusal};
-use crate::pool;
+use crate::cpu_pool;
+use crate::model::{Field, MemoryBudget, MemoryReservation, Mode, Reason, Refusal};
 
 const LONGEST_SUBQUEUE: usize = 254;
 
@@ -23,17 +23,17 @@ pub struct Decoded {
     /// Its queue has partition fields, and it has a value for none.
     pub lacks_subqueue: bool,
     pub(super) digest: Bytes,
-    _lease: Lease,
+    _reservation: MemoryReservation,
 }
 
 impl Broker {
-    /// `lease` already holds the request's bytes, and is kept until the result is dropped.
+    /// `reservation` already holds the request's bytes, and is kept until the result is dropped.
     pub async fn decode(
         &self,
-        setup: &Arc<Setup>,
+        setup: &Arc<ConfigSnapshot>,
         admitted: Admitted,
         request: &Request,
-        lease: Lease,
+        reservation: MemoryReservation,
     ) -> Result<Decoded, Refusal> {
         let is_packed = |segment: &Segment| {
             segment.packing != Packing::Undeclared || !segment.bytes.starts_with(b"<")
@@ -44,7 +44,7 @@ impl Broker {
             .map(|segment| {
                 segment.bytes.len()
                     * if is_packed(segment) {
-                        pool::EXPECTED_RATIO
+                        cpu_pool::EXPECTED_RATIO
                     } else {
                         1
                     }
@@ -53,37 +53,42 @@ impl Broker {
         let is_stored = self.store.is_some() && admitted.transaction.kind.mode() == Mode::Async;
         let job = Job {
             admitted,
-            lease,
+            reservation,
             is_stored,
             subqueue: request
-                .credentials
+                .ib_info
                 .get(Field::SubQueue)
                 .filter(|_| is_stored)
                 .map(Into::into),
-            digest: (is_stored && request.credentials.duplicate_key().is_some()).then(Box::default),
+            digest: (is_stored && request.ib_info.duplicate_key().is_some()).then(Box::default),
         };
-        if work <= pool::SMALL {
+        if work <= cpu_pool::MAX_INLINE_BYTES {
             return job.run(setup, &request.segments, &self.memory);
         }
         let (setup, segments, memory) =
             (setup.clone(), request.segments.clone(), self.memory.clone());
-        pool::run(move || job.run(&setup, &segments, &memory)).await
+        cpu_pool::run(move || job.run(&setup, &segments, &memory)).await
     }
 }
 
 struct Job {
     admitted: Admitted,
-    lease: Lease,
+    reservation: MemoryReservation,
     is_stored: bool,
     subqueue: Option<String>,
     digest: Option<Box<Sha256>>,
 }
 
 impl Job {
-    fn run(self, setup: &Setup, sent: &[Segment], memory: &Budget) -> Result<Decoded, Refusal> {
+    fn run(
+        self,
+        setup: &ConfigSnapshot,
+        sent: &[Segment],
+        memory: &MemoryBudget,
+    ) -> Result<Decoded, Refusal> {
         let Self {
             admitted,
-            mut lease,
+            mut reservation,
             is_stored,
             mut subqueue,
             mut digest,
@@ -97,17 +102,18 @@ impl Job {
         let mut limits = setup.config.settings.limits.for_bodies();
         let mut segments = Vec::with_capacity(sent.len());
         for segment in sent {
-            let payload = body::decode(segment, admitted.expect, limits, &mut lease, |text| {
-                validate(&admitted, text, limits.xml_depth, memory)?;
-                if is_stored && subqueue.is_none() {
-                    subqueue = Some(partition(text, partition_by()));
-                }
-                if let Some(digest) = &mut digest {
-                    digest.update((text.len() as u64).to_be_bytes());
-                    digest.update(text);
-                }
-                Ok(())
-            })?;
+            let payload =
+                body::decode(segment, admitted.expect, limits, &mut reservation, |text| {
+                    validate(&admitted, text, limits.xml_depth, memory)?;
+                    if is_stored && subqueue.is_none() {
+                        subqueue = Some(partition(text, partition_by()));
+                    }
+                    if let Some(digest) = &mut digest {
+                        digest.update((text.len() as u64).to_be_bytes());
+                        digest.update(text);
+                    }
+                    Ok(())
+                })?;
             limits.decoded.left = limits.decoded.left.saturating_sub(payload.size());
             segments.push(payload);
         }
@@ -127,7 +133,7 @@ impl Job {
             subqueue: subqueue.unwrap_or_default(),
             lacks_subqueue,
             digest,
-            _lease: lease,
+            _reservation: reservation,
         })
     }
 }
@@ -136,7 +142,7 @@ pub(super) fn validate(
     admitted: &Admitted,
     text: &str,
     max_depth: u32,
-    memory: &Budget,
+    memory: &MemoryBudget,
 ) -> Result<(), Refusal> {
     let messages = admitted
         .operation
@@ -161,14 +167,14 @@ pub(super) fn validate(
             .map_err(|breach| invalid("rowset definition", breach))?;
     }
     if let Some(schema) = &messages.request {
-        if text.len() > LARGEST_TREE {
+        if text.len() > MAX_TREE_BYTES {
             let explanation = format!(
                 "{name} has a schema, which is checked on bodies of up to {} MiB. Send this one in segments.",
-                LARGEST_TREE >> 20
+                MAX_TREE_BYTES >> 20
             );
             return Err(Refusal::new(Reason::TooLarge, explanation));
         }
-        let mut tree = memory.lease();
+        let mut tree = memory.reservation();
         tree.grow(xml::tree_size(text))?;
         schema
             .check(text, max_depth)

@@ -3,18 +3,18 @@
 use jiff::Timestamp;
 
 use super::call::as_handler_error;
-use super::{ASYNC_REPLY, Broker, STUB, Setup};
+use super::{ASYNC_REPLY, Broker, ConfigSnapshot, STUB};
 use crate::body::Payload;
 use crate::catalog::{Catalog, Node, today};
 use crate::connector::{SoapVersion, async_reply};
+use crate::cpu_pool;
 use crate::model::{
-    ANONYMOUS, Context, Credentials, Field, Kind, Mode, Reason, Refusal, Source, TransactionId,
-    TrxType,
+    ANONYMOUS, Field, FieldSource, IbInfo, Kind, Mode, Reason, Refusal, RequestContext,
+    RoutingType, TransactionId,
 };
-use crate::pool;
 use crate::store::{Content, Destination, Item, NO_HANDLER, Store};
 use crate::stub::Call;
-use crate::target::{Parcel, Setback};
+use crate::target::{DeliveryError, OutboundMessage};
 
 /// What travels with a message, wherever it goes.
 pub(super) struct Envelope<'a> {
@@ -28,7 +28,7 @@ pub(super) struct Envelope<'a> {
     pub created: Timestamp,
 }
 
-fn addressed(envelope: &Envelope, name: &str, from: &str, to: &str, trail: &str) -> Credentials {
+fn addressed(envelope: &Envelope, name: &str, from: &str, to: &str, trail: &str) -> IbInfo {
     let id = &envelope.id.to_string();
     let fields = [
         (Field::Operation, name),
@@ -53,19 +53,14 @@ fn addressed(envelope: &Envelope, name: &str, from: &str, to: &str, trail: &str)
         (Field::SubQueue, envelope.subqueue),
         (Field::VisitedNodes, trail),
     ];
-    let mut credentials = Credentials::default();
+    let mut ib_info = IbInfo::default();
     fields
         .into_iter()
-        .for_each(|(field, value)| credentials.offer(field, value, Source::Header));
-    credentials
+        .for_each(|(field, value)| ib_info.set_if_absent(field, value, FieldSource::Header));
+    ib_info
 }
 
-pub(super) fn for_node(
-    envelope: &Envelope,
-    catalog: &Catalog,
-    name: &str,
-    node: &str,
-) -> Credentials {
+pub(super) fn for_node(envelope: &Envelope, catalog: &Catalog, name: &str, node: &str) -> IbInfo {
     let earlier = envelope
         .trail
         .split('|')
@@ -75,12 +70,12 @@ pub(super) fn for_node(
 }
 
 /// A handler is part of the local node, so it sees the real sender.
-pub(super) fn for_handler(envelope: &Envelope, catalog: &Catalog, name: &str) -> Credentials {
+pub(super) fn for_handler(envelope: &Envelope, catalog: &Catalog, name: &str) -> IbInfo {
     addressed(envelope, name, envelope.sender, catalog.local_node(), "")
 }
 
 /// On success, the further contract that carries an asynchronous reply, if there is one.
-pub(super) type Delivery = Result<Option<(Destination, Payload)>, Setback>;
+pub(super) type Delivery = Result<Option<(Destination, Payload)>, DeliveryError>;
 
 impl Broker {
     pub(super) async fn deliver(&self, store: &Store, item: &Item) -> Delivery {
@@ -89,7 +84,7 @@ impl Broker {
         }
         let setup = self.setup();
         let content = store.content(item).await.map_err(|error| {
-            Setback::Passing(Refusal::new(
+            DeliveryError::Transient(Refusal::new(
                 Reason::Busy,
                 format!("The body cannot be read from the store: {error}."),
             ))
@@ -126,7 +121,7 @@ impl Broker {
         };
         let action = format!("{}.{}", item.operation, item.version);
         let (plan, id) = (plan.clone(), item.id);
-        let body = pool::run_if_large(answer.size(), move || {
+        let body = cpu_pool::run_if_large(answer.size(), move || {
             async_reply(
                 version,
                 plan.addressing.as_deref(),
@@ -148,23 +143,23 @@ impl Broker {
 
     async fn subscribe(
         &self,
-        setup: &Setup,
+        setup: &ConfigSnapshot,
         item: &Item,
         content: &Content,
         envelope: &Envelope<'_>,
-    ) -> Result<Option<Payload>, Setback> {
+    ) -> Result<Option<Payload>, DeliveryError> {
         let (catalog, plan) = (&setup.config.catalog, &content.header.plan);
         if let Some(endpoint) = catalog
             .operation(&item.operation)
             .and_then(|operation| operation.handlers.get(&item.target))
         {
-            let credentials = for_handler(
+            let ib_info = for_handler(
                 envelope,
                 catalog,
                 &format!("{}.{}", item.operation, item.version),
             );
-            let parcel = Parcel {
-                credentials,
+            let parcel = OutboundMessage {
+                ib_info,
                 segments: &content.segments,
                 numbering: numbering(item, content),
                 context: plan.context.as_ref(),
@@ -172,7 +167,7 @@ impl Broker {
                 wants_answer: plan.reply.is_some(),
             };
             let attempt = setup
-                .courier
+                .client
                 .to_endpoint(&format!("The handler {}", item.target), endpoint, &parcel)
                 .await;
             return attempt
@@ -184,7 +179,10 @@ impl Broker {
                 "The operation {} no longer has the handler {}. Put it back in the config.",
                 item.operation, item.target
             );
-            return Err(Setback::Final(Refusal::new(Reason::NoHandler, explanation)));
+            return Err(DeliveryError::Permanent(Refusal::new(
+                Reason::NoHandler,
+                explanation,
+            )));
         }
         let mut answer = None;
         for body in &content.segments {
@@ -194,7 +192,7 @@ impl Broker {
                 &item.version,
                 plan.context.clone().unwrap_or_default(),
                 body.clone(),
-                self.memory.lease(),
+                self.memory.reservation(),
             );
             answer = self.run_stub(setup, call, plan.reply.is_some()).await?;
         }
@@ -203,13 +201,13 @@ impl Broker {
 
     async fn run_stub(
         &self,
-        setup: &Setup,
+        setup: &ConfigSnapshot,
         call: Call,
         must_answer: bool,
-    ) -> Result<Option<Payload>, Setback> {
+    ) -> Result<Option<Payload>, DeliveryError> {
         let reaction = match self.react(call).await {
             Ok(reaction) => reaction,
-            Err(refusal) if must_answer => return Err(Setback::Final(refusal)),
+            Err(refusal) if must_answer => return Err(DeliveryError::Permanent(refusal)),
             // Stubs for subscriptions stage exceptions. With none that matches, the handler succeeds.
             Err(_) => return Ok(None),
         };
@@ -222,7 +220,7 @@ impl Broker {
         if let Some(delay) = delay {
             tokio::time::sleep(delay.min(timeout.0)).await;
             if delay > timeout.0 {
-                return Err(Setback::Passing(Refusal::new(
+                return Err(DeliveryError::Transient(Refusal::new(
                     Reason::TargetTimeout,
                     format!("The stub did not finish within {timeout} (delivery.timeout)."),
                 )));
@@ -233,9 +231,9 @@ impl Broker {
             .map(Some)
             .map_err(|refusal| match refusal.reason {
                 Reason::Busy | Reason::TargetTimeout | Reason::TargetUnreachable => {
-                    Setback::Passing(refusal)
+                    DeliveryError::Transient(refusal)
                 }
-                _ => Setback::Final(refusal),
+                _ => DeliveryError::Permanent(refusal),
             })
     }
 }
@@ -245,20 +243,25 @@ fn numbering<'c>(item: &Item, content: &'c Content) -> Option<(&'c [u32], u32)> 
 }
 
 async fn publish(
-    setup: &Setup,
+    setup: &ConfigSnapshot,
     item: &Item,
     content: &Content,
     envelope: &Envelope<'_>,
-) -> Result<(), Setback> {
+) -> Result<(), DeliveryError> {
     let catalog = &setup.config.catalog;
-    let (node, name) = routing_of(catalog, item).map_err(Setback::Final)?;
-    let variables = content.header.plan.context.as_ref().map(|context| Context {
-        variables: context.variables.clone(),
-        ..Context::default()
-    });
-    let credentials = for_node(envelope, catalog, &name, &node.name);
-    let mut parcel = Parcel {
-        credentials,
+    let (node, name) = routing_of(catalog, item).map_err(DeliveryError::Permanent)?;
+    let variables = content
+        .header
+        .plan
+        .context
+        .as_ref()
+        .map(|context| RequestContext {
+            variables: context.variables.clone(),
+            ..RequestContext::default()
+        });
+    let ib_info = for_node(envelope, catalog, &name, &node.name);
+    let mut parcel = OutboundMessage {
+        ib_info,
         segments: &content.segments,
         numbering: numbering(item, content),
         context: variables.as_ref(),
@@ -273,12 +276,12 @@ async fn publish(
         Some(endpoint) => {
             (parcel.soap_action, parcel.context) = (Some(format!("\"{name}\"")), None);
             setup
-                .courier
+                .client
                 .to_endpoint(&format!("The node {}", node.name), endpoint, &parcel)
                 .await
                 .map(drop)
         }
-        None => setup.courier.to_node(node, parcel).await.map(drop),
+        None => setup.client.to_node(node, parcel).await.map(drop),
     }
 }
 
@@ -307,7 +310,7 @@ pub(super) fn routing_of<'c>(
         .outbound(
             &item.operation,
             &item.version,
-            TrxType::OutboundAsync,
+            RoutingType::OutboundAsync,
             today(),
         )
         .find(|row| row.node == *target)

@@ -6,8 +6,8 @@ use serde::Serialize;
 use super::deliver::routing_of;
 use super::{Broker, MonitorError};
 use crate::catalog::today;
-use crate::model::{Action, Kind, Reason, Status, TransactionId, TrxType, keywords};
-use crate::store::{History, Item, Message, NO_HANDLER, Overview, Pause, Scope};
+use crate::model::{Action, Kind, Reason, RoutingType, Status, TransactionId, keywords};
+use crate::store::{Item, ItemHistory, Message, NO_HANDLER, Overview, Pause, Scope};
 
 keywords! {
     /// Where a fault lies.
@@ -119,7 +119,7 @@ impl Broker {
         let rows = catalog.outbound(
             &item.operation,
             &item.version,
-            TrxType::OutboundAsync,
+            RoutingType::OutboundAsync,
             today(),
         );
         let causes: Vec<_> = rows
@@ -152,7 +152,7 @@ impl Broker {
 
     async fn findings(
         &self,
-        history: &History,
+        history: &ItemHistory,
         message: &Message,
         overview: &Overview,
     ) -> Result<Vec<Finding>, MonitorError> {
@@ -236,7 +236,7 @@ impl Broker {
 }
 
 /// What can be said of an item from its own record.
-pub(super) fn own_state(history: &History, message: &Message) -> Finding {
+pub(super) fn own_state(history: &ItemHistory, message: &Message) -> Finding {
     let item = &history.item;
     let error = history
         .errors

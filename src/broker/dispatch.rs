@@ -12,8 +12,8 @@ use super::Broker;
 use super::deliver::Delivery;
 use crate::config;
 use crate::model::{Kind, Reason, Refusal, Status};
-use crate::store::{Claim, Finish, Turn};
-use crate::target::Setback;
+use crate::store::{Claim, DispatchBatch, Finish};
+use crate::target::DeliveryError;
 
 /// Finds what no hint announces: other processes' retries, and claims that ran out.
 const POLL: Duration = Duration::from_millis(500);
@@ -50,7 +50,7 @@ impl Broker {
         loop {
             let settings = self.setup().config.settings.delivery.clone();
             let turn = Arc::new(dispatcher.next_turn(&settings, deadline.is_some()));
-            let pause = match store.take_turn(turn.clone()).await {
+            let pause = match store.dispatch(turn.clone()).await {
                 Ok(handout) => {
                     let now = Instant::now();
                     dispatcher.alarms.extend(
@@ -102,19 +102,23 @@ impl Broker {
 }
 
 impl Dispatcher {
-    fn next_turn(&mut self, settings: &config::Delivery, is_stopping: bool) -> Turn {
+    fn next_turn(
+        &mut self,
+        settings: &config::DeliverySettings,
+        is_stopping: bool,
+    ) -> DispatchBatch {
         let now = Instant::now();
         self.alarms = self.alarms.split_off(&now);
         let workers = if is_stopping { 0 } else { settings.workers };
         let probes = |outage: &Outage| usize::from(outage.until <= now).min(workers);
-        let mut room: HashMap<_, _> = self
+        let mut capacity: HashMap<_, _> = self
             .outages
             .iter()
             .map(|(target, outage)| (target.clone(), probes(outage)))
             .collect();
         let mut renewed = Vec::new();
         for (claim, renewal) in self.claims.values_mut() {
-            let left = room
+            let left = capacity
                 .entry((claim.item.kind, claim.item.target.clone()))
                 .or_insert(workers);
             *left = left.saturating_sub(1);
@@ -123,12 +127,12 @@ impl Dispatcher {
                 renewed.push(claim.clone());
             }
         }
-        Turn {
+        DispatchBatch {
             finished: std::mem::take(&mut self.finished),
             renewed,
             lease: settings.lease.0,
-            room,
-            default_room: workers,
+            capacity,
+            default_capacity: workers,
         }
     }
 
@@ -160,12 +164,12 @@ impl Dispatcher {
     fn conclude(
         &mut self,
         ended: Result<(task::Id, Delivery), JoinError>,
-        settings: &config::Delivery,
+        settings: &config::DeliverySettings,
     ) {
         let crashed = |error: JoinError| {
             (
                 error.id(),
-                Err(Setback::Final(Refusal::new(
+                Err(DeliveryError::Permanent(Refusal::new(
                     Reason::HandlerError,
                     format!("psigw failed while delivering: {error}."),
                 ))),
@@ -184,14 +188,14 @@ impl Dispatcher {
                 .saturating_mul(1 << failures.min(20))
                 .min(LONGEST_WAIT.max(settings.retry_delay.0))
         };
-        if !matches!(delivery, Err(Setback::Unreachable(_)))
+        if !matches!(delivery, Err(DeliveryError::Unreachable(_)))
             && self.outages.remove(&target).is_some()
         {
             tracing::info!("{} can be reached again", item.target);
         }
         let (status, retries, wait) = match &delivery {
             Ok(_) => (Status::Done, item.retries, Duration::ZERO),
-            Err(Setback::Unreachable(refusal)) => {
+            Err(DeliveryError::Unreachable(refusal)) => {
                 let outage = self.outages.entry(target).or_insert_with(|| {
                     tracing::warn!(
                         "{} Its messages wait, and are tried again until it is back.",
@@ -210,17 +214,17 @@ impl Dispatcher {
                 }
                 (Status::Retry, item.retries, outage.until - now)
             }
-            Err(Setback::Passing(_)) if item.retries < settings.max_retries => {
+            Err(DeliveryError::Transient(_)) if item.retries < settings.max_retries => {
                 (Status::Retry, item.retries + 1, backoff(item.retries))
             }
-            Err(Setback::Passing(_)) => (Status::Timeout, item.retries, Duration::ZERO),
-            Err(Setback::Final(_)) => (Status::Error, item.retries, Duration::ZERO),
+            Err(DeliveryError::Transient(_)) => (Status::Timeout, item.retries, Duration::ZERO),
+            Err(DeliveryError::Permanent(_)) => (Status::Error, item.retries, Duration::ZERO),
         };
         let (reply, error) = delivery.map_or_else(
             |setback| (None, Some(setback.into_refusal())),
             |reply| (reply, None),
         );
-        if let Some(error) = error.as_ref().filter(|_| status.needs_a_person()) {
+        if let Some(error) = error.as_ref().filter(|_| status.is_blocked()) {
             tracing::warn!(
                 "the {} contract {} is in {}: {}",
                 item.kind,

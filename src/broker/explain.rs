@@ -3,20 +3,21 @@
 use serde::Serialize;
 
 use super::admit;
-use crate::body::{self, Limits};
-use crate::catalog::{Ask, Catalog, Verdict, today};
+use crate::body::{self, DecodeLimits};
+use crate::catalog::{Candidate, Catalog, RoutingQuery, today};
 use crate::connector::Request;
-use crate::model::{ANONYMOUS, Budget, Credentials, Field, Reason, Refusal, Transaction};
+use crate::model::{ANONYMOUS, Field, IbInfo, MemoryBudget, Reason, Refusal, Routing};
 
 #[derive(Serialize)]
 pub struct Explanation {
     /// With stars for passwords.
-    pub credentials: Credentials,
+    #[serde(rename = "credentials")]
+    pub ib_info: IbInfo,
     /// The one that matches, even if the request is refused for another reason.
-    pub transaction: Option<Transaction>,
+    pub transaction: Option<Routing>,
     pub targets: Vec<String>,
     /// Every inbound transaction of that name.
-    pub candidates: Vec<Verdict>,
+    pub candidates: Vec<Candidate>,
     pub reason: Option<Reason>,
     pub explanation: Option<String>,
 }
@@ -24,14 +25,14 @@ pub struct Explanation {
 /// `opened` is what [`Request::open`] gave. A node's client certificate is taken to be presented.
 pub fn explain(
     catalog: &Catalog,
-    limits: Limits,
+    limits: DecodeLimits,
     mut request: Request,
     opened: Result<(), Refusal>,
     has_stub: impl Fn(&str) -> bool,
 ) -> Explanation {
-    let mut credentials = request.credentials.clone();
-    credentials.hide_secrets();
-    let node = credentials.get(Field::Node).unwrap_or(ANONYMOUS);
+    let mut ib_info = request.ib_info.clone();
+    ib_info.hide_secrets();
+    let node = ib_info.get(Field::Node).unwrap_or(ANONYMOUS);
     let certificate = catalog
         .node(node)
         .and_then(|node| node.certificates.first());
@@ -54,7 +55,7 @@ pub fn explain(
                 .iter()
                 .map(|row| row.node.clone())
                 .collect();
-            let memory = Budget::unlimited();
+            let memory = MemoryBudget::unlimited();
             let check =
                 |text: &str| super::decode::validate(&admitted, text, limits.xml_depth, &memory);
             request
@@ -62,19 +63,27 @@ pub fn explain(
                 .iter()
                 .filter(|segment| !segment.bytes.is_empty())
                 .try_for_each(|segment| {
-                    body::decode(segment, admitted.expect, limits, &mut memory.lease(), check)
-                        .map(drop)
+                    body::decode(
+                        segment,
+                        admitted.expect,
+                        limits,
+                        &mut memory.reservation(),
+                        check,
+                    )
+                    .map(drop)
                 })
         });
-    let ask = Ask::of(&credentials, today());
+    let ask = RoutingQuery::of(&ib_info, today());
     Explanation {
         transaction: ask
             .and_then(|ask| catalog.resolve(ask).ok())
             .map(|row| (*row).clone()),
         targets,
-        candidates: ask.map(|ask| catalog.verdicts(ask)).unwrap_or_default(),
+        candidates: ask
+            .map(|ask| catalog.candidates_of_name(ask))
+            .unwrap_or_default(),
         reason: verdict.as_ref().err().map(|refusal| refusal.reason),
         explanation: verdict.err().map(|refusal| refusal.full_explanation()),
-        credentials,
+        ib_info,
     }
 }

@@ -36,16 +36,16 @@ impl Broker {
         };
         if let Some(store) = &self.store {
             health.store = store.location().to_string();
-            let mut trouble = store.trouble();
+            let mut last_error = store.last_error();
             // A server that is away would keep the answer waiting. A full disk can still be read.
-            if trouble.is_none() || !store.is_shared() {
-                trouble = trouble.or(self
+            if last_error.is_none() || !store.is_shared() {
+                last_error = last_error.or(self
                     .examine(store, &mut health)
                     .await
                     .err()
                     .map(|error| error.to_string()));
             }
-            if let Some(cause) = trouble {
+            if let Some(cause) = last_error {
                 let explanation = format!(
                     "The store cannot be written: {cause}. Asynchronous senders get busy, and all resumes by itself when it is back."
                 );

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::{Broker, MonitorError};
-use crate::model::Span;
+use crate::model::HumanDuration;
 
 /// So that a reloaded schedule applies at once.
 const SCHEDULE_CHECK: Duration = Duration::from_secs(1);
@@ -26,9 +26,9 @@ pub struct Archived {
 /// Ages that take the place of the config's.
 #[derive(Clone, Copy, Default)]
 pub struct Ages {
-    pub archive: Option<Span>,
-    pub purge: Option<Span>,
-    pub calls: Option<Span>,
+    pub archive: Option<HumanDuration>,
+    pub purge: Option<HumanDuration>,
+    pub calls: Option<HumanDuration>,
 }
 
 impl Broker {
@@ -91,7 +91,7 @@ impl Broker {
                 mirrored = catalog;
             }
             // Alone, it writes only to learn whether a failed store is back. The store logs its own trouble.
-            if store.is_shared() || store.trouble().is_some() {
+            if store.is_shared() || store.last_error().is_some() {
                 let _ = store.check_in(path.into(), lease).await;
             }
         }

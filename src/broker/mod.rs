@@ -31,10 +31,10 @@ pub use monitor::MonitorError;
 use tokio::sync::Semaphore;
 
 use crate::config::{Config, Limits};
-use crate::model::{Budget, Refusal};
+use crate::model::{MemoryBudget, Refusal};
 use crate::store::Store;
-use crate::stub::{Call, Reaction};
-use crate::target::Courier;
+use crate::stub::{Call, StubResponse};
+use crate::target::TargetClient;
 
 /// The ACTIONNAME of a subscription contract that a stub handles.
 const STUB: &str = "STUB";
@@ -45,27 +45,27 @@ const ASYNC_REPLY: &str = "ASYNC_REPLY";
 pub trait Stubs: Send + Sync {
     fn has_stub(&self, space: &str, operation: &str) -> bool;
     /// The error says why no stub matched.
-    fn react(&self, call: &Call) -> Result<Reaction, Refusal>;
+    fn react(&self, call: &Call) -> Result<StubResponse, Refusal>;
 }
 
 /// One config, with what is built from it. A request keeps the one that it began with.
-pub struct Setup {
+pub struct ConfigSnapshot {
     pub config: Config,
-    pub courier: Courier,
+    pub client: TargetClient,
     handlers: Option<Arc<Semaphore>>,
 }
 
 pub struct Broker {
-    setup: ArcSwap<Setup>,
+    setup: ArcSwap<ConfigSnapshot>,
     store: Option<Store>,
     stubs: Arc<dyn Stubs>,
-    memory: Budget,
+    memory: MemoryBudget,
 }
 
-impl Setup {
-    async fn new(config: Config, memory: &Budget) -> Arc<Self> {
+impl ConfigSnapshot {
+    async fn new(config: Config, memory: &MemoryBudget) -> Arc<Self> {
         let settings = &config.settings;
-        let courier = Courier::new(
+        let client = TargetClient::new(
             settings.delivery.timeout.0,
             settings.limits.for_bodies(),
             memory.clone(),
@@ -77,7 +77,7 @@ impl Setup {
             .map(|count| Semaphore::new(count.min(Semaphore::MAX_PERMITS)).into());
         Arc::new(Self {
             config,
-            courier,
+            client,
             handlers,
         })
     }
@@ -85,8 +85,8 @@ impl Setup {
 
 impl Broker {
     pub async fn new(config: Config, store: Option<Store>, stubs: Arc<dyn Stubs>) -> Self {
-        let memory = Budget::new(Limits::bytes(config.settings.limits.memory));
-        let setup = ArcSwap::new(Setup::new(config, &memory).await);
+        let memory = MemoryBudget::new(Limits::bytes(config.settings.limits.memory));
+        let setup = ArcSwap::new(ConfigSnapshot::new(config, &memory).await);
         Self {
             setup,
             store,
@@ -95,19 +95,20 @@ impl Broker {
         }
     }
 
-    pub fn setup(&self) -> Arc<Setup> {
+    pub fn setup(&self) -> Arc<ConfigSnapshot> {
         self.setup.load_full()
     }
 
     pub async fn reconfigure(&self, config: Config) {
-        self.setup.store(Setup::new(config, &self.memory).await);
+        self.setup
+            .store(ConfigSnapshot::new(config, &self.memory).await);
     }
 
     pub fn store(&self) -> Option<&Store> {
         self.store.as_ref()
     }
 
-    pub fn memory(&self) -> &Budget {
+    pub fn memory(&self) -> &MemoryBudget {
         &self.memory
     }
 }

@@ -7,8 +7,8 @@ use serde::Serialize;
 use super::Broker;
 use crate::body::{self, Expect, Payload, Segment};
 use crate::catalog::NodeKind;
+use crate::cpu_pool;
 use crate::model::{Action, Kind, Status, TransactionId, list};
-use crate::pool;
 use crate::store::{Change, Filter, Item, Message, Store, StoreError};
 
 /// How many items one commit of a bulk action changes.
@@ -173,7 +173,7 @@ impl Broker {
             .as_deref()
             .filter(|name| !queues.contains(name));
         let problem =
-            catalog.doubt(operation, node).or(queue
+            catalog.check_names(operation, node).or(queue
                 .map(|name| format!("there is no queue {name}. There are: {}.", list(&queues))));
         problem.map_or(Ok(()), |problem| Err(MonitorError::NotFound(problem)))
     }
@@ -285,12 +285,12 @@ impl Broker {
             from_envelope: true,
             ..Segment::default()
         };
-        let (limits, mut lease) = (
+        let (limits, mut reservation) = (
             setup.config.settings.limits.for_bodies(),
-            self.memory.lease(),
+            self.memory.reservation(),
         );
-        let checked = pool::run_if_large(edited.bytes.len(), move || {
-            body::decode(&edited, expect, limits, &mut lease, |_| Ok(()))
+        let checked = cpu_pool::run_if_large(edited.bytes.len(), move || {
+            body::decode(&edited, expect, limits, &mut reservation, |_| Ok(()))
                 .map(|body| Payload::compact(&body))
         });
         let body = checked

@@ -8,9 +8,10 @@ use crate::body::{Expect, Payload, Segment};
 use crate::catalog::{Node, NodeKind, Target, today};
 use crate::connector::{Connector, Request};
 use crate::model::{
-    Context, Field, Mode, Source, Transaction, TransactionId, TrxType, did_you_mean, list,
+    Field, FieldSource, Mode, RequestContext, Routing, RoutingType, TransactionId, did_you_mean,
+    list,
 };
-use crate::target::{Parcel, Setback};
+use crate::target::{DeliveryError, OutboundMessage};
 
 pub struct Published {
     pub id: TransactionId,
@@ -76,11 +77,11 @@ impl Broker {
             [first, ..] => first,
         };
         let kind = if row.kind.mode() == Mode::Async {
-            TrxType::InboundAsync
+            RoutingType::InboundAsync
         } else {
-            TrxType::InboundSync
+            RoutingType::InboundSync
         };
-        let transaction = Arc::new(Transaction::new(
+        let transaction = Arc::new(Routing::new(
             catalog.local_node(),
             &row.operation,
             &row.version,
@@ -92,7 +93,9 @@ impl Broker {
             (Field::To, to.unwrap_or_default()),
             (Field::OrigUser, by),
         ] {
-            request.credentials.offer(field, value, Source::Header);
+            request
+                .ib_info
+                .set_if_absent(field, value, FieldSource::Header);
         }
         request.segments.push(Segment {
             bytes: text.into(),
@@ -103,7 +106,7 @@ impl Broker {
             .route(
                 &transaction,
                 catalog.local_node(),
-                &request.credentials,
+                &request.ib_info,
                 today(),
             )
             .map_err(refused)?;
@@ -137,22 +140,22 @@ impl Broker {
             variables: Vec::new(),
         };
         let decoded = self
-            .decode(&setup, admitted, &request, self.memory.lease())
+            .decode(&setup, admitted, &request, self.memory.reservation())
             .await
             .map_err(refused)?;
         let id = TransactionId::generate();
         let reply = match kind.mode() {
             Mode::Async => self
-                .accept(&setup, &decoded, &request, id, "", Context::default)
+                .accept(&setup, &decoded, &request, id, "", RequestContext::default)
                 .await
                 .map(|_| None),
             _ => self
                 .call(
                     &setup,
                     &decoded,
-                    &request.credentials,
+                    &request.ib_info,
                     id,
-                    Context::default(),
+                    RequestContext::default(),
                 )
                 .await
                 .result
@@ -200,8 +203,8 @@ impl Broker {
             subqueue: "",
             created: jiff::Timestamp::now(),
         };
-        let parcel = Parcel {
-            credentials: for_node(&envelope, catalog, "", name),
+        let parcel = OutboundMessage {
+            ib_info: for_node(&envelope, catalog, "", name),
             segments: &[Payload::from_text("", None)],
             numbering: None,
             context: None,
@@ -209,7 +212,7 @@ impl Broker {
             wants_answer: true,
         };
         let started = std::time::Instant::now();
-        Ok(match setup.courier.to_node(node, parcel).await {
+        Ok(match setup.client.to_node(node, parcel).await {
             Ok(_) => (
                 true,
                 format!(
@@ -217,7 +220,10 @@ impl Broker {
                     started.elapsed().as_millis()
                 ),
             ),
-            Err(setback) => (false, Setback::into_refusal(setback).full_explanation()),
+            Err(setback) => (
+                false,
+                DeliveryError::into_refusal(setback).full_explanation(),
+            ),
         })
     }
 }

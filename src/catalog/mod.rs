@@ -15,12 +15,12 @@ use std::sync::Arc;
 pub use entries::*;
 use foldhash::HashMap;
 use indexmap::IndexMap;
-pub use near_miss::Verdict;
-use resolve::History;
-pub use resolve::{Ask, today};
+pub use near_miss::Candidate;
+use resolve::DatedRoutings;
+pub use resolve::{RoutingQuery, today};
 pub use uri_template::UriTemplate;
 
-use crate::model::{Mode, Secret, Transaction};
+use crate::model::{Mode, Routing, Secret};
 
 /// Entries by name, in the order of the config.
 pub type Named<T> = IndexMap<String, T, foldhash::fast::RandomState>;
@@ -30,7 +30,7 @@ pub type Named<T> = IndexMap<String, T, foldhash::fast::RandomState>;
 pub struct Definitions {
     pub local_node: String,
     pub nodes: Named<Arc<Node>>,
-    pub transactions: Vec<Arc<Transaction>>,
+    pub transactions: Vec<Arc<Routing>>,
     pub operations: Named<Arc<Operation>>,
     pub users: Named<Secret>,
     pub queues: Named<Queue>,
@@ -40,7 +40,7 @@ pub struct Definitions {
 /// Definitions, indexed so that a look-up takes the same time whatever their number.
 pub struct Catalog {
     definitions: Definitions,
-    histories: Vec<History>,
+    histories: Vec<DatedRoutings>,
     /// By every name that a request may use, then by node.
     inbound: HashMap<String, HashMap<String, Vec<usize>>>,
     /// By operation.
@@ -51,7 +51,7 @@ pub struct Catalog {
 
 impl Catalog {
     pub fn new(definitions: Definitions) -> Self {
-        let histories = History::group(&definitions.transactions);
+        let histories = DatedRoutings::group(&definitions.transactions);
         let mut inbound: HashMap<String, HashMap<String, Vec<usize>>> = HashMap::default();
         let mut outbound: HashMap<String, Vec<usize>> = HashMap::default();
         for (index, history) in histories.iter().enumerate() {
@@ -146,7 +146,7 @@ impl Catalog {
         messages
             .rowset
             .as_ref()
-            .map(|rowset| rowset.invent(rows, seed))
+            .map(|rowset| rowset.generate(rows, seed))
             .or_else(|| Some(messages.request.as_ref()?.example()))
     }
 

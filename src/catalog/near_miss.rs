@@ -4,24 +4,24 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::resolve::History;
-use super::{Ask, Catalog};
-use crate::model::{ANY_NODE, Reason, Refusal, Transaction, did_you_mean, list};
+use super::resolve::DatedRoutings;
+use super::{Catalog, RoutingQuery};
+use crate::model::{ANY_NODE, Reason, Refusal, Routing, did_you_mean, list};
 
 /// A refusal compares a name with at most this many others, so its cost does not grow with the catalog.
 const COMPARED: usize = 400;
 
 /// One transaction of the name that was asked for, and why it is not the one.
 #[derive(Serialize)]
-pub struct Verdict {
-    pub transaction: Arc<Transaction>,
+pub struct Candidate {
+    pub transaction: Arc<Routing>,
     /// `None` for the transaction that matches.
     pub objection: Option<String>,
 }
 
 impl Catalog {
     /// Every inbound row that goes by the name, whatever its node, version or date.
-    pub fn verdicts(&self, ask: Ask) -> Vec<Verdict> {
+    pub fn candidates_of_name(&self, ask: RoutingQuery) -> Vec<Candidate> {
         let resolved = self.resolve(ask).ok();
         let rivals = self.candidates(ask);
         let by_node = self.inbound.get(self.bare_name(ask.name));
@@ -32,7 +32,7 @@ impl Catalog {
         indexes.sort();
         let rows = indexes.into_iter().map(|index| &self.histories[*index]);
         let rows = rows.flat_map(|history| history.0.iter().map(move |row| (history, row)));
-        let verdict = |(history, row): (&History, &Arc<Transaction>)| {
+        let verdict = |(history, row): (&DatedRoutings, &Arc<Routing>)| {
             let outranked = match (
                 rivals.iter().any(|rival| Arc::ptr_eq(rival, row)),
                 &resolved,
@@ -48,7 +48,7 @@ impl Catalog {
                 self.objection(ask, history, row)
                     .unwrap_or_else(|| outranked.into())
             });
-            Verdict {
+            Candidate {
                 transaction: row.clone(),
                 objection,
             }
@@ -56,7 +56,7 @@ impl Catalog {
         rows.take(COMPARED).map(verdict).collect()
     }
 
-    pub(super) fn no_transaction(&self, ask: Ask) -> Refusal {
+    pub(super) fn no_transaction(&self, ask: RoutingQuery) -> Refusal {
         let version = ask
             .version
             .map(|version| format!(" in version {version}"))
@@ -72,7 +72,7 @@ impl Catalog {
             .with_hint(self.near_miss(ask).unwrap_or_else(|| add.into()))
     }
 
-    fn near_miss(&self, ask: Ask) -> Option<String> {
+    fn near_miss(&self, ask: RoutingQuery) -> Option<String> {
         let name = self.bare_name(ask.name);
         let reachable = self
             .histories_of(name, ask.node)
@@ -114,7 +114,12 @@ impl Catalog {
             .or_else(|| did_you_mean(name, self.neighbours(name)))
     }
 
-    fn objection(&self, ask: Ask, history: &History, row: &Transaction) -> Option<String> {
+    fn objection(
+        &self,
+        ask: RoutingQuery,
+        history: &DatedRoutings,
+        row: &Routing,
+    ) -> Option<String> {
         let in_name = ask
             .name
             .strip_prefix(self.bare_name(ask.name))
@@ -180,7 +185,7 @@ impl Catalog {
     }
 
     /// For a stub, a fault, an expectation or a filter: why it can match nothing, if it names what is not here.
-    pub fn doubt(&self, operation: Option<&str>, node: Option<&str>) -> Option<String> {
+    pub fn check_names(&self, operation: Option<&str>, node: Option<&str>) -> Option<String> {
         let rows = || self.definitions.transactions.iter();
         let problem = |what: &str, name: &str, near: Option<String>| {
             format!(

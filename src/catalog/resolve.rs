@@ -7,12 +7,12 @@ use jiff::civil::Date;
 
 use super::Catalog;
 use crate::model::{
-    ANONYMOUS, ANY_NODE, Credentials, Field, Mode, Reason, Refusal, Transaction, is_named, list,
+    ANONYMOUS, ANY_NODE, Field, IbInfo, Mode, Reason, Refusal, Routing, is_named, list,
 };
 
 /// What a request asks for.
 #[derive(Clone, Copy, Debug)]
-pub struct Ask<'a> {
+pub struct RoutingQuery<'a> {
     pub node: &'a str,
     pub name: &'a str,
     pub mode: Option<Mode>,
@@ -28,10 +28,10 @@ pub fn today() -> Date {
 }
 
 /// Rows that differ only in date, oldest first. Never empty.
-pub(super) struct History(pub Vec<Arc<Transaction>>);
+pub(super) struct DatedRoutings(pub Vec<Arc<Routing>>);
 
-impl History {
-    pub fn group(transactions: &[Arc<Transaction>]) -> Vec<Self> {
+impl DatedRoutings {
+    pub fn group(transactions: &[Arc<Routing>]) -> Vec<Self> {
         let mut groups: IndexMap<_, Vec<_>> = IndexMap::new();
         for row in transactions {
             groups
@@ -45,11 +45,11 @@ impl History {
         groups.into_values().map(Self).collect()
     }
 
-    pub fn first(&self) -> &Transaction {
+    pub fn first(&self) -> &Routing {
         &self.0[0]
     }
 
-    pub fn current(&self, today: Date) -> Option<&Arc<Transaction>> {
+    pub fn current(&self, today: Date) -> Option<&Arc<Routing>> {
         self.0.iter().rfind(|row| row.effective <= today)
     }
 
@@ -68,28 +68,28 @@ impl History {
     }
 }
 
-impl<'a> Ask<'a> {
+impl<'a> RoutingQuery<'a> {
     /// `None` if the request names no operation.
-    pub fn of(credentials: &'a Credentials, today: Date) -> Option<Self> {
+    pub fn of(ib_info: &'a IbInfo, today: Date) -> Option<Self> {
         let (node, name) = (
-            credentials.get(Field::Node).unwrap_or(ANONYMOUS),
-            credentials.get(Field::Operation)?,
+            ib_info.get(Field::Node).unwrap_or(ANONYMOUS),
+            ib_info.get(Field::Operation)?,
         );
         Some(Self {
             node,
             name,
-            mode: credentials.mode(),
-            version: credentials.get(Field::Version),
+            mode: ib_info.mode(),
+            version: ib_info.get(Field::Version),
             today,
         })
     }
 
-    pub(super) fn names(&self, row: &Transaction) -> bool {
+    pub(super) fn names(&self, row: &Routing) -> bool {
         let is = |name: &str| is_named(self.name, name, &row.version);
         is(&row.operation) || row.external_name.as_deref().is_some_and(is)
     }
 
-    fn admits(&self, row: &Transaction) -> bool {
+    fn admits(&self, row: &Routing) -> bool {
         self.names(row)
             && self.mode.is_none_or(|mode| mode == row.kind.mode())
             && self.version.is_none_or(|version| version == row.version)
@@ -97,12 +97,11 @@ impl<'a> Ask<'a> {
 }
 
 impl Catalog {
-    pub fn resolve(&self, ask: Ask) -> Result<Arc<Transaction>, Refusal> {
+    pub fn resolve(&self, ask: RoutingQuery) -> Result<Arc<Routing>, Refusal> {
         let mut candidates = self.candidates(ask);
         if candidates.len() > 1 && ask.version.is_none() {
-            let is_default = |row: &&Arc<Transaction>| {
-                self.default_version(&row.operation) == Some(&row.version)
-            };
+            let is_default =
+                |row: &&Arc<Routing>| self.default_version(&row.operation) == Some(&row.version);
             if candidates.iter().any(is_default) {
                 candidates.retain(is_default);
             }
@@ -124,7 +123,7 @@ impl Catalog {
     }
 
     /// The active rows that fit, before any default version is applied.
-    pub fn candidates(&self, ask: Ask) -> Vec<&Arc<Transaction>> {
+    pub fn candidates(&self, ask: RoutingQuery) -> Vec<&Arc<Routing>> {
         let current = |node| {
             let rows = self
                 .histories_of(ask.name, node)
@@ -139,7 +138,11 @@ impl Catalog {
         rows
     }
 
-    pub(super) fn histories_of(&self, name: &str, node: &str) -> impl Iterator<Item = &History> {
+    pub(super) fn histories_of(
+        &self,
+        name: &str,
+        node: &str,
+    ) -> impl Iterator<Item = &DatedRoutings> {
         let indexes = self.inbound.get(name).and_then(|by_node| by_node.get(node));
         indexes
             .into_iter()

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::civil::Date;
 
 use super::Catalog;
-use crate::model::{Credentials, Mode, Reason, Refusal, Transaction, TrxType, list};
+use crate::model::{IbInfo, Mode, Reason, Refusal, Routing, RoutingType, list};
 
 impl Catalog {
     /// The current rows, active or not, that send one version of an operation out.
@@ -13,9 +13,9 @@ impl Catalog {
         &self,
         operation: &str,
         version: &str,
-        kind: TrxType,
+        kind: RoutingType,
         today: Date,
-    ) -> impl Iterator<Item = &Arc<Transaction>> {
+    ) -> impl Iterator<Item = &Arc<Routing>> {
         let histories = self
             .outbound
             .get(operation)
@@ -28,11 +28,8 @@ impl Catalog {
     }
 
     /// The node that the sender chose, unless it left the choice to the hub.
-    pub fn chosen_destination<'a>(
-        &self,
-        credentials: &'a Credentials,
-    ) -> Result<Option<&'a str>, Refusal> {
-        match credentials
+    pub fn chosen_destination<'a>(&self, ib_info: &'a IbInfo) -> Result<Option<&'a str>, Refusal> {
+        match ib_info
             .destination()
             .filter(|name| *name != self.local_node())
         {
@@ -53,12 +50,12 @@ impl Catalog {
     /// The targets of a message. None means that it stays with the local node.
     pub fn route(
         &self,
-        inbound: &Transaction,
+        inbound: &Routing,
         sender: &str,
-        credentials: &Credentials,
+        ib_info: &IbInfo,
         today: Date,
-    ) -> Result<Vec<Arc<Transaction>>, Refusal> {
-        let is_live = |row: &&Arc<Transaction>| {
+    ) -> Result<Vec<Arc<Routing>>, Refusal> {
+        let is_live = |row: &&Arc<Routing>| {
             row.active && self.node(&row.node).is_some_and(|node| node.active)
         };
         let mut live = self
@@ -70,14 +67,14 @@ impl Catalog {
             )
             .filter(is_live);
         let has_been =
-            |node: &str| node == sender || credentials.visited().any(|visited| visited == node);
+            |node: &str| node == sender || ib_info.visited().any(|visited| visited == node);
         let looping = |node| {
             let explanation = format!(
                 "The message has already been at {node}. Remove the routing that sends it back."
             );
             Refusal::new(Reason::Loop, explanation)
         };
-        let targets: Vec<_> = match self.chosen_destination(credentials)? {
+        let targets: Vec<_> = match self.chosen_destination(ib_info)? {
             None => live.filter(|row| !has_been(&row.node)).cloned().collect(),
             Some(name) => {
                 let row = live.find(|row| row.node == name).ok_or_else(|| {
@@ -109,7 +106,7 @@ impl Catalog {
             return Err(Refusal::new(Reason::AmbiguousTransaction, explanation)
                 .with_hint(format!("The candidates are {nodes}.")));
         }
-        if credentials
+        if ib_info
             .visited()
             .any(|visited| visited == self.local_node())
         {

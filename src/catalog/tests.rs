@@ -1,21 +1,21 @@
 use jiff::civil::date;
 
 use super::*;
-use crate::model::{Mode, Reason, Refusal, TrxType::*};
+use crate::model::{Mode, Reason, Refusal, RoutingType::*};
 
-fn catalog(rows: impl IntoIterator<Item = Transaction>) -> Catalog {
+fn catalog(rows: impl IntoIterator<Item = Routing>) -> Catalog {
     Catalog::new(Definitions {
         transactions: rows.into_iter().map(Arc::new).collect(),
         ..Definitions::default()
     })
 }
 
-fn row(node: &str, version: &str) -> Transaction {
-    Transaction::new(node, "ORDER", version, InboundAsync)
+fn row(node: &str, version: &str) -> Routing {
+    Routing::new(node, "ORDER", version, InboundAsync)
 }
 
-fn ask(name: &str) -> Ask<'_> {
-    Ask {
+fn ask(name: &str) -> RoutingQuery<'_> {
+    RoutingQuery {
         node: "PAY",
         name,
         mode: None,
@@ -24,20 +24,20 @@ fn ask(name: &str) -> Ask<'_> {
     }
 }
 
-fn hint(result: Result<Arc<Transaction>, Refusal>) -> String {
+fn hint(result: Result<Arc<Routing>, Refusal>) -> String {
     result.unwrap_err().hint.unwrap()
 }
 
 #[test]
 fn the_latest_row_that_is_not_in_the_future_counts() {
-    let dated = |year, active| Transaction {
+    let dated = |year, active| Routing {
         effective: date(year, 1, 1),
         active,
         ..row("PAY", "v1")
     };
     let catalog = catalog([dated(2027, true), dated(2020, true), dated(2025, false)]);
     let in_year = |year| {
-        catalog.resolve(Ask {
+        catalog.resolve(RoutingQuery {
             today: date(year, 1, 1),
             ..ask("ORDER")
         })
@@ -50,11 +50,11 @@ fn the_latest_row_that_is_not_in_the_future_counts() {
 
 #[test]
 fn an_external_name_ends_with_the_row_that_had_it() {
-    let old = Transaction {
+    let old = Routing {
         external_name: Some("Old".into()),
         ..row("PAY", "v1")
     };
-    let new = Transaction {
+    let new = Routing {
         external_name: Some("New".into()),
         effective: date(2025, 1, 1),
         ..row("PAY", "v1")
@@ -71,7 +71,7 @@ fn any_node_rows_come_second_and_not_past_an_inactive_own_row() {
         row("*", "v2"),
         row("*", "v3"),
         row("PAY", "v1"),
-        Transaction {
+        Routing {
             active: false,
             ..row("PAY", "v2")
         },
@@ -89,7 +89,7 @@ fn type_version_and_default_version_each_narrow() {
     let mut definitions = catalog([
         row("PAY", "v1.0"),
         row("PAY", "v2"),
-        Transaction {
+        Routing {
             kind: InboundSync,
             ..row("PAY", "v2")
         },
@@ -103,7 +103,7 @@ fn type_version_and_default_version_each_narrow() {
     assert_eq!(catalog.resolve(ask("ORDER.v1.0")).unwrap().version, "v1.0");
     assert_eq!(
         catalog
-            .resolve(Ask {
+            .resolve(RoutingQuery {
                 mode: Some(Mode::Sync),
                 ..ask("ORDER")
             })
@@ -113,7 +113,7 @@ fn type_version_and_default_version_each_narrow() {
     );
     assert!(
         catalog
-            .resolve(Ask {
+            .resolve(RoutingQuery {
                 version: Some("v2"),
                 ..ask("ORDER.v1.0")
             })
@@ -138,7 +138,7 @@ fn type_version_and_default_version_each_narrow() {
 #[test]
 fn near_misses_name_the_fix_in_a_large_catalog() {
     let filler = (0..5000).map(|n| {
-        Transaction::new(
+        Routing::new(
             "HR",
             &format!("{}_{n}", ["A", "P", "Z"][n % 3]),
             "v1",

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::output::{Failure, read_input};
 use crate::connector::whole_url;
-use crate::model::Budget;
+use crate::model::MemoryBudget;
 use crate::net::Client;
 use crate::net::tls::{Trust, client_config};
 
@@ -70,7 +70,11 @@ impl Api {
         let trust = Trust::usual(ca.as_deref(), base.starts_with("https"));
         let client = Client::new(client_config(trust, None)?, PATIENCE);
         let reply = client
-            .send(request, usize::MAX, &mut Budget::unlimited().lease())
+            .send(
+                request,
+                usize::MAX,
+                &mut MemoryBudget::unlimited().reservation(),
+            )
             .await;
         let reply = reply.map_err(|failure| {
             format!("the admin API at {base} {failure}. Is psigw running, and is --admin right?")

@@ -2,10 +2,10 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::output::{Outcome, read_input, read_input_text, write_line, write_out};
-use crate::body::{self, Limits};
+use super::output::{CommandResult, read_input, read_input_text, write_line, write_out};
+use crate::body::{self, DecodeLimits};
 use crate::connector::bodies_in;
-use crate::model::Budget;
+use crate::model::MemoryBudget;
 
 /// Compress a body as PeopleSoft does: BASE64 of zlib of UTF-8
 #[derive(Args)]
@@ -16,7 +16,7 @@ pub(super) struct Encode {
 }
 
 impl Encode {
-    pub fn run(self) -> Outcome {
+    pub fn run(self) -> CommandResult {
         let text = read_input_text(self.file.as_deref())?;
         body::text::refuse_nul(&text).map_err(|refusal| refusal.explanation)?;
         write_out(body::pack(text.as_bytes()).replace('\r', ""))
@@ -32,11 +32,11 @@ pub(super) struct Decode {
 }
 
 impl Decode {
-    pub fn run(self) -> Outcome {
+    pub fn run(self) -> CommandResult {
         let found = bodies_in(
             &read_input(self.file.as_deref())?,
-            Limits::GENEROUS,
-            &mut Budget::unlimited().lease(),
+            DecodeLimits::GENEROUS,
+            &mut MemoryBudget::unlimited().reservation(),
         );
         if matches!(&found[..], [Ok(only)] if only.size() == 0) {
             return Err("there is no body in the input".into());

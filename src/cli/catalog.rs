@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::output::{Outcome, write_line, write_out};
+use super::output::{CommandResult, write_line, write_out};
 use crate::config::import::{Choices, DateOrder, import};
 use crate::config::{Config, Origin};
 
@@ -16,7 +16,7 @@ pub(super) struct Check {
 }
 
 impl Check {
-    pub fn run(self) -> Outcome {
+    pub fn run(self) -> CommandResult {
         let config = load(Some(self.config.clone()))?;
         config
             .warnings
@@ -62,7 +62,7 @@ pub(super) struct Import {
 }
 
 impl Import {
-    pub fn run(self) -> Outcome {
+    pub fn run(self) -> CommandResult {
         let draft = import(
             &self.files,
             &Choices {

@@ -2,13 +2,13 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::output::{Outcome, read_input, table, write_json, write_out};
+use super::output::{CommandResult, read_input, table, write_json, write_out};
 use super::request_flags::Sender;
 use super::saved_request::{Saved, read_saved};
 use crate::body::Segment;
 use crate::broker::{Explanation, explain};
 use crate::connector::{Connector, Request, Wire};
-use crate::model::{Budget, Field, Source, printable};
+use crate::model::{Field, FieldSource, MemoryBudget, printable};
 
 /// Show a request's credentials and its transaction, with no server. Exits 1 if it would be refused
 #[derive(Args)]
@@ -33,7 +33,7 @@ pub(super) struct Explain {
 }
 
 impl Explain {
-    pub fn run(self) -> Outcome {
+    pub fn run(self) -> CommandResult {
         let config = super::catalog::load(self.config)?;
         let limits = config.settings.limits.for_bodies();
         let saved = self
@@ -64,23 +64,23 @@ impl Explain {
                         body: body.clone(),
                     },
                     limits,
-                    &mut Budget::unlimited().lease(),
+                    &mut MemoryBudget::unlimited().reservation(),
                 );
             }
             None => request.segments.push(Segment::default()),
         }
         self.sender
-            .letter(self.operation)
-            .credentials()
+            .request_spec(self.operation)
+            .ib_info()
             .iter()
             .for_each(|given| {
                 request
-                    .credentials
-                    .offer(given.field, &given.value, Source::Flag)
+                    .ib_info
+                    .set_if_absent(given.field, &given.value, FieldSource::Flag)
             });
         // Asked by flags alone, the question is about resolving.
         let node = request
-            .credentials
+            .ib_info
             .get(Field::Node)
             .and_then(|name| config.catalog.node(name));
         if let Some(password) = node
@@ -88,8 +88,8 @@ impl Explain {
             .filter(|_| saved.is_none())
         {
             request
-                .credentials
-                .offer(Field::Password, password.reveal(), Source::Assumed);
+                .ib_info
+                .set_if_absent(Field::Password, password.reveal(), FieldSource::Assumed);
         }
         let has_stub = |operation: &str| {
             config
@@ -108,8 +108,8 @@ impl Explain {
 }
 
 fn in_words(explanation: &Explanation) -> String {
-    let credentials = explanation.credentials.iter().map(|given| {
-        let source = if given.source == Source::Assumed {
+    let ib_info = explanation.ib_info.iter().map(|given| {
+        let source = if given.source == FieldSource::Assumed {
             "taken to be right".into()
         } else {
             format!("from the {}", given.source)
@@ -160,7 +160,7 @@ fn in_words(explanation: &Explanation) -> String {
     };
     format!(
         "Credentials\n{}\nInbound transactions of that name\n{}\n{verdict}\n",
-        or_none(table(credentials)),
+        or_none(table(ib_info)),
         or_none(table(candidates))
     )
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::output::{Outcome, write_line};
+use super::output::{CommandResult, write_line};
 use crate::body::rowset::Definition;
 use crate::config::import::{DateOrder, Sheet, guess_rowset, rowset_from};
 
@@ -38,7 +38,7 @@ pub(super) struct Generate {
 }
 
 impl Generate {
-    pub fn run(self) -> Outcome {
+    pub fn run(self) -> CommandResult {
         let config = self
             .config
             .clone()
@@ -55,7 +55,7 @@ impl Generate {
             )
         };
         let text = match (&self.csv, &config) {
-            (None, None) => Definition::sample(name).invent(rows, self.seed),
+            (None, None) => Definition::sample(name).generate(rows, self.seed),
             (None, Some(config)) => config
                 .catalog
                 .example(&self.operation, rows, self.seed)

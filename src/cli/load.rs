@@ -4,16 +4,16 @@ use std::path::PathBuf;
 use bytesize::ByteSize;
 use clap::Args;
 
-use super::output::{Failure, Outcome, read_input_text, table, write_json, write_out};
+use super::output::{CommandResult, Failure, read_input_text, table, write_json, write_out};
 use super::request_flags::{Sender, Transport, read_body};
 use crate::config::import::Sheet;
 use crate::connector::Connector;
 use crate::load::{
-    self, Allowance, Bodies, Pace, Plan, Point, Report, Schedule, Source, Thresholds,
+    self, Allowance, Bodies, LoadPlan, LoadReport, MessageSource, Pace, Point, Schedule, Thresholds,
 };
-use crate::model::Span;
+use crate::model::HumanDuration;
 
-const USUAL_DURATION: Span = Span::seconds(10);
+const USUAL_DURATION: HumanDuration = HumanDuration::seconds(10);
 const USUAL_SIZE: ByteSize = ByteSize::kib(2);
 
 /// Put a gateway under load, and count PeopleSoft's errors as errors
@@ -39,7 +39,7 @@ pub(super) struct Load {
     ramp_to: Option<f64>,
     /// How long to run [default: 10s, unless --count is given]
     #[arg(long, help_heading = "Pace")]
-    duration: Option<Span>,
+    duration: Option<HumanDuration>,
     /// Stop after this many requests
     #[arg(long, value_name = "N", help_heading = "Pace")]
     count: Option<u64>,
@@ -75,7 +75,7 @@ pub(super) struct Load {
         default_value = "10s",
         help_heading = "Report"
     )]
-    drain: Span,
+    drain: HumanDuration,
     /// Print JSON, as schemas/load-report.schema.json describes it
     #[arg(long, help_heading = "Report")]
     json: bool,
@@ -84,7 +84,7 @@ pub(super) struct Load {
     html: Option<PathBuf>,
     /// Exit 1 if p99 is above this
     #[arg(long, value_name = "DURATION", help_heading = "Report")]
-    max_p99: Option<Span>,
+    max_p99: Option<HumanDuration>,
     /// Exit 1 if more than this are refused or fail: a count, or a share such as 0.5%
     #[arg(long, value_name = "N", help_heading = "Report")]
     max_errors: Option<Allowance>,
@@ -109,7 +109,7 @@ fn not_negative(text: &str) -> Result<f64, &'static str> {
 }
 
 impl Load {
-    pub fn run(self) -> Outcome {
+    pub fn run(self) -> CommandResult {
         let _ = rlimit::increase_nofile_limit(u64::MAX);
         let sources = self
             .operations
@@ -117,7 +117,7 @@ impl Load {
             .enumerate()
             .map(|(index, operation)| self.source(index, operation))
             .collect::<Result<Vec<_>, _>>()?;
-        let plan = Plan {
+        let plan = LoadPlan {
             tls: self.transport.tls.config(sources[0].url())?,
             sources,
             schedule: self.schedule().map_err(Failure::Usage)?,
@@ -193,7 +193,7 @@ impl Load {
         })
     }
 
-    fn source(&self, index: usize, operation: &str) -> Result<Source, Failure> {
+    fn source(&self, index: usize, operation: &str) -> Result<MessageSource, Failure> {
         let (name, weight) = operation.rsplit_once('=').unwrap_or((operation, "1"));
         let weight = weight
             .parse()
@@ -206,7 +206,7 @@ impl Load {
             })?;
         let addressed = self
             .transport
-            .carry(self.sender.clone().letter(Some(name.into())))
+            .carry(self.sender.clone().request_spec(Some(name.into())))
             .address(&self.url)
             .map_err(Failure::Usage)?;
         let own = |files: &'_ [PathBuf]| match files.len() {
@@ -231,7 +231,7 @@ impl Load {
             }
             (.., size) => Bodies::Generated(size.unwrap_or(USUAL_SIZE).0 as usize),
         };
-        Ok(Source::new(
+        Ok(MessageSource::new(
             addressed,
             bodies,
             weight,
@@ -240,8 +240,8 @@ impl Load {
     }
 }
 
-fn show_progress(point: &Point, report: &Report) {
-    let Report {
+fn show_progress(point: &Point, report: &LoadReport) {
+    let LoadReport {
         seconds,
         accepted,
         refused,

@@ -17,7 +17,7 @@ mod testing;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use output::{Failure, Outcome, write_out};
+use output::{CommandResult, Failure, write_out};
 
 /// A PeopleSoft Integration Broker: test harness, durable hub and load tester
 #[derive(Parser)]
@@ -79,7 +79,7 @@ pub fn command_line() -> ExitCode {
     }
 }
 
-fn run(command: Command) -> Outcome {
+fn run(command: Command) -> CommandResult {
     match command {
         Command::Serve(command) => command.run(),
         Command::Check(command) => command.run(),
@@ -104,7 +104,7 @@ fn run(command: Command) -> Outcome {
     }
 }
 
-fn on_one_thread(command: impl Future<Output = Outcome>) -> Outcome {
+fn on_one_thread(command: impl Future<Output = CommandResult>) -> CommandResult {
     tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()

@@ -6,7 +6,7 @@ use serde_json::Value;
 use crate::model::printable;
 
 /// `Ok(false)` is a failure that has been reported already.
-pub(super) type Outcome = Result<bool, Failure>;
+pub(super) type CommandResult = Result<bool, Failure>;
 
 pub(super) enum Failure {
     /// A mistake in the arguments that the parser could not see.
@@ -21,7 +21,7 @@ impl<T: Into<String>> From<T> for Failure {
 }
 
 /// A reader that has seen enough, as `head` does, is no error.
-pub(super) fn write_out(bytes: impl AsRef<[u8]>) -> Outcome {
+pub(super) fn write_out(bytes: impl AsRef<[u8]>) -> CommandResult {
     let mut out = io::stdout().lock();
     match out.write_all(bytes.as_ref()).and_then(|()| out.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
@@ -31,11 +31,11 @@ pub(super) fn write_out(bytes: impl AsRef<[u8]>) -> Outcome {
     }
 }
 
-pub(super) fn write_line(line: impl std::fmt::Display) -> Outcome {
+pub(super) fn write_line(line: impl std::fmt::Display) -> CommandResult {
     write_out(format!("{line}\n"))
 }
 
-pub(super) fn write_json(value: &impl serde::Serialize) -> Outcome {
+pub(super) fn write_json(value: &impl serde::Serialize) -> CommandResult {
     write_line(serde_json::to_string_pretty(value).map_err(|error| error.to_string())?)
 }
 

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 
 use super::output::read_input;
-use crate::body::{self, Expect, Limits, Payload, Segment};
-use crate::connector::{Connector, Letter};
-use crate::model::{Budget, Mode, Span};
+use crate::body::{self, DecodeLimits, Expect, Payload, Segment};
+use crate::connector::{Connector, RequestSpec};
+use crate::model::{HumanDuration, MemoryBudget, Mode};
 use crate::net::tls::{Trust, client_config};
 
 /// What a request says about itself.
@@ -70,7 +70,7 @@ pub(super) struct Transport {
     space: Option<String>,
     /// How long to wait for a reply
     #[arg(long, value_name = "DURATION", default_value = "60s")]
-    pub timeout: Span,
+    pub timeout: HumanDuration,
     #[command(flatten)]
     pub tls: TlsFlags,
 }
@@ -92,7 +92,7 @@ pub(super) struct TlsFlags {
 }
 
 impl Sender {
-    pub fn letter(self, operation: Option<String>) -> Letter {
+    pub fn request_spec(self, operation: Option<String>) -> RequestSpec {
         let Self {
             from,
             password,
@@ -102,7 +102,7 @@ impl Sender {
             user,
             user_password,
         } = self;
-        Letter {
+        RequestSpec {
             from,
             password,
             operation,
@@ -111,13 +111,13 @@ impl Sender {
             to,
             user,
             user_password,
-            ..Letter::default()
+            ..RequestSpec::default()
         }
     }
 }
 
 impl Transport {
-    pub fn carry(&self, letter: Letter) -> Letter {
+    pub fn carry(&self, request_spec: RequestSpec) -> RequestSpec {
         let Self {
             connector,
             wrapper,
@@ -128,14 +128,14 @@ impl Transport {
             ..
         } = self.clone();
         headers.extend(space.map(|name| format!("X-Psigw-Space: {name}")));
-        Letter {
+        RequestSpec {
             connector,
             wrapper,
             method,
             path,
             headers,
             compress: (self.compress || self.plain).then_some(self.compress),
-            ..letter
+            ..request_spec
         }
     }
 }
@@ -166,8 +166,8 @@ pub(super) fn read_body(path: &Path) -> Result<Payload, String> {
     let checked = body::decode(
         &segment,
         Expect::AnyText,
-        Limits::GENEROUS,
-        &mut Budget::unlimited().lease(),
+        DecodeLimits::GENEROUS,
+        &mut MemoryBudget::unlimited().reservation(),
         |_| Ok(()),
     );
     checked.map_err(|refusal| format!("{}: {}", path.display(), refusal.explanation))

@@ -2,12 +2,12 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::output::{Failure, Outcome, write_out};
+use super::output::{CommandResult, Failure, write_out};
 use super::request_flags::{Sender, Transport, read_body};
 use crate::body::rowset::Definition;
-use crate::body::{self, Expect, Limits, Payload, xml};
-use crate::connector::{Connector, Letter, read_reply};
-use crate::model::{Budget, Field, clip, printable};
+use crate::body::{self, DecodeLimits, Expect, Payload, xml};
+use crate::connector::{Connector, RequestSpec, read_reply};
+use crate::model::{Field, MemoryBudget, clip, printable};
 use crate::net::{Client, HeaderCase};
 
 /// Post one message, print the reply, and exit 1 on an error, even one that came inside HTTP 200
@@ -40,12 +40,14 @@ pub(super) struct Send {
 }
 
 impl Send {
-    pub async fn run(self) -> Outcome {
-        let letter = Letter {
+    pub async fn run(self) -> CommandResult {
+        let request_spec = RequestSpec {
             message_id: self.message_id,
-            ..self.transport.carry(self.sender.letter(self.operation))
+            ..self
+                .transport
+                .carry(self.sender.request_spec(self.operation))
         };
-        let addressed = letter.address(&self.url).map_err(Failure::Usage)?;
+        let addressed = request_spec.address(&self.url).map_err(Failure::Usage)?;
         let mut bodies = self
             .bodies
             .iter()
@@ -53,25 +55,25 @@ impl Send {
             .collect::<Result<Vec<_>, _>>()?;
         if bodies.len() > 1
             && addressed.connector != Connector::PeopleSoft
-            && !(addressed.connector == Connector::Http && letter.wrapper)
+            && !(addressed.connector == Connector::Http && request_spec.wrapper)
         {
             return Err(Failure::Usage(
                 "several segments travel in one request only with --connector peoplesoft or --wrapper".into(),
             ));
         }
-        if let Some(name) = letter
+        if let Some(name) = request_spec
             .operation
             .as_ref()
             .filter(|_| bodies.is_empty() && addressed.connector != Connector::Rest)
         {
             // A repeat has the same body.
-            let seed = if letter.message_id.is_some() {
+            let seed = if request_spec.message_id.is_some() {
                 1
             } else {
                 fastrand::u64(..)
             };
             bodies.push(Payload::from_text(
-                Definition::sample(name).invent(1, seed),
+                Definition::sample(name).generate(1, seed),
                 None,
             ));
         }
@@ -90,9 +92,9 @@ impl Send {
                 self.transport.tls.config(&addressed.url)?,
                 self.transport.timeout.0,
             ),
-            Limits::GENEROUS,
+            DecodeLimits::GENEROUS,
         );
-        let mut lease = Budget::unlimited().lease();
+        let mut lease = MemoryBudget::unlimited().reservation();
         let host = addressed
             .url
             .authority()

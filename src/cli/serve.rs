@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use clap::Args;
 use tokio_util::sync::CancellationToken;
 
-use super::output::{Failure, Outcome, table, write_line, write_out};
+use super::output::{CommandResult, Failure, table, write_line, write_out};
 use crate::config::Origin;
 use crate::model::Secret;
 use crate::server::{self, Options, Server};
@@ -64,7 +64,7 @@ pub(super) fn host_and_port(text: &str) -> Result<String, String> {
 }
 
 impl Serve {
-    pub fn run(self) -> Outcome {
+    pub fn run(self) -> CommandResult {
         tracing_subscriber::fmt()
             .with_writer(std::io::stderr)
             .with_target(false)
@@ -117,10 +117,11 @@ impl Serve {
                     "{comment}psigw is ready: senders {} admin {}",
                     server.url, server.admin_url
                 ))?;
-                let desk = server.desk.clone();
+                let handler = server.handler.clone();
                 server.run(stop).await;
                 tracing::info!("stopped");
-                desk.learner
+                handler
+                    .learner
                     .as_ref()
                     .map_or(Ok(true), |learner| write_out(learner.draft().to_toml()))
             })
@@ -169,7 +170,7 @@ pub(super) struct CopyStore {
 }
 
 impl CopyStore {
-    pub fn run(self) -> Outcome {
+    pub fn run(self) -> CommandResult {
         let Some(Location::Postgres(url)) = Location::parse(&self.url)? else {
             return Err(Failure::Usage(
                 "the second argument is a postgres:// URL".into(),

@@ -7,9 +7,9 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::api::{Api, whoever};
-use super::output::{Outcome, plain, plain_lines, read_input_text, write_json, write_line};
-use crate::model::{Reason, Span, Status};
-use crate::stub::Breakage;
+use super::output::{CommandResult, plain, plain_lines, read_input_text, write_json, write_line};
+use crate::model::{HumanDuration, Reason, Status};
+use crate::stub::ConnectionFault;
 
 /// The gateway then says what is wrong with such a name.
 const NOT_IN_A_PATH: &AsciiSet = &NON_ALPHANUMERIC
@@ -61,7 +61,7 @@ pub(super) struct Verify {
     no_refusals: bool,
     /// Wait up to this long
     #[arg(long, value_name = "DURATION")]
-    within: Option<Span>,
+    within: Option<HumanDuration>,
     /// The space to look in
     #[arg(long, value_name = "NAME")]
     space: Option<String>,
@@ -70,7 +70,7 @@ pub(super) struct Verify {
 }
 
 impl Verify {
-    pub async fn run(self) -> Outcome {
+    pub async fn run(self) -> CommandResult {
         let order: Vec<_> = self
             .order
             .iter()
@@ -108,7 +108,7 @@ pub(super) struct Fault {
     error: Option<Reason>,
     /// reset, cut-off, garble or lose-ack
     #[arg(long = "break", value_name = "HOW", group = "effect")]
-    breakage: Option<Breakage>,
+    breakage: Option<ConnectionFault>,
     /// Hold the reply back: 200ms, or a random 100ms..2s
     #[arg(long, group = "effect")]
     delay: Option<String>,
@@ -135,7 +135,7 @@ pub(super) struct Fault {
 }
 
 impl Fault {
-    pub async fn run(self) -> Outcome {
+    pub async fn run(self) -> CommandResult {
         let fault = json!({
             "error": self.error, "break": self.breakage, "delay": self.delay, "operation": self.operation, "node": self.node,
             "times": self.times, "share": self.share, "seed": self.seed,
@@ -167,7 +167,7 @@ pub(super) struct Reset {
 }
 
 impl Reset {
-    pub async fn run(self) -> Outcome {
+    pub async fn run(self) -> CommandResult {
         let done = self
             .api
             .post(&in_space(&self.space, "/api/reset"), json!({}))
@@ -203,7 +203,7 @@ pub(super) struct Publish {
 }
 
 impl Publish {
-    pub async fn run(self) -> Outcome {
+    pub async fn run(self) -> CommandResult {
         let body = self
             .body
             .as_deref()

@@ -6,18 +6,18 @@ use std::sync::Arc;
 
 use super::endpoint::{endpoint, identity, pinned, secret, url};
 use super::file::{At, File, NodeTable, TransactionTable};
-use super::problem::{Report, friendlier};
+use super::problem::{Diagnostics, friendlier};
 use super::schemas::Library;
 use super::{Access, Config, Problems, Settings, operation, warnings};
 use crate::catalog::{Catalog, Definitions, Endpoint, Named, Node, Queue, Target};
-use crate::model::{ANY_NODE, Transaction, did_you_mean};
+use crate::model::{ANY_NODE, Routing, did_you_mean};
 use crate::stub::Stub;
 
 const DEFAULT_LOCAL_NODE: &str = "PSFT_LOCAL";
 const LONGEST_NAME: usize = 200;
 
 pub(super) fn build(text: &str, path: &Path) -> Result<Config, Problems> {
-    let report = &mut Report::new(text, path);
+    let report = &mut Diagnostics::new(text, path);
     let file: File = toml::from_str(text).map_err(|error| {
         report.error(
             error.span().unwrap_or_default(),
@@ -55,10 +55,10 @@ pub(super) fn build(text: &str, path: &Path) -> Result<Config, Problems> {
     })
 }
 
-fn settings(file: &File, report: &mut Report) -> Settings {
+fn settings(file: &File, report: &mut Diagnostics) -> Settings {
     fn checked<T: Clone + Default>(
         table: &Option<At<T>>,
-        report: &mut Report,
+        report: &mut Diagnostics,
         zeros: impl Fn(&T) -> Vec<(&str, bool)>,
     ) -> T {
         let Some(table) = table else {
@@ -130,7 +130,7 @@ fn settings(file: &File, report: &mut Report) -> Settings {
     }
 }
 
-fn definitions(file: &File, report: &mut Report) -> Definitions {
+fn definitions(file: &File, report: &mut Diagnostics) -> Definitions {
     let library = &mut Library::default();
     let local_node = file
         .gateway
@@ -214,8 +214,8 @@ pub(super) fn named<Table, Entry>(
     kind: &str,
     tables: &[Table],
     name_of: impl Fn(&Table) -> &At<String>,
-    report: &mut Report,
-    mut build: impl FnMut(&Table, &mut Report) -> Option<Entry>,
+    report: &mut Diagnostics,
+    mut build: impl FnMut(&Table, &mut Diagnostics) -> Option<Entry>,
 ) -> Named<Entry> {
     let mut entries = Named::default();
     for table in tables {
@@ -235,7 +235,7 @@ pub(super) fn named<Table, Entry>(
 }
 
 /// Names go into headers, logs and tables, and requests are compared with them exactly.
-pub(super) fn name(given: &At<String>, report: &mut Report) -> String {
+pub(super) fn name(given: &At<String>, report: &mut Diagnostics) -> String {
     let name = given.trim();
     if name.is_empty()
         || name.len() > LONGEST_NAME
@@ -251,7 +251,7 @@ pub(super) fn name(given: &At<String>, report: &mut Report) -> String {
     name.to_owned()
 }
 
-fn node(table: &NodeTable, file: &File, report: &mut Report) -> Node {
+fn node(table: &NodeTable, file: &File, report: &mut Diagnostics) -> Node {
     if *table.name == ANY_NODE {
         report.error(
             table.name.span(),
@@ -300,8 +300,8 @@ fn node(table: &NodeTable, file: &File, report: &mut Report) -> Node {
 fn transaction(
     table: &TransactionTable,
     nodes: &Named<Arc<Node>>,
-    report: &mut Report,
-) -> Transaction {
+    report: &mut Diagnostics,
+) -> Routing {
     let node = name(&table.node, report);
     if node == ANY_NODE && !table.kind.is_inbound() {
         report.error(
@@ -313,7 +313,7 @@ fn transaction(
         let fix = fix.unwrap_or_else(|| format!("Add a [[node]] with name = \"{node}\"."));
         report.error(table.node.span(), format!("there is no node {node}. {fix}"));
     }
-    Transaction {
+    Routing {
         node,
         operation: name(&table.operation, report),
         version: name(&table.version, report),
@@ -322,7 +322,7 @@ fn transaction(
             .external_name
             .as_ref()
             .map(|given| name(given, report)),
-        effective: table.effective.unwrap_or(Transaction::ALWAYS),
+        effective: table.effective.unwrap_or(Routing::ALWAYS),
         active: table.active,
         log: table.log,
         routing: table.routing.as_ref().map(|given| name(given, report)),

@@ -7,12 +7,12 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
 use super::file::{At, EndpointKeys, TlsTable};
-use super::problem::Report;
+use super::problem::Diagnostics;
 use crate::body::base64;
 use crate::catalog::{ClientTls, Endpoint};
 use crate::model::Secret;
 
-pub(super) fn endpoint(keys: EndpointKeys, report: &mut Report) -> Endpoint {
+pub(super) fn endpoint(keys: EndpointKeys, report: &mut Diagnostics) -> Endpoint {
     if let (None, [backup, ..]) = (keys.url, keys.backup_urls) {
         report.error(
             backup.span(),
@@ -70,7 +70,7 @@ pub(super) fn endpoint(keys: EndpointKeys, report: &mut Report) -> Endpoint {
     }
 }
 
-pub(super) fn url(given: &At<String>, report: &mut Report) -> Option<Uri> {
+pub(super) fn url(given: &At<String>, report: &mut Diagnostics) -> Option<Uri> {
     let url = given
         .trim()
         .parse::<Uri>()
@@ -98,7 +98,7 @@ pub(super) fn url(given: &At<String>, report: &mut Report) -> Option<Uri> {
 pub(super) fn secret(
     given: &Option<Secret>,
     variable: &Option<At<String>>,
-    report: &mut Report,
+    report: &mut Diagnostics,
 ) -> Option<Secret> {
     let Some(variable) = variable else {
         return given
@@ -127,7 +127,7 @@ pub(super) fn secret(
 }
 
 /// The file's text, and each certificate in it as DER.
-fn certificates(path: &At<PathBuf>, report: &mut Report) -> Option<(Vec<u8>, Vec<Vec<u8>>)> {
+fn certificates(path: &At<PathBuf>, report: &mut Diagnostics) -> Option<(Vec<u8>, Vec<Vec<u8>>)> {
     let pem = report.read(path)?;
     let all = CertificateDer::pem_slice_iter(&pem)
         .map(|der| der.map(|der| der.to_vec()))
@@ -142,7 +142,7 @@ fn certificates(path: &At<PathBuf>, report: &mut Report) -> Option<(Vec<u8>, Vec
 }
 
 /// The certificates that a node may present. One that TLS cannot read would fail every handshake.
-pub(super) fn pinned(path: &At<PathBuf>, report: &mut Report) -> Option<Vec<Vec<u8>>> {
+pub(super) fn pinned(path: &At<PathBuf>, report: &mut Diagnostics) -> Option<Vec<Vec<u8>>> {
     let (_, all) = certificates(path, report)?;
     let readable = all.iter().try_for_each(|der| {
         rustls::server::ParsedCertificate::try_from(&CertificateDer::from(der.as_slice())).map(drop)
@@ -157,7 +157,7 @@ pub(super) fn pinned(path: &At<PathBuf>, report: &mut Report) -> Option<Vec<Vec<
 }
 
 /// A PEM chain and the PEM key that belongs to it.
-pub(super) fn identity(table: &TlsTable, report: &mut Report) -> Option<(Vec<u8>, Vec<u8>)> {
+pub(super) fn identity(table: &TlsTable, report: &mut Diagnostics) -> Option<(Vec<u8>, Vec<u8>)> {
     let (chain, key) = (
         certificates(&table.certificate, report),
         report.read(&table.key),

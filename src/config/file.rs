@@ -7,10 +7,10 @@ use indexmap::IndexMap;
 use jiff::civil::Date;
 use serde::{Deserialize, Deserializer};
 
-use super::{Archive, Delivery, Limits};
+use super::{ArchiveSettings, DeliverySettings, Limits};
 use crate::body::rowset::Records;
 use crate::catalog::NodeKind;
-use crate::model::{LogLevel, Secret, TrxType};
+use crate::model::{LogLevel, RoutingType, Secret};
 use crate::stub::{FaultSpec, StubSpec};
 
 /// A value and where in the file it stands.
@@ -139,8 +139,8 @@ table! {
         tls: Option<At<TlsTable>>,
         admin: Option<At<AdminTable>>,
         limits: Option<At<Limits>>,
-        delivery: Option<At<Delivery>>,
-        archive: Option<At<Archive>>,
+        delivery: Option<At<DeliverySettings>>,
+        archive: Option<At<ArchiveSettings>>,
         node: Vec<NodeTable>,
         transaction: Vec<TransactionTable>,
         operation: Vec<OperationTable>,
@@ -194,7 +194,7 @@ table! {
         version: At<String>,
         /// Inbound or outbound, asynchronous or synchronous.
         #[serde(rename = "type")]
-        kind: TrxType,
+        kind: RoutingType,
         /// The name that the other side uses.
         external_name: Option<At<String>>,
         /// The first day, in UTC, on which this row counts.

@@ -17,7 +17,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use problem::{Problem, Problems, friendlier};
-pub use settings::{Access, Archive, Delivery, Limits, Settings};
+pub use settings::{Access, ArchiveSettings, DeliverySettings, Limits, Settings};
 
 use crate::body::text;
 use crate::catalog::Catalog;

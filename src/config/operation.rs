@@ -5,7 +5,7 @@ use http::{Method, StatusCode};
 use super::build::{name, named};
 use super::endpoint::endpoint;
 use super::file::{File, OperationTable, RestTable, SchemaTable, VersionTable};
-use super::problem::Report;
+use super::problem::Diagnostics;
 use super::schemas::Library;
 use crate::body::rowset::Definition;
 use crate::catalog::{Messages, Operation, Rest, UriTemplate};
@@ -15,7 +15,7 @@ pub(super) fn build(
     table: &OperationTable,
     file: &File,
     library: &mut Library,
-    report: &mut Report,
+    report: &mut Diagnostics,
 ) -> Operation {
     let known_users = || file.user.iter().map(|user| user.name.trim());
     for user in table
@@ -108,7 +108,7 @@ fn messages(
     table: &VersionTable,
     operation: &str,
     library: &mut Library,
-    report: &mut Report,
+    report: &mut Diagnostics,
 ) -> Messages {
     let mut schema = |table: &Option<SchemaTable>| {
         let table = table.as_ref()?;

@@ -40,7 +40,7 @@ impl fmt::Display for Problems {
 impl std::error::Error for Problems {}
 
 /// Collects what is wrong with one config. It never quotes a line, which could hold a password.
-pub(super) struct Report {
+pub(super) struct Diagnostics {
     file: PathBuf,
     line_ends: Vec<usize>,
     pub errors: Vec<Problem>,
@@ -48,7 +48,7 @@ pub(super) struct Report {
     pub files: Vec<PathBuf>,
 }
 
-impl Report {
+impl Diagnostics {
     pub fn new(text: &str, file: &Path) -> Self {
         let line_ends = memchr::memchr_iter(b'\n', text.as_bytes()).collect();
         Self {

@@ -8,7 +8,7 @@ use percent_encoding::percent_decode_str;
 use roxmltree::{Document, Node};
 
 use super::file::At;
-use super::problem::Report;
+use super::problem::Diagnostics;
 use super::read_text;
 use crate::body::schema::{SchemaDocument, SchemaSet, XSD};
 use crate::body::xml;
@@ -30,7 +30,7 @@ pub(super) struct Library {
 pub(super) type Names = HashMap<PathBuf, String>;
 
 impl Library {
-    pub fn load(&mut self, path: &At<PathBuf>, report: &mut Report) -> Option<Service> {
+    pub fn load(&mut self, path: &At<PathBuf>, report: &mut Diagnostics) -> Option<Service> {
         let entry = self
             .services
             .entry(report.path(path))

@@ -5,13 +5,13 @@ use serde::Deserialize;
 
 use crate::body;
 use crate::body::zip::Limit;
-use crate::model::{Secret, Span};
+use crate::model::{HumanDuration, Secret};
 
 #[derive(Clone)]
 pub struct Settings {
     pub limits: Limits,
-    pub delivery: Delivery,
-    pub archive: Archive,
+    pub delivery: DeliverySettings,
+    pub archive: ArchiveSettings,
     pub access: Access,
     /// The senders' listener: a PEM certificate chain and its key.
     pub tls: Option<(Vec<u8>, Vec<u8>)>,
@@ -51,20 +51,20 @@ pub struct Limits {
     /// Open connections. At the limit, the one that has been idle longest makes room.
     pub connections: usize,
     /// How long a connection may stay open without a whole request head.
-    pub idle: Span,
+    pub idle: HumanDuration,
     /// How long a body may stall, or lag behind 8 KiB a second.
-    pub slow_sender: Span,
+    pub slow_sender: HumanDuration,
     /// Synchronous calls in handlers at once, as an application server has. No limit by default.
     pub handlers: Option<usize>,
     /// How long a call waits for a free handler before it gets `busy`.
-    pub handler_wait: Span,
+    pub handler_wait: HumanDuration,
     /// The journal of all spaces together. The oldest entries make room.
     #[cfg_attr(test, schemars(with = "String"))]
     pub journal: ByteSize,
     /// Spaces in use at once.
     pub spaces: usize,
     /// How long an unused space lives.
-    pub space_idle: Span,
+    pub space_idle: HumanDuration,
 }
 
 impl Default for Limits {
@@ -77,13 +77,13 @@ impl Default for Limits {
             mime_parts: 1000,
             xml_depth: 256,
             connections: 10_000,
-            idle: Span::seconds(60),
-            slow_sender: Span::seconds(30),
+            idle: HumanDuration::seconds(60),
+            slow_sender: HumanDuration::seconds(30),
             handlers: None,
-            handler_wait: Span::seconds(10),
+            handler_wait: HumanDuration::seconds(10),
             journal: ByteSize::mib(32),
             spaces: 1000,
-            space_idle: Span::seconds(3600),
+            space_idle: HumanDuration::seconds(3600),
         }
     }
 }
@@ -93,8 +93,8 @@ impl Limits {
         usize::try_from(size.0).unwrap_or(usize::MAX)
     }
 
-    pub fn for_bodies(&self) -> body::Limits {
-        body::Limits {
+    pub fn for_bodies(&self) -> body::DecodeLimits {
+        body::DecodeLimits {
             wire: Limit::new(Self::bytes(self.body), "limits.body"),
             decoded: Limit::new(Self::bytes(self.decoded), "limits.decoded"),
             xml_depth: self.xml_depth,
@@ -106,27 +106,27 @@ impl Limits {
 #[derive(Clone, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
-pub struct Delivery {
+pub struct DeliverySettings {
     /// For one attempt at a target or a handler.
-    pub timeout: Span,
+    pub timeout: HumanDuration,
     /// The first wait before a retry. Later ones double, up to a minute.
-    pub retry_delay: Span,
+    pub retry_delay: HumanDuration,
     /// Past this many counted retries, a contract goes to Timeout.
     pub max_retries: u32,
     /// Deliveries at once to one node or handler, from one gateway.
     pub workers: usize,
     /// How long a silent gateway keeps its work before another takes it over.
-    pub lease: Span,
+    pub lease: HumanDuration,
 }
 
-impl Default for Delivery {
+impl Default for DeliverySettings {
     fn default() -> Self {
         Self {
-            timeout: Span::seconds(50),
-            retry_delay: Span::seconds(1),
+            timeout: HumanDuration::seconds(50),
+            retry_delay: HumanDuration::seconds(1),
             max_retries: 5,
             workers: 8,
-            lease: Span::seconds(9),
+            lease: HumanDuration::seconds(9),
         }
     }
 }
@@ -134,22 +134,22 @@ impl Default for Delivery {
 #[derive(Clone, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
-pub struct Archive {
+pub struct ArchiveSettings {
     /// How often archiving and purging run.
-    pub every: Span,
+    pub every: HumanDuration,
     /// Finished messages older than this leave the live tables.
-    pub after: Span,
+    pub after: HumanDuration,
     /// Archived messages older than this are deleted. By default they are kept.
-    pub purge_after: Option<Span>,
+    pub purge_after: Option<HumanDuration>,
     /// Logged synchronous calls older than this are deleted.
-    pub log_retention: Span,
+    pub log_retention: HumanDuration,
 }
 
-impl Default for Archive {
+impl Default for ArchiveSettings {
     fn default() -> Self {
-        const WEEK: Span = Span::seconds(7 * 86_400);
+        const WEEK: HumanDuration = HumanDuration::seconds(7 * 86_400);
         Self {
-            every: Span::seconds(3600),
+            every: HumanDuration::seconds(3600),
             after: WEEK,
             purge_after: None,
             log_retention: WEEK,

@@ -3,12 +3,12 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::file::File;
-use super::problem::Report;
-use crate::catalog::{Ask, Catalog, Target, today};
-use crate::model::{Reason, TrxType, did_you_mean, list};
+use super::problem::Diagnostics;
+use crate::catalog::{Catalog, RoutingQuery, Target, today};
+use crate::model::{Reason, RoutingType, did_you_mean, list};
 use crate::stub::Stub;
 
-pub(super) fn collect(file: &File, catalog: &Catalog, stubs: &[Stub], report: &mut Report) {
+pub(super) fn collect(file: &File, catalog: &Catalog, stubs: &[Stub], report: &mut Diagnostics) {
     transactions(file, catalog, report);
     let mut versions: HashMap<&str, BTreeSet<&str>> = HashMap::new();
     for row in &catalog.definitions().transactions {
@@ -76,9 +76,9 @@ pub(super) fn collect(file: &File, catalog: &Catalog, stubs: &[Stub], report: &m
     }
     for fault in &file.fault {
         catalog
-            .doubt(fault.operation.as_deref(), fault.node.as_deref())
+            .check_names(fault.operation.as_deref(), fault.node.as_deref())
             .into_iter()
-            .for_each(|doubt| report.warn(fault.span(), doubt));
+            .for_each(|check_names| report.warn(fault.span(), check_names));
     }
     unused(file, catalog, report);
     for (span, stub) in file.stub.iter().map(|spec| spec.span()).zip(stubs) {
@@ -112,7 +112,7 @@ pub(super) fn collect(file: &File, catalog: &Catalog, stubs: &[Stub], report: &m
     }
 }
 
-fn transactions(file: &File, catalog: &Catalog, report: &mut Report) {
+fn transactions(file: &File, catalog: &Catalog, report: &mut Diagnostics) {
     let mut seen = HashSet::new();
     for (table, row) in file
         .transaction
@@ -136,7 +136,7 @@ fn transactions(file: &File, catalog: &Catalog, report: &mut Report) {
                 .chain([&row.operation])
                 .filter(|name| seen.insert((&row.node, Some(*name))))
             {
-                let ask = Ask {
+                let ask = RoutingQuery {
                     node: &row.node,
                     name,
                     mode: None,
@@ -171,7 +171,7 @@ fn transactions(file: &File, catalog: &Catalog, report: &mut Report) {
                     ),
                 );
             }
-            Some(Target::Folder(_)) if row.kind == TrxType::OutboundSync => {
+            Some(Target::Folder(_)) if row.kind == RoutingType::OutboundSync => {
                 report.warn(
                     table.node.span(),
                     format!(
@@ -185,7 +185,7 @@ fn transactions(file: &File, catalog: &Catalog, report: &mut Report) {
     }
 }
 
-fn unused(file: &File, catalog: &Catalog, report: &mut Report) {
+fn unused(file: &File, catalog: &Catalog, report: &mut Diagnostics) {
     let rows = &catalog.definitions().transactions;
     let queues: HashSet<_> = rows
         .iter()

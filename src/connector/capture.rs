@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 use regex::bytes::Regex;
 
 use super::peoplesoft::segments_in_capture;
-use crate::body::{self, Expect, Limits, Packing, Payload, Segment};
-use crate::model::{Lease, Refusal};
+use crate::body::{self, DecodeLimits, Expect, Packing, Payload, Segment};
+use crate::model::{MemoryReservation, Refusal};
 
 /// The shortest zlib stream takes this many characters.
 const SHORTEST: usize = 12;
@@ -16,13 +16,13 @@ const SPARE_TRIES: usize = 100_000;
 /// One result for each body, in order. `limits` bounds what all of them together unzip to.
 pub fn bodies_in(
     input: &[u8],
-    mut limits: Limits,
-    lease: &mut Lease,
+    mut limits: DecodeLimits,
+    reservation: &mut MemoryReservation,
 ) -> Vec<Result<Payload, Refusal>> {
     let (text, ..) = encoding_rs::UTF_8.decode(input);
     let parts = segments_in_capture(text.as_bytes(), limits);
     let mut decode = |segment: &Segment| {
-        let body = body::decode(segment, Expect::AnyText, limits, lease, |_| Ok(()))?;
+        let body = body::decode(segment, Expect::AnyText, limits, reservation, |_| Ok(()))?;
         limits.decoded.left = limits.decoded.left.saturating_sub(body.size());
         Ok(body)
     };

@@ -6,11 +6,11 @@ use http::{HeaderMap, HeaderName, HeaderValue, header};
 use super::reply::XML;
 use super::{BASE64_DEFLATE, Connector, ib_request, peoplesoft, ps81, soap};
 use crate::body::{Payload, base64, xml, zip};
-use crate::model::{Credentials, Field, Mode, printable};
+use crate::model::{Field, IbInfo, Mode, printable};
 
 pub struct Outgoing<'a> {
     pub connector: Connector,
-    pub credentials: &'a Credentials,
+    pub ib_info: &'a IbInfo,
     /// Only MIME and the wrapper carry more than the first.
     pub bodies: &'a [Payload],
     /// `None` does as PeopleSoft does: MIME is compressed, unless it is a small synchronous call.
@@ -22,7 +22,7 @@ pub struct Outgoing<'a> {
 pub fn compose(outgoing: &Outgoing) -> (HeaderMap, Bytes) {
     let Outgoing {
         connector,
-        credentials,
+        ib_info,
         bodies,
         compress,
         wrapper,
@@ -39,7 +39,7 @@ pub fn compose(outgoing: &Outgoing) -> (HeaderMap, Bytes) {
         );
     };
     let in_headers = connector == Connector::Soap || (connector == Connector::Http && !wrapper);
-    for given in credentials.iter() {
+    for given in ib_info.iter() {
         match given.field {
             Field::User | Field::UserPassword | Field::AddressingId => {}
             Field::Operation if connector == Connector::Soap => {
@@ -53,13 +53,13 @@ pub fn compose(outgoing: &Outgoing) -> (HeaderMap, Bytes) {
             _ => {}
         }
     }
-    if let Some(user) = credentials
+    if let Some(user) = ib_info
         .get(Field::User)
         .filter(|_| connector != Connector::Soap)
     {
         let pair = format!(
             "{user}:{}",
-            credentials.get(Field::UserPassword).unwrap_or_default()
+            ib_info.get(Field::UserPassword).unwrap_or_default()
         );
         set(
             header::AUTHORIZATION.as_str(),
@@ -69,19 +69,19 @@ pub fn compose(outgoing: &Outgoing) -> (HeaderMap, Bytes) {
     let (content_type, mut bytes): (_, Bytes) = match connector {
         Connector::PeopleSoft => {
             let by_size = |body: &Payload| {
-                credentials.mode() != Some(Mode::Sync) || body.size() >= peoplesoft::COMPRESS_FROM
+                ib_info.mode() != Some(Mode::Sync) || body.size() >= peoplesoft::COMPRESS_FROM
             };
-            let document = peoplesoft::write_request(credentials, bodies, |body| {
+            let document = peoplesoft::write_request(ib_info, bodies, |body| {
                 compress.unwrap_or_else(|| by_size(body))
             });
             ("text/plain; charset=UTF-8".into(), document.into())
         }
         Connector::Ps81 => (
             XML.into(),
-            ps81::write_request(credentials, body, is_compressed).into(),
+            ps81::write_request(ib_info, body, is_compressed).into(),
         ),
-        Connector::Soap => (XML.into(), soap::write_request(credentials, body).into()),
-        Connector::Http if wrapper => (XML.into(), wrap(credentials, bodies, is_compressed).into()),
+        Connector::Soap => (XML.into(), soap::write_request(ib_info, body).into()),
+        Connector::Http if wrapper => (XML.into(), wrap(ib_info, bodies, is_compressed).into()),
         Connector::Http if is_compressed => {
             set(header::CONTENT_ENCODING.as_str(), BASE64_DEFLATE);
             (
@@ -99,7 +99,7 @@ pub fn compose(outgoing: &Outgoing) -> (HeaderMap, Bytes) {
     (headers, bytes)
 }
 
-fn wrap(credentials: &Credentials, bodies: &[Payload], compress: bool) -> String {
+fn wrap(ib_info: &IbInfo, bodies: &[Payload], compress: bool) -> String {
     let section = |body: &Payload| {
         let body = body.in_utf8();
         let data = if compress {
@@ -119,7 +119,7 @@ fn wrap(credentials: &Credentials, bodies: &[Payload], compress: bool) -> String
     };
     ib_request::write(
         "IBRequest",
-        credentials,
+        ib_info,
         &bodies.iter().map(section).collect::<String>(),
     )
 }

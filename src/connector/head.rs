@@ -7,30 +7,30 @@ use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_enco
 
 use super::{Wire, soap, split_at_byte};
 use crate::body::{base64, redact};
-use crate::model::{Credentials, Field, Pairs, Source};
+use crate::model::{Field, FieldSource, IbInfo, Pairs};
 
 const NOT_IN_A_PAIR: &AsciiSet = &CONTROLS.add(b' ').add(b'#').add(b'%').add(b'&');
 
 /// Offers the headers, then the query.
-pub(super) fn offer_parameters(credentials: &mut Credentials, wire: &Wire) {
+pub(super) fn offer_parameters(ib_info: &mut IbInfo, wire: &Wire) {
     for (name, value) in wire.headers {
         if let Some(field) = Field::of_lower_case(name.as_str()) {
-            credentials.offer(field, &text_of(value), Source::Header);
+            ib_info.set_if_absent(field, &text_of(value), FieldSource::Header);
         }
     }
-    offer_form(credentials, wire.query.as_bytes(), Source::Query);
-    offer_basic(credentials, wire);
+    offer_form(ib_info, wire.query.as_bytes(), FieldSource::Query);
+    offer_basic(ib_info, wire);
 }
 
-pub(super) fn offer_form(credentials: &mut Credentials, form: &[u8], source: Source) {
+pub(super) fn offer_form(ib_info: &mut IbInfo, form: &[u8], source: FieldSource) {
     for (name, value) in form_urlencoded::parse(form) {
         if let Some(field) = Field::of_parameter(name.trim()) {
-            credentials.offer(field, &value, source);
+            ib_info.set_if_absent(field, &value, source);
         }
     }
 }
 
-pub(super) fn offer_basic(credentials: &mut Credentials, wire: &Wire) {
+pub(super) fn offer_basic(ib_info: &mut IbInfo, wire: &Wire) {
     let encoded = wire
         .header(header::AUTHORIZATION)
         .and_then(|value| value.split_once(' '));
@@ -40,8 +40,8 @@ pub(super) fn offer_basic(credentials: &mut Credentials, wire: &Wire) {
     };
     let decoded = base64::decode(encoded.as_bytes()).unwrap_or_default();
     if let Some((user, password)) = String::from_utf8_lossy(&decoded).split_once(':') {
-        credentials.offer(Field::User, user, Source::Header);
-        credentials.offer(Field::UserPassword, password, Source::Header);
+        ib_info.set_if_absent(Field::User, user, FieldSource::Header);
+        ib_info.set_if_absent(Field::UserPassword, password, FieldSource::Header);
     }
 }
 

@@ -1,8 +1,8 @@
 //! HttpListeningConnector: an IBRequest wrapper, a SOAP envelope, a form, or a bare document.
 
 use super::{Request, Wire, bad_envelope, head, ib_request, peoplesoft, soap};
-use crate::body::{Limits, Packing, text, xml};
-use crate::model::{Credentials, Field, Lease, Refusal, Source};
+use crate::body::{DecodeLimits, Packing, text, xml};
+use crate::model::{Field, FieldSource, IbInfo, MemoryReservation, Refusal};
 
 /// A form holds only parameters.
 const LARGEST_FORM: usize = 64 * 1024;
@@ -11,19 +11,19 @@ pub(super) fn open(
     request: &mut Request,
     wire: &Wire,
     packing: Packing,
-    limits: Limits,
-    lease: &mut Lease,
+    limits: DecodeLimits,
+    reservation: &mut MemoryReservation,
 ) -> Result<(), Refusal> {
     let root = (packing == Packing::Undeclared)
         .then(|| root_name(&wire.body, wire))
         .flatten();
     if root.as_deref() == Some("IBRequest") {
-        lease.grow(wire.body.len())?;
-        request.segments = ib_request::read_wrapper(&mut request.credentials, wire, limits)?;
+        reservation.grow(wire.body.len())?;
+        request.segments = ib_request::read_wrapper(&mut request.ib_info, wire, limits)?;
         return Ok(());
     }
     if soap::is_envelope(root.as_deref(), &wire.body) {
-        soap::open_or_pass(request, wire, limits, lease)?;
+        soap::open_or_pass(request, wire, limits, reservation)?;
     } else if root.as_deref() == Some("request")
         && !head::names_the_operation(wire)
         && memchr::memmem::find(&wire.body, b"<publication").is_some()
@@ -38,12 +38,12 @@ pub(super) fn open(
             ));
         }
         if is_form(&wire.body) {
-            head::offer_parameters(&mut request.credentials, wire);
-            head::offer_form(&mut request.credentials, &wire.body, Source::Form);
+            head::offer_parameters(&mut request.ib_info, wire);
+            head::offer_form(&mut request.ib_info, &wire.body, FieldSource::Form);
             return Ok(());
         }
     }
-    soap::offer_action_last(&mut request.credentials, wire);
+    soap::offer_action_last(&mut request.ib_info, wire);
     request.segments.push(wire.bare_segment(packing));
     Ok(())
 }
@@ -70,9 +70,9 @@ pub(super) fn root_name(body: &[u8], wire: &Wire) -> Option<String> {
 }
 
 fn is_form(body: &[u8]) -> bool {
-    let mut credentials = Credentials::default();
+    let mut ib_info = IbInfo::default();
     if body.len() <= LARGEST_FORM && !body.trim_ascii_start().starts_with(b"{") {
-        head::offer_form(&mut credentials, body, Source::Form);
+        head::offer_form(&mut ib_info, body, FieldSource::Form);
     }
-    credentials.get(Field::Operation).is_some()
+    ib_info.get(Field::Operation).is_some()
 }

@@ -6,8 +6,8 @@ use std::fmt::Write;
 use bytes::Bytes;
 
 use super::{BASE64_DEFLATE, Wire, bad_envelope, is_base64_deflate, part_of};
-use crate::body::{Limits, Packing, Segment, text, xml};
-use crate::model::{Credentials, Field, Reason, Refusal, Source};
+use crate::body::{DecodeLimits, Packing, Segment, text, xml};
+use crate::model::{Field, FieldSource, IbInfo, Reason, Refusal};
 
 /// One ContentSection.
 #[derive(Default)]
@@ -18,12 +18,12 @@ pub(super) struct Section<'a> {
 }
 
 pub(super) fn read_wrapper(
-    credentials: &mut Credentials,
+    ib_info: &mut IbInfo,
     wire: &Wire,
-    limits: Limits,
+    limits: DecodeLimits,
 ) -> Result<Vec<Segment>, Refusal> {
     let document = envelope_text(&wire.body, wire.charset(), "The IBRequest")?;
-    let sections = read(credentials, &document, "The IBRequest", limits)?;
+    let sections = read(ib_info, &document, "The IBRequest", limits)?;
     Ok(sections
         .into_iter()
         .map(|section| embedded(&wire.body, &section.data, section.packing))
@@ -57,7 +57,7 @@ pub(super) fn embedded(envelope: &Bytes, data: &str, packing: Packing) -> Segmen
     }
 }
 
-pub(super) fn too_many_parts(limits: Limits) -> Refusal {
+pub(super) fn too_many_parts(limits: DecodeLimits) -> Refusal {
     let explanation = format!(
         "The request has more than {} parts (limits.mime_parts). Send fewer segments at once, or raise the limit.",
         limits.parts
@@ -66,10 +66,10 @@ pub(super) fn too_many_parts(limits: Limits) -> Refusal {
 }
 
 pub(super) fn read<'a>(
-    credentials: &mut Credentials,
+    ib_info: &mut IbInfo,
     document: &'a str,
     envelope: &str,
-    limits: Limits,
+    limits: DecodeLimits,
 ) -> Result<Vec<Section<'a>>, Refusal> {
     let (mut sections, mut section, mut problem) = (Vec::new(), Section::default(), None);
     let mut visited = Vec::new();
@@ -85,7 +85,7 @@ pub(super) fn read<'a>(
                 ))
             }
             ["MessageVersion"] | ["Headers", "version"] => {
-                credentials.offer(Field::Version, &element.text, Source::Wrapper)
+                ib_info.set_if_absent(Field::Version, &element.text, FieldSource::Wrapper)
             }
             ["Headers", "encoding"] if is_base64_deflate(&element.text) => section.packing = Packing::Base64Deflate,
             _ => {}
@@ -96,11 +96,15 @@ pub(super) fn read<'a>(
                 .filter(|nodes| !nodes.trim().is_empty() && visited.len() <= Field::VisitedNodes.longest()),
         ),
         ref path => {
-            field_at(path).into_iter().for_each(|field| credentials.offer(field, &element.text, Source::Wrapper))
+            field_at(path).into_iter().for_each(|field| ib_info.set_if_absent(field, &element.text, FieldSource::Wrapper))
         }
     })
     .map_err(|fault| fault.in_envelope(envelope))?;
-    credentials.offer(Field::VisitedNodes, &visited.join("|"), Source::Wrapper);
+    ib_info.set_if_absent(
+        Field::VisitedNodes,
+        &visited.join("|"),
+        FieldSource::Wrapper,
+    );
     problem.map_or(Ok(sections), Err)
 }
 
@@ -139,7 +143,7 @@ fn field_at(path: &[&str]) -> Option<Field> {
 }
 
 /// Writes the tree under `root`. `sections` is the content of ContentSections.
-pub(super) fn write(root: &str, credentials: &Credentials, sections: &str) -> String {
+pub(super) fn write(root: &str, ib_info: &IbInfo, sections: &str) -> String {
     let children = |wanted: &str| {
         let places = PLACES.iter().filter(|(parent, ..)| *parent == wanted);
         places.fold(String::new(), |mut text, (_, name, field)| {
@@ -148,7 +152,7 @@ pub(super) fn write(root: &str, credentials: &Credentials, sections: &str) -> St
             } else {
                 name
             };
-            let _ = credentials
+            let _ = ib_info
                 .get(*field)
                 .map(|value| write!(text, "<{name}>{}</{name}>", xml::escape(value)));
             text

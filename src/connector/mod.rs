@@ -7,12 +7,12 @@ pub mod describe;
 mod head;
 mod http_listening;
 mod ib_request;
-mod letter;
 mod mime;
 mod peoplesoft;
 mod ps81;
 mod read_reply;
 mod reply;
+mod request_spec;
 mod rest;
 mod soap;
 
@@ -23,16 +23,16 @@ pub use capture::bodies_in;
 pub use compose::{Outgoing, compose};
 pub use head::{Head, without_stray_password};
 use http::{HeaderMap, Method, header};
-pub use letter::{Addressed, Letter, whole_url};
 pub use peoplesoft::status_page;
 pub use read_reply::read_reply;
 pub use reply::{Answer, Outcome, explained, render};
+pub use request_spec::{PreparedRequest, RequestSpec, whole_url};
 pub use rest::RestCall;
 pub use soap::{Soap, SoapVersion, async_reply};
 
 use crate::body::zip::{self, Container};
-use crate::body::{Limits, Packing, Segment, base64};
-use crate::model::{Credentials, Lease, Reason, Refusal, did_you_mean, keywords};
+use crate::body::{DecodeLimits, Packing, Segment, base64};
+use crate::model::{IbInfo, MemoryReservation, Reason, Refusal, did_you_mean, keywords};
 
 keywords! {
     pub enum Connector {
@@ -60,7 +60,7 @@ pub struct Wire<'a> {
 /// What every connector yields.
 pub struct Request {
     pub connector: Connector,
-    pub credentials: Credentials,
+    pub ib_info: IbInfo,
     pub segments: Vec<Segment>,
     /// Present while the request is to be answered in SOAP.
     pub soap: Option<Soap>,
@@ -116,7 +116,7 @@ impl Request {
     pub fn new(connector: Connector) -> Self {
         Self {
             connector,
-            credentials: Credentials::default(),
+            ib_info: IbInfo::default(),
             segments: Vec::new(),
             soap: None,
             rest: None,
@@ -127,19 +127,19 @@ impl Request {
     pub fn open(
         &mut self,
         mut wire: Wire,
-        limits: Limits,
-        lease: &mut Lease,
+        limits: DecodeLimits,
+        reservation: &mut MemoryReservation,
     ) -> Result<(), Refusal> {
-        let opened = self.open_envelope(&mut wire, limits, lease);
+        let opened = self.open_envelope(&mut wire, limits, reservation);
         if matches!(self.connector, Connector::Http | Connector::Soap) || opened.is_err() {
-            head::offer_parameters(&mut self.credentials, &wire);
+            head::offer_parameters(&mut self.ib_info, &wire);
         }
-        opened.and(self.credentials.check())?;
-        self.credentials.settle_version();
+        opened.and(self.ib_info.check())?;
+        self.ib_info.settle_version();
         if self.segments.is_empty() {
             self.segments.push(Segment::default());
         }
-        if self.segments.len() > 1 && self.credentials.chunk().is_some() {
+        if self.segments.len() > 1 && self.ib_info.chunk().is_some() {
             return Err(bad_envelope(
                 "A request with DataChunk carries one segment, and this one has several. Send each by itself.",
             ));
@@ -150,24 +150,24 @@ impl Request {
     fn open_envelope(
         &mut self,
         wire: &mut Wire,
-        limits: Limits,
-        lease: &mut Lease,
+        limits: DecodeLimits,
+        reservation: &mut MemoryReservation,
     ) -> Result<(), Refusal> {
         let mut packing = wire.packing();
         if let Some((packed, container)) = self.zipped_envelope(wire, packing) {
-            let copy = |plain: &[u8], lease: &mut Lease| {
-                lease
+            let copy = |plain: &[u8], reservation: &mut MemoryReservation| {
+                reservation
                     .grow(plain.len())
                     .map(|()| Bytes::copy_from_slice(plain))
             };
-            wire.body = zip::with_inflated(&packed, container, limits.wire, lease, copy)?;
+            wire.body = zip::with_inflated(&packed, container, limits.wire, reservation, copy)?;
             packing = Packing::Undeclared;
         }
         match self.connector {
-            Connector::Http => http_listening::open(self, wire, packing, limits, lease),
+            Connector::Http => http_listening::open(self, wire, packing, limits, reservation),
             Connector::PeopleSoft => peoplesoft::open(self, wire, limits),
-            Connector::Ps81 => ps81::open(self, wire, limits, lease),
-            Connector::Soap => soap::open(self, wire, limits, lease),
+            Connector::Ps81 => ps81::open(self, wire, limits, reservation),
+            Connector::Soap => soap::open(self, wire, limits, reservation),
             Connector::Rest => rest::open(self, wire, packing),
         }
     }

@@ -10,8 +10,8 @@ use http::{HeaderMap, Method, Response, StatusCode, header};
 use super::mime::{self, Malformed, Part};
 use super::reply::{self, Outcome};
 use super::{Request, Wire, bad_envelope, http_listening, ib_request, part_of};
-use crate::body::{Limits, Packing, Payload, Segment, base64, xml};
-use crate::model::{Credentials, Reason, Refusal, TransactionId};
+use crate::body::{DecodeLimits, Packing, Payload, Segment, base64, xml};
+use crate::model::{IbInfo, Reason, Refusal, TransactionId};
 
 const BOUNDARY: &str = "Integration_Server_MIME_Boundary";
 /// Synchronous bodies are compressed from this size up.
@@ -43,16 +43,20 @@ fn boundary_and_body<'a>(wire: &'a Wire) -> Option<(String, &'a [u8])> {
     inside.or_else(|| Some((boundary(wire.header(header::CONTENT_TYPE)?)?, body)))
 }
 
-pub(super) fn open(request: &mut Request, wire: &Wire, limits: Limits) -> Result<(), Refusal> {
-    request.segments = read(&mut request.credentials, wire, limits)?.1;
+pub(super) fn open(
+    request: &mut Request,
+    wire: &Wire,
+    limits: DecodeLimits,
+) -> Result<(), Refusal> {
+    request.segments = read(&mut request.ib_info, wire, limits)?.1;
     Ok(())
 }
 
 /// The text of the IBInfo part, and the segments that it lists.
 pub(super) fn read(
-    credentials: &mut Credentials,
+    ib_info: &mut IbInfo,
     wire: &Wire,
-    limits: Limits,
+    limits: DecodeLimits,
 ) -> Result<(String, Vec<Segment>), Refusal> {
     let (boundary, body) = boundary_and_body(wire).ok_or_else(|| not_mime(wire))?;
     let parts =
@@ -73,7 +77,7 @@ pub(super) fn read(
     })?;
     let content = info.decoded()?;
     let info = ib_request::envelope_text(&content, info.charset(), "The IBInfo part")?;
-    let sections = ib_request::read(credentials, &info, "The IBInfo part", limits)?;
+    let sections = ib_request::read(ib_info, &info, "The IBInfo part", limits)?;
     if !matches!(
         xml::root_name(&info).as_deref(),
         Some("IBInfo" | "IBRequest")
@@ -127,7 +131,7 @@ fn segment(wire: &Wire, part: &Part, packing: Packing) -> Result<Segment, Refusa
 }
 
 /// The bodies of a MIME document that somebody captured, with or without its HTTP head.
-pub(super) fn segments_in_capture(capture: &[u8], limits: Limits) -> Vec<Segment> {
+pub(super) fn segments_in_capture(capture: &[u8], limits: DecodeLimits) -> Vec<Segment> {
     let headers = HeaderMap::from_iter([(
         header::CONTENT_TYPE,
         header::HeaderValue::from_static(
@@ -148,7 +152,7 @@ pub(super) fn segments_in_capture(capture: &[u8], limits: Limits) -> Vec<Segment
         body,
     };
     documents
-        .filter_map(|body| read(&mut Credentials::default(), &wire(body), limits).ok())
+        .filter_map(|body| read(&mut IbInfo::default(), &wire(body), limits).ok())
         .flat_map(|(_, segments)| segments)
         .collect()
 }
@@ -209,12 +213,12 @@ fn document(outer_headers: &str, info: &str, parts: &[String]) -> String {
 }
 
 pub(super) fn write_request(
-    credentials: &Credentials,
+    ib_info: &IbInfo,
     bodies: &[Payload],
     compress: impl Fn(&Payload) -> bool,
 ) -> String {
     let (listed, parts) = sections(bodies, compress);
-    let info = ib_request::write("IBInfo", credentials, &listed);
+    let info = ib_request::write("IBInfo", ib_info, &listed);
     document(
         "Content-ID: PeopleSoft-Internal-Mime-Message\r\nPeopleSoft-ToolsRelease: 8.55",
         &info,

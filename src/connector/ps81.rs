@@ -10,41 +10,41 @@ use super::{
     BASE64_DEFLATE, Request, Wire, bad_envelope, http_listening, ib_request, is_base64_deflate,
 };
 use crate::body::xml::{self, escape};
-use crate::body::{Limits, Packing, Payload, base64};
-use crate::model::{Credentials, Field, Lease, Refusal, Source};
+use crate::body::{DecodeLimits, Packing, Payload, base64};
+use crate::model::{Field, FieldSource, IbInfo, MemoryReservation, Refusal};
 
 pub(super) fn open(
     request: &mut Request,
     wire: &Wire,
-    limits: Limits,
-    lease: &mut Lease,
+    limits: DecodeLimits,
+    reservation: &mut MemoryReservation,
 ) -> Result<(), Refusal> {
     if http_listening::root_name(&wire.body, wire).as_deref() != Some("request") {
         return Err(bad_envelope(
             "This is the wrong connector: PS81ListeningConnector takes only the <request> of PeopleTools 8.1x. Third parties post to /PSIGW/HttpListeningConnector.",
         ));
     }
-    lease.grow(wire.body.len())?;
+    reservation.grow(wire.body.len())?;
     let document = ib_request::envelope_text(&wire.body, wire.charset(), "The request")?;
     let (mut publications, mut versions, mut publisher, mut problem) = (0, 0, Cow::default(), None);
     xml::walk(&document, limits.xml_depth, |element| {
-        let mut offer = |field, value: Option<&str>| request.credentials.offer(field, value.unwrap_or_default(), Source::Wrapper);
+        let mut set_if_absent = |field, value: Option<&str>| request.ib_info.set_if_absent(field, value.unwrap_or_default(), FieldSource::Wrapper);
         match element.path[1..] {
             ["from"] => {
-                offer(Field::Node, element.attribute("node"));
-                offer(Field::Password, element.attribute("password"));
+                set_if_absent(Field::Node, element.attribute("node"));
+                set_if_absent(Field::Password, element.attribute("password"));
             }
-            ["to"] => offer(Field::To, element.attribute("node")),
-            ["operations", "invoke"] if element.attribute("member").is_some_and(|member| member.starts_with("Ping")) => offer(Field::Mode, Some("ping")),
+            ["to"] => set_if_absent(Field::To, element.attribute("node")),
+            ["operations", "invoke"] if element.attribute("member").is_some_and(|member| member.starts_with("Ping")) => set_if_absent(Field::Mode, Some("ping")),
             ["operations", "invoke", "variable", "publication", ref inside @ ..] => match *inside {
                 [] => publications += 1,
-                ["subject"] => offer(Field::Operation, Some(&element.text)),
-                ["subchannel"] => offer(Field::SubQueue, Some(&element.text)),
+                ["subject"] => set_if_absent(Field::Operation, Some(&element.text)),
+                ["subchannel"] => set_if_absent(Field::SubQueue, Some(&element.text)),
                 ["publishingnode"] => publisher = element.text,
                 // A publication may hold the same data in several versions. The first is the message.
                 ["dataversions", "publicationdataversion", ref inside @ ..] if versions == 0 => match *inside {
                     [] => versions += 1,
-                    ["version"] => offer(Field::Version, Some(&element.text)),
+                    ["version"] => set_if_absent(Field::Version, Some(&element.text)),
                     ["data"] if request.segments.len() == limits.parts => problem = Some(ib_request::too_many_parts(limits)),
                     ["data"] => {
                         let is_packed = element.attribute("encoding").is_some_and(is_base64_deflate);
@@ -61,11 +61,11 @@ pub(super) fn open(
     })
     .map_err(|fault| fault.in_envelope("The request"))?;
     request
-        .credentials
-        .offer(Field::Node, &publisher, Source::Wrapper);
+        .ib_info
+        .set_if_absent(Field::Node, &publisher, FieldSource::Wrapper);
     request
-        .credentials
-        .offer(Field::OrigNode, &publisher, Source::Wrapper);
+        .ib_info
+        .set_if_absent(Field::OrigNode, &publisher, FieldSource::Wrapper);
     if publications > 1 {
         return Err(bad_envelope(format!(
             "A request resolves to one transaction, and this one holds {publications} publications. Send each by itself."
@@ -74,8 +74,8 @@ pub(super) fn open(
     problem.map_or(Ok(()), Err)
 }
 
-pub(super) fn write_request(credentials: &Credentials, body: &Payload, compress: bool) -> String {
-    let value = |field| escape(credentials.get(field).unwrap_or_default());
+pub(super) fn write_request(ib_info: &IbInfo, body: &Payload, compress: bool) -> String {
+    let value = |field| escape(ib_info.get(field).unwrap_or_default());
     let body = body.in_utf8();
     let data = match compress {
         true => format!(
@@ -85,7 +85,7 @@ pub(super) fn write_request(credentials: &Credentials, body: &Payload, compress:
         ),
         false => format!("<data>{}</data>", xml::cdata(&body.text())),
     };
-    let member = if credentials.mode() == Some(crate::model::Mode::Ping) {
+    let member = if ib_info.mode() == Some(crate::model::Mode::Ping) {
         "PingNode"
     } else {
         "Publish"

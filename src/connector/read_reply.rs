@@ -8,12 +8,12 @@ use percent_encoding::percent_decode_str;
 
 use super::reply::{EXPLANATION, REASON, SUCCESS_START};
 use super::{Wire, http_listening, peoplesoft};
-use crate::body::{Limits, Segment, text, xml};
-use crate::model::{Credentials, clip, printable};
+use crate::body::{DecodeLimits, Segment, text, xml};
+use crate::model::{IbInfo, clip, printable};
 
 /// An error that a gateway gave in one of PeopleSoft's forms.
 #[derive(Clone, Debug, Default)]
-pub struct Rejection {
+pub struct ErrorReply {
     /// 10 means "send again later".
     pub status_code: u32,
     pub set: Option<u32>,
@@ -30,7 +30,7 @@ pub struct Rejection {
 const LARGEST_ERROR: usize = 1 << 20;
 
 /// The reply's body, still to be decoded, or the error in it. The HTTP status is the caller's to judge.
-pub fn read_reply(reply: &Response<Bytes>, limits: Limits) -> Result<Segment, Rejection> {
+pub fn read_reply(reply: &Response<Bytes>, limits: DecodeLimits) -> Result<Segment, ErrorReply> {
     let wire = Wire {
         method: &Method::POST,
         tail: "",
@@ -42,7 +42,7 @@ pub fn read_reply(reply: &Response<Bytes>, limits: Limits) -> Result<Segment, Re
     if wire.body.starts_with(SUCCESS_START.as_bytes()) {
         return Ok(body);
     }
-    let mut rejection = Rejection::default();
+    let mut rejection = ErrorReply::default();
     match http_listening::root_name(&wire.body, &wire).as_deref() {
         Some("IBResponse" | "IBInfo" | "Envelope" | "reply")
             if wire.body.len() <= LARGEST_ERROR =>
@@ -64,13 +64,13 @@ pub fn read_reply(reply: &Response<Bytes>, limits: Limits) -> Result<Segment, Re
             }
         }
         None if peoplesoft::is_mime(&wire) => {
-            match peoplesoft::read(&mut Credentials::default(), &wire, limits) {
+            match peoplesoft::read(&mut IbInfo::default(), &wire, limits) {
                 Ok((info, segments)) => {
                     rejection.read(&info, limits);
                     body = segments.into_iter().next().unwrap_or_default();
                 }
                 Err(refusal) => {
-                    rejection = Rejection {
+                    rejection = ErrorReply {
                         status_code: 20,
                         is_peoplesofts: true,
                         text: format!("The reply cannot be read. {}", refusal.explanation),
@@ -91,8 +91,8 @@ pub fn read_reply(reply: &Response<Bytes>, limits: Limits) -> Result<Segment, Re
     Err(rejection)
 }
 
-impl Rejection {
-    fn read(&mut self, document: &str, limits: Limits) {
+impl ErrorReply {
+    fn read(&mut self, document: &str, limits: DecodeLimits) {
         let mut title = String::new();
         // What a broken document said before it broke still counts.
         let _ = xml::walk(document, limits.xml_depth, |element| {
@@ -154,7 +154,7 @@ impl Rejection {
     }
 }
 
-impl fmt::Display for Rejection {
+impl fmt::Display for ErrorReply {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(&printable(&clip(&self.text, 1000)))?;
         // The text of psigw's own errors is the start of their explanation.

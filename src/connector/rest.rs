@@ -9,7 +9,7 @@ use super::{Request, Wire, head};
 use crate::body::xml::escape;
 use crate::body::{Packing, zip};
 use crate::catalog::Rest;
-use crate::model::{Field, Pairs, Reason, Refusal, Source};
+use crate::model::{Field, FieldSource, Pairs, Reason, Refusal};
 
 /// What a REST request has besides its credentials and its body.
 pub struct RestCall {
@@ -44,24 +44,24 @@ pub(super) fn open(request: &mut Request, wire: &Wire, packing: Packing) -> Resu
         }
         _ => ("", &parts[..]),
     };
-    let credentials = &mut request.credentials;
+    let ib_info = &mut request.ib_info;
     for (field, value) in [
         (Field::To, node),
         (Field::Operation, rest.first().copied().unwrap_or_default()),
     ] {
-        credentials.offer(
+        ib_info.set_if_absent(
             field,
             &percent_decode_str(value).decode_utf8_lossy(),
-            Source::Path,
+            FieldSource::Path,
         );
     }
-    head::offer_basic(credentials, wire);
+    head::offer_basic(ib_info, wire);
     // Other names, such as From and To, are the operation's own to use.
     for field in [Field::ExternalMessageId, Field::SubQueue] {
-        credentials.offer(
+        ib_info.set_if_absent(
             field,
             wire.header(field.word()).unwrap_or_default(),
-            Source::Header,
+            FieldSource::Header,
         );
     }
     request.rest = Some(Box::new(RestCall {

@@ -5,14 +5,14 @@ use std::time::Duration;
 use super::space::Numbered;
 use super::stubs::{Listed, MOST_ADDED};
 use super::{Harness, Space};
-use crate::model::{Refusal, Transaction, is_named};
-use crate::stub::{Breakage, FaultSpec, staged_refusal};
+use crate::model::{Refusal, Routing, is_named};
+use crate::stub::{ConnectionFault, FaultSpec, staged_refusal};
 
 /// What happens to one request.
 #[derive(Default)]
-pub struct Strike {
+pub struct InjectedFault {
     pub error: Option<Refusal>,
-    pub breakage: Option<Breakage>,
+    pub breakage: Option<ConnectionFault>,
     pub delay: Duration,
 }
 
@@ -60,9 +60,9 @@ impl Harness {
     }
 
     /// The latest fault that strikes gives the error or the break. Faults that only delay add to it.
-    pub fn strike(&self, space: &Space, node: &str, row: &Transaction) -> Strike {
+    pub fn strike(&self, space: &Space, node: &str, row: &Routing) -> InjectedFault {
         let (configured, added) = (self.configured.load(), space.faults.read());
-        let mut strike = Strike::default();
+        let mut strike = InjectedFault::default();
         for Numbered { id, value: fault } in configured.faults.iter().chain(added.iter()).rev() {
             let applies = fault
                 .operation

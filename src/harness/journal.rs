@@ -13,10 +13,10 @@ use super::Space;
 use crate::body::Payload;
 use crate::connector::{Connector, Head};
 use crate::model::{
-    ANONYMOUS, Budget, Context, Credentials, Field, Pairs, Refusal, Transaction, TransactionId,
+    ANONYMOUS, Field, IbInfo, MemoryBudget, Pairs, Refusal, RequestContext, Routing, TransactionId,
     is_named,
 };
-use crate::stub::{Breakage, Call};
+use crate::stub::{Call, ConnectionFault};
 
 /// What an entry takes besides its buffers, roughly.
 const OVERHEAD: usize = 900;
@@ -31,8 +31,8 @@ pub struct Entry {
     pub connector: Connector,
     pub head: Head,
     /// With stars for passwords.
-    pub credentials: Credentials,
-    pub transaction: Option<Arc<Transaction>>,
+    pub ib_info: IbInfo,
+    pub transaction: Option<Arc<Routing>>,
     pub variables: Pairs,
     /// The first segment as it was sent, unless that is what `bodies` holds.
     pub sent: Option<Bytes>,
@@ -40,12 +40,12 @@ pub struct Entry {
     /// `bodies` holds only the start.
     pub is_clipped: bool,
     pub lacks_subqueue: bool,
-    pub breakage: Option<Breakage>,
+    pub breakage: Option<ConnectionFault>,
     /// Empty while a handler or a target is at work.
-    pub ending: OnceLock<Ending>,
+    pub ending: OnceLock<Completion>,
 }
 
-pub struct Ending {
+pub struct Completion {
     pub refusal: Option<Refusal>,
     /// The message that was acknowledged. For a repeat it is an earlier request's.
     pub message: Option<TransactionId>,
@@ -94,7 +94,7 @@ impl Entry {
     }
 
     pub fn node(&self) -> Option<&str> {
-        self.credentials
+        self.ib_info
             .get(Field::Node)
             .or(self.transaction.as_ref().map(|_| ANONYMOUS))
     }
@@ -104,13 +104,13 @@ impl Entry {
         if let Some(row) = &self.transaction {
             return (Some(&row.operation), Some(&row.version));
         }
-        let name = self.credentials.get(Field::Operation);
+        let name = self.ib_info.get(Field::Operation);
         let split = name
             .filter(|name| !name.contains('/'))
             .and_then(|name| name.split_once('.'));
         (
             split.map(|(name, _)| name).or(name),
-            self.credentials
+            self.ib_info
                 .get(Field::Version)
                 .or(split.map(|(_, version)| version)),
         )
@@ -123,13 +123,13 @@ impl Entry {
     }
 
     /// Each segment, as a stub's conditions would see it.
-    pub fn calls(&self, memory: &Budget) -> impl Iterator<Item = Call> {
+    pub fn calls(&self, memory: &MemoryBudget) -> impl Iterator<Item = Call> {
         let (operation, version) = self.operation();
-        let context = Context {
+        let context = RequestContext {
             query: self.head.query(),
             headers: self.head.headers(),
             variables: self.variables.clone(),
-            ..Context::default()
+            ..RequestContext::default()
         };
         let bodies = self
             .bodies
@@ -143,7 +143,7 @@ impl Entry {
                 version.unwrap_or_default(),
                 context.clone(),
                 body,
-                memory.lease(),
+                memory.reservation(),
             )
         })
     }
@@ -154,7 +154,7 @@ impl Entry {
     }
 }
 
-impl Ending {
+impl Completion {
     fn size(&self) -> usize {
         self.reply.len()
             + self
@@ -190,7 +190,7 @@ impl Journal {
                 .collect();
             entry.is_clipped = true;
         }
-        let size = entry.size() + entry.ending.get().map_or(0, Ending::size);
+        let size = entry.size() + entry.ending.get().map_or(0, Completion::size);
         let entry = Arc::new(entry);
         let mut ring = self.0.lock();
         ring.last_number += 1;
@@ -200,7 +200,7 @@ impl Journal {
         number
     }
 
-    pub fn finish(&self, number: u64, ending: Ending) {
+    pub fn finish(&self, number: u64, ending: Completion) {
         let (size, mut ring) = (ending.size(), self.0.lock());
         if let Ok(index) = ring
             .entries

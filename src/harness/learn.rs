@@ -11,7 +11,7 @@ use crate::broker::Admitted;
 use crate::catalog::{Catalog, Definitions, Node, Operation, Rest, UriTemplate};
 use crate::config::import::Draft;
 use crate::connector::{Connector, Request};
-use crate::model::{ANONYMOUS, Field, Mode, Reason, Transaction, TrxType};
+use crate::model::{ANONYMOUS, Field, Mode, Reason, Routing, RoutingType};
 use crate::stub::StubSpec;
 
 const MOST_LEARNED: usize = 10_000;
@@ -40,10 +40,10 @@ impl Learner {
 
     /// A catalog made for this one request.
     pub fn catalog_for(request: &Request, local_node: &str) -> Catalog {
-        let credentials = &request.credentials;
-        let node = credentials.get(Field::Node).unwrap_or(ANONYMOUS);
+        let ib_info = &request.ib_info;
+        let node = ib_info.get(Field::Node).unwrap_or(ANONYMOUS);
         let mut definitions = Definitions {
-            local_node: credentials.destination().unwrap_or(local_node).into(),
+            local_node: ib_info.destination().unwrap_or(local_node).into(),
             ..Definitions::default()
         };
         definitions.nodes.insert(
@@ -55,14 +55,14 @@ impl Learner {
             }
             .into(),
         );
-        if let Some(name) = credentials.get(Field::Operation) {
+        if let Some(name) = ib_info.get(Field::Operation) {
             let split = name.split_once('.').filter(|(name, version)| {
                 !name.is_empty()
                     && !version.is_empty()
                     && !name.contains(['/', ':'])
                     && !version.contains('/')
             });
-            let version = credentials
+            let version = ib_info
                 .get(Field::Version)
                 .or(split.map(|(_, version)| version))
                 .unwrap_or("v1");
@@ -71,17 +71,15 @@ impl Learner {
                 .map_or(name, |(name, _)| name);
             // SOAP and REST clients expect an answer, unless they say otherwise.
             let is_service = request.connector == Connector::Rest || request.soap.is_some();
-            let is_sync = credentials
-                .mode()
-                .map_or(is_service, |mode| mode == Mode::Sync);
+            let is_sync = ib_info.mode().map_or(is_service, |mode| mode == Mode::Sync);
             let kind = if is_sync {
-                TrxType::InboundSync
+                RoutingType::InboundSync
             } else {
-                TrxType::InboundAsync
+                RoutingType::InboundAsync
             };
             definitions
                 .transactions
-                .push(Transaction::new(node, operation, version, kind).into());
+                .push(Routing::new(node, operation, version, kind).into());
             let rest = request.rest.as_ref().map(|call| {
                 let variables: Vec<_> =
                     (1..=call.path.split('/').filter(|part| !part.is_empty()).count())
@@ -108,7 +106,7 @@ impl Learner {
     }
 
     /// What a synchronous call gets when nothing was set up to answer it.
-    pub fn placeholder(row: &Transaction, connector: Connector) -> String {
+    pub fn placeholder(row: &Routing, connector: Connector) -> String {
         let name = row
             .operation
             .replace(|c: char| !c.is_ascii_alphanumeric(), "_");
@@ -149,9 +147,9 @@ impl Learner {
         request: &Request,
         admitted: &Admitted,
         local_node: &str,
-        row: &Transaction,
+        row: &Routing,
     ) {
-        let (node, credentials) = (&admitted.node.name, &request.credentials);
+        let (node, ib_info) = (&admitted.node.name, &request.ib_info);
         let rest = admitted
             .operation
             .as_ref()
@@ -162,7 +160,7 @@ impl Learner {
             .flat_map(|rest| &rest.templates)
             .map(UriTemplate::text)
             .collect();
-        let destination = credentials.destination().filter(|_| admitted.stops_here);
+        let destination = ib_info.destination().filter(|_| admitted.stops_here);
         let mut learned = self.0.lock();
         let is_unfit = [node, &row.operation, &row.version].iter().any(|name| {
             name.len() > 200 || *name == "*" || name.contains(|c: char| c.is_control() || c == '|')
@@ -187,7 +185,7 @@ impl Learner {
             }
             _ => {}
         }
-        draft.add_transaction(Transaction {
+        draft.add_transaction(Routing {
             node: node.clone(),
             ..row.clone()
         });
@@ -196,7 +194,7 @@ impl Learner {
         }
         let note =
             format!("{node} sends a password, which is not kept. Add it to have psigw check it.");
-        if credentials.get(Field::Password).is_some() && !draft.notes.contains(&note) {
+        if ib_info.get(Field::Password).is_some() && !draft.notes.contains(&note) {
             draft.notes.push(note);
         }
         if let Some(rest) = rest {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::Entry;
-use crate::model::{Field, Mode, Source};
+use crate::model::{Field, FieldSource, Mode};
 
 #[derive(Serialize)]
 pub struct Warning {
@@ -27,7 +27,7 @@ impl Linter {
         let (mut first, mut resent) = (HashMap::new(), HashMap::new());
         for (number, entry) in entries
             .iter()
-            .filter(|(_, entry)| entry.credentials.duplicate_key().is_none() && !entry.is_clipped)
+            .filter(|(_, entry)| entry.ib_info.duplicate_key().is_none() && !entry.is_clipped)
         {
             if let Some(row) = entry
                 .transaction
@@ -80,8 +80,8 @@ fn password_in_url(entry: &Entry) -> Option<String> {
 
 fn no_version(entry: &Entry) -> Option<String> {
     let row = entry.transaction.as_ref()?;
-    let is_bare = entry.credentials.get(Field::Version).is_none()
-        && entry.credentials.get(Field::Operation) == Some(&row.operation);
+    let is_bare = entry.ib_info.get(Field::Version).is_none()
+        && entry.ib_info.get(Field::Operation) == Some(&row.operation);
     is_bare.then(|| {
         format!(
             "The request gives no version, and becomes ambiguous the day that {} gets another. Send {}.",
@@ -99,9 +99,9 @@ fn wrong_media_type(entry: &Entry) -> Option<String> {
         .find(|(name, _)| name == "content-type")?;
     let declared = declared.split(';').next()?.trim().to_ascii_lowercase();
     let is_wrapped = entry
-        .credentials
+        .ib_info
         .iter()
-        .any(|given| given.source == Source::Wrapper);
+        .any(|given| given.source == FieldSource::Wrapper);
     let (actual, right) = match entry
         .bodies
         .first()?

@@ -14,8 +14,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use arc_swap::ArcSwap;
-pub use faults::Strike;
-pub use journal::{Ending, Entry, Journal, start_of};
+pub use faults::InjectedFault;
+pub use journal::{Completion, Entry, Journal, start_of};
 pub use learn::Learner;
 pub use lint::Linter;
 use parking_lot::RwLock;

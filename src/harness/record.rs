@@ -12,10 +12,10 @@ use parking_lot::Mutex;
 use regex::bytes::Regex;
 
 use super::Learner;
-use crate::body::{self, Expect, Limits, redact};
+use crate::body::{self, DecodeLimits, Expect, redact};
 use crate::broker::Decoded;
 use crate::connector::{Connector, Request, read_reply};
-use crate::model::{Budget, Context, Field, Mode, Reason, Transaction, TrxType};
+use crate::model::{Field, MemoryBudget, Mode, Reason, RequestContext, Routing, RoutingType};
 use crate::stub::{Step, StubSpec, When};
 
 /// All recorded bodies together.
@@ -33,7 +33,7 @@ pub struct Recorder {
     replies: Mutex<IndexMap<String, Exchange>>,
     /// Whether each operation was first seen to be asynchronous. It cannot be replayed as both.
     kinds: Mutex<IndexMap<String, bool>>,
-    size: Mutex<crate::model::Lease>,
+    size: Mutex<crate::model::MemoryReservation>,
     is_unsaved: AtomicBool,
 }
 
@@ -60,7 +60,7 @@ impl Recorder {
         let (learner, replies, size) = (
             Learner::default(),
             Mutex::default(),
-            Budget::new(MOST_BYTES).lease().into(),
+            MemoryBudget::new(MOST_BYTES).reservation().into(),
         );
         let recorder = Self {
             upstream: upstream.into(),
@@ -78,13 +78,13 @@ impl Recorder {
         &self,
         request: &Request,
         decoded: &Decoded,
-        context: &Context,
+        context: &RequestContext,
         local_node: &str,
         reply: &Response<Bytes>,
-        limits: Limits,
+        limits: DecodeLimits,
     ) {
         let secrets =
-            [Field::Password, Field::UserPassword].map(|field| request.credentials.get(field));
+            [Field::Password, Field::UserPassword].map(|field| request.ib_info.get(field));
         let clean = |text: &str| {
             secrets
                 .iter()
@@ -98,12 +98,12 @@ impl Recorder {
                 &segment,
                 Expect::AnyText,
                 limits,
-                &mut Budget::unlimited().lease(),
+                &mut MemoryBudget::unlimited().reservation(),
                 |_| Ok(()),
             )
             .map(|body| body.in_utf8())
         };
-        let (admitted, stated) = (&decoded.admitted, request.credentials.mode());
+        let (admitted, stated) = (&decoded.admitted, request.ib_info.mode());
         let is_rest = request.connector == Connector::Rest;
         let step = match read_reply(reply, limits).map(text_of) {
             Ok(Ok(body))
@@ -165,11 +165,11 @@ impl Recorder {
                 admitted.transaction
             );
         }
-        let row = Transaction {
+        let row = Routing {
             kind: if is_async {
-                TrxType::InboundAsync
+                RoutingType::InboundAsync
             } else {
-                TrxType::InboundSync
+                RoutingType::InboundSync
             },
             ..(*admitted.transaction).clone()
         };

@@ -8,7 +8,7 @@ use super::space::Numbered;
 use super::{Harness, Space};
 use crate::broker::Stubs;
 use crate::model::{Reason, Refusal, did_you_mean};
-use crate::stub::{Call, Reaction, State, Stub, StubSpec};
+use crate::stub::{Call, State, Stub, StubResponse, StubSpec};
 
 /// For each space.
 pub(super) const MOST_ADDED: usize = 10_000;
@@ -143,7 +143,7 @@ impl Stubs for Harness {
                 .is_some_and(|space| space.stubs.read().lists.contains_key(operation))
     }
 
-    fn react(&self, call: &Call) -> Result<Reaction, Refusal> {
+    fn react(&self, call: &Call) -> Result<StubResponse, Refusal> {
         let space = self
             .existing_space(call.space())
             .unwrap_or_else(|| Space::new(call.space()).into());
@@ -166,7 +166,7 @@ impl Stubs for Harness {
             // A stub that could not be tried must not leave the call to an older one.
             .find_map(|stub| {
                 try_stub(&space, stub, call)
-                    .or_else(|| call.shortage().cloned().map(Reaction::from))
+                    .or_else(|| call.shortage().cloned().map(StubResponse::from))
             })
             .ok_or_else(|| self.no_stub(&space, call, latest_first().collect()))
     }
@@ -176,7 +176,7 @@ fn try_stub(
     space: &Space,
     Numbered { id, value: stub }: &Numbered<Stub>,
     call: &Call,
-) -> Option<Reaction> {
+) -> Option<StubResponse> {
     // A stub that reads or sets state does so in one step.
     let mut locked =
         (stub.condition.reads_state() || stub.uses_state()).then(|| space.state.lock());

@@ -1,7 +1,7 @@
 //! The report as one page that loads nothing.
 
 use super::report::BREACHED;
-use super::{Point, Report};
+use super::{LoadReport, Point};
 use crate::body::xml::escape;
 
 const STYLE: &str = ":root{color-scheme:light dark;font:15px/1.5 system-ui,sans-serif}body{max-width:56rem;margin:2rem auto;padding:0 1rem}\
@@ -16,7 +16,7 @@ const HEIGHT: f64 = 195.0;
 
 type Series<'a> = (&'a str, fn(&Point) -> f64);
 
-impl Report {
+impl LoadReport {
     pub fn to_html(&self) -> String {
         let facts: String = self
             .facts()

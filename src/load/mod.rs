@@ -14,21 +14,21 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use receiver::Receiver;
-pub use report::{Point, Report};
+pub use report::{LoadReport, Point};
 pub use schedule::{Pace, Schedule};
 use sender::Shared;
-pub use source::{Bodies, Source};
+pub use source::{Bodies, MessageSource};
 use tally::Tally;
 pub use thresholds::{Allowance, Thresholds};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use crate::net::Line;
+use crate::net::Http1Connection;
 
 const TICK: Duration = Duration::from_millis(500);
 
-pub struct Plan {
-    pub sources: Vec<Source>,
+pub struct LoadPlan {
+    pub sources: Vec<MessageSource>,
     pub schedule: Schedule,
     pub connections: usize,
     pub timeout: Duration,
@@ -40,11 +40,11 @@ pub struct Plan {
 
 /// Runs until the schedule ends or `stop`, and reports either way. `progress` is called twice a second.
 pub async fn run(
-    plan: Plan,
+    plan: LoadPlan,
     stop: CancellationToken,
-    mut progress: impl FnMut(&Point, &Report),
-) -> Result<Report, String> {
-    let Plan {
+    mut progress: impl FnMut(&Point, &LoadReport),
+) -> Result<LoadReport, String> {
+    let LoadPlan {
         sources,
         schedule,
         connections,
@@ -67,7 +67,7 @@ pub async fn run(
     };
     // Connecting is no part of the first requests' latency. One that fails here is tried again, and counted, later.
     let connect = async |_| {
-        tokio::time::timeout(timeout, Line::connect(&url, &tls))
+        tokio::time::timeout(timeout, Http1Connection::connect(&url, &tls))
             .await
             .ok()?
             .ok()
@@ -86,7 +86,7 @@ pub async fn run(
             .sum::<Duration>()
     };
     let (busy_before, tickets) = (busy(), schedule.start(started));
-    let tally = Mutex::new(Tally::new(sources.iter().map(Source::operation)));
+    let tally = Mutex::new(Tally::new(sources.iter().map(MessageSource::operation)));
     let shared = Arc::new(Shared {
         sources,
         tickets,
@@ -101,7 +101,7 @@ pub async fn run(
         .enumerate()
         .for_each(|(lane, line)| drop(senders.spawn(sender::send(shared.clone(), lane, line))));
 
-    let mut report = Report::new(&url, connections, &schedule);
+    let mut report = LoadReport::new(&url, connections, &schedule);
     let mut ticks = tokio::time::interval_at((started + TICK).into(), TICK);
     while !senders.is_empty() {
         tokio::select! {
@@ -127,8 +127,8 @@ pub async fn run(
         &mut report,
     );
     shared.tickets.close();
-    if let Some((receiver, (_, patience))) = shared.receiver.as_ref().zip(receive) {
-        stop.run_until_cancelled(receiver.drain(patience)).await;
+    if let Some((receiver, (_, timeout))) = shared.receiver.as_ref().zip(receive) {
+        stop.run_until_cancelled(receiver.drain(timeout)).await;
         report.delivery = Some(receiver.report());
     }
     report.interrupted = stop.is_cancelled();

@@ -14,11 +14,11 @@ use memchr::memmem;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use super::report::Delivery;
-use super::tally::{Latencies, Verdict};
-use crate::body::Limits;
+use super::report::DeliveryReport;
+use super::tally::{Latencies, ReplyClass};
+use crate::body::DecodeLimits;
 use crate::connector::bodies_in;
-use crate::model::Budget;
+use crate::model::MemoryBudget;
 use crate::net::{self, Peer, ReadLimits, Reply, Rules, Service};
 
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -33,7 +33,7 @@ pub(super) struct Receiver {
 struct Ledger {
     lanes: Vec<Lane>,
     latencies: Latencies,
-    delivery: Delivery,
+    delivery: DeliveryReport,
 }
 
 #[derive(Clone, Default)]
@@ -119,18 +119,18 @@ impl Receiver {
     }
 
     /// A refused message's number is used again. One that failed may arrive or not, and neither is a fault.
-    pub fn note_sent(&self, lane: usize, verdict: &Verdict) {
+    pub fn note_sent(&self, lane: usize, verdict: &ReplyClass) {
         let lane = &mut self.ledger.lock().lanes[lane];
-        if matches!(verdict, Verdict::Accepted) {
+        if matches!(verdict, ReplyClass::Accepted) {
             lane.accepted.insert(lane.next);
         }
-        lane.next += u64::from(!matches!(verdict, Verdict::Refused(..)));
+        lane.next += u64::from(!matches!(verdict, ReplyClass::Refused(..)));
     }
 
-    /// Returns when all has arrived, or nothing new has for `patience`.
-    pub async fn drain(&self, patience: Duration) {
+    /// Returns when all has arrived, or nothing new has for `timeout`.
+    pub async fn drain(&self, timeout: Duration) {
         let (mut missing, mut changed) = (u64::MAX, Instant::now());
-        while missing > 0 && changed.elapsed() < patience {
+        while missing > 0 && changed.elapsed() < timeout {
             tokio::time::sleep(Duration::from_millis(50)).await;
             if std::mem::replace(&mut missing, self.report().lost) != missing {
                 changed = Instant::now();
@@ -138,14 +138,14 @@ impl Receiver {
         }
     }
 
-    pub fn report(&self) -> Delivery {
+    pub fn report(&self) -> DeliveryReport {
         let ledger = self.ledger.lock();
         let lost = ledger
             .lanes
             .iter()
             .map(|lane| lane.accepted.missing_from(&lane.delivered))
             .sum();
-        Delivery {
+        DeliveryReport {
             lost,
             latency_ms: ledger.latencies.summary(),
             ..ledger.delivery
@@ -161,9 +161,13 @@ impl Receiver {
 
     fn take(&self, body: &[u8]) {
         let unpacked = || {
-            bodies_in(body, Limits::GENEROUS, &mut Budget::unlimited().lease())
-                .into_iter()
-                .find_map(|body| self.find_mark(&body.ok()?.bytes()?))
+            bodies_in(
+                body,
+                DecodeLimits::GENEROUS,
+                &mut MemoryBudget::unlimited().reservation(),
+            )
+            .into_iter()
+            .find_map(|body| self.find_mark(&body.ok()?.bytes()?))
         };
         let mark = self.find_mark(body).or_else(unpacked);
         let Ledger {
@@ -216,8 +220,8 @@ impl Service for Receiver {
         let ((head, body), limits) = (
             request.into_parts(),
             ReadLimits {
-                body: Limits::GENEROUS.wire.whole,
-                patience: PATIENCE,
+                body: DecodeLimits::GENEROUS.wire.whole,
+                timeout: PATIENCE,
             },
         );
         match net::read_body(
@@ -225,7 +229,7 @@ impl Service for Receiver {
             body,
             Ok(()),
             limits,
-            &mut Budget::unlimited().lease(),
+            &mut MemoryBudget::unlimited().reservation(),
         )
         .await
         {
@@ -270,17 +274,17 @@ mod tests {
                 .0
         };
         let marks = [
-            Verdict::Accepted,
-            Verdict::Accepted,
-            Verdict::Failed("reset".into()),
-            Verdict::Accepted,
-            Verdict::Accepted,
+            ReplyClass::Accepted,
+            ReplyClass::Accepted,
+            ReplyClass::Failed("reset".into()),
+            ReplyClass::Accepted,
+            ReplyClass::Accepted,
         ]
         .map(send);
         [&marks[1], &marks[0], &marks[1], &marks[4], "another run's"]
             .iter()
             .for_each(|mark| receiver.take(mark.as_bytes()));
-        let Delivery {
+        let DeliveryReport {
             delivered,
             lost,
             repeated,

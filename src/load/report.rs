@@ -17,7 +17,7 @@ pub(super) const BREACHED: &str = "BREACHED";
     derive(schemars::JsonSchema),
     schemars(title = "psigw load report")
 )]
-pub struct Report {
+pub struct LoadReport {
     /// Without its query.
     pub url: String,
     /// In UTC.
@@ -47,7 +47,7 @@ pub struct Report {
     /// Set if the figures say more about the generator than about the server.
     pub bottleneck: Option<String>,
     /// Set if the generator was the receiver too.
-    pub delivery: Option<Delivery>,
+    pub delivery: Option<DeliveryReport>,
     /// The thresholds that were passed. Any makes the exit status 1.
     pub breaches: Vec<String>,
     pub interrupted: bool,
@@ -87,7 +87,7 @@ pub struct Cause {
 
 #[derive(Clone, Copy, Default, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
-pub struct Delivery {
+pub struct DeliveryReport {
     pub delivered: u64,
     /// Acknowledged, and not delivered before the wait ran out.
     pub lost: u64,
@@ -138,7 +138,7 @@ impl Point {
     }
 }
 
-impl Report {
+impl LoadReport {
     pub(super) fn new(url: &http::Uri, connections: usize, schedule: &Schedule) -> Self {
         let plan = match schedule.pace {
             Pace::FlatOut => "flat out".into(),
@@ -235,7 +235,7 @@ impl Report {
                 ("", format!("{operation}: {accepted} accepted, {refused} refused, {failed} failed; {latency_ms}"))
             },
         ));
-        if let Some(Delivery {
+        if let Some(DeliveryReport {
             delivered,
             lost,
             repeated,
@@ -273,7 +273,7 @@ mod tests {
 
     #[test]
     fn a_day_long_run_keeps_every_count_in_a_bounded_timeline() {
-        let mut report = Report::default();
+        let mut report = LoadReport::default();
         for tick in 0..172_800 {
             report.add(Point {
                 start: f64::from(tick) / 2.0,
@@ -298,6 +298,6 @@ mod tests {
 
     #[test]
     fn the_schema_file_is_current() {
-        crate::config::tests::assert_schema_is_current::<Report>("load-report.schema.json");
+        crate::config::tests::assert_schema_is_current::<LoadReport>("load-report.schema.json");
     }
 }

@@ -8,14 +8,14 @@ use bytes::Bytes;
 use http::{HeaderName, Response, header};
 use parking_lot::Mutex;
 
-use super::Source;
+use super::MessageSource;
 use super::receiver::Receiver;
 use super::schedule::Tickets;
-use super::tally::{Tally, Verdict};
-use crate::body::Limits;
+use super::tally::{ReplyClass, Tally};
+use crate::body::DecodeLimits;
 use crate::connector::read_reply;
 use crate::model::{clip, printable};
-use crate::net::Line;
+use crate::net::Http1Connection;
 use crate::net::tls::with_advice;
 
 /// A server that is down must not be met with a spin.
@@ -28,7 +28,7 @@ static KEPT_HEADERS: [HeaderName; 2] = [
 ];
 
 pub(super) struct Shared {
-    pub sources: Vec<Source>,
+    pub sources: Vec<MessageSource>,
     pub tickets: Arc<Tickets>,
     pub tally: Mutex<Tally>,
     pub tls: Arc<rustls::ClientConfig>,
@@ -40,7 +40,7 @@ pub(super) struct Shared {
 pub(super) async fn send(
     shared: Arc<Shared>,
     lane: usize,
-    mut line: Option<Line>,
+    mut line: Option<Http1Connection>,
 ) -> Result<(), String> {
     let mut last_used = Instant::now();
     while let Some(ticket) = shared.tickets.next().await {
@@ -52,7 +52,7 @@ pub(super) async fn send(
             .map(|receiver| receiver.mark(lane, ticket.due));
         let request = source.request(turn, mark.as_deref())?;
         let began = Instant::now();
-        let attempt = exchange(
+        let attempt = request_handler(
             &shared,
             source,
             &mut line,
@@ -61,11 +61,11 @@ pub(super) async fn send(
         );
         let verdict = match tokio::time::timeout(shared.timeout, attempt).await {
             Ok(Ok(reply)) => judge(&reply),
-            Ok(Err(error)) => Verdict::Failed(with_advice(error.to_string())),
-            Err(_) => Verdict::Failed("no reply within the timeout".into()),
+            Ok(Err(error)) => ReplyClass::Failed(with_advice(error.to_string())),
+            Err(_) => ReplyClass::Failed("no reply within the timeout".into()),
         };
         last_used = Instant::now();
-        let is_unconnected = line.is_none() && matches!(verdict, Verdict::Failed(_));
+        let is_unconnected = line.is_none() && matches!(verdict, ReplyClass::Failed(_));
         shared
             .receiver
             .iter()
@@ -83,7 +83,7 @@ pub(super) async fn send(
 
 /// The mix is exact: of every so many requests as the weights add up to, each operation gets its weight.
 /// Returns its index, and how many of that operation came before.
-fn choose(sources: &[Source], number: u64) -> (usize, u64) {
+fn choose(sources: &[MessageSource], number: u64) -> (usize, u64) {
     let whole: u64 = sources.iter().map(|source| u64::from(source.weight)).sum();
     let mut place = number % whole;
     for (index, source) in sources.iter().enumerate() {
@@ -96,10 +96,10 @@ fn choose(sources: &[Source], number: u64) -> (usize, u64) {
 }
 
 /// Leaves a line in `slot` only if it can carry another request.
-async fn exchange(
+async fn request_handler(
     shared: &Shared,
-    source: &Source,
-    slot: &mut Option<Line>,
+    source: &MessageSource,
+    slot: &mut Option<Http1Connection>,
     request: &[u8],
     mut may_be_stale: bool,
 ) -> io::Result<Response<Bytes>> {
@@ -108,10 +108,10 @@ async fn exchange(
             Some(line) => line,
             None => {
                 may_be_stale = false;
-                Box::pin(Line::connect(source.url(), &shared.tls)).await?
+                Box::pin(Http1Connection::connect(source.url(), &shared.tls)).await?
             }
         };
-        match line.exchange(request, &KEPT_HEADERS).await {
+        match line.send(request, &KEPT_HEADERS).await {
             Err(_) if may_be_stale && !line.has_heard => {}
             result => {
                 *slot = (result.is_ok() && !line.is_spent).then_some(line);
@@ -121,15 +121,15 @@ async fn exchange(
     }
 }
 
-fn judge(reply: &Response<Bytes>) -> Verdict {
-    match read_reply(reply, Limits::GENEROUS) {
-        Ok(_) if reply.status().is_success() => Verdict::Accepted,
-        Ok(_) => Verdict::Failed(format!("HTTP {}", reply.status())),
+fn judge(reply: &Response<Bytes>) -> ReplyClass {
+    match read_reply(reply, DecodeLimits::GENEROUS) {
+        Ok(_) if reply.status().is_success() => ReplyClass::Accepted,
+        Ok(_) => ReplyClass::Failed(format!("HTTP {}", reply.status())),
         Err(rejection) => {
             let number = rejection
                 .catalogue_number()
                 .unwrap_or_else(|| format!("HTTP {}", reply.status().as_u16()));
-            Verdict::Refused(number, printable(&clip(&rejection.to_string(), 400)).into())
+            ReplyClass::Refused(number, printable(&clip(&rejection.to_string(), 400)).into())
         }
     }
 }

@@ -7,7 +7,7 @@ use minijinja::Value;
 use crate::body::Payload;
 use crate::body::rowset::Definition;
 use crate::config::import::Sheet;
-use crate::connector::Addressed;
+use crate::connector::PreparedRequest;
 use crate::model::Field;
 use crate::net::serialize;
 use crate::stub::Template;
@@ -25,9 +25,9 @@ pub enum Bodies {
     Template(String, Option<Sheet>),
 }
 
-pub struct Source {
+pub struct MessageSource {
     pub weight: u32,
-    addressed: Addressed,
+    addressed: PreparedRequest,
     spellings: Vec<&'static str>,
     bodies: Vec<Payload>,
     /// The requests for `bodies`, made before the clock starts.
@@ -35,31 +35,28 @@ pub struct Source {
     template: Option<(Template, Option<Sheet>)>,
 }
 
-impl Source {
+impl MessageSource {
     /// With `is_marked`, each body must be able to carry a mark by which the receiver knows it.
     pub fn new(
-        addressed: Addressed,
+        addressed: PreparedRequest,
         bodies: Bodies,
         weight: u32,
         is_marked: bool,
     ) -> Result<Self, String> {
-        let name = addressed
-            .credentials
-            .get(Field::Operation)
-            .unwrap_or_default();
+        let name = addressed.ib_info.get(Field::Operation).unwrap_or_default();
         let (bodies, template) = match bodies {
             Bodies::Empty => (vec![Payload::from_text("", None)], None),
             Bodies::File(body) => (vec![body], None),
             Bodies::Generated(size) => {
-                let invent = |seed| {
+                let generate = |seed| {
                     Payload::from_text(
-                        Definition::sample(name).invent_sized(size, seed as u64),
+                        Definition::sample(name).generate_sized(size, seed as u64),
                         None,
                     )
                 };
                 (
                     (0..(VARIETY_BYTES / size.max(1)).clamp(1, MOST_VARIANTS))
-                        .map(invent)
+                        .map(generate)
                         .collect(),
                     None,
                 )
@@ -89,7 +86,7 @@ impl Source {
 
     pub(super) fn operation(&self) -> &str {
         self.addressed
-            .credentials
+            .ib_info
             .get(Field::Operation)
             .unwrap_or_default()
     }

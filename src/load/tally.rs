@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use hdrhistogram::Histogram;
 
-use super::report::{Cause, Latency, Point, Report, Share};
+use super::report::{Cause, Latency, LoadReport, Point, Share};
 use super::schedule::Ticket;
 
 const MOST_CAUSES: usize = 100;
@@ -13,7 +13,7 @@ const MOST_CAUSES: usize = 100;
 const LATE: Duration = Duration::from_millis(10);
 const SATURATED: f64 = 0.9;
 
-pub(super) enum Verdict {
+pub(super) enum ReplyClass {
     Accepted,
     /// The catalogue number, and the text.
     Refused(String, String),
@@ -77,16 +77,16 @@ impl Tally {
     pub fn record(
         &mut self,
         operation: usize,
-        verdict: Verdict,
+        verdict: ReplyClass,
         ticket: &Ticket,
         began: Instant,
         ended: Instant,
         bytes: usize,
     ) {
         let column = match verdict {
-            Verdict::Accepted => 0,
-            Verdict::Refused(..) => 1,
-            Verdict::Failed(_) => 2,
+            ReplyClass::Accepted => 0,
+            ReplyClass::Refused(..) => 1,
+            ReplyClass::Failed(_) => 2,
         };
         let (_, counts, latencies) = &mut self.operations[operation];
         (counts[column], self.counts[column]) = (counts[column] + 1, self.counts[column] + 1);
@@ -95,9 +95,9 @@ impl Tally {
         self.bytes += bytes as u64;
         self.late[usize::from(ticket.had_to_queue)] += u64::from(began - ticket.due > LATE);
         let (causes, name, example) = match verdict {
-            Verdict::Accepted => return,
-            Verdict::Refused(number, text) => (&mut self.refusals, number, text),
-            Verdict::Failed(cause) => (&mut self.failures, cause, String::new()),
+            ReplyClass::Accepted => return,
+            ReplyClass::Refused(number, text) => (&mut self.refusals, number, text),
+            ReplyClass::Failed(cause) => (&mut self.failures, cause, String::new()),
         };
         let name = if causes.len() < MOST_CAUSES || causes.contains_key(&name) {
             name
@@ -114,7 +114,7 @@ impl Tally {
             .count += 1;
     }
 
-    pub fn close_interval(&mut self, elapsed: Duration, report: &mut Report) -> Point {
+    pub fn close_interval(&mut self, elapsed: Duration, report: &mut LoadReport) -> Point {
         let ([accepted, refused, failed], latency) =
             (std::mem::take(&mut self.counts), self.interval.summary());
         let start = std::mem::replace(&mut self.interval_start, elapsed).as_secs_f64();
@@ -138,7 +138,7 @@ impl Tally {
         elapsed: Duration,
         utilisation: f64,
         unsent: u64,
-        report: &mut Report,
+        report: &mut LoadReport,
     ) {
         self.close_interval(elapsed, report);
         let by_count = |causes: &BTreeMap<_, Cause>| {

@@ -3,12 +3,12 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::Report;
-use crate::model::Span;
+use super::LoadReport;
+use crate::model::HumanDuration;
 
 #[derive(Default, PartialEq)]
 pub struct Thresholds {
-    pub p99: Option<Span>,
+    pub p99: Option<HumanDuration>,
     pub errors: Option<Allowance>,
     pub rate: Option<f64>,
     pub lost: Option<u64>,
@@ -47,7 +47,7 @@ impl fmt::Display for Allowance {
 }
 
 impl Thresholds {
-    pub(super) fn breaches(&self, report: &Report) -> Vec<String> {
+    pub(super) fn breaches(&self, report: &LoadReport) -> Vec<String> {
         let (errors, sent) = (report.refused + report.failed, report.sent);
         let is_passed = |most: &Allowance| match *most {
             Allowance::Count(count) => errors > count,

@@ -7,19 +7,19 @@ use super::{Reason, Refusal};
 
 /// A number of bytes that many tasks share.
 #[derive(Clone, Debug)]
-pub struct Budget {
+pub struct MemoryBudget {
     used: Arc<AtomicUsize>,
     limit: usize,
 }
 
-/// A part of a [`Budget`], given back on drop.
+/// A part of a [`MemoryBudget`], given back on drop.
 #[derive(Debug)]
-pub struct Lease {
-    budget: Budget,
+pub struct MemoryReservation {
+    budget: MemoryBudget,
     held: usize,
 }
 
-impl Budget {
+impl MemoryBudget {
     pub fn new(limit: usize) -> Self {
         Self {
             used: Arc::default(),
@@ -31,8 +31,8 @@ impl Budget {
         Self::new(usize::MAX)
     }
 
-    pub fn lease(&self) -> Lease {
-        Lease {
+    pub fn reservation(&self) -> MemoryReservation {
+        MemoryReservation {
             budget: self.clone(),
             held: 0,
         }
@@ -47,10 +47,10 @@ impl Budget {
     }
 }
 
-impl Lease {
+impl MemoryReservation {
     /// Takes `bytes` more. What could never fit is `too-large`; what does not fit just now is `busy`.
     pub fn grow(&mut self, bytes: usize) -> Result<(), Refusal> {
-        let Budget { used, limit } = &self.budget;
+        let MemoryBudget { used, limit } = &self.budget;
         if used
             .fetch_update(Relaxed, Relaxed, |used| {
                 used.checked_add(bytes).filter(|sum| sum <= limit)
@@ -85,7 +85,7 @@ impl Lease {
     }
 }
 
-impl Drop for Lease {
+impl Drop for MemoryReservation {
     fn drop(&mut self) {
         self.release(self.held);
     }
@@ -97,8 +97,8 @@ mod tests {
 
     #[test]
     fn a_full_budget_is_busy_and_an_impossible_size_is_too_large() {
-        let budget = Budget::new(100);
-        let (mut first, mut second) = (budget.lease(), budget.lease());
+        let budget = MemoryBudget::new(100);
+        let (mut first, mut second) = (budget.reservation(), budget.reservation());
         first.grow(70).unwrap();
         assert_eq!(second.grow(40).unwrap_err().reason, Reason::Busy);
         assert_eq!(first.grow(40).unwrap_err().reason, Reason::TooLarge);

@@ -5,7 +5,7 @@ pub type Pairs = Vec<(String, String)>;
 /// What a handler learns of a request besides its body. It holds no password.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Context {
+pub struct RequestContext {
     /// Empty for the space with no name.
     pub space: String,
     pub query: Pairs,

@@ -83,7 +83,7 @@ impl Status {
     }
 
     /// It stays, and holds up its lane, until somebody acts.
-    pub fn needs_a_person(self) -> bool {
+    pub fn is_blocked(self) -> bool {
         matches!(
             self,
             Self::Error | Self::Timeout | Self::Edited | Self::Hold

@@ -14,7 +14,7 @@ use tower_service::Service;
 
 use super::tls::with_advice;
 use super::with_causes;
-use crate::model::{Lease, Span};
+use crate::model::{HumanDuration, MemoryReservation};
 
 /// Below the five seconds after which common servers close an idle connection, which would race with the next request.
 const POOL_IDLE: Duration = Duration::from_secs(4);
@@ -34,7 +34,7 @@ pub enum Failure {
     #[error("cannot be reached: {0}")]
     Unreachable(String),
     #[error("did not answer within {0}")]
-    TimedOut(Span),
+    TimedOut(HumanDuration),
     #[error("dropped the connection: {0}")]
     Dropped(String),
     #[error("answered with more than {0} (limits.body)")]
@@ -49,9 +49,9 @@ impl Client {
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
         // Shorter than the whole, so that a host that never answers counts as unreachable.
-        let patience = (timeout / 2).min(LONGEST_CONNECT);
+        let timeout = (timeout / 2).min(LONGEST_CONNECT);
         // This one is shared out among the host's addresses.
-        tcp.set_connect_timeout(Some(patience));
+        tcp.set_connect_timeout(Some(timeout));
         let connector = HttpsConnectorBuilder::new()
             .with_tls_config(tls)
             .https_or_http()
@@ -69,22 +69,19 @@ impl Client {
             .http2_keep_alive_interval(PING)
             .http2_keep_alive_timeout(PING);
         Self {
-            inner: builder.build(Dialer {
-                connector,
-                patience,
-            }),
+            inner: builder.build(Dialer { connector, timeout }),
             timeout,
         }
     }
 
-    /// Sends, and reads a reply of at most `largest` bytes, for which `lease` is charged.
+    /// Sends, and reads a reply of at most `largest` bytes, for which `reservation` is charged.
     pub async fn send(
         &self,
         request: Request<Bytes>,
         largest: usize,
-        lease: &mut Lease,
+        reservation: &mut MemoryReservation,
     ) -> Result<Response<Bytes>, Failure> {
-        let exchange = async {
+        let request_handler = async {
             let reply = self
                 .inner
                 .request(request.map(Full::new))
@@ -129,14 +126,14 @@ impl Client {
                 if bytes.len() + data.len() > largest {
                     return Err(Failure::TooLarge(ByteSize(largest as u64)));
                 }
-                lease.grow(data.len()).map_err(|_| Failure::NoRoom)?;
+                reservation.grow(data.len()).map_err(|_| Failure::NoRoom)?;
                 bytes.extend_from_slice(&data);
             }
             Ok(Response::from_parts(head, bytes.into()))
         };
-        tokio::time::timeout(self.timeout, exchange)
+        tokio::time::timeout(self.timeout, request_handler)
             .await
-            .unwrap_or(Err(Failure::TimedOut(Span(self.timeout))))
+            .unwrap_or(Err(Failure::TimedOut(HumanDuration(self.timeout))))
     }
 }
 
@@ -146,7 +143,7 @@ type Connector = HttpsConnector<HttpConnector>;
 #[derive(Clone)]
 struct Dialer {
     connector: Connector,
-    patience: Duration,
+    timeout: Duration,
 }
 
 impl Service<Uri> for Dialer {
@@ -159,8 +156,8 @@ impl Service<Uri> for Dialer {
     }
 
     fn call(&mut self, url: Uri) -> Self::Future {
-        let too_slow = format!("no connection within {}", Span(self.patience));
-        tokio::time::timeout(self.patience, self.connector.call(url))
+        let too_slow = format!("no connection within {}", HumanDuration(self.timeout));
+        tokio::time::timeout(self.timeout, self.connector.call(url))
             .map(|result| result.unwrap_or(Err(too_slow.into())))
             .boxed()
     }

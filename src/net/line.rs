@@ -16,7 +16,7 @@ const LONGEST_HEAD: usize = 256 * 1024;
 trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
 impl<T: AsyncRead + AsyncWrite + Unpin + Send> Stream for T {}
 
-pub struct Line {
+pub struct Http1Connection {
     stream: Box<dyn Stream>,
     buffer: BytesMut,
     /// The server said that it will close, or did.
@@ -93,7 +93,7 @@ fn invalid(cause: impl ToString) -> io::Error {
     )
 }
 
-impl Line {
+impl Http1Connection {
     pub async fn connect(url: &Uri, tls: &Arc<rustls::ClientConfig>) -> io::Result<Self> {
         let (host, is_tls) = (
             url.host().unwrap_or_default().trim_matches(['[', ']']),
@@ -122,7 +122,7 @@ impl Line {
     }
 
     /// The reply has only those of its headers that are in `kept`.
-    pub async fn exchange(
+    pub async fn send(
         &mut self,
         request: &[u8],
         kept: &[HeaderName],

@@ -11,7 +11,7 @@ use http_body_util::BodyExt;
 use hyper::body::{Body, Incoming};
 use tokio::time::{Instant, timeout, timeout_at};
 
-use crate::model::{Lease, Reason, Refusal, Span};
+use crate::model::{HumanDuration, MemoryReservation, Reason, Refusal};
 
 /// Below this rate a sender could hold a connection for days.
 const LEAST_BYTES_PER_SECOND: u64 = 8 * 1024;
@@ -21,7 +21,7 @@ const LINGER: Duration = Duration::from_secs(10);
 #[derive(Clone, Copy)]
 pub struct ReadLimits {
     pub body: usize,
-    pub patience: Duration,
+    pub timeout: Duration,
 }
 
 pub fn check_head(head: &Parts, limit: usize) -> Result<(), Refusal> {
@@ -48,13 +48,13 @@ pub fn check_head(head: &Parts, limit: usize) -> Result<(), Refusal> {
     ))
 }
 
-/// Reads the whole body, and charges `lease` for bytes as they arrive. `proceed` carries an earlier refusal.
+/// Reads the whole body, and charges `reservation` for bytes as they arrive. `proceed` carries an earlier refusal.
 pub async fn read_body(
     head: &Parts,
     mut body: Incoming,
     proceed: Result<(), Refusal>,
     limits: ReadLimits,
-    lease: &mut Lease,
+    reservation: &mut MemoryReservation,
 ) -> Result<Bytes, Refusal> {
     let declared_too_large = body.size_hint().lower() > limits.body as u64;
     let proceed = proceed.and(if declared_too_large {
@@ -67,11 +67,11 @@ pub async fn read_body(
         proceed.clone()?;
     }
     let result = match proceed {
-        Ok(()) => collect(&mut body, limits, lease).await,
+        Ok(()) => collect(&mut body, limits, reservation).await,
         Err(refusal) => Err(refusal),
     };
     if result.is_err() && !body.is_end_stream() {
-        tokio::spawn(timeout(LINGER.min(limits.patience), async move {
+        tokio::spawn(timeout(LINGER.min(limits.timeout), async move {
             while let Some(Ok(_)) = body.frame().await {}
         }));
     }
@@ -81,7 +81,7 @@ pub async fn read_body(
 async fn collect(
     body: &mut Incoming,
     limits: ReadLimits,
-    lease: &mut Lease,
+    reservation: &mut MemoryReservation,
 ) -> Result<Bytes, Refusal> {
     let (mut started, declared) = (None, body.size_hint().exact());
     let mut bytes: Vec<u8> = Vec::new();
@@ -94,7 +94,7 @@ async fn collect(
             None => {
                 let now = Instant::now();
                 Box::pin(timeout_at(
-                    now.min(*started.get_or_insert(now) + earned) + limits.patience,
+                    now.min(*started.get_or_insert(now) + earned) + limits.timeout,
                     next,
                 ))
                 .await
@@ -118,7 +118,7 @@ async fn collect(
         if needed > limits.body {
             return Err(too_large(limits));
         }
-        lease.grow(data.len())?;
+        reservation.grow(data.len())?;
         if needed > bytes.capacity() {
             // Room grows with what has come. A declared length only caps it.
             let room = (needed * 2).min(declared.map_or(limits.body, |declared| declared as usize));
@@ -141,7 +141,7 @@ fn too_large(limits: ReadLimits) -> Refusal {
 }
 
 fn too_slow(limits: ReadLimits) -> Refusal {
-    let span = Span(limits.patience);
+    let span = HumanDuration(limits.timeout);
     Refusal::new(
         Reason::TooLarge,
         format!(

@@ -13,9 +13,9 @@ use tokio_rustls::TlsAcceptor;
 
 use crate::admin::Admin;
 use crate::config::{Config, Limits};
-use crate::exchange::{Arrival, Desk};
-use crate::model::{Lease, Reason, Refusal};
+use crate::model::{MemoryReservation, Reason, Refusal};
 use crate::net::{self, Peer, ReadLimits, Reply, Rules, Service};
+use crate::request_handler::{RawRequest, RequestHandler};
 
 /// The admin side has its own share, so that a crowd of senders cannot shut an administrator out.
 const ADMIN_CONNECTIONS: usize = 1024;
@@ -48,8 +48,8 @@ impl Tls {
     }
 }
 
-fn rules(desk: &Desk, tls: Option<TlsAcceptor>) -> Rules {
-    let setup = desk.broker.setup();
+fn rules(handler: &RequestHandler, tls: Option<TlsAcceptor>) -> Rules {
+    let setup = handler.broker.setup();
     let limits = &setup.config.settings.limits;
     Rules {
         connections: limits.connections,
@@ -64,7 +64,7 @@ async fn read(
     body: Incoming,
     peer: &Peer,
     limits: &Limits,
-    lease: &mut Lease,
+    reservation: &mut MemoryReservation,
 ) -> Result<Bytes, Refusal> {
     let mut proceed = net::check_head(head, Limits::bytes(limits.headers));
     if peer.is_past_limit {
@@ -79,35 +79,42 @@ async fn read(
         proceed,
         ReadLimits {
             body: Limits::bytes(limits.body),
-            patience: limits.slow_sender.0,
+            timeout: limits.slow_sender.0,
         },
-        lease,
+        reservation,
     )
     .await
 }
 
 pub(super) struct SenderSide {
-    pub desk: Arc<Desk>,
+    pub handler: Arc<RequestHandler>,
     pub tls: Arc<Tls>,
 }
 
 impl Service for SenderSide {
     fn rules(&self) -> Rules {
-        rules(&self.desk, self.tls.0.load()[0].clone())
+        rules(&self.handler, self.tls.0.load()[0].clone())
     }
 
     async fn call(self: Arc<Self>, request: Request<Incoming>, peer: &Peer) -> Reply {
-        let (started, setup, mut lease) = (
+        let (started, setup, mut reservation) = (
             Instant::now(),
-            self.desk.broker.setup(),
-            self.desk.broker.memory().lease(),
+            self.handler.broker.setup(),
+            self.handler.broker.memory().reservation(),
         );
         let (head, body) = request.into_parts();
-        let body = read(&head, body, peer, &setup.config.settings.limits, &mut lease).await;
-        let arrival = Arrival {
+        let body = read(
+            &head,
+            body,
+            peer,
+            &setup.config.settings.limits,
+            &mut reservation,
+        )
+        .await;
+        let arrival = RawRequest {
             head: &head,
             body,
-            lease,
+            reservation,
             peer: Some(peer.address),
             certificate: peer.certificate(),
             is_tls: peer.is_tls,
@@ -116,7 +123,7 @@ impl Service for SenderSide {
         // Under load many requests are then read, then handled, then answered, and the code of each step stays in the
         // processor's caches. That gives a third more of them a second.
         yield_now().await;
-        let reply = self.desk.exchange(&setup, arrival).await;
+        let reply = self.handler.handle(&setup, arrival).await;
         yield_now().await;
         reply
     }
@@ -124,7 +131,7 @@ impl Service for SenderSide {
 
 pub(super) struct AdminSide {
     pub admin: Arc<Admin>,
-    pub desk: Arc<Desk>,
+    pub handler: Arc<RequestHandler>,
     pub tls: Arc<Tls>,
 }
 
@@ -132,24 +139,24 @@ impl Service for AdminSide {
     fn rules(&self) -> Rules {
         Rules {
             connections: ADMIN_CONNECTIONS,
-            ..rules(&self.desk, self.tls.0.load()[1].clone())
+            ..rules(&self.handler, self.tls.0.load()[1].clone())
         }
     }
 
     async fn call(self: Arc<Self>, request: Request<Incoming>, peer: &Peer) -> Reply {
-        let (setup, (head, body)) = (self.desk.broker.setup(), request.into_parts());
+        let (setup, (head, body)) = (self.handler.broker.setup(), request.into_parts());
         let limits = &setup.config.settings.limits;
         // Small requests are let through uncharged, so that senders who fill the memory can still be dealt with.
         let is_small = hyper::body::Body::size_hint(&body)
             .upper()
-            .is_some_and(|size| size <= crate::pool::SMALL as u64);
-        let mut lease = if is_small {
-            crate::model::Budget::unlimited().lease()
+            .is_some_and(|size| size <= crate::cpu_pool::MAX_INLINE_BYTES as u64);
+        let mut reservation = if is_small {
+            crate::model::MemoryBudget::unlimited().reservation()
         } else {
-            self.desk.broker.memory().lease()
+            self.handler.broker.memory().reservation()
         };
         let admitted = match self.admin.admit(&head) {
-            Ok(role) => read(&head, body, peer, limits, &mut lease)
+            Ok(role) => read(&head, body, peer, limits, &mut reservation)
                 .await
                 .map(|body| (role, body))
                 .map_err(Into::into),

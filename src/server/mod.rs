@@ -19,11 +19,11 @@ use tokio_util::sync::CancellationToken;
 use crate::admin::Admin;
 use crate::broker::Broker;
 use crate::config::{Config, Origin};
-use crate::exchange::Desk;
+use crate::cpu_pool;
 use crate::harness::{Harness, Learner, Recorder};
 use crate::model::Kind;
 use crate::net;
-use crate::pool;
+use crate::request_handler::RequestHandler;
 use crate::store::{Count, Store, StoreError};
 
 /// At shutdown, the time that requests in progress get.
@@ -34,7 +34,7 @@ const SAVE_RECORDING: Duration = Duration::from_millis(200);
 pub struct Server {
     pub url: String,
     pub admin_url: String,
-    pub desk: Arc<Desk>,
+    pub handler: Arc<RequestHandler>,
     admin: Arc<Admin>,
     tls: Arc<Tls>,
     listeners: [TcpListener; 2],
@@ -90,8 +90,8 @@ impl Server {
             .transpose()?;
         let harness = Arc::new(Harness::new(&config));
         let broker = Arc::new(Broker::new(config, store, harness.clone()).await);
-        let desk = Arc::new(
-            Desk::new(
+        let handler = Arc::new(
+            RequestHandler::new(
                 broker,
                 harness,
                 options.learn.then(Learner::default),
@@ -101,7 +101,7 @@ impl Server {
             .await,
         );
         let admin = Arc::new(Admin::new(
-            desk.clone(),
+            handler.clone(),
             &url,
             options.admin.rsplit_once(':').unwrap_or_default().0,
         ));
@@ -109,7 +109,7 @@ impl Server {
             stamps,
             url,
             admin_url,
-            desk,
+            handler,
             admin,
             tls,
             listeners: [senders, administrators],
@@ -122,7 +122,7 @@ impl Server {
     /// Serves until `stop`. Then it answers the requests in progress, ends the deliveries, and leaves the store.
     pub async fn run(self, stop: CancellationToken) {
         let Self {
-            desk,
+            handler,
             admin,
             tls,
             listeners: [senders, administrators],
@@ -132,13 +132,13 @@ impl Server {
             path,
             ..
         } = self;
-        let (broker, stop_dispatching) = (&desk.broker, CancellationToken::new());
+        let (broker, stop_dispatching) = (&handler.broker, CancellationToken::new());
         let dispatcher = tokio::spawn(broker.clone().dispatch(stop_dispatching.clone()));
         let listeners = [
             tokio::spawn(net::serve(
                 senders,
                 Arc::new(SenderSide {
-                    desk: desk.clone(),
+                    handler: handler.clone(),
                     tls: tls.clone(),
                 }),
                 stop.clone(),
@@ -147,7 +147,7 @@ impl Server {
                 administrators,
                 Arc::new(AdminSide {
                     admin,
-                    desk: desk.clone(),
+                    handler: handler.clone(),
                     tls: tls.clone(),
                 }),
                 stop.clone(),
@@ -159,14 +159,14 @@ impl Server {
             }
         };
         let recording = async {
-            while desk.recorder.is_some() {
+            while handler.recorder.is_some() {
                 tokio::time::sleep(SAVE_RECORDING).await;
-                save_recording(&desk).await;
+                save_recording(&handler).await;
             }
         };
         let chores = async {
             tokio::join!(
-                reload::watch(&options, admin_address, &desk, &tls, stamps),
+                reload::watch(&options, admin_address, &handler, &tls, stamps),
                 broker.archive_on_schedule(),
                 broker.stay_checked_in(&path),
                 hints,
@@ -187,8 +187,8 @@ impl Server {
         }
         stop_dispatching.cancel();
         let _ = dispatcher.await;
-        save_recording(&desk).await;
-        if let Some(store) = broker.store().filter(|store| store.trouble().is_none()) {
+        save_recording(&handler).await;
+        if let Some(store) = broker.store().filter(|store| store.last_error().is_none()) {
             let _ = store.check_out(path).await;
         }
     }
@@ -241,11 +241,11 @@ async fn join_store(store: &Store, config: &Config, path: &str) -> Result<(), St
     .map(drop)
 }
 
-async fn save_recording(desk: &Arc<Desk>) {
-    if desk.recorder.is_some() {
-        let saver = desk.clone();
+async fn save_recording(handler: &Arc<RequestHandler>) {
+    if handler.recorder.is_some() {
+        let saver = handler.clone();
         if let Some(Err(problem)) =
-            pool::run(move || saver.recorder.as_ref().map(Recorder::save)).await
+            cpu_pool::run(move || saver.recorder.as_ref().map(Recorder::save)).await
         {
             tracing::error!("{problem}");
         }

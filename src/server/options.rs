@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use crate::config::{Config, Origin};
-use crate::model::{Secret, TrxType};
+use crate::model::{RoutingType, Secret};
 use crate::store::Location;
 
 #[derive(Clone)]
@@ -38,10 +38,10 @@ impl Options {
         let outbound = definitions
             .transactions
             .iter()
-            .find(|row| row.kind == TrxType::OutboundAsync && row.active)
+            .find(|row| row.kind == RoutingType::OutboundAsync && row.active)
             .map(|row| format!("the outbound transaction {row} to {}", row.node));
-        let is_handled = |row: &&Arc<crate::model::Transaction>| {
-            row.kind == TrxType::InboundAsync
+        let is_handled = |row: &&Arc<crate::model::Routing>| {
+            row.kind == RoutingType::InboundAsync
                 && config
                     .catalog
                     .operation(&row.operation)

@@ -7,8 +7,8 @@ use std::time::{Duration, SystemTime};
 use super::Options;
 use super::listeners::Tls;
 use crate::config::Origin;
-use crate::exchange::Desk;
-use crate::pool;
+use crate::cpu_pool;
+use crate::request_handler::RequestHandler;
 
 /// Polling sees every kind of change: a rename over the file, a swapped link, a network mount.
 const POLL: Duration = Duration::from_millis(250);
@@ -30,14 +30,14 @@ pub(super) fn stamps(files: &[PathBuf]) -> Stamps {
 pub(super) async fn watch(
     options: &Options,
     admin: SocketAddr,
-    desk: &Desk,
+    handler: &RequestHandler,
     tls: &Tls,
     mut taken: Stamps,
 ) {
     let Origin::File(path) = &options.config else {
         return;
     };
-    let mut files = desk.broker.setup().config.files.clone();
+    let mut files = handler.broker.setup().config.files.clone();
     let mut last_seen = taken.clone();
     loop {
         tokio::time::sleep(POLL).await;
@@ -48,7 +48,7 @@ pub(super) async fn watch(
         }
         taken.clone_from(&last_seen);
         let options = options.clone();
-        let loaded = pool::run(move || {
+        let loaded = cpu_pool::run(move || {
             options
                 .load(Some(admin))
                 .and_then(|config| Ok((Tls::new(&config)?, config)))
@@ -62,7 +62,7 @@ pub(super) async fn watch(
             }
             Ok((acceptors, config)) => {
                 if config.settings.limits.memory
-                    != desk.broker.setup().config.settings.limits.memory
+                    != handler.broker.setup().config.settings.limits.memory
                 {
                     tracing::warn!("limits.memory changes only at a restart");
                 }
@@ -71,8 +71,8 @@ pub(super) async fn watch(
                     taken = stamps(&files);
                 }
                 tls.replace(acceptors);
-                desk.harness.reconfigure(&config);
-                desk.broker.reconfigure(config).await;
+                handler.harness.reconfigure(&config);
+                handler.broker.reconfigure(config).await;
                 tracing::info!("reloaded {}", path.display());
             }
         }

@@ -8,7 +8,7 @@ use super::tables::table;
 use super::transaction::{Lane, MACHINE, Tx};
 use super::{Destination, Header, Item, NO_HANDLER, Store};
 use crate::body::Payload;
-use crate::model::{Kind, Status, TransactionId, TrxType};
+use crate::model::{Kind, RoutingType, Status, TransactionId};
 
 pub struct NewMessage {
     pub id: TransactionId,
@@ -39,19 +39,19 @@ pub enum Accepted {
 impl Store {
     /// Returns once the message is on disk.
     pub async fn accept(&self, message: NewMessage) -> Result<Accepted> {
-        let mut lease = self.waiting.lease();
+        let mut reservation = self.waiting.reservation();
         let size = message
             .segments
             .iter()
             .map(Payload::footprint)
             .sum::<usize>()
             + 1024;
-        lease
+        reservation
             .grow(size.min(self.waiting.limit()))
             .map_err(|_| StoreError::new("more is waiting to be written than its queue holds"))?;
         let plan = serde_json::to_string(&message.header.plan).map_err(StoreError::new)?;
         let job = self.writer.run(vec![message.queue.clone()], move |tx| {
-            let _held_until_written = &lease;
+            let _held_until_written = &reservation;
             tx.accept(&message, &plan)
         });
         job.await
@@ -226,9 +226,9 @@ impl Tx<'_> {
             Status::New
         };
         let kind = if item.kind == Kind::Publication {
-            TrxType::OutboundAsync
+            RoutingType::OutboundAsync
         } else {
-            TrxType::InboundAsync
+            RoutingType::InboundAsync
         };
         self.count(item, 1);
         self.database.write(

@@ -9,7 +9,7 @@ use super::tables::TABLES;
 use super::transaction::{MACHINE, NO_QUEUE, Tx};
 use super::{Scope, Store};
 use crate::catalog::{Catalog, NodeKind};
-use crate::model::{ANY_NODE, Kind, Mode, Reason, Refusal, Status, Transaction};
+use crate::model::{ANY_NODE, Kind, Mode, Reason, Refusal, Routing, Status};
 
 const MIRRORS: [&str; 8] = [
     "PSMSGNODEDEFN",
@@ -69,7 +69,7 @@ fn flag(holds: bool, [yes, no]: [&'static str; 2]) -> &'static str {
     if holds { yes } else { no }
 }
 
-fn routing_type(row: &Transaction) -> &'static str {
+fn routing_type(row: &Routing) -> &'static str {
     flag(row.kind.mode() == Mode::Async, ["A", "S"])
 }
 
@@ -153,7 +153,7 @@ impl Tx<'_> {
         Ok(())
     }
 
-    fn mirror_transaction(&mut self, row: &Transaction, local: &str) -> Result<()> {
+    fn mirror_transaction(&mut self, row: &Routing, local: &str) -> Result<()> {
         let node = if row.node == ANY_NODE {
             "~~ANY~~"
         } else {

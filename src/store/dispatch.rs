@@ -36,32 +36,32 @@ pub struct Finish {
 
 /// All that a dispatcher has to say, so that a result and the next claim share one commit.
 #[derive(Default)]
-pub struct Turn {
+pub struct DispatchBatch {
     pub finished: Vec<Finish>,
     /// Claims still being worked on. Their items show as Working from now on.
     pub renewed: Vec<Claim>,
     pub lease: Duration,
-    /// How many more claims each target can take, where that is not `default_room`.
-    pub room: HashMap<(Kind, String), usize>,
-    pub default_room: usize,
+    /// How many more claims each target can take, where that is not `default_capacity`.
+    pub capacity: HashMap<(Kind, String), usize>,
+    pub default_capacity: usize,
 }
 
 #[derive(Default)]
-pub struct Handout {
+pub struct Claims {
     pub claims: Vec<Claim>,
     /// Work was passed over because another process had its queue.
     pub was_contended: bool,
 }
 
 impl Store {
-    pub async fn take_turn(&self, turn: Arc<Turn>) -> Result<Handout> {
+    pub async fn dispatch(&self, turn: Arc<DispatchBatch>) -> Result<Claims> {
         let claims = turn
             .finished
             .iter()
             .map(|finish| &finish.claim)
             .chain(&turn.renewed);
         let queues = claims.map(|claim| claim.item.queue.clone()).collect();
-        self.writer.run(queues, move |tx| tx.take_turn(&turn)).await
+        self.writer.run(queues, move |tx| tx.dispatch(&turn)).await
     }
 
     /// Frees the claims of the process that had this store before. Only for a store that is not shared.
@@ -86,7 +86,7 @@ impl Store {
 }
 
 impl Tx<'_> {
-    fn take_turn(&mut self, turn: &Turn) -> Result<Handout> {
+    fn dispatch(&mut self, turn: &DispatchBatch) -> Result<Claims> {
         let mut reached = BTreeSet::new();
         for finish in &turn.finished {
             if self.holds(&finish.claim)? {
@@ -191,7 +191,7 @@ impl Tx<'_> {
         )
     }
 
-    fn hand_out(&mut self, turn: &Turn) -> Result<Handout> {
+    fn hand_out(&mut self, turn: &DispatchBatch) -> Result<Claims> {
         let mut channels = self.database.read(
             "SELECT KIND, TARGET, QUEUENAME FROM (SELECT DISTINCT KIND, TARGET, QUEUENAME FROM PSIGW_COUNT) C WHERE \
              (SELECT MIN(DUE) FROM PSIGW_LANE L WHERE L.KIND = C.KIND AND L.TARGET = C.TARGET AND L.QUEUENAME = C.QUEUENAME) <= ?1",
@@ -199,22 +199,22 @@ impl Tx<'_> {
         )?;
         // So that one busy queue does not take all of a target's workers for good.
         fastrand::shuffle(&mut channels);
-        let (mut handout, mut rooms) = (Handout::default(), turn.room.clone());
+        let (mut handout, mut capacities) = (Claims::default(), turn.capacity.clone());
         for mut row in channels {
             let (kind, target, queue) = (row.kind(), row.text(), row.text());
-            let mut to_route = if turn.default_room == 0 {
+            let mut to_route = if turn.default_capacity == 0 {
                 0
             } else {
                 ROUTED_AT_ONCE
             };
-            let room = if kind == Kind::Instance {
+            let capacity = if kind == Kind::Instance {
                 &mut to_route
             } else {
-                rooms
+                capacities
                     .entry((kind, target.clone()))
-                    .or_insert(turn.default_room)
+                    .or_insert(turn.default_capacity)
             };
-            if *room == 0 || self.is_paused(kind, &queue, &target) {
+            if *capacity == 0 || self.is_paused(kind, &queue, &target) {
                 continue;
             }
             if !self.try_lock(&queue)? {
@@ -224,7 +224,7 @@ impl Tx<'_> {
             let due = "SELECT LANE FROM PSIGW_LANE WHERE KIND = ?1 AND TARGET = ?2 AND QUEUENAME = ?3 AND DUE <= ?4 ORDER BY DUE LIMIT ?5";
             for mut row in self
                 .database
-                .read(due, values![kind, &target, &queue, self.now, *room])?
+                .read(due, values![kind, &target, &queue, self.now, *capacity])?
             {
                 let lane = Lane {
                     kind,
@@ -233,9 +233,9 @@ impl Tx<'_> {
                     name: &row.text(),
                 };
                 if kind == Kind::Instance {
-                    self.route(lane, room)?;
+                    self.route(lane, capacity)?;
                 } else if let Some(claim) = self.claim(lane, turn.lease)? {
-                    *room -= 1;
+                    *capacity -= 1;
                     handout.claims.push(claim);
                 }
             }
@@ -244,14 +244,14 @@ impl Tx<'_> {
     }
 
     /// The broker's work: contracts for the waiting instances at the front of a lane.
-    fn route(&mut self, lane: Lane, room: &mut usize) -> Result<()> {
-        if *room == 0 {
+    fn route(&mut self, lane: Lane, capacity: &mut usize) -> Result<()> {
+        if *capacity == 0 {
             return Ok(());
         }
         for mut instance in lane
-            .front(self.database, *room)?
+            .front(self.database, *capacity)?
             .into_iter()
-            .take_while(|instance| !instance.status.needs_a_person())
+            .take_while(|instance| !instance.status.is_blocked())
         {
             let destinations = header_of(self.database, false, instance.id)?
                 .plan
@@ -259,7 +259,7 @@ impl Tx<'_> {
             self.set_status(&mut instance, Status::Done, 0)?;
             self.make_contracts(instance, &destinations)?;
             self.effects.made_work = true;
-            *room -= 1;
+            *capacity -= 1;
         }
         self.settle_lane(lane)
     }
@@ -269,7 +269,7 @@ impl Tx<'_> {
         let Some(mut item) = lane
             .front(self.database, 1)?
             .pop()
-            .filter(|head| !head.status.needs_a_person())
+            .filter(|head| !head.status.is_blocked())
         else {
             self.release(lane, Duration::ZERO)?;
             return self.settle_lane(lane).map(|()| None);

@@ -28,7 +28,7 @@ use std::sync::Arc;
 pub use accept::{Accepted, NewMessage};
 pub use actions::Change;
 pub use copy::copy;
-pub use dispatch::{Claim, Finish, Turn};
+pub use dispatch::{Claim, DispatchBatch, Finish};
 use parking_lot::Mutex;
 pub use records::*;
 use sql::Database;
@@ -37,7 +37,7 @@ use tokio::sync::Notify;
 use transaction::Tx;
 use worker::{Reader, Writer};
 
-use crate::model::Budget;
+use crate::model::MemoryBudget;
 
 /// What may wait for the writer, compressed.
 const WRITE_QUEUE: usize = 256 << 20;
@@ -56,7 +56,7 @@ pub struct Store {
     deliveries: Option<Reader>,
     writer: Writer,
     signals: Arc<Signals>,
-    waiting: Budget,
+    waiting: MemoryBudget,
     location: Location,
 }
 
@@ -64,7 +64,7 @@ pub struct Store {
 #[derive(Default)]
 struct Signals {
     work: Notify,
-    trouble: Mutex<Option<String>>,
+    last_error: Mutex<Option<String>>,
 }
 
 impl Location {
@@ -132,7 +132,7 @@ impl Store {
             deliveries,
             writer,
             signals,
-            waiting: Budget::new(WRITE_QUEUE),
+            waiting: MemoryBudget::new(WRITE_QUEUE),
             location,
         })
     }
@@ -147,8 +147,8 @@ impl Store {
     }
 
     /// Why the last write failed, until one succeeds.
-    pub fn trouble(&self) -> Option<String> {
-        self.signals.trouble.lock().clone()
+    pub fn last_error(&self) -> Option<String> {
+        self.signals.last_error.lock().clone()
     }
 
     /// Returns when there may be new work. It is a hint: poll as well.

@@ -6,7 +6,7 @@ use super::sql::{Database, Result, Row, StoreError, Value, values};
 use super::tables::{ERROR_COLUMNS, TABLES, Table, data_table, error_record, payload, table};
 use super::transaction::{Lane, THIS_LANE, read_pauses};
 use super::{
-    ActionRecord, Content, Count, Domain, Filter, Header, History, Item, LaneState, Message,
+    ActionRecord, Content, Count, Domain, Filter, Header, Item, ItemHistory, LaneState, Message,
     Overview, Store,
 };
 use crate::body::Payload;
@@ -399,7 +399,7 @@ fn segments(
     Ok(latest)
 }
 
-fn history(database: &mut dyn Database, item: Item) -> Result<History> {
+fn history(database: &mut dyn Database, item: Item) -> Result<ItemHistory> {
     let errors = database.read(
         &format!("SELECT {ERROR_COLUMNS} FROM PSIBERR WHERE IBTRANSACTIONID = ?1 ORDER BY SEQNO"),
         values![item.id],
@@ -408,7 +408,7 @@ fn history(database: &mut dyn Database, item: Item) -> Result<History> {
         &format!("{SELECT_ACTIONS} WHERE SUBJECT = ?1 ORDER BY ACTIONID"),
         values![item.id],
     )?;
-    Ok(History {
+    Ok(ItemHistory {
         item,
         errors: errors.into_iter().map(error_record).collect(),
         actions: actions.into_iter().map(action_record).collect(),

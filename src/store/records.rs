@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::body::Payload;
-use crate::model::{Context, Kind, Status, TransactionId, keywords};
+use crate::model::{Kind, RequestContext, Status, TransactionId, keywords};
 
 /// An instance, a publication contract or a subscription contract.
 #[derive(Clone, Debug, Serialize)]
@@ -56,7 +56,7 @@ pub struct Plan {
     pub destinations: Vec<Destination>,
     /// Kept only if there is a handler to give it to.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub context: Option<Context>,
+    pub context: Option<RequestContext>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reply: Option<ReplyPlan>,
 }
@@ -109,7 +109,7 @@ pub struct ActionRecord {
 
 /// An item with all that happened to it.
 #[derive(Clone, Debug, Serialize)]
-pub struct History {
+pub struct ItemHistory {
     #[serde(flatten)]
     pub item: Item,
     pub errors: Vec<ErrorRecord>,
@@ -120,8 +120,8 @@ pub struct History {
 #[derive(Clone, Debug, Serialize)]
 pub struct Message {
     pub header: Header,
-    pub instance: History,
-    pub contracts: Vec<History>,
+    pub instance: ItemHistory,
+    pub contracts: Vec<ItemHistory>,
     /// How many of its segments have come.
     pub segments_present: u32,
 }
@@ -132,7 +132,7 @@ impl Message {
     }
 
     /// The instance, unless a contract has the id.
-    pub fn history_of(&self, id: TransactionId) -> &History {
+    pub fn history_of(&self, id: TransactionId) -> &ItemHistory {
         self.contracts
             .iter()
             .find(|contract| contract.item.id == id)

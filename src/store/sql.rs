@@ -19,7 +19,7 @@ pub struct StoreError {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Cause {
     /// Nothing was committed, and a second try may well work: a deadlock, or a connection that had died.
-    Passing,
+    Transient,
     /// Nothing was committed, because the database cannot hold some value. Other writes would work.
     Data,
     Lasting,

@@ -28,7 +28,7 @@ impl Store {
         [request, response]: [Option<Payload>; 2],
         error: Option<Refusal>,
     ) -> bool {
-        let mut lease = self.waiting.lease();
+        let mut lease = self.waiting.reservation();
         if lease
             .grow(
                 request

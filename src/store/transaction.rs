@@ -264,7 +264,7 @@ impl<'d> Tx<'d> {
                 let sql = format!("UPDATE PSIGW_LANE SET DUE = ?5 WHERE {THIS_LANE} AND DUE = ?6");
                 return self.write(&sql, &lane.and(values![self.now, NEVER]));
             }
-            Some(status) if status.needs_a_person() => NEVER.into(),
+            Some(status) if status.is_blocked() => NEVER.into(),
             Some(_) => self.now.into(),
         };
         self.has_lanes

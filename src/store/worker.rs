@@ -59,7 +59,7 @@ fn with_retries<T>(
     let mut tries = 1;
     loop {
         match transaction(database).inspect_err(|_| database.rollback()) {
-            Err(error) if error.cause == Cause::Passing && tries < TRIES => tries += 1,
+            Err(error) if error.cause == Cause::Transient && tries < TRIES => tries += 1,
             result => return result,
         }
     }
@@ -208,10 +208,10 @@ fn commit(database: &mut dyn Database, batch: &mut [Box<dyn Job>]) -> Result<Eff
 
 impl Signals {
     fn note(&self, committed: &Result<Effects>) {
-        let mut trouble = self.trouble.lock();
+        let mut last_error = self.last_error.lock();
         match committed {
             Ok(effects) => {
-                if effects.wrote && trouble.take().is_some() {
+                if effects.wrote && last_error.take().is_some() {
                     tracing::info!("the store works again");
                 }
                 if effects.made_work {
@@ -219,7 +219,7 @@ impl Signals {
                 }
             }
             Err(error) => {
-                if trouble.replace(error.to_string()).is_none() {
+                if last_error.replace(error.to_string()).is_none() {
                     tracing::error!(
                         "the store cannot be written: {error}. Asynchronous senders get busy until it can."
                     );

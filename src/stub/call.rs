@@ -2,9 +2,9 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
-use crate::body::xml::{self, LARGEST_TREE, Tree};
+use crate::body::xml::{self, MAX_TREE_BYTES, Tree};
 use crate::body::{Payload, json};
-use crate::model::{Context, Lease, Reason, Refusal};
+use crate::model::{MemoryReservation, Reason, Refusal, RequestContext};
 
 /// A request as conditions and templates see it. Its body is parsed at most once, and only if somebody asks.
 #[derive(Clone)]
@@ -14,13 +14,13 @@ pub(super) struct Facts {
     pub node: String,
     pub operation: String,
     pub version: String,
-    pub context: Context,
+    pub context: RequestContext,
     body: Payload,
     text: OnceLock<String>,
     tree: OnceLock<Result<Mutex<Tree>, String>>,
     json: OnceLock<Result<serde_json::Value, String>>,
     /// Charged for the trees.
-    lease: Mutex<Lease>,
+    reservation: Mutex<MemoryReservation>,
     shortage: OnceLock<Refusal>,
 }
 
@@ -29,12 +29,16 @@ impl Call {
         node: &str,
         operation: &str,
         version: &str,
-        context: Context,
+        context: RequestContext,
         body: Payload,
-        lease: Lease,
+        reservation: MemoryReservation,
     ) -> Self {
-        let (node, operation, version, lease) =
-            (node.into(), operation.into(), version.into(), lease.into());
+        let (node, operation, version, reservation) = (
+            node.into(),
+            operation.into(),
+            version.into(),
+            reservation.into(),
+        );
         let (text, tree, json, shortage) = Default::default();
         Self(Arc::new(Facts {
             node,
@@ -45,7 +49,7 @@ impl Call {
             text,
             tree,
             json,
-            lease,
+            reservation,
             shortage,
         }))
     }
@@ -108,15 +112,15 @@ impl Call {
     }
 
     fn text_to_parse(&self, tree_size: fn(&str) -> usize) -> Result<&str, String> {
-        let room = match self.body_size() > LARGEST_TREE {
+        let room = match self.body_size() > MAX_TREE_BYTES {
             true => Err(Refusal::new(
                 Reason::TooLarge,
                 format!(
                     "The body is larger than the {} MiB that conditions and templates read. Send it in segments.",
-                    LARGEST_TREE >> 20
+                    MAX_TREE_BYTES >> 20
                 ),
             )),
-            false => self.0.lease.lock().grow(tree_size(self.text())),
+            false => self.0.reservation.lock().grow(tree_size(self.text())),
         };
         room.map(|()| self.text())
             .map_err(|refusal| self.0.shortage.get_or_init(|| refusal).explanation.clone())

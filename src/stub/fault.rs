@@ -5,7 +5,7 @@ use crate::model::{Reason, keywords};
 
 keywords! {
     /// What happens to the connection.
-    pub enum Breakage {
+    pub enum ConnectionFault {
         /// Reset before the message is taken.
         Reset = "reset",
         /// The message is taken, and the reply stops halfway.
@@ -30,7 +30,7 @@ pub struct FaultSpec {
     pub error: Option<Reason>,
     /// Breaks the connection or the reply.
     #[serde(rename = "break")]
-    pub breakage: Option<Breakage>,
+    pub breakage: Option<ConnectionFault>,
     /// Holds the reply back: "200ms", or a random "100ms..2s".
     pub delay: Option<Delay>,
     /// Strikes this many times, and is then used up.

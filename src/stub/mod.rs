@@ -8,7 +8,7 @@ mod template;
 
 pub use call::Call;
 pub use condition::Condition;
-pub use fault::{Breakage, FaultSpec};
+pub use fault::{ConnectionFault, FaultSpec};
 pub use spec::{Delay, Step, StubSpec, When};
 pub use template::Template;
 
@@ -33,14 +33,14 @@ struct CompiledStep {
 }
 
 /// A stub's answer to one call.
-pub struct Reaction {
+pub struct StubResponse {
     pub result: Result<Payload, Refusal>,
     pub status: Option<u16>,
     pub delay: Option<Delay>,
     pub remember: Vec<(String, String)>,
 }
 
-impl From<Refusal> for Reaction {
+impl From<Refusal> for StubResponse {
     fn from(refusal: Refusal) -> Self {
         Self {
             result: Err(refusal),
@@ -88,13 +88,13 @@ impl Stub {
     }
 
     /// The answer to the call that has `earlier` calls before it.
-    pub fn react(&self, earlier: u64, call: &Call, state: &State) -> Reaction {
+    pub fn react(&self, earlier: u64, call: &Call, state: &State) -> StubResponse {
         let compiled = &self.steps[usize::try_from(earlier)
             .unwrap_or(usize::MAX)
             .min(self.steps.len() - 1)];
         let Step { status, delay, .. } = compiled.step;
         match compiled.render(earlier + 1, call, state) {
-            Ok((result, remember)) => Reaction {
+            Ok((result, remember)) => StubResponse {
                 result,
                 status,
                 delay,
@@ -107,7 +107,7 @@ impl Stub {
                         format!("The stub's template failed: {cause}"),
                     )
                 };
-                Reaction {
+                StubResponse {
                     status,
                     delay,
                     ..call.shortage().cloned().unwrap_or_else(failed).into()

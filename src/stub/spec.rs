@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use crate::catalog::Catalog;
-use crate::model::{Reason, Span};
+use crate::model::{HumanDuration, Reason};
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -137,8 +137,8 @@ impl StubSpec {
 #[cfg_attr(test, derive(schemars::JsonSchema), schemars(with = "String"))]
 #[serde(try_from = "String", into = "String")]
 pub struct Delay {
-    least: Span,
-    most: Span,
+    least: HumanDuration,
+    most: HumanDuration,
 }
 
 impl Delay {
@@ -152,7 +152,7 @@ impl TryFrom<String> for Delay {
 
     fn try_from(text: String) -> Result<Self, String> {
         let (least, most) = text.split_once("..").unwrap_or((&text, &text));
-        let (least, most): (Span, Span) = (least.parse()?, most.parse()?);
+        let (least, most): (HumanDuration, HumanDuration) = (least.parse()?, most.parse()?);
         (least.0 <= most.0)
             .then_some(Self { least, most })
             .ok_or_else(|| format!("in \"{text}\" the shorter wait comes first"))

@@ -4,14 +4,14 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
 
-use super::{Attempt, Parcel, Setback};
+use super::{Attempt, DeliveryError, OutboundMessage};
 use crate::body::Payload;
 use crate::model::{Field, Reason, Refusal};
 
-pub(super) async fn deliver(who: &str, folder: &Path, parcel: &Parcel<'_>) -> Attempt {
+pub(super) async fn deliver(who: &str, folder: &Path, parcel: &OutboundMessage<'_>) -> Attempt {
     // Both parts are psigw's own or the config's, never a sender's. A repeat overwrites its earlier file.
     let [operation, id] = [Field::Operation, Field::TransactionId]
-        .map(|field| parcel.credentials.get(field).unwrap_or_default());
+        .map(|field| parcel.ib_info.get(field).unwrap_or_default());
     let stem = format!("{operation}.{id}")
         .replace(|c: char| !c.is_alphanumeric() && !".-".contains(c), "_");
     let (path, segments) = (folder.to_owned(), parcel.segments.to_vec());
@@ -25,7 +25,7 @@ pub(super) async fn deliver(who: &str, folder: &Path, parcel: &Parcel<'_>) -> At
                 Reason::TargetUnreachable,
                 format!("{who} cannot be reached."),
             );
-            Setback::Unreachable(refusal.with_hint(format!(
+            DeliveryError::Unreachable(refusal.with_hint(format!(
                 "Its folder {} cannot be written: {error}.",
                 folder.display()
             )))

@@ -1,13 +1,15 @@
 use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, Method, Request, Response, Uri, header};
 
-use super::{Attempt, Courier, Parcel, Setback};
-use crate::body::{self, Expect, Limits, Payload, Segment, redact};
+use super::{Attempt, DeliveryError, OutboundMessage, TargetClient};
+use crate::body::{self, DecodeLimits, Expect, Payload, Segment, redact};
 use crate::catalog::Endpoint;
 use crate::connector::{Connector, Outgoing, compose, read_reply};
-use crate::model::{Budget, Context, Field, Lease, Reason, Refusal, Source, clip};
+use crate::cpu_pool;
+use crate::model::{
+    Field, FieldSource, MemoryBudget, MemoryReservation, Reason, Refusal, RequestContext, clip,
+};
 use crate::net::Failure;
-use crate::pool;
 
 const KEPT_OF_AN_ERROR: usize = 900;
 const TRY_AGAIN: [u16; 5] = [408, 429, 502, 503, 504];
@@ -15,13 +17,13 @@ const TRY_AGAIN: [u16; 5] = [408, 429, 502, 503, 504];
 const SHARES: usize = 8;
 const MEMORY_POLL: std::time::Duration = std::time::Duration::from_millis(50);
 
-impl Courier {
+impl TargetClient {
     /// All segments go in one MIME document.
     pub(super) async fn to_peoplesoft(
         &self,
         who: &str,
         endpoint: &Endpoint,
-        parcel: &Parcel<'_>,
+        parcel: &OutboundMessage<'_>,
     ) -> Attempt {
         let _room = self
             .reserve(
@@ -34,19 +36,24 @@ impl Courier {
                 parcel,
             )
             .await;
-        let (credentials, bodies) = (parcel.credentials.clone(), parcel.segments.to_vec());
+        let (ib_info, bodies) = (parcel.ib_info.clone(), parcel.segments.to_vec());
         let size = bodies.iter().map(Payload::footprint).sum();
         let write = move || {
             compose(&Outgoing {
                 connector: Connector::PeopleSoft,
-                credentials: &credentials,
+                ib_info: &ib_info,
                 bodies: &bodies,
                 compress: None,
                 wrapper: false,
             })
         };
-        self.post(who, endpoint, parcel, pool::run_if_large(size, write).await)
-            .await
+        self.post(
+            who,
+            endpoint,
+            parcel,
+            cpu_pool::run_if_large(size, write).await,
+        )
+        .await
     }
 
     /// Each segment is a request of its own.
@@ -54,14 +61,18 @@ impl Courier {
         &self,
         who: &str,
         endpoint: &Endpoint,
-        parcel: &Parcel<'_>,
+        parcel: &OutboundMessage<'_>,
     ) -> Attempt {
         let mut answer = Payload::from_text("", None).into();
         for (segment, chunk) in parcel.numbered() {
-            let mut credentials = parcel.credentials.clone();
+            let mut ib_info = parcel.ib_info.clone();
             if let Some((number, count)) = chunk {
-                credentials.offer(Field::DataChunk, &number.to_string(), Source::Header);
-                credentials.offer(Field::DataChunkCount, &count.to_string(), Source::Header);
+                ib_info.set_if_absent(Field::DataChunk, &number.to_string(), FieldSource::Header);
+                ib_info.set_if_absent(
+                    Field::DataChunkCount,
+                    &count.to_string(),
+                    FieldSource::Header,
+                );
             }
             let _room = self.reserve(who, segment.size(), parcel).await;
             let (segment, compress) = (segment.clone(), Some(endpoint.compress));
@@ -69,7 +80,7 @@ impl Courier {
             let write = move || {
                 let outgoing = Outgoing {
                     connector: Connector::Http,
-                    credentials: &credentials,
+                    ib_info: &ib_info,
                     bodies: std::slice::from_ref(&segment),
                     compress,
                     wrapper: false,
@@ -78,9 +89,9 @@ impl Courier {
                     bytes.is_empty() == (segment.size() == 0) || compress == Some(true)
                 })
             };
-            let written = pool::run_if_large(size, write).await;
+            let written = cpu_pool::run_if_large(size, write).await;
             let damaged = || {
-                Setback::Final(Refusal::new(
+                DeliveryError::Permanent(Refusal::new(
                     Reason::BadCompression,
                     "The stored body is damaged, and does not unzip. Edit it, or cancel it.",
                 ))
@@ -109,18 +120,23 @@ impl Courier {
     }
 
     /// A delivery can wait its turn for memory. A synchronous call's body is charged already.
-    async fn reserve(&self, who: &str, bytes: usize, parcel: &Parcel<'_>) -> Lease {
+    async fn reserve(
+        &self,
+        who: &str,
+        bytes: usize,
+        parcel: &OutboundMessage<'_>,
+    ) -> MemoryReservation {
         let share = self.memory.limit() / SHARES;
-        let mut lease = self
+        let mut reservation = self
             .outgoing
             .lock()
             .entry(who.into())
-            .or_insert_with(|| Budget::new(share))
-            .lease();
-        while !parcel.wants_answer && lease.grow(bytes.min(share)).is_err() {
+            .or_insert_with(|| MemoryBudget::new(share))
+            .reservation();
+        while !parcel.wants_answer && reservation.grow(bytes.min(share)).is_err() {
             tokio::time::sleep(MEMORY_POLL).await;
         }
-        lease
+        reservation
     }
 
     /// Tries the URLs in order, until one can be reached.
@@ -128,16 +144,17 @@ impl Courier {
         &self,
         who: &str,
         endpoint: &Endpoint,
-        parcel: &Parcel<'_>,
+        parcel: &OutboundMessage<'_>,
         (mut headers, bytes): (HeaderMap, Bytes),
     ) -> Attempt {
         headers.extend(endpoint.headers.clone());
         headers.insert(header::CONTENT_LENGTH, bytes.len().into());
-        let (mut lease, mut causes) = (self.memory.lease(), Vec::new());
+        let (mut reservation, mut causes) = (self.memory.reservation(), Vec::new());
         for url in &endpoint.urls {
             let client = self.client(&endpoint.tls, url.scheme_str() == Some("https"));
-            let client =
-                client.map_err(|cause| Setback::Final(Refusal::new(Reason::TargetError, cause)))?;
+            let client = client.map_err(|cause| {
+                DeliveryError::Permanent(Refusal::new(Reason::TargetError, cause))
+            })?;
             let mut request = Request::new(bytes.clone());
             (
                 *request.method_mut(),
@@ -152,14 +169,14 @@ impl Courier {
             let refusal =
                 |reason, failure: &Failure| Refusal::new(reason, format!("{who} {failure}."));
             return match client
-                .send(request, self.limits.wire.whole, &mut lease)
+                .send(request, self.limits.wire.whole, &mut reservation)
                 .await
             {
                 Ok(reply) => {
                     let (who, wants_answer, limits) =
                         (who.to_owned(), parcel.wants_answer, self.limits);
-                    pool::run_if_large(reply.body().len(), move || {
-                        judge(&who, &reply, wants_answer, limits, &mut lease)
+                    cpu_pool::run_if_large(reply.body().len(), move || {
+                        judge(&who, &reply, wants_answer, limits, &mut reservation)
                     })
                     .await
                 }
@@ -170,21 +187,25 @@ impl Courier {
                     ));
                     continue;
                 }
-                Err(failure @ Failure::TimedOut(_)) => Err(Setback::Passing(
+                Err(failure @ Failure::TimedOut(_)) => Err(DeliveryError::Transient(
                     refusal(Reason::TargetTimeout, &failure)
                         .with_hint("The limit is delivery.timeout.".to_owned()),
                 )),
-                Err(failure @ Failure::TooLarge(_)) => {
-                    Err(Setback::Final(refusal(Reason::TargetError, &failure)))
-                }
-                Err(failure) => Err(Setback::Passing(refusal(Reason::TargetError, &failure))),
+                Err(failure @ Failure::TooLarge(_)) => Err(DeliveryError::Permanent(refusal(
+                    Reason::TargetError,
+                    &failure,
+                ))),
+                Err(failure) => Err(DeliveryError::Transient(refusal(
+                    Reason::TargetError,
+                    &failure,
+                ))),
             };
         }
         let refusal = Refusal::new(
             Reason::TargetUnreachable,
             format!("{who} cannot be reached."),
         );
-        Err(Setback::Unreachable(refusal.with_hint(format!(
+        Err(DeliveryError::Unreachable(refusal.with_hint(format!(
             "Check that it runs, and its url ({}).",
             causes.join("; ")
         ))))
@@ -195,16 +216,16 @@ fn judge(
     who: &str,
     reply: &Response<Bytes>,
     wants_answer: bool,
-    limits: Limits,
-    lease: &mut Lease,
+    limits: DecodeLimits,
+    reservation: &mut MemoryReservation,
 ) -> Attempt {
     let status = reply.status();
     let setback = |is_passing: bool, what: String| {
         let refusal = Refusal::new(Reason::TargetError, format!("{who} answered {what}"));
         Err(if is_passing {
-            Setback::Passing(refusal)
+            DeliveryError::Transient(refusal)
         } else {
-            Setback::Final(refusal)
+            DeliveryError::Permanent(refusal)
         })
     };
     let segment = match read_reply(reply, limits) {
@@ -246,7 +267,7 @@ fn judge(
     if !wants_answer {
         return Ok(Payload::from_text("", None).into());
     }
-    match body::decode(&segment, Expect::AnyText, limits, lease, |_| Ok(())) {
+    match body::decode(&segment, Expect::AnyText, limits, reservation, |_| Ok(())) {
         Ok(body) => Ok(body.into()),
         Err(refusal) => setback(
             false,
@@ -256,7 +277,7 @@ fn judge(
 }
 
 /// A sender adds parameters, encoded, and can change nothing else of the URL.
-fn with_query(url: &Uri, context: Option<&Context>) -> Uri {
+fn with_query(url: &Uri, context: Option<&RequestContext>) -> Uri {
     let fixed: Vec<_> = form_urlencoded::parse(url.query().unwrap_or_default().as_bytes())
         .map(|(name, _)| name)
         .collect();

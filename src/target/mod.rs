@@ -8,21 +8,21 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use crate::body::{Limits, Payload};
+use crate::body::{DecodeLimits, Payload};
 use crate::catalog::{ClientTls, Node, NodeKind, Target};
 use crate::connector::Answer;
-use crate::model::{Budget, Context, Credentials, Field, Reason, Refusal};
+use crate::model::{Field, IbInfo, MemoryBudget, Reason, Refusal, RequestContext};
 use crate::net::tls::{Trust, client_config};
 use crate::net::{Client, HeaderCase};
 
 /// A message on its way out.
-pub struct Parcel<'a> {
-    pub credentials: Credentials,
+pub struct OutboundMessage<'a> {
+    pub ib_info: IbInfo,
     pub segments: &'a [Payload],
     /// Each segment's number and how many there should be, where that is not simply their order.
     pub numbering: Option<(&'a [u32], u32)>,
     /// The query parameters and cookies that a handler gets.
-    pub context: Option<&'a Context>,
+    pub context: Option<&'a RequestContext>,
     /// For the reply to an asynchronous SOAP request.
     pub soap_action: Option<String>,
     pub wants_answer: bool,
@@ -30,29 +30,29 @@ pub struct Parcel<'a> {
 
 /// Why an attempt failed, by what should happen next.
 #[derive(Clone, Debug)]
-pub enum Setback {
+pub enum DeliveryError {
     /// Nothing arrived. Try again for as long as it takes.
     Unreachable(Refusal),
     /// Try again, a limited number of times.
-    Passing(Refusal),
+    Transient(Refusal),
     /// It needs a person.
-    Final(Refusal),
+    Permanent(Refusal),
 }
 
-pub type Attempt = Result<Answer, Setback>;
+pub type Attempt = Result<Answer, DeliveryError>;
 
 /// Calls targets, with one pool of connections for each set of TLS settings.
-pub struct Courier {
+pub struct TargetClient {
     clients: Mutex<HashMap<(ClientTls, bool), Client>>,
     timeout: Duration,
-    limits: Limits,
-    memory: Budget,
+    limits: DecodeLimits,
+    memory: MemoryBudget,
     /// For the bodies on their way to each target, so that one that hangs holds up nobody else.
-    outgoing: Mutex<HashMap<String, Budget>>,
+    outgoing: Mutex<HashMap<String, MemoryBudget>>,
     header_case: HeaderCase,
 }
 
-impl Parcel<'_> {
+impl OutboundMessage<'_> {
     /// Each segment with its number, and their count if there are several.
     fn numbered(&self) -> impl Iterator<Item = (&Payload, Option<(u32, u32)>)> {
         let (numbers, count) = self.numbering.unwrap_or((&[], self.segments.len() as u32));
@@ -63,15 +63,16 @@ impl Parcel<'_> {
     }
 }
 
-impl Setback {
+impl DeliveryError {
     pub fn into_refusal(self) -> Refusal {
-        let (Self::Unreachable(refusal) | Self::Passing(refusal) | Self::Final(refusal)) = self;
+        let (Self::Unreachable(refusal) | Self::Transient(refusal) | Self::Permanent(refusal)) =
+            self;
         refusal
     }
 }
 
-impl Courier {
-    pub async fn new(timeout: Duration, limits: Limits, memory: Budget) -> Self {
+impl TargetClient {
+    pub async fn new(timeout: Duration, limits: DecodeLimits, memory: MemoryBudget) -> Self {
         Self {
             clients: Mutex::default(),
             timeout,
@@ -82,7 +83,7 @@ impl Courier {
         }
     }
 
-    pub async fn to_node(&self, node: &Node, mut parcel: Parcel<'_>) -> Attempt {
+    pub async fn to_node(&self, node: &Node, mut parcel: OutboundMessage<'_>) -> Attempt {
         let who = format!("The node {}", node.name);
         match &node.target {
             Some(Target::Http(endpoint)) if node.kind == NodeKind::PeopleSoft => {
@@ -90,14 +91,16 @@ impl Courier {
                     .password
                     .as_ref()
                     .map_or("", |password| password.reveal());
-                parcel
-                    .credentials
-                    .offer(Field::Password, password, crate::model::Source::Wrapper);
+                parcel.ib_info.set_if_absent(
+                    Field::Password,
+                    password,
+                    crate::model::FieldSource::Wrapper,
+                );
                 self.to_peoplesoft(&who, endpoint, &parcel).await
             }
             Some(Target::Http(endpoint)) => self.to_endpoint(&who, endpoint, &parcel).await,
             Some(Target::Folder(path)) => folder::deliver(&who, path, &parcel).await,
-            None => Err(Setback::Final(Refusal::new(
+            None => Err(DeliveryError::Permanent(Refusal::new(
                 Reason::TargetError,
                 format!("{who} has no url or folder. Give it one in the config."),
             ))),

@@ -51,7 +51,7 @@ impl<'d> Writer<'d> {
     }
 
     /// Adds a Transaction of invented values.
-    fn invented_transaction(&mut self, random: &mut fastrand::Rng) {
+    fn generated_transaction(&mut self, random: &mut fastrand::Rng) {
         const NAMES: [&str; 10] = [
             "Adeyemi",
             "Brandt",
@@ -120,19 +120,19 @@ impl Definition {
     }
 
     /// A message of `rows` Transactions.
-    pub fn invent(&self, rows: usize, seed: u64) -> String {
-        self.invent_until(seed, |written, _| written >= rows)
+    pub fn generate(&self, rows: usize, seed: u64) -> String {
+        self.generate_until(seed, |written, _| written >= rows)
     }
 
     /// A message of about `size` bytes, with at least one Transaction.
-    pub fn invent_sized(&self, size: usize, seed: u64) -> String {
-        self.invent_until(seed, |_, length| length + 150 >= size)
+    pub fn generate_sized(&self, size: usize, seed: u64) -> String {
+        self.generate_until(seed, |_, length| length + 150 >= size)
     }
 
-    fn invent_until(&self, seed: u64, is_enough: impl Fn(usize, usize) -> bool) -> String {
+    fn generate_until(&self, seed: u64, is_enough: impl Fn(usize, usize) -> bool) -> String {
         let (mut random, mut writer) = (fastrand::Rng::with_seed(seed), Writer::new(self));
         for written in 1.. {
-            writer.invented_transaction(&mut random);
+            writer.generated_transaction(&mut random);
             if is_enough(written, writer.text.len()) {
                 break;
             }

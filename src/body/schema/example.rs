@@ -174,7 +174,7 @@ impl<'a> Generator<'a> {
                 }
                 self.content(concrete, &mut draft);
             }
-            _ => draft.value = value::invent(self.index, declaration),
+            _ => draft.value = value::generate(self.index, declaration),
         }
         let Draft {
             namespace,
@@ -240,7 +240,7 @@ impl<'a> Generator<'a> {
                 }
                 "simpleContent" => {
                     self.content(part, draft);
-                    draft.value = value::invent(self.index, part);
+                    draft.value = value::generate(self.index, part);
                 }
                 "extension" => {
                     self.index
@@ -291,7 +291,7 @@ impl<'a> Generator<'a> {
         else {
             return;
         };
-        let value = value::invent(self.index, declaration);
+        let value = value::generate(self.index, declaration);
         let prefix = format!("a{}", draft.attributes.len());
         let _ = match namespace_of(self.index, declaration, "attributeFormDefault") {
             "" => write!(draft.attributes, " {name}=\"{}\"", escape(&value)),

@@ -7,7 +7,7 @@ use roxmltree::Node;
 
 use super::example::{Index, children, qualified};
 
-pub(super) fn invent<'a>(index: &Index<'a>, declaration: Node<'a, 'a>) -> String {
+pub(super) fn generate<'a>(index: &Index<'a>, declaration: Node<'a, 'a>) -> String {
     let (built_in, facets) = derivation(index, declaration);
     if let Some(value) = declaration
         .attribute("fixed")

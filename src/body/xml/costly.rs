@@ -4,7 +4,7 @@ use memchr::{memchr2_iter, memmem};
 use quick_xml::Reader;
 use quick_xml::events::Event;
 
-use super::Fault;
+use super::XmlError;
 
 /// The parser compares each attribute of a tag with all the others.
 pub(super) const MOST_ATTRIBUTES: usize = 256;
@@ -36,7 +36,7 @@ fn longest_namespace(text: &str) -> usize {
 }
 
 /// One such tag could take minutes or gigabytes before the parser reports it, so this comes first.
-pub(super) fn refuse_costly_tags(document: &str) -> Result<(), Fault> {
+pub(super) fn refuse_costly_tags(document: &str) -> Result<(), XmlError> {
     let mut signs = 0;
     let may_be_crowded = memchr2_iter(b'<', b'=', document.as_bytes()).any(|at| {
         signs = if document.as_bytes()[at] == b'=' {
@@ -55,12 +55,12 @@ pub(super) fn refuse_costly_tags(document: &str) -> Result<(), Fault> {
             Ok(Event::Start(tag) | Event::Empty(tag)) => {
                 for (count, attribute) in tag.attributes().with_checks(false).enumerate() {
                     if count == MOST_ATTRIBUTES {
-                        return Err(Fault::TooManyAttributes);
+                        return Err(XmlError::TooManyAttributes);
                     } else if attribute.is_ok_and(|given| {
                         given.key.as_namespace_binding().is_some()
                             && given.value.len() > LONGEST_NAMESPACE
                     }) {
-                        return Err(Fault::LongNamespace);
+                        return Err(XmlError::LongNamespace);
                     }
                 }
             }
@@ -78,7 +78,7 @@ pub(super) fn refuse_costly_tags(document: &str) -> Result<(), Fault> {
                         .is_some()
                 });
                 return if is_crowded {
-                    Err(Fault::TooManyAttributes)
+                    Err(XmlError::TooManyAttributes)
                 } else {
                     Ok(())
                 };

@@ -62,8 +62,11 @@ impl Lanes for Baseline {
     #[inline(always)]
     fn name_bytes(self, block: &Block) -> u32 {
         Self::mask(block, |v| {
-            let letter = Self::within(v | u8x16::splat(0x20), b'a', b'z');
-            letter | Self::within(v, b'0', b'9') | Self::within(v, b'-', b'.') | Self::is(v, b'_')
+            let request_spec = Self::within(v | u8x16::splat(0x20), b'a', b'z');
+            request_spec
+                | Self::within(v, b'0', b'9')
+                | Self::within(v, b'-', b'.')
+                | Self::is(v, b'_')
         })
     }
 

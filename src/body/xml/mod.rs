@@ -14,15 +14,15 @@ mod tests;
 pub use costly::tree_size;
 use costly::{LONGEST_NAMESPACE, MOST_ATTRIBUTES, MOST_NAMESPACES, refuse_costly_tags};
 pub use read::{Element, first_values, non_xml_text, root_name, walk};
-use uppsala::{PullEvent, PullParser, XmlError};
+use uppsala::{PullEvent, PullParser, XmlError as ParserError};
 pub use write::{cdata, escape, with_namespaces, without_declaration, wrap_non_xml};
-pub use xpath::{LARGEST_TREE, Tree, XPath};
+pub use xpath::{MAX_TREE_BYTES, Tree, XPath};
 
 use crate::model::{Reason, Refusal};
 
 /// Why a text is not XML that psigw takes.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Fault {
+pub enum XmlError {
     TooDeep(u32),
     TooManyAttributes,
     TooManyNamespaces,
@@ -36,14 +36,14 @@ pub enum Fault {
 }
 
 /// Checks that `text` is one well-formed document with no DOCTYPE. White space may come first.
-pub fn check(text: &str, max_depth: u32) -> Result<(), Fault> {
+pub fn check(text: &str, max_depth: u32) -> Result<(), XmlError> {
     if scan::certainly_well_formed(text.trim_ascii_start(), max_depth) {
         return Ok(());
     }
     check_with_parser(text, max_depth)
 }
 
-pub fn check_with_parser(text: &str, max_depth: u32) -> Result<(), Fault> {
+pub fn check_with_parser(text: &str, max_depth: u32) -> Result<(), XmlError> {
     parse(text, max_depth, |_| {})
 }
 
@@ -52,7 +52,7 @@ pub fn parse<'a>(
     text: &'a str,
     max_depth: u32,
     mut each: impl FnMut(PullEvent<'a>),
-) -> Result<(), Fault> {
+) -> Result<(), XmlError> {
     let document = text.trim_ascii_start();
     refuse_costly_tags(document)?;
     let mut parser = PullParser::new(document)
@@ -61,14 +61,14 @@ pub fn parse<'a>(
     let mut namespaces = 0;
     while let Some(event) = parser
         .next_event()
-        .map_err(|error| Fault::of(error, text))?
+        .map_err(|error| XmlError::of(error, text))?
     {
         match event {
             PullEvent::StartElement { depth, .. } if depth >= max_depth => {
-                return Err(Fault::TooDeep(max_depth));
+                return Err(XmlError::TooDeep(max_depth));
             }
             PullEvent::StartNamespace { .. } if namespaces == MOST_NAMESPACES => {
-                return Err(Fault::TooManyNamespaces);
+                return Err(XmlError::TooManyNamespaces);
             }
             PullEvent::StartNamespace { .. } => namespaces += 1,
             PullEvent::EndNamespace => namespaces -= 1,
@@ -77,7 +77,7 @@ pub fn parse<'a>(
                     &text[..text.floor_char_boundary(text.len() - document.len() + byte_start)],
                 );
                 let cause = "a name in this tag is not of the form prefix:name".into();
-                return Err(Fault::Malformed {
+                return Err(XmlError::Malformed {
                     line,
                     column,
                     cause,
@@ -124,12 +124,12 @@ fn end_of(text: &str) -> (usize, usize) {
     )
 }
 
-impl Fault {
-    fn of(error: XmlError, text: &str) -> Self {
+impl XmlError {
+    fn of(error: ParserError, text: &str) -> Self {
         let (line, column, cause) = match error {
-            XmlError::WellFormedness(error) => (error.line, error.column, error.message),
-            XmlError::Namespace(error) => (error.line, error.column, error.message),
-            XmlError::Parse(error) => (error.line, error.column, error.message),
+            ParserError::WellFormedness(error) => (error.line, error.column, error.message),
+            ParserError::Namespace(error) => (error.line, error.column, error.message),
+            ParserError::Parse(error) => (error.line, error.column, error.message),
             _ => {
                 let (line, column) = end_of(text);
                 return Self::Malformed {
@@ -193,7 +193,7 @@ impl Fault {
 }
 
 /// Completes a sentence whose subject is the document.
-impl std::fmt::Display for Fault {
+impl std::fmt::Display for XmlError {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::TooDeep(depth) => {

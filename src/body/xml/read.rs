@@ -4,7 +4,7 @@ use quick_xml::Reader;
 use quick_xml::events::Event;
 use uppsala::{Attribute, PullEvent};
 
-use super::{Fault, parse};
+use super::{XmlError, parse};
 
 /// An element at its end tag. Names are local names.
 pub struct Element<'w, 'a> {
@@ -30,7 +30,7 @@ pub fn walk<'a>(
     text: &'a str,
     max_depth: u32,
     mut each: impl FnMut(Element<'_, 'a>),
-) -> Result<(), Fault> {
+) -> Result<(), XmlError> {
     let document = text.trim_ascii_start();
     let mut path: Vec<&str> = Vec::new();
     let mut open: Vec<(Cow<str>, Vec<Attribute>)> = Vec::new();

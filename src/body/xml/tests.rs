@@ -85,8 +85,8 @@ fn mutate(random: &mut fastrand::Rng, text: &str) -> String {
 fn the_scanner_never_passes_what_two_conforming_parsers_refuse() {
     let mut random = fastrand::Rng::with_seed(1);
     let rowsets = [
-        Definition::sample("PERSON").invent_sized(900, 1),
-        Definition::sample("PERSON").invent_sized(9000, 2),
+        Definition::sample("PERSON").generate_sized(900, 1),
+        Definition::sample("PERSON").generate_sized(9000, 2),
     ];
     let (mut passed, mut refused) = (0, 0);
     for round in 0..40_000 {
@@ -118,7 +118,7 @@ fn the_scanner_never_passes_what_two_conforming_parsers_refuse() {
 #[test]
 fn the_scanner_takes_usual_messages_itself() {
     for text in SEEDS.iter().copied().chain([Definition::sample("PERSON")
-        .invent_sized(50_000, 3)
+        .generate_sized(50_000, 3)
         .as_str()])
     {
         assert!(scan::certainly_well_formed(text, 100), "{text}");
@@ -191,13 +191,13 @@ fn ill_formed_documents_are_refused() {
     ];
     for document in documents {
         assert!(
-            matches!(check(document, 100), Err(Fault::Malformed { .. })),
+            matches!(check(document, 100), Err(XmlError::Malformed { .. })),
             "{document}"
         );
     }
     assert_eq!(
         check("<!DOCTYPE a SYSTEM 'file:///etc/passwd'><a/>", 100),
-        Err(Fault::Doctype)
+        Err(XmlError::Doctype)
     );
 }
 
@@ -208,23 +208,26 @@ fn depth_and_width_have_exact_limits() {
         assert_eq!(check(&nested(depth), depth as u32), Ok(()));
         assert_eq!(
             check(&nested(depth + 1), depth as u32),
-            Err(Fault::TooDeep(depth as u32))
+            Err(XmlError::TooDeep(depth as u32))
         );
     }
     let tag = |count: usize| (0..count).fold("<a".to_owned(), |tag, n| format!("{tag} k{n}='='"));
     assert_eq!(check(&(tag(256) + "/>"), 9), Ok(()));
-    assert_eq!(check(&(tag(257) + "/>"), 9), Err(Fault::TooManyAttributes));
-    assert_eq!(check(&tag(5000), 9), Err(Fault::TooManyAttributes));
+    assert_eq!(
+        check(&(tag(257) + "/>"), 9),
+        Err(XmlError::TooManyAttributes)
+    );
+    assert_eq!(check(&tag(5000), 9), Err(XmlError::TooManyAttributes));
     let scope = (0..200).fold("<a".to_owned(), |tag, n| format!("{tag} xmlns:p{n}='u'")) + ">";
     assert_eq!(
         check(&format!("<r>{}</r>", format!("{scope}</a>").repeat(9)), 9),
         Ok(())
     );
-    assert_eq!(check(&scope.repeat(3), 9), Err(Fault::TooManyNamespaces));
+    assert_eq!(check(&scope.repeat(3), 9), Err(XmlError::TooManyNamespaces));
     let named = |length: usize| format!("<a xmlns='{}'/>", "u".repeat(length));
     assert_eq!(
         [check(&named(512), 9), check(&named(513), 9)],
-        [Ok(()), Err(Fault::LongNamespace)]
+        [Ok(()), Err(XmlError::LongNamespace)]
     );
     assert_eq!(
         check_with_parser(&format!("<a b='{0}'>xmlns='{0}'</a>", "u".repeat(600)), 9),
@@ -234,7 +237,7 @@ fn depth_and_width_have_exact_limits() {
 
 #[test]
 fn a_position_counts_the_white_space_before_the_document() {
-    let Err(Fault::Malformed { line, .. }) = check("\n\n  <a>\n<b></a>", 9) else {
+    let Err(XmlError::Malformed { line, .. }) = check("\n\n  <a>\n<b></a>", 9) else {
         panic!("accepted")
     };
     assert_eq!(line, 4);

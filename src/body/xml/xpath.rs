@@ -5,10 +5,10 @@ use std::sync::LazyLock;
 use regex::bytes::Regex;
 use uppsala::{Document, Parser, QName, XPathEvaluator, XPathValue};
 
-use super::Fault;
+use super::XmlError;
 
 /// The largest body that is worth a tree, which takes many times the memory of its text.
-pub const LARGEST_TREE: usize = 16 << 20;
+pub const MAX_TREE_BYTES: usize = 16 << 20;
 const DEEPEST_TREE: u32 = 256;
 
 /// An expression that is known to parse.
@@ -39,7 +39,7 @@ impl XPath {
 impl Tree {
     pub fn parse(text: &str) -> Result<Self, String> {
         super::check(text, DEEPEST_TREE).map_err(|fault| match fault {
-            Fault::TooDeep(_) => {
+            XmlError::TooDeep(_) => {
                 format!("the body nests deeper than the {DEEPEST_TREE} elements that XPath reads")
             }
             _ => format!("the body is not XML: it {fault}"),

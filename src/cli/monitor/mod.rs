@@ -9,7 +9,9 @@ use serde_json::{Map, Value, json};
 use verbs::{Items, Listing, Switch, Verb};
 
 use super::api::{Api, whoever};
-use super::output::{Failure, Outcome, plain, read_input_text, write_json, write_line, write_out};
+use super::output::{
+    CommandResult, Failure, plain, read_input_text, write_json, write_line, write_out,
+};
 use crate::model::Action;
 use crate::store::Scope;
 
@@ -41,7 +43,7 @@ fn given<const N: usize>(objects: [Value; N]) -> Map<String, Value> {
 }
 
 impl Monitor {
-    pub async fn run(self) -> Outcome {
+    pub async fn run(self) -> CommandResult {
         let (api, by) = (&self.api, whoever(self.by));
         let print = |value: &Value, in_words: fn(&Value) -> String| {
             if api.json {
@@ -173,7 +175,7 @@ async fn list(
     filter: Map<String, Value>,
     listing: Listing,
     in_words: fn(&[Value]) -> String,
-) -> Outcome {
+) -> CommandResult {
     if listing.csv && api.json {
         return Err(Failure::Usage("give --csv or --json, but not both".into()));
     }

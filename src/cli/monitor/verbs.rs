@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Subcommand};
 use serde::Serialize;
 
-use crate::model::{Kind, Span, TransactionId};
+use crate::model::{HumanDuration, Kind, TransactionId};
 use crate::store::Scope;
 
 macro_rules! example {
@@ -86,13 +86,13 @@ pub(super) enum Verb {
     Archive {
         /// Archive what is older than this. An archived message's ExternalMessageID is forgotten
         #[arg(long, value_name = "DURATION", default_value = "0s")]
-        after: Span,
+        after: HumanDuration,
         /// Delete archived messages older than this [default: archive.purge_after]
         #[arg(long, value_name = "DURATION")]
-        purge_after: Option<Span>,
+        purge_after: Option<HumanDuration>,
         /// Delete logged synchronous calls older than this [default: archive.log_retention]
         #[arg(long, value_name = "DURATION")]
-        log_retention: Option<Span>,
+        log_retention: Option<HumanDuration>,
     },
     /// List the logged synchronous calls, or show one
     #[command(after_help = example!("calls --status Error"))]

@@ -1,7 +1,7 @@
 use indexmap::IndexMap;
 use toml::{Table, Value};
 
-use crate::model::{ANY_NODE, LogLevel, Transaction};
+use crate::model::{ANY_NODE, LogLevel, Routing};
 use crate::stub::StubSpec;
 
 /// A config in the making, to be printed as TOML.
@@ -11,7 +11,7 @@ pub struct Draft {
     /// What the reader should know, printed as comments at the top.
     pub notes: Vec<String>,
     nodes: IndexMap<String, Table>,
-    transactions: IndexMap<String, Transaction>,
+    transactions: IndexMap<String, Routing>,
     operations: IndexMap<String, Table>,
     services: IndexMap<String, Table>,
     stubs: Vec<StubSpec>,
@@ -51,7 +51,7 @@ impl Draft {
     }
 
     /// Also adds its node. Of rows with the same key an active one stands.
-    pub fn add_transaction(&mut self, row: Transaction) {
+    pub fn add_transaction(&mut self, row: Routing) {
         if row.node != ANY_NODE {
             self.node(&row.node);
         }
@@ -108,13 +108,13 @@ fn stub(spec: &StubSpec) -> Option<Table> {
     Some(table)
 }
 
-fn transaction(row: &Transaction) -> Table {
+fn transaction(row: &Routing) -> Table {
     let effective = row
         .effective
         .to_string()
         .parse()
         .ok()
-        .filter(|_| row.effective != Transaction::ALWAYS);
+        .filter(|_| row.effective != Routing::ALWAYS);
     let keys = [
         ("node", Some(row.node.as_str().into())),
         ("operation", Some(row.operation.as_str().into())),

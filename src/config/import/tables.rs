@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 
 use super::date::{DateOrder, evident_order, read_date_with_advice};
 use super::{Choices, Draft, Sheet};
-use crate::model::{ANY_NODE, LogLevel, Transaction, TrxType, list};
+use crate::model::{ANY_NODE, LogLevel, Routing, RoutingType, list};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Table {
@@ -140,13 +140,13 @@ impl<'a> Row<'a> {
     }
 
     /// `row` with this row's date and status.
-    fn dated(&self, row: Transaction, order: Option<DateOrder>) -> Result<Transaction, String> {
+    fn dated(&self, row: Routing, order: Option<DateOrder>) -> Result<Routing, String> {
         let read = |text| {
             read_date_with_advice(text, order, ". Say which, with --dates mdy or --dates dmy")
         };
         let effective = self
             .get("EFFDT")
-            .map_or(Ok(Transaction::ALWAYS), read)
+            .map_or(Ok(Routing::ALWAYS), read)
             .map_err(|problem| self.problem(format!("in EFFDT, {problem}")))?;
         let active = self.code(
             "EFF_STATUS",
@@ -157,7 +157,7 @@ impl<'a> Row<'a> {
                 ("Inactive", false),
             ],
         )?;
-        Ok(Transaction {
+        Ok(Routing {
             effective,
             active,
             ..row
@@ -190,7 +190,7 @@ pub(super) fn import(
                         .need("TRXTYPE")?
                         .parse()
                         .map_err(|problem| row.problem(format!("TRXTYPE {problem}")))?;
-                    let plain = Transaction::new(
+                    let plain = Routing::new(
                         row.need("MSGNODENAME")?,
                         row.need("RQSTMSGNAME")?,
                         row.need("RQSTMSGVER")?,
@@ -209,7 +209,7 @@ pub(super) fn import(
 }
 
 /// Dates apply to each routing by itself, and several routings may make one transaction. It is active while any is.
-fn merge(mut rows: Vec<Transaction>) -> Vec<Transaction> {
+fn merge(mut rows: Vec<Routing>) -> Vec<Routing> {
     rows.sort_by_key(|row| row.effective);
     let mut active: HashMap<String, HashSet<Option<String>>> = HashMap::new();
     let mut merged = IndexMap::new();
@@ -269,14 +269,10 @@ fn node(row: &Row, draft: &mut Draft) -> Result<(), String> {
     Ok(())
 }
 
-fn routing(
-    row: &Row,
-    order: Option<DateOrder>,
-    draft: &mut Draft,
-) -> Result<Vec<Transaction>, String> {
+fn routing(row: &Row, order: Option<DateOrder>, draft: &mut Draft) -> Result<Vec<Routing>, String> {
     let (sender, receiver) = (row.need("SENDERNODENAME")?, row.need("RECEIVERNODENAME")?);
     row.need("RTNGTYPE")?;
-    let (asynchronous, synchronous) = (TrxType::InboundAsync, TrxType::InboundSync);
+    let (asynchronous, synchronous) = (RoutingType::InboundAsync, RoutingType::InboundSync);
     let inbound = row.code(
         "RTNGTYPE",
         &[
@@ -304,7 +300,7 @@ fn routing(
             .push(row.problem("left out, because it names no node to send to".into()));
     }
     let transaction = |(node, kind)| {
-        let plain = Transaction::new(
+        let plain = Routing::new(
             node,
             row.need("IB_OPERATIONNAME")?,
             row.need("VERSIONNAME")?,
@@ -316,7 +312,7 @@ fn routing(
             LogLevel::None
         };
         row.dated(
-            Transaction {
+            Routing {
                 log,
                 routing: row.get("ROUTINGDEFNNAME").map(Into::into),
                 ..plain

@@ -10,7 +10,7 @@ use super::draft::table;
 use crate::body::schema::Schema;
 use crate::catalog::Service;
 use crate::config::schemas::{self, WSDL};
-use crate::model::{ANONYMOUS, ANY_NODE, LongAction, Transaction, TrxType};
+use crate::model::{ANONYMOUS, ANY_NODE, LongAction, Routing, RoutingType};
 use crate::stub::{StubSpec, When};
 
 pub(super) fn import(path: &Path, draft: &mut Draft) -> Result<(), String> {
@@ -133,14 +133,14 @@ impl<'a> Wsdl<'a> {
             .unwrap_or((action, "v1"));
         let is_one_way = children(operation, "output").next().is_none();
         let kind = if is_one_way {
-            TrxType::InboundAsync
+            RoutingType::InboundAsync
         } else {
-            TrxType::InboundSync
+            RoutingType::InboundSync
         };
         let external_name = (alias != name).then(|| alias.to_owned());
-        draft.add_transaction(Transaction {
+        draft.add_transaction(Routing {
             external_name,
-            ..Transaction::new(ANY_NODE, name, version, kind)
+            ..Routing::new(ANY_NODE, name, version, kind)
         });
 
         let (request, response) = (

@@ -6,7 +6,7 @@ use indexmap::{IndexMap, IndexSet};
 use crate::body::schema::{Schema, XSD};
 use crate::body::xml::escape;
 use crate::catalog::Catalog;
-use crate::model::{Mode, Transaction};
+use crate::model::{Mode, Routing};
 
 /// An imported WSDL, pointing at this gateway.
 pub(super) fn with_address(text: &str, address: &str) -> Option<String> {
@@ -22,8 +22,8 @@ pub(super) fn with_address(text: &str, address: &str) -> Option<String> {
     Some(served)
 }
 
-pub(super) fn soap_transactions(catalog: &Catalog) -> impl Iterator<Item = &Arc<Transaction>> {
-    let is_rest = |row: &Transaction| {
+pub(super) fn soap_transactions(catalog: &Catalog) -> impl Iterator<Item = &Arc<Routing>> {
+    let is_rest = |row: &Routing| {
         catalog
             .operation(&row.operation)
             .is_some_and(|operation| operation.rest.is_some())
@@ -97,7 +97,7 @@ struct Parts {
 }
 
 impl Parts {
-    fn operation(&mut self, catalog: &Catalog, row: &Transaction) {
+    fn operation(&mut self, catalog: &Catalog, row: &Routing) {
         let plain = element_name(&row.operation);
         let name = if self.names.insert(plain.clone()) {
             plain.clone()

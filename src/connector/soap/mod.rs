@@ -11,8 +11,8 @@ use read::read;
 pub use write::{async_reply, render, write_request};
 
 use super::{Request, Wire, bad_envelope, describe, head, http_listening, mime, peoplesoft, reply};
-use crate::body::{Limits, Segment};
-use crate::model::{Credentials, Field, Lease, LongAction, Refusal, Source};
+use crate::body::{DecodeLimits, Segment};
+use crate::model::{Field, FieldSource, IbInfo, LongAction, MemoryReservation, Refusal};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum SoapVersion {
@@ -59,8 +59,8 @@ impl SoapVersion {
 pub(super) fn open(
     request: &mut Request,
     wire: &Wire,
-    limits: Limits,
-    lease: &mut Lease,
+    limits: DecodeLimits,
+    reservation: &mut MemoryReservation,
 ) -> Result<(), Refusal> {
     // Until the envelope says otherwise.
     let is_12 = wire
@@ -74,25 +74,23 @@ pub(super) fn open(
         },
         ..Soap::default()
     });
-    lease.grow(wire.body.len())?;
-    offer_action(&mut request.credentials, wire);
-    head::offer_parameters(&mut request.credentials, wire);
+    reservation.grow(wire.body.len())?;
+    offer_action(&mut request.ib_info, wire);
+    head::offer_parameters(&mut request.ib_info, wire);
     let node = wire
         .tail
         .split('/')
         .find(|part| !part.is_empty())
         .filter(|part| !describe::is_document(part));
-    request.credentials.offer(
+    request.ib_info.set_if_absent(
         Field::To,
         &percent_decode_str(node.unwrap_or_default()).decode_utf8_lossy(),
-        Source::Path,
+        FieldSource::Path,
     );
     match http_listening::root_name(&wire.body, wire).as_deref() {
-        Some("Envelope") => {
-            request
-                .segments
-                .push(read(soap, &mut request.credentials, wire, limits)?)
-        }
+        Some("Envelope") => request
+            .segments
+            .push(read(soap, &mut request.ib_info, wire, limits)?),
         _ if wire
             .header(header::CONTENT_TYPE)
             .is_some_and(|kind| kind.starts_with("multipart/related"))
@@ -115,14 +113,14 @@ pub(super) fn open(
 pub(super) fn open_or_pass(
     request: &mut Request,
     wire: &Wire,
-    limits: Limits,
-    lease: &mut Lease,
+    limits: DecodeLimits,
+    reservation: &mut MemoryReservation,
 ) -> Result<(), Refusal> {
     let mut soap = Soap::default();
-    lease.grow(wire.body.len())?;
-    offer_action(&mut request.credentials, wire);
-    head::offer_parameters(&mut request.credentials, wire);
-    let content = read(&mut soap, &mut request.credentials, wire, limits);
+    reservation.grow(wire.body.len())?;
+    offer_action(&mut request.ib_info, wire);
+    head::offer_parameters(&mut request.ib_info, wire);
+    let content = read(&mut soap, &mut request.ib_info, wire, limits);
     request.soap = Some(Soap {
         content: Some(content),
         ..soap
@@ -156,13 +154,13 @@ pub(super) fn is_envelope(root: Option<&str>, start: &[u8]) -> bool {
             || start.iter().take(4).any(|byte| *byte == 0))
 }
 
-fn offer_action(credentials: &mut Credentials, wire: &Wire) {
+fn offer_action(ib_info: &mut IbInfo, wire: &Wire) {
     action(wire)
         .into_iter()
-        .for_each(|action| offer(credentials, action));
+        .for_each(|action| set_if_absent(ib_info, action));
 }
 
-fn offer(credentials: &mut Credentials, action: &str) {
+fn set_if_absent(ib_info: &mut IbInfo, action: &str) {
     let values = LongAction::find(action).map_or([action, "", "", ""], |long| {
         [long.operation, long.node, long.password, long.to]
     });
@@ -170,16 +168,16 @@ fn offer(credentials: &mut Credentials, action: &str) {
         .into_iter()
         .zip(values)
     {
-        credentials.offer(field, value, Source::SoapAction);
+        ib_info.set_if_absent(field, value, FieldSource::SoapAction);
     }
 }
 
 /// Beside a body that is no envelope, only the long form outranks the headers and the query.
-pub(super) fn offer_action_last(credentials: &mut Credentials, wire: &Wire) {
+pub(super) fn offer_action_last(ib_info: &mut IbInfo, wire: &Wire) {
     if let Some(action) = action(wire) {
         if LongAction::find(action).is_none() {
-            head::offer_parameters(credentials, wire);
+            head::offer_parameters(ib_info, wire);
         }
-        offer(credentials, action);
+        set_if_absent(ib_info, action);
     }
 }

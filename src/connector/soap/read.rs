@@ -5,20 +5,20 @@ use std::borrow::Cow;
 use indexmap::IndexMap;
 use uppsala::PullEvent;
 
-use super::{Soap, SoapVersion, offer};
-use crate::body::{Limits, Segment, xml};
+use super::{Soap, SoapVersion, set_if_absent};
+use crate::body::{DecodeLimits, Segment, xml};
 use crate::connector::{Wire, bad_envelope, ib_request};
-use crate::model::{Credentials, Field, Refusal, Source};
+use crate::model::{Field, FieldSource, IbInfo, Refusal};
 
-/// Reads the headers into `credentials`, and returns the Body's content as a document of its own.
+/// Reads the headers into `ib_info`, and returns the Body's content as a document of its own.
 pub(super) fn read(
     soap: &mut Soap,
-    credentials: &mut Credentials,
+    ib_info: &mut IbInfo,
     wire: &Wire,
-    limits: Limits,
+    limits: DecodeLimits,
 ) -> Result<Segment, Refusal> {
     let document = ib_request::envelope_text(&wire.body, wire.charset(), "The SOAP envelope")?;
-    content_of(&document, soap, credentials, limits.xml_depth).map(|content| Segment {
+    content_of(&document, soap, ib_info, limits.xml_depth).map(|content| Segment {
         from_envelope: true,
         ..Segment::plain(content)
     })
@@ -27,13 +27,13 @@ pub(super) fn read(
 pub(super) fn content_of(
     document: &str,
     soap: &mut Soap,
-    credentials: &mut Credentials,
+    ib_info: &mut IbInfo,
     max_depth: u32,
 ) -> Result<String, Refusal> {
     let document = document.trim_ascii_start();
     let mut reader = EnvelopeReader {
         soap,
-        credentials,
+        ib_info,
         found: Found::default(),
     };
     xml::parse(document, max_depth, |event| reader.take(event))
@@ -67,7 +67,7 @@ pub(super) fn content_of(
 
 struct EnvelopeReader<'r, 'a> {
     soap: &'r mut Soap,
-    credentials: &'r mut Credentials,
+    ib_info: &'r mut IbInfo,
     found: Found<'a>,
 }
 
@@ -137,17 +137,22 @@ impl<'a> EnvelopeReader<'_, 'a> {
                     _ if found.has_body => {}
                     ("UsernameToken", _) => found.in_token = false,
                     ("Username", _) if found.in_token => {
-                        self.credentials
-                            .replace(Field::User, &found.text, Source::Token)
+                        self.ib_info
+                            .replace(Field::User, &found.text, FieldSource::Token)
                     }
                     ("Password", _) if found.in_token => {
-                        self.credentials
-                            .replace(Field::UserPassword, &found.text, Source::Token)
+                        self.ib_info
+                            .replace(Field::UserPassword, &found.text, FieldSource::Token)
                     }
-                    ("Action", 2) if is_addressing => offer(self.credentials, found.text.trim()),
+                    ("Action", 2) if is_addressing => {
+                        set_if_absent(self.ib_info, found.text.trim())
+                    }
                     ("MessageID", 2) if is_addressing => {
-                        self.credentials
-                            .offer(Field::AddressingId, &found.text, Source::Token);
+                        self.ib_info.set_if_absent(
+                            Field::AddressingId,
+                            &found.text,
+                            FieldSource::Token,
+                        );
                         self.soap.addressing = name.namespace_uri.map(Cow::into_owned);
                     }
                     _ => {}

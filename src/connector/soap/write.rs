@@ -7,9 +7,9 @@ use uppsala::PullEvent;
 use super::read::content_of;
 use super::{Soap, SoapVersion, is_envelope};
 use crate::body::xml::{self, escape};
-use crate::body::{Limits, Payload};
+use crate::body::{DecodeLimits, Payload};
 use crate::connector::reply::{self, Outcome};
-use crate::model::{Credentials, Field, Reason, Refusal, TransactionId};
+use crate::model::{Field, IbInfo, Reason, Refusal, TransactionId};
 
 const ADDRESSING: &str = "http://schemas.xmlsoap.org/ws/2003/03/addressing";
 const SECURITY: &str =
@@ -38,8 +38,8 @@ fn answer_envelope(
         match content_of(
             &text,
             &mut own,
-            &mut Credentials::default(),
-            Limits::GENEROUS.xml_depth,
+            &mut IbInfo::default(),
+            DecodeLimits::GENEROUS.xml_depth,
         ) {
             Ok(content)
                 if !headers.is_empty()
@@ -55,7 +55,7 @@ fn answer_envelope(
     let fault = fault_version(&text);
     let version = fault.unwrap_or(version);
     let whole = envelope(version, headers, &as_content(&text));
-    match xml::check(&whole, Limits::GENEROUS.xml_depth) {
+    match xml::check(&whole, DecodeLimits::GENEROUS.xml_depth) {
         Ok(()) => (version, whole, fault.is_some()),
         Err(_) => (
             version,
@@ -69,7 +69,7 @@ fn answer_envelope(
 fn fault_version(content: &str) -> Option<SoapVersion> {
     let mut version = None;
     if xml::root_name(content)? == "Fault" {
-        let _ = xml::parse(content, Limits::GENEROUS.xml_depth, |event| {
+        let _ = xml::parse(content, DecodeLimits::GENEROUS.xml_depth, |event| {
             if let PullEvent::StartElement { name, depth: 0, .. } = event {
                 version = SoapVersion::of(&name);
             }
@@ -90,9 +90,9 @@ fn envelope(version: SoapVersion, headers: &str, content: &str) -> String {
     )
 }
 
-pub fn write_request(credentials: &Credentials, body: &Payload) -> String {
-    let token = credentials.get(Field::User).map(|user| {
-        let password = escape(credentials.get(Field::UserPassword).unwrap_or_default());
+pub fn write_request(ib_info: &IbInfo, body: &Payload) -> String {
+    let token = ib_info.get(Field::User).map(|user| {
+        let password = escape(ib_info.get(Field::UserPassword).unwrap_or_default());
         format!(
             "<wsse:Security xmlns:wsse=\"{SECURITY}\"><wsse:UsernameToken><wsse:Username>{}</wsse:Username>\
              <wsse:Password>{password}</wsse:Password></wsse:UsernameToken></wsse:Security>",

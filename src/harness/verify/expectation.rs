@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::matcher::{Matcher, Seen};
 use crate::harness::journal::Evictions;
-use crate::model::{Span, Status};
+use crate::model::{HumanDuration, Status};
 
 const LONGEST_WAIT: Duration = Duration::from_secs(600);
 
@@ -31,11 +31,11 @@ pub struct Expectation {
     /// Requests that match these came in this order, whatever came between.
     pub(super) order: Vec<Expectation>,
     pub(super) no_refusals: bool,
-    pub(super) within: Option<Span>,
+    pub(super) within: Option<HumanDuration>,
 }
 
 /// Why an expectation does not hold.
-pub(super) struct Shortfall {
+pub(super) struct VerifyFailure {
     pub problem: String,
     /// Waiting could change it.
     pub may_change: bool,
@@ -43,7 +43,7 @@ pub(super) struct Shortfall {
     pub step: usize,
 }
 
-impl Shortfall {
+impl VerifyFailure {
     pub fn so_far(problem: String) -> Self {
         Self {
             problem,
@@ -93,7 +93,7 @@ impl Expectation {
         seen: &[Seen],
         matcher: &Matcher,
         lost: &Evictions,
-    ) -> Result<(), Shortfall> {
+    ) -> Result<(), VerifyFailure> {
         let subject = self
             .operation
             .as_ref()
@@ -121,10 +121,10 @@ impl Expectation {
             lost.count));
         let needs_all = self.count.or(self.messages).is_some() || self.status.is_some();
         if (has_gaps && needs_all) || (self.no_refusals && lost.refused > 0) {
-            return Err(Shortfall::for_good(gaps));
+            return Err(VerifyFailure::for_good(gaps));
         }
         let too_few = |problem: String| {
-            Shortfall::so_far(if has_gaps {
+            VerifyFailure::so_far(if has_gaps {
                 format!("{problem} {gaps}")
             } else {
                 problem
@@ -134,7 +134,7 @@ impl Expectation {
             .iter()
             .find(|seen| self.no_refusals && seen.entry.refusal().is_some())
         {
-            return Err(Shortfall::for_good(format!(
+            return Err(VerifyFailure::for_good(format!(
                 "Expected no refusals, and {} was refused.",
                 first.label()
             )));
@@ -156,7 +156,9 @@ impl Expectation {
             };
             match wanted {
                 Some(wanted) if found < wanted => return Err(too_few(problem(wanted))),
-                Some(wanted) if found > wanted => return Err(Shortfall::for_good(problem(wanted))),
+                Some(wanted) if found > wanted => {
+                    return Err(VerifyFailure::for_good(problem(wanted)));
+                }
                 _ => {}
             }
         }
@@ -170,7 +172,7 @@ impl Expectation {
             (self.no_refusals || (needs_all && seen.matches[0]))
                 && seen.entry.ending.get().is_none()
         }) {
-            return Err(Shortfall::so_far(format!(
+            return Err(VerifyFailure::so_far(format!(
                 "{} is still with its handler, and may yet be accepted or refused.",
                 open.label()
             )));
@@ -191,7 +193,7 @@ impl Expectation {
         } else {
             String::new()
         };
-        Err(Shortfall {
+        Err(VerifyFailure {
             step,
             ..too_few(format!(
                 "No accepted request matches step {step} of the order{name}{earlier}."

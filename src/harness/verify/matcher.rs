@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Expectation;
 use crate::harness::Entry;
-use crate::model::{Budget, Refusal};
+use crate::model::{MemoryBudget, Refusal};
 use crate::stub::{Condition, State, When};
 
 const NEAREST_SHOWN: usize = 3;
@@ -12,7 +12,7 @@ const NEAREST_SHOWN: usize = 3;
 pub(super) struct Matcher {
     operation: Option<String>,
     condition: Condition,
-    memory: Budget,
+    memory: MemoryBudget,
 }
 
 /// A journal entry, matched once however long the wait.
@@ -65,7 +65,11 @@ impl Seen {
 
 impl Matcher {
     /// A step of an order inherits the operation and the node.
-    pub fn new(own: &Expectation, outer: &Expectation, memory: &Budget) -> Result<Self, String> {
+    pub fn new(
+        own: &Expectation,
+        outer: &Expectation,
+        memory: &MemoryBudget,
+    ) -> Result<Self, String> {
         let Expectation {
             operation,
             node,

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use expectation::Expectation;
-use expectation::Shortfall;
+use expectation::VerifyFailure;
 use indexmap::IndexSet;
 use matcher::{Matcher, NOTHING_CAME, Seen};
 use serde::Serialize;
@@ -15,8 +15,8 @@ use tokio::time::Instant;
 
 use super::{Harness, Space};
 use crate::broker::Broker;
+use crate::cpu_pool;
 use crate::model::{Reason, Status, TransactionId, list};
-use crate::pool;
 
 const POLL: Duration = Duration::from_millis(10);
 
@@ -65,7 +65,7 @@ impl Harness {
             );
             let examine = move |(number, entry)| Seen::new(number, entry, &all);
             seen.extend(
-                pool::run_if_large(work, || fresh.into_iter().map(examine).collect::<Vec<_>>())
+                cpu_pool::run_if_large(work, || fresh.into_iter().map(examine).collect::<Vec<_>>())
                     .await,
             );
             let found_no_room = |seen: &Seen| {
@@ -111,7 +111,7 @@ impl Harness {
                         warning,
                     });
                 }
-                Err(Shortfall {
+                Err(VerifyFailure {
                     problem,
                     may_change,
                     step,
@@ -122,7 +122,7 @@ impl Harness {
                         "it matches"
                     };
                     let shown =
-                        pool::run(move || matchers[step].describe(&seen, if_matching)).await;
+                        cpu_pool::run(move || matchers[step].describe(&seen, if_matching)).await;
                     return Ok(Verdict {
                         ok: false,
                         count,
@@ -143,14 +143,14 @@ async fn reached(
     counted: &[&Seen],
     wanted: Status,
     settled: &mut IndexSet<TransactionId>,
-) -> Result<(), Shortfall> {
+) -> Result<(), VerifyFailure> {
     for seen in counted {
         let id = seen.entry.message();
         if settled.contains(&id) {
             continue;
         }
         let unknown = |error| {
-            Shortfall::so_far(format!(
+            VerifyFailure::so_far(format!(
                 "{} has no status, as only stored asynchronous messages do: {error}.",
                 seen.label()
             ))
@@ -164,7 +164,7 @@ async fn reached(
         } else {
             &message.contracts
         };
-        let has_it = |history: &crate::store::History| history.item.status == wanted;
+        let has_it = |history: &crate::store::ItemHistory| history.item.status == wanted;
         if !(if wanted == Status::Done {
             items.iter().all(has_it)
         } else {
@@ -179,7 +179,7 @@ async fn reached(
                 .map(|finding| finding.explanation)
                 .collect();
             let actual = list(items.iter().map(|history| history.item.status.label()));
-            return Err(Shortfall::so_far(format!(
+            return Err(VerifyFailure::so_far(format!(
                 "Expected {} to be {}, and it is {actual}. {}",
                 seen.label(),
                 wanted.label(),

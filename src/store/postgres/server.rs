@@ -109,11 +109,11 @@ impl Server {
     pub async fn connect(&self) -> Result<(Client, Connection)> {
         let mut result = Err(StoreError::new("the URL names no host"));
         for config in &self.configs {
-            let patience = config
+            let timeout = config
                 .get_connect_timeout()
                 .copied()
                 .unwrap_or(CONNECT_TIMEOUT);
-            result = within(patience, config.connect(self.tls.clone())).await;
+            result = within(timeout, config.connect(self.tls.clone())).await;
             if result.is_ok() {
                 break;
             }
@@ -162,8 +162,8 @@ pub(super) async fn within<T>(
         .map_err(|_| StoreError::new(format!("no answer within {} seconds", span.as_secs())))?;
     result.map_err(|error| {
         let cause = match error.code() {
-            None => Cause::Passing,
-            Some(code) if PASSING.contains(code) => Cause::Passing,
+            None => Cause::Transient,
+            Some(code) if PASSING.contains(code) => Cause::Transient,
             // The classes of bad values and broken constraints, and the limits on a row, an index entry or a value.
             Some(code)
                 if ["22", "23"]

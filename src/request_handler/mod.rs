@@ -18,14 +18,14 @@ use jiff::Timestamp;
 pub use metrics::Metrics;
 
 use crate::body::Payload;
-use crate::broker::{Broker, Setup};
+use crate::broker::{Broker, ConfigSnapshot};
 use crate::connector::{self, Connector, Head, Outcome, Request};
-use crate::harness::{Harness, Learner, Recorder, Space, Strike, split_space};
-use crate::model::{Lease, Refusal, Transaction, TransactionId};
+use crate::harness::{Harness, InjectedFault, Learner, Recorder, Space, split_space};
+use crate::model::{MemoryReservation, Refusal, Routing, TransactionId};
 use crate::net::{HeaderCase, Reply};
 
 /// The senders' side of a gateway.
-pub struct Desk {
+pub struct RequestHandler {
     pub broker: Arc<Broker>,
     pub harness: Arc<Harness>,
     pub metrics: Metrics,
@@ -37,11 +37,11 @@ pub struct Desk {
 }
 
 /// A request, as the network hands it over.
-pub struct Arrival<'a> {
+pub struct RawRequest<'a> {
     pub head: &'a Parts,
     pub body: Result<Bytes, Refusal>,
     /// Charged for the body.
-    pub lease: Lease,
+    pub reservation: MemoryReservation,
     pub peer: Option<SocketAddr>,
     pub certificate: Option<&'a [u8]>,
     pub is_tls: bool,
@@ -50,8 +50,8 @@ pub struct Arrival<'a> {
 
 /// What is known of a request so far.
 struct Visit<'a> {
-    desk: &'a Desk,
-    setup: &'a Arc<Setup>,
+    handler: &'a RequestHandler,
+    setup: &'a Arc<ConfigSnapshot>,
     head: &'a Parts,
     /// The head without its secrets, until the journal takes it.
     kept: Head,
@@ -62,11 +62,11 @@ struct Visit<'a> {
     /// `None` if the request named a space that cannot be had.
     space: Option<Arc<Space>>,
     request: Request,
-    transaction: Option<Arc<Transaction>>,
+    transaction: Option<Arc<Routing>>,
     variables: crate::model::Pairs,
     bodies: Option<Vec<Payload>>,
     lacks_subqueue: bool,
-    strike: Strike,
+    strike: InjectedFault,
     /// Its number in the journal, once it is there.
     number: Option<u64>,
     slot: Option<tokio::sync::OwnedSemaphorePermit>,
@@ -74,7 +74,7 @@ struct Visit<'a> {
     relayed: Option<Response<Bytes>>,
 }
 
-impl Desk {
+impl RequestHandler {
     pub async fn new(
         broker: Arc<Broker>,
         harness: Arc<Harness>,
@@ -95,11 +95,11 @@ impl Desk {
         }
     }
 
-    pub async fn exchange(&self, setup: &Arc<Setup>, arrival: Arrival<'_>) -> Reply {
-        let Arrival {
+    pub async fn handle(&self, setup: &Arc<ConfigSnapshot>, arrival: RawRequest<'_>) -> Reply {
+        let RawRequest {
             head,
             body,
-            lease,
+            reservation,
             peer,
             certificate,
             is_tls,
@@ -122,7 +122,7 @@ impl Desk {
         }
         let space = self.harness.space(space);
         let mut visit = Visit {
-            desk: self,
+            handler: self,
             setup,
             head,
             kept: Head::new(&head.method, &head.uri, &head.headers),
@@ -136,13 +136,13 @@ impl Desk {
             variables: Vec::new(),
             bodies: None,
             lacks_subqueue: false,
-            strike: Strike::default(),
+            strike: InjectedFault::default(),
             number: None,
             slot: None,
             relayed: None,
         };
         let outcome = visit
-            .run(tail, space.and(body), lease, certificate)
+            .run(tail, space.and(body), reservation, certificate)
             .await
             .unwrap_or_else(Outcome::Refused);
         let (response, outcome) = visit.render(outcome).await;

@@ -11,7 +11,7 @@ pub const ANY_NODE: &str = "*";
 pub const ANONYMOUS: &str = "ANONYMOUS";
 
 keywords! {
-    pub enum TrxType {
+    pub enum RoutingType {
         InboundAsync = "IA",
         InboundSync = "IS",
         OutboundAsync = "OA",
@@ -41,12 +41,12 @@ keywords! {
 
 /// A PSNODETRX row.
 #[derive(Clone, Debug, Serialize)]
-pub struct Transaction {
+pub struct Routing {
     pub node: String,
     pub operation: String,
     pub version: String,
     #[serde(rename = "type")]
-    pub kind: TrxType,
+    pub kind: RoutingType,
     pub external_name: Option<String>,
     pub effective: Date,
     pub active: bool,
@@ -61,7 +61,7 @@ pub fn is_named(given: &str, operation: &str, version: &str) -> bool {
         .is_some_and(|rest| rest.is_empty() || rest.strip_prefix('.') == Some(version))
 }
 
-impl TrxType {
+impl RoutingType {
     pub fn is_inbound(self) -> bool {
         matches!(self, Self::InboundAsync | Self::InboundSync)
     }
@@ -82,11 +82,11 @@ impl TrxType {
     }
 }
 
-impl Transaction {
+impl Routing {
     /// PeopleSoft's date for "since always".
     pub const ALWAYS: Date = jiff::civil::date(1900, 1, 1);
 
-    pub fn new(node: &str, operation: &str, version: &str, kind: TrxType) -> Self {
+    pub fn new(node: &str, operation: &str, version: &str, kind: RoutingType) -> Self {
         Self {
             node: node.into(),
             operation: operation.into(),
@@ -125,7 +125,7 @@ impl Transaction {
     }
 }
 
-impl fmt::Display for Transaction {
+impl fmt::Display for Routing {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "{}.{} ({})", self.operation, self.version, self.kind)
     }

@@ -4,12 +4,12 @@ use bytes::Bytes;
 use http::request::Parts;
 use http::{Method, Response, StatusCode, header};
 
-use crate::broker::Setup;
+use crate::broker::ConfigSnapshot;
 use crate::connector::{self, Connector, Wire, describe};
 
 /// What a GET for a status page or a service's description gets, and what a method that the connector lacks does.
 pub(super) fn page(
-    setup: &Setup,
+    setup: &ConfigSnapshot,
     head: &Parts,
     connector: Connector,
     tail: &str,

@@ -10,15 +10,15 @@ const LONGEST: Duration = Duration::from_secs(3653 * 86_400);
 /// A duration as people write it: "200ms", "5s", "30d".
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
-pub struct Span(#[cfg_attr(test, schemars(with = "String"))] pub Duration);
+pub struct HumanDuration(#[cfg_attr(test, schemars(with = "String"))] pub Duration);
 
-impl Span {
+impl HumanDuration {
     pub const fn seconds(count: u64) -> Self {
         Self(Duration::from_secs(count))
     }
 }
 
-impl FromStr for Span {
+impl FromStr for HumanDuration {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -31,19 +31,19 @@ impl FromStr for Span {
     }
 }
 
-impl fmt::Display for Span {
+impl fmt::Display for HumanDuration {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         humantime::format_duration(self.0).fmt(out)
     }
 }
 
-impl Serialize for Span {
+impl Serialize for HumanDuration {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         out.collect_str(self)
     }
 }
 
-impl<'de> Deserialize<'de> for Span {
+impl<'de> Deserialize<'de> for HumanDuration {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         let unquoted =
             |_| serde::de::Error::custom("a duration is text with a unit, such as \"5s\"");

@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::{Connector, Outgoing, compose};
 use crate::body::Payload;
-use crate::model::{Credentials, Field, Mode, Source};
+use crate::model::{Field, FieldSource, IbInfo, Mode};
 
 const UNSAFE_IN_URL: &AsciiSet = &CONTROLS
     .add(b' ')
@@ -21,7 +21,7 @@ const UNSAFE_IN_URL: &AsciiSet = &CONTROLS
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Letter {
+pub struct RequestSpec {
     /// By default the one that the URL names, else HttpListeningConnector.
     pub connector: Option<Connector>,
     pub from: Option<String>,
@@ -45,10 +45,10 @@ pub struct Letter {
 
 /// A letter that lacks only its body.
 #[derive(Clone)]
-pub struct Addressed {
+pub struct PreparedRequest {
     pub url: Uri,
     pub connector: Connector,
-    pub credentials: Credentials,
+    pub ib_info: IbInfo,
     method: Option<Method>,
     headers: HeaderMap,
     compress: Option<bool>,
@@ -76,8 +76,8 @@ pub fn whole_url(given: &str) -> Result<String, String> {
     }
 }
 
-impl Letter {
-    pub fn credentials(&self) -> Credentials {
+impl RequestSpec {
+    pub fn ib_info(&self) -> IbInfo {
         let mode = self.mode.map(|mode| mode.word().to_owned());
         let fields = [
             (Field::Node, &self.from),
@@ -90,15 +90,19 @@ impl Letter {
             (Field::User, &self.user),
             (Field::UserPassword, &self.user_password),
         ];
-        let mut credentials = Credentials::default();
+        let mut ib_info = IbInfo::default();
         fields.into_iter().for_each(|(field, value)| {
-            credentials.offer(field, value.as_deref().unwrap_or_default(), Source::Header)
+            ib_info.set_if_absent(
+                field,
+                value.as_deref().unwrap_or_default(),
+                FieldSource::Header,
+            )
         });
-        credentials
+        ib_info
     }
 
     /// `url` is a connector's, or only a gateway's address.
-    pub fn address(&self, url: &str) -> Result<Addressed, String> {
+    pub fn address(&self, url: &str) -> Result<PreparedRequest, String> {
         let mut url = whole_url(url)?;
         let (path, query) = url
             .split_once('?')
@@ -172,12 +176,12 @@ impl Letter {
             .map(header)
             .collect::<Option<_>>()
             .ok_or("a header is written as \"Name: value\"")?;
-        let credentials = self.credentials();
-        credentials.check().map_err(|refusal| refusal.explanation)?;
-        Ok(Addressed {
+        let ib_info = self.ib_info();
+        ib_info.check().map_err(|refusal| refusal.explanation)?;
+        Ok(PreparedRequest {
             url,
             connector,
-            credentials,
+            ib_info,
             method,
             headers,
             compress: self.compress,
@@ -186,7 +190,7 @@ impl Letter {
     }
 }
 
-impl Addressed {
+impl PreparedRequest {
     /// A method was chosen, and it is one that has a body.
     pub fn sends_a_body(&self) -> bool {
         self.method
@@ -203,7 +207,7 @@ impl Addressed {
         } = *self;
         let (mut headers, body) = compose(&Outgoing {
             connector,
-            credentials: &self.credentials,
+            ib_info: &self.ib_info,
             bodies,
             compress,
             wrapper,

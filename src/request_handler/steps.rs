@@ -9,46 +9,46 @@ use super::Visit;
 use crate::body::Payload;
 use crate::broker::{Admitted, Decoded, Stubs, admit};
 use crate::connector::{self, Connector, Outcome, Request, Wire};
+use crate::cpu_pool;
 use crate::harness::Learner;
-use crate::model::{Context, Field, Lease, Mode, Reason, Refusal};
+use crate::model::{Field, MemoryReservation, Mode, Reason, Refusal, RequestContext};
 use crate::net::Reply;
-use crate::pool;
-use crate::stub::Breakage;
+use crate::stub::ConnectionFault;
 
 impl Visit<'_> {
     pub(super) async fn run(
         &mut self,
         tail: &str,
         body: Result<Bytes, Refusal>,
-        mut lease: Lease,
+        mut reservation: MemoryReservation,
         certificate: Option<&[u8]>,
     ) -> Result<Outcome, Refusal> {
         // Even with no body, the headers say who was refused.
         let raw = body.as_ref().ok().cloned().unwrap_or_default();
         let work = raw.len()
             * if self.head.headers.contains_key(header::CONTENT_ENCODING) {
-                pool::EXPECTED_RATIO
+                cpu_pool::EXPECTED_RATIO
             } else {
                 1
             };
         let opened;
-        if work <= pool::SMALL {
+        if work <= cpu_pool::MAX_INLINE_BYTES {
             let limits = self.setup.config.settings.limits.for_bodies();
             opened = self
                 .request
-                .open(Wire::new(self.head, tail, raw), limits, &mut lease);
+                .open(Wire::new(self.head, tail, raw), limits, &mut reservation);
         } else {
-            (opened, lease) = Box::pin(self.open_in_pool(tail, raw, lease)).await;
+            (opened, reservation) = Box::pin(self.open_in_pool(tail, raw, reservation)).await;
         }
         let body = body?;
-        if let Some(recorder) = &self.desk.recorder {
-            return Box::pin(self.relay(recorder, opened, body, lease)).await;
+        if let Some(recorder) = &self.handler.recorder {
+            return Box::pin(self.relay(recorder, opened, body, reservation)).await;
         }
         opened?;
         let Some(admitted) = self.admit(certificate)? else {
             return Ok(Outcome::Ping);
         };
-        let decoded = self.decode(admitted, lease).await?;
+        let decoded = self.decode(admitted, reservation).await?;
         let outcome = self.take(&decoded).await;
         (self.bodies, self.lacks_subqueue) = (Some(decoded.segments), decoded.lacks_subqueue);
         outcome
@@ -58,8 +58,8 @@ impl Visit<'_> {
         &mut self,
         tail: &str,
         body: Bytes,
-        mut lease: Lease,
-    ) -> (Result<(), Refusal>, Lease) {
+        mut reservation: MemoryReservation,
+    ) -> (Result<(), Refusal>, MemoryReservation) {
         let (head, tail, limits) = (
             self.head.clone(),
             tail.to_owned(),
@@ -68,22 +68,24 @@ impl Visit<'_> {
         let mut request = Request::new(self.request.connector);
         let open = move || {
             (
-                request.open(Wire::new(&head, &tail, body), limits, &mut lease),
+                request.open(Wire::new(&head, &tail, body), limits, &mut reservation),
                 request,
-                lease,
+                reservation,
             )
         };
-        let (opened, request, lease) = pool::run(open).await;
+        let (opened, request, reservation) = cpu_pool::run(open).await;
         self.request = request;
-        (opened, lease)
+        (opened, reservation)
     }
 
     fn admit(&mut self, certificate: Option<&[u8]>) -> Result<Option<Admitted>, Refusal> {
         let catalog = &self.setup.config.catalog;
         let space = self.space.as_ref().map_or("", |space| &space.name);
-        let has_stub = |operation: &str| self.desk.harness.has_stub(space, operation);
+        let has_stub = |operation: &str| self.handler.harness.has_stub(space, operation);
         match admit(catalog, &mut self.request, certificate, has_stub) {
-            Err(refusal) if self.desk.learner.is_some() && Learner::overrules(refusal.reason) => {
+            Err(refusal)
+                if self.handler.learner.is_some() && Learner::overrules(refusal.reason) =>
+            {
                 admit(
                     &Learner::catalog_for(&self.request, catalog.local_node()),
                     &mut self.request,
@@ -98,35 +100,35 @@ impl Visit<'_> {
     pub(super) fn decode(
         &mut self,
         admitted: Admitted,
-        lease: Lease,
+        reservation: MemoryReservation,
     ) -> impl Future<Output = Result<Decoded, Refusal>> {
         self.transaction = Some(admitted.transaction.clone());
         self.variables.clone_from(&admitted.variables);
-        self.desk
+        self.handler
             .broker
-            .decode(self.setup, admitted, &self.request, lease)
+            .decode(self.setup, admitted, &self.request, reservation)
     }
 
     /// A sound message is stored or answered, unless a fault strikes it.
     async fn take(&mut self, decoded: &Decoded) -> Result<Outcome, Refusal> {
-        let (desk, admitted) = (self.desk, &decoded.admitted);
+        let (handler, admitted) = (self.handler, &decoded.admitted);
         let space = self
             .space
             .as_ref()
             .expect("a request with no space was refused");
-        self.strike = desk
+        self.strike = handler
             .harness
             .strike(space, &admitted.node.name, &admitted.transaction);
         if let Some(refusal) = self.strike.error.take() {
             return Err(refusal);
         }
-        if self.strike.breakage == Some(Breakage::Reset) {
+        if self.strike.breakage == Some(ConnectionFault::Reset) {
             return Err(Refusal::new(
                 Reason::Busy,
                 "A fault reset the connection on purpose, before the message was taken.",
             ));
         }
-        if let Some(learner) = &desk.learner {
+        if let Some(learner) = &handler.learner {
             learner.note(
                 &self.request,
                 admitted,
@@ -135,10 +137,10 @@ impl Visit<'_> {
         }
         // The two long ways are boxed, so that every request's future stays small.
         match admitted.transaction.kind.mode() {
-            Mode::Async if desk.broker.store().is_none() => Ok(Outcome::Acknowledged(self.id)),
+            Mode::Async if handler.broker.store().is_none() => Ok(Outcome::Acknowledged(self.id)),
             Mode::Async => {
                 let scope = space.scope();
-                Box::pin(desk.broker.accept(
+                Box::pin(handler.broker.accept(
                     self.setup,
                     decoded,
                     &self.request,
@@ -154,28 +156,19 @@ impl Visit<'_> {
     }
 
     async fn call(&mut self, decoded: &Decoded) -> Result<Outcome, Refusal> {
-        let (desk, context) = (self.desk, self.context());
+        let (handler, context) = (self.handler, self.context());
         // A handler may take long, and a test may ask meanwhile.
-        let entry = self.entry(
-            self.request.credentials.clone(),
-            Some(decoded.segments.clone()),
-        );
-        self.number = entry.map(|entry| desk.harness.journal.append(entry));
-        let handled = desk
+        let entry = self.entry(self.request.ib_info.clone(), Some(decoded.segments.clone()));
+        self.number = entry.map(|entry| handler.harness.journal.append(entry));
+        let handled = handler
             .broker
-            .call(
-                self.setup,
-                decoded,
-                &self.request.credentials,
-                self.id,
-                context,
-            )
+            .call(self.setup, decoded, &self.request.ib_info, self.id, context)
             .await;
         (self.strike.delay, self.slot) = (self.strike.delay + handled.delay, handled.slot);
         match handled.result {
             Err(refusal)
                 if refusal.reason == Reason::NoHandler
-                    && desk.learner.is_some()
+                    && handler.learner.is_some()
                     && !decoded.admitted.has_stub =>
             {
                 let text =
@@ -186,7 +179,7 @@ impl Visit<'_> {
         }
     }
 
-    pub(super) fn context(&self) -> Context {
+    pub(super) fn context(&self) -> RequestContext {
         let is_own = |name: &str| {
             self.request.connector == Connector::Rest || Field::of_parameter(name).is_none()
         };
@@ -209,7 +202,7 @@ impl Visit<'_> {
             .filter(|(name, _)| name != "cookie")
             .chain(cookies)
             .collect();
-        Context {
+        RequestContext {
             space: self
                 .space
                 .as_ref()
@@ -228,13 +221,15 @@ impl Visit<'_> {
                 .config
                 .settings
                 .full_explanations
-                .unwrap_or(self.desk.is_loopback),
+                .unwrap_or(self.handler.is_loopback),
         );
         match (self.relayed.take(), &outcome) {
             (Some(relayed), _) => (relayed, outcome),
-            (None, Outcome::Answered(answer)) if answer.body.size() > pool::SMALL => {
+            (None, Outcome::Answered(answer))
+                if answer.body.size() > cpu_pool::MAX_INLINE_BYTES =>
+            {
                 let request = std::mem::replace(&mut self.request, Request::new(Connector::Http));
-                let (response, outcome, request) = pool::run(move || {
+                let (response, outcome, request) = cpu_pool::run(move || {
                     (
                         connector::render(&request, &outcome, id, is_trusted),
                         outcome,
@@ -258,14 +253,14 @@ impl Visit<'_> {
         mut response: Response<Bytes>,
         outcome: Outcome,
     ) -> (Reply, Duration) {
-        self.desk.header_case.apply(response.extensions_mut());
+        self.handler.header_case.apply(response.extensions_mut());
         self.report(outcome, &response);
         let reply = match self.strike.breakage {
             None => Reply::Whole(response),
-            Some(Breakage::Reset) => Reply::Reset,
-            Some(Breakage::LoseAck) => Reply::Close,
-            Some(Breakage::CutOff) => Reply::CutOff(response),
-            Some(Breakage::Garble) => Reply::Whole(response.map(|body| {
+            Some(ConnectionFault::Reset) => Reply::Reset,
+            Some(ConnectionFault::LoseAck) => Reply::Close,
+            Some(ConnectionFault::CutOff) => Reply::CutOff(response),
+            Some(ConnectionFault::Garble) => Reply::Whole(response.map(|body| {
                 let mut noise = fastrand::Rng::with_seed(body.len() as u64);
                 (0..body.len().max(64))
                     .map(|_| noise.u8(b'#'..=b'~'))

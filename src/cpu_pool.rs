@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use tokio::sync::oneshot;
 
 /// Up to this many bytes, the work costs less than handing it over.
-pub const SMALL: usize = 64 * 1024;
+pub const MAX_INLINE_BYTES: usize = 64 * 1024;
 /// How much a compressed body is taken to grow, when choosing the thread that decodes it.
 pub const EXPECTED_RATIO: usize = 8;
 
@@ -14,7 +14,7 @@ pub async fn run_if_large<T: Send + 'static>(
     bytes: usize,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> T {
-    if bytes <= SMALL {
+    if bytes <= MAX_INLINE_BYTES {
         work()
     } else {
         run(work).await

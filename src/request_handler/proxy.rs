@@ -9,7 +9,7 @@ use crate::broker::admit;
 use crate::catalog::ClientTls;
 use crate::connector::{Outcome, read_reply};
 use crate::harness::{Learner, Recorder};
-use crate::model::{Lease, Reason, Refusal};
+use crate::model::{MemoryReservation, Reason, Refusal};
 
 impl Visit<'_> {
     /// Passes the request on as it came, whatever psigw would have made of it.
@@ -18,7 +18,7 @@ impl Visit<'_> {
         recorder: &Recorder,
         opened: Result<(), Refusal>,
         body: Bytes,
-        mut lease: Lease,
+        mut reservation: MemoryReservation,
     ) -> Result<Outcome, Refusal> {
         let (setup, head) = (self.setup, self.head);
         let limits = setup.config.settings.limits.for_bodies();
@@ -59,14 +59,14 @@ impl Visit<'_> {
             .with_hint(cause)
         };
         let client = setup
-            .courier
+            .client
             .client(
                 &ClientTls::default(),
                 recorder.upstream.starts_with("https"),
             )
             .map_err(unreachable)?;
         let reply = client
-            .send(request, limits.wire.whole, &mut lease)
+            .send(request, limits.wire.whole, &mut reservation)
             .await
             .map_err(|failure| unreachable(format!("It {failure}.")))?;
 
@@ -74,7 +74,7 @@ impl Visit<'_> {
         let catalog = Learner::catalog_for(&self.request, local_node);
         let admitted = opened.and_then(|()| admit(&catalog, &mut self.request, None, |_| false));
         let decoded = match admitted {
-            Ok(Some(admitted)) => self.decode(admitted, lease).await.map(Some),
+            Ok(Some(admitted)) => self.decode(admitted, reservation).await.map(Some),
             other => other.map(|_| None),
         };
         match decoded {

@@ -35,7 +35,7 @@ keywords! {
 
 keywords! {
     /// Where in a request a value stood, the strongest first.
-    pub enum Source {
+    pub enum FieldSource {
         Wrapper = "wrapper",
         Token = "token",
         SoapAction = "action",
@@ -50,16 +50,16 @@ keywords! {
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Given {
+pub struct FieldValue {
     #[serde(rename = "name")]
     pub field: Field,
     pub value: CompactString,
-    pub source: Source,
+    pub source: FieldSource,
 }
 
 /// What a request says about itself. The first offer of each field stands, so connectors offer the strongest source first.
 #[derive(Clone, Debug, Default, Serialize)]
-pub struct Credentials(Vec<Given>);
+pub struct IbInfo(Vec<FieldValue>);
 
 const LONGEST_VALUE: usize = 254;
 const LONGEST_TRAIL: usize = 2000;
@@ -115,9 +115,9 @@ impl Field {
     }
 }
 
-impl Credentials {
+impl IbInfo {
     /// An empty value counts as absent.
-    pub fn offer(&mut self, field: Field, value: &str, source: Source) {
+    pub fn set_if_absent(&mut self, field: Field, value: &str, source: FieldSource) {
         let value = value.trim();
         if value.is_empty() || self.given(field).is_some() {
             return;
@@ -133,7 +133,7 @@ impl Credentials {
             .map(|at| format!("{}=***", &value[..at]));
         let value = hidden.as_deref().unwrap_or(value);
         // Clipped values stay too long, so `check` still refuses them.
-        self.0.push(Given {
+        self.0.push(FieldValue {
             field,
             value: clip(value, field.longest()).into(),
             source,
@@ -141,12 +141,12 @@ impl Credentials {
     }
 
     /// For a source that outranks one that was offered before it.
-    pub fn replace(&mut self, field: Field, value: &str, source: Source) {
+    pub fn replace(&mut self, field: Field, value: &str, source: FieldSource) {
         self.0.retain(|given| given.field != field);
-        self.offer(field, value, source);
+        self.set_if_absent(field, value, source);
     }
 
-    pub fn given(&self, field: Field) -> Option<&Given> {
+    pub fn given(&self, field: Field) -> Option<&FieldValue> {
         self.0.iter().find(|given| given.field == field)
     }
 
@@ -154,7 +154,7 @@ impl Credentials {
         self.given(field).map(|given| given.value.as_str())
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = &Given> {
+    pub fn iter(&self) -> impl Iterator<Item = &FieldValue> {
         self.0.iter()
     }
 
@@ -178,7 +178,7 @@ impl Credentials {
     pub fn duplicate_key(&self) -> Option<&str> {
         let from_ib_info = self
             .given(Field::TransactionId)
-            .filter(|given| given.source == Source::Wrapper);
+            .filter(|given| given.source == FieldSource::Wrapper);
         self.get(Field::ExternalMessageId)
             .or(from_ib_info.map(|given| given.value.as_str()))
     }
@@ -219,11 +219,11 @@ impl Credentials {
 
     /// Refuses values that have no meaning, whatever the catalog holds.
     pub fn check(&self) -> Result<(), Refusal> {
-        let too_long = |given: &&Given| {
+        let too_long = |given: &&FieldValue| {
             given.value.len() > given.field.longest()
                 && given.value.chars().count() > given.field.longest()
         };
-        if let Some(Given { field, .. }) = self.0.iter().find(too_long) {
+        if let Some(FieldValue { field, .. }) = self.0.iter().find(too_long) {
             let explanation = format!(
                 "{field} is longer than the limit of {} characters. Shorten it.",
                 field.longest()
@@ -231,7 +231,7 @@ impl Credentials {
             return Err(Refusal::new(Reason::TooLarge, explanation));
         }
         let bad = |explanation: String| Err(Refusal::new(Reason::BadEnvelope, explanation));
-        if let Some(Given { field, .. }) = self
+        if let Some(FieldValue { field, .. }) = self
             .0
             .iter()
             .find(|given| given.value.as_bytes().contains(&0))

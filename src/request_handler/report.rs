@@ -6,16 +6,16 @@ use http::Response;
 use super::Visit;
 use crate::body::{Packing, Payload, text};
 use crate::connector::Outcome;
-use crate::harness::{Ending, Entry, start_of};
-use crate::model::{Credentials, Field};
+use crate::harness::{Completion, Entry, start_of};
+use crate::model::{Field, IbInfo};
 
 impl Visit<'_> {
     pub(super) fn entry(
         &mut self,
-        mut credentials: Credentials,
+        mut ib_info: IbInfo,
         bodies: Option<Vec<Payload>>,
     ) -> Option<Entry> {
-        credentials.hide_secrets();
+        ib_info.hide_secrets();
         let first = self
             .request
             .segments
@@ -52,7 +52,7 @@ impl Visit<'_> {
             peer: self.peer,
             connector: self.request.connector,
             head: std::mem::take(&mut self.kept),
-            credentials,
+            ib_info,
             transaction: self.transaction.clone(),
             variables: self.variables.clone(),
             // What a stranger sent packed may be an envelope, with a password in it.
@@ -68,21 +68,21 @@ impl Visit<'_> {
     }
 
     pub(super) fn report(&mut self, outcome: Outcome, response: &Response<Bytes>) {
-        let (desk, took) = (self.desk, self.started.elapsed() + self.strike.delay);
+        let (handler, took) = (self.handler, self.started.elapsed() + self.strike.delay);
         let (refusal, message) = match outcome {
             Outcome::Refused(refusal) => (Some(refusal), None),
             Outcome::Acknowledged(id) => (None, Some(id)),
             Outcome::Ping | Outcome::Answered(_) => (None, None),
         };
-        desk.metrics.count(
+        handler.metrics.count(
             self.request.connector,
             refusal.as_ref().map(|refusal| refusal.reason),
             took,
         );
         if let Some(refusal) = &refusal {
-            desk.refusals.write(|| {
+            handler.refusals.write(|| {
                 let [node, operation] = [Field::Node, Field::Operation]
-                    .map(|field| self.request.credentials.get(field).unwrap_or("-"));
+                    .map(|field| self.request.ib_info.get(field).unwrap_or("-"));
                 let peer = self
                     .peer
                     .map_or("the monitor".into(), |peer| peer.ip().to_string());
@@ -93,7 +93,7 @@ impl Visit<'_> {
                 )
             });
         }
-        let ending = Ending {
+        let ending = Completion {
             refusal,
             message,
             status: response.status().as_u16(),
@@ -101,14 +101,14 @@ impl Visit<'_> {
             took,
         };
         match self.number {
-            Some(number) => desk.harness.journal.finish(number, ending),
+            Some(number) => handler.harness.journal.finish(number, ending),
             None => {
-                let (credentials, bodies) = (
-                    std::mem::take(&mut self.request.credentials),
+                let (ib_info, bodies) = (
+                    std::mem::take(&mut self.request.ib_info),
                     self.bodies.take(),
                 );
-                if let Some(entry) = self.entry(credentials, bodies) {
-                    desk.harness.journal.append(Entry {
+                if let Some(entry) = self.entry(ib_info, bodies) {
+                    handler.harness.journal.append(Entry {
                         ending: ending.into(),
                         ..entry
                     });
