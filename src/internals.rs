@@ -181,7 +181,7 @@ pub fn request(input: &[u8]) -> Option<Bytes> {
 /// Gives `input` to every reader of pasted text and of files.
 pub fn text(input: &[u8]) {
     connector::bodies_in(input, SMALL, &mut MemoryBudget::unlimited().reservation());
-    let _ = crate::net::take_chunks(input, &mut Vec::new());
+    let _ = crate::load::take_chunks(input, &mut Vec::new());
     let text = String::from_utf8_lossy(input);
     let (template, path) = text.split_once('\n').unwrap_or_default();
     let _ = (

@@ -91,7 +91,7 @@ pub fn read_saved(bytes: Vec<u8>) -> Result<Saved, String> {
     let mut joined = Vec::new();
     let is_joined = is_chunked
         && matches!(
-            crate::net::take_chunks(&[body, b"\r\n\r\n"].concat(), &mut joined),
+            crate::load::take_chunks(&[body, b"\r\n\r\n"].concat(), &mut joined),
             Ok((_, true))
         );
     let body = if is_joined { joined } else { body.to_vec() };

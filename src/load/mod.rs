@@ -1,5 +1,6 @@
 //! The load generator: a schedule, connections that keep to it, and a report.
 
+mod connection;
 mod html;
 mod receiver;
 mod report;
@@ -12,6 +13,8 @@ mod thresholds;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use connection::Http1Connection;
+pub use connection::take_chunks;
 use parking_lot::Mutex;
 use receiver::Receiver;
 pub use report::{LoadReport, Point};
@@ -22,8 +25,6 @@ use tally::Tally;
 pub use thresholds::{Allowance, Thresholds};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
-
-use crate::net::Http1Connection;
 
 const TICK: Duration = Duration::from_millis(500);
 

@@ -9,13 +9,13 @@ use http::{HeaderName, Response, header};
 use parking_lot::Mutex;
 
 use super::MessageSource;
+use super::connection::Http1Connection;
 use super::receiver::Receiver;
 use super::schedule::Tickets;
 use super::tally::{ReplyClass, Tally};
 use crate::body::DecodeLimits;
 use crate::connector::read_reply;
 use crate::model::{clip, printable};
-use crate::net::Http1Connection;
 use crate::net::tls::with_advice;
 
 /// A server that is down must not be met with a spin.
@@ -52,7 +52,7 @@ pub(super) async fn send(
             .map(|receiver| receiver.mark(lane, ticket.due));
         let request = source.request(turn, mark.as_deref())?;
         let began = Instant::now();
-        let attempt = request_handler(
+        let attempt = exchange(
             &shared,
             source,
             &mut line,
@@ -96,7 +96,7 @@ fn choose(sources: &[MessageSource], number: u64) -> (usize, u64) {
 }
 
 /// Leaves a line in `slot` only if it can carry another request.
-async fn request_handler(
+async fn exchange(
     shared: &Shared,
     source: &MessageSource,
     slot: &mut Option<Http1Connection>,

@@ -4,12 +4,12 @@ use bytes::Bytes;
 use http::Uri;
 use minijinja::Value;
 
+use super::connection::serialize;
 use crate::body::Payload;
 use crate::body::rowset::Definition;
 use crate::config::import::Sheet;
 use crate::connector::PreparedRequest;
 use crate::model::Field;
-use crate::net::serialize;
 use crate::stub::Template;
 
 /// Generated bodies differ, so that the server's caches do not flatter it, as far as this much memory allows.

@@ -81,7 +81,7 @@ impl Client {
         largest: usize,
         reservation: &mut MemoryReservation,
     ) -> Result<Response<Bytes>, Failure> {
-        let request_handler = async {
+        let exchange = async {
             let reply = self
                 .inner
                 .request(request.map(Full::new))
@@ -131,7 +131,7 @@ impl Client {
             }
             Ok(Response::from_parts(head, bytes.into()))
         };
-        tokio::time::timeout(self.timeout, request_handler)
+        tokio::time::timeout(self.timeout, exchange)
             .await
             .unwrap_or(Err(Failure::TimedOut(HumanDuration(self.timeout))))
     }

@@ -3,7 +3,6 @@
 mod client;
 mod connection;
 mod header_case;
-mod line;
 mod listen;
 mod peer;
 mod read;
@@ -12,7 +11,6 @@ pub mod tls;
 pub use client::{Client, Failure};
 pub use connection::Reply;
 pub use header_case::HeaderCase;
-pub use line::{Http1Connection, serialize, take_chunks};
 pub use listen::{Rules, Service, bind, serve};
 pub use peer::Peer;
 pub use read::{ReadLimits, check_head, read_body};

@@ -34,7 +34,7 @@ impl Crowd {
                 format!("{lane} {number}"),
             ) {
                 Ok(reply) if reply.text().contains(ACK) => {
-                    drop(self.acknowledged[lane].fetch_add(1, SeqCst))
+                    self.acknowledged[lane].fetch_add(1, SeqCst);
                 }
                 Ok(reply) => drop(reply.refused("busy")),
                 Err(_) => {}

@@ -108,7 +108,7 @@ impl Postgres {
             .as_ref()
             .ok_or_else(|| StoreError::new("the connection to PostgreSQL was lost"))?
             .client;
-        let request_handler = async {
+        let exchange = async {
             let pipeline = stream::iter(&writes)
                 .map(|(statement, parameters)| client.execute_raw(statement, parameters));
             pipeline
@@ -118,7 +118,7 @@ impl Postgres {
             then(client).await
         };
         self.runtime
-            .block_on(within(ANSWER_TIMEOUT + self.extra_time, request_handler))
+            .block_on(within(ANSWER_TIMEOUT + self.extra_time, exchange))
     }
 
     fn hold_back(&mut self, sql: &str, parameters: Vec<Value<'static>>) -> Result<()> {
