@@ -1,19 +1,28 @@
 //! The real binary, through real sockets and real databases. Requests are literal bytes, because psigw's own
 //! client shares the server's code and would share its mistakes.
 
+mod admission;
 mod bodies;
 mod commands;
 mod connectors;
 mod crashes;
+mod deliveries;
 mod engine;
 mod examples;
+mod files;
 mod harness;
 mod import;
 mod limits;
 mod load;
+mod memory;
 mod mistakes;
+mod monitor;
 mod operating;
 mod promises;
 mod rig;
+mod schemas;
+mod senders;
 mod services;
+mod store;
 mod targets;
+mod xpath;
