@@ -1,3 +1,4 @@
+use std::fmt::Display;
 use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::process::{Child, ChildStdout, Command, Stdio};
@@ -6,8 +7,14 @@ use std::sync::Arc;
 use rusqlite::types::ValueRef;
 use serde_json::Value;
 
-use super::{BINARY, HTTP, Message, Output, Postgres, call, folder_with, psigw, wait_for};
+use super::{
+    BINARY, Config, HTTP, Message, Output, Postgres, call, comes_true, folder_with, psigw, wait_for,
+};
 
+/// The SQL for the status of each publication contract, by target and then in order.
+pub const CONTRACTS: &str = "SELECT STATUSSTRING FROM PSAPMSGPUBCON ORDER BY SUBNODE, QUEUESEQID";
+
+/// Where a gateway keeps its messages.
 #[derive(Clone)]
 pub enum Store {
     None,
@@ -29,18 +36,20 @@ pub struct Gateway {
 }
 
 impl Gateway {
-    pub fn start(config: &str, store: Store) -> Self {
+    /// `config` is a `Config`, or TOML text.
+    pub fn start(config: &(impl Display + ?Sized), store: Store) -> Self {
         Self::with(config, store, &[], "exec psigw")
     }
 
     /// In `shell`, `psigw` stands for the whole command, so a test can put a limit before it or flags behind it.
     /// The config gets the local node PSFT_HR, unless it has a `[gateway]`.
-    pub fn with(config: &str, store: Store, files: &[(&str, &[u8])], shell: &str) -> Self {
-        let config = if config.contains("[gateway]") {
-            config.into()
-        } else {
-            format!("{config}\n[gateway]\nlocal_node = 'PSFT_HR'\n")
-        };
+    pub fn with(
+        config: &(impl Display + ?Sized),
+        store: Store,
+        files: &[(&str, &[u8])],
+        shell: &str,
+    ) -> Self {
+        let config = with_local_node(config.to_string());
         Self::spawn(
             folder_with(&[&[("psigw.toml", config.as_bytes())], files].concat()).into(),
             store,
@@ -123,6 +132,11 @@ impl Gateway {
         wait_for("the config is read again", || verdicts() > before);
     }
 
+    /// Replaces the config, and waits until the gateway has taken or refused it.
+    pub fn reload(&self, config: &Config) {
+        self.reconfigure(|_| with_local_node(config.to_string()));
+    }
+
     pub fn request(&self, line: &str, headers: &str, body: impl AsRef<[u8]>) -> Message {
         call(self.port, line, headers, body).unwrap()
     }
@@ -197,7 +211,43 @@ impl Gateway {
 
     #[track_caller]
     pub fn wait_for_rows(&self, sql: &str, rows: &[&str]) {
-        wait_for(&format!("{sql} gives {rows:?}"), || self.sql(sql) == rows);
+        let mut got = Vec::new();
+        comes_true(|| {
+            got = self.sql(sql);
+            got == rows
+        });
+        assert_eq!(got, rows, "the last rows of: {sql}");
+    }
+
+    /// The counts that `health` reads must equal the rows, and only unfinished work may have a lane.
+    #[track_caller]
+    pub fn assert_books_balance(&self) {
+        let tables = [
+            ("PSAPMSGPUBHDR", "PUBSTATUS"),
+            ("PSAPMSGPUBCON", "PUBCONSTATUS"),
+            ("PSAPMSGSUBCON", "SUBCONSTATUS"),
+        ];
+        let done_or_cancelled = "(4, 8)";
+
+        for (kind, (table, status)) in tables.into_iter().enumerate() {
+            let counts = self.sql(&format!(
+                "SELECT STATUS, SUM(ITEMS) FROM PSIGW_COUNT WHERE KIND = {kind} AND ITEMS <> 0 \
+                 GROUP BY 1 ORDER BY 1"
+            ));
+            let rows = self.sql(&format!(
+                "SELECT {status}, COUNT(*) FROM {table} GROUP BY 1 ORDER BY 1"
+            ));
+            assert_eq!(counts, rows, "{table}");
+
+            let lanes = self.sql(&format!(
+                "SELECT DISTINCT LANE FROM PSIGW_LANE WHERE KIND = {kind} ORDER BY 1"
+            ));
+            let lanes_with_work = self.sql(&format!(
+                "SELECT DISTINCT PSIGW_LANE FROM {table} \
+                 WHERE {status} NOT IN {done_or_cancelled} ORDER BY 1"
+            ));
+            assert_eq!(lanes, lanes_with_work, "{table}");
+        }
     }
 }
 
@@ -205,4 +255,11 @@ impl Drop for Gateway {
     fn drop(&mut self) {
         self.kill();
     }
+}
+
+fn with_local_node(config: String) -> String {
+    if config.contains("[gateway]") {
+        return config;
+    }
+    format!("{config}\n[gateway]\nlocal_node = 'PSFT_HR'\n")
 }

@@ -1,3 +1,6 @@
+//! What the tests share: a running gateway, its config, its senders and its targets.
+
+mod config;
 mod gateway;
 mod http;
 mod postgres;
@@ -9,10 +12,11 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use base64::Engine;
-pub use gateway::{Gateway, Store};
+pub use config::{Config, JOB, Table, for_operation, hub_config, named, transaction};
+pub use gateway::{CONTRACTS, Gateway, Store};
 pub use http::{Message, call, exchange, free_port};
 pub use postgres::Postgres;
-pub use receiver::Receiver;
+pub use receiver::{Answer, Receiver};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_psigw");
 pub const HTTP: &str = "/PSIGW/HttpListeningConnector";
@@ -25,14 +29,21 @@ pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
-/// The deadline only keeps a broken test from hanging.
 #[track_caller]
-pub fn wait_for(what: &str, mut holds: impl FnMut() -> bool) {
+pub fn wait_for(what: &str, holds: impl FnMut() -> bool) {
+    assert!(comes_true(holds), "it never happened: {what}");
+}
+
+/// The deadline only keeps a broken test from hanging.
+fn comes_true(mut holds: impl FnMut() -> bool) -> bool {
     let deadline = Instant::now() + Duration::from_secs(90);
     while !holds() {
-        assert!(Instant::now() < deadline, "it never happened: {what}");
+        if Instant::now() >= deadline {
+            return false;
+        }
         std::thread::sleep(Duration::from_millis(15));
     }
+    true
 }
 
 #[track_caller]
