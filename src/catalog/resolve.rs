@@ -69,6 +69,17 @@ impl DatedRoutings {
 }
 
 impl<'a> RoutingQuery<'a> {
+    /// A query that gives nothing but the node and the name.
+    pub fn new(node: &'a str, name: &'a str, today: Date) -> Self {
+        Self {
+            node,
+            name,
+            mode: None,
+            version: None,
+            today,
+        }
+    }
+
     /// `None` if the request names no operation.
     pub fn of(ib_info: &'a IbInfo, today: Date) -> Option<Self> {
         let (node, name) = (
