@@ -1,10 +1,14 @@
+//! `psigw check` and `psigw import`.
+
 use std::path::PathBuf;
 
 use clap::Args;
 
 use super::output::{CommandResult, write_line, write_out};
-use crate::config::import::{Choices, DateOrder, import};
+use crate::config::import::{ImportOptions, import};
+use crate::config::sheet::DateOrder;
 use crate::config::{Config, Origin};
+use crate::model::printable;
 
 /// Check a config, and name the file, line and fix of each mistake
 #[derive(Args)]
@@ -15,40 +19,11 @@ pub(super) struct Check {
     config: PathBuf,
 }
 
-impl Check {
-    pub fn run(self) -> CommandResult {
-        let config = load(Some(self.config.clone()))?;
-        config
-            .warnings
-            .iter()
-            .for_each(|warning| eprintln!("warning: {warning}"));
-        let definitions = config.catalog.definitions();
-        let counts = [
-            (definitions.nodes.len(), "node"),
-            (definitions.transactions.len(), "transaction"),
-            (config.stubs.len(), "stub"),
-            (config.warnings.len(), "warning"),
-        ];
-        let counts = counts
-            .map(|(count, noun)| format!("{count} {noun}{}", if count == 1 { "" } else { "s" }));
-        write_line(format!(
-            "{} is valid: {}",
-            self.config.display(),
-            counts.join(", ")
-        ))
-    }
-}
-
-/// With no path, the demo catalog.
-pub(super) fn load(path: Option<PathBuf>) -> Result<Config, String> {
-    Config::load(&path.into()).map_err(|problems| problems.to_string())
-}
-
 /// Turn WSDLs, or CSV exports of PSNODETRX, PSIBRTNGDEFN and PSMSGNODEDEFN, into a config
 #[derive(Args)]
-#[command(
-    after_help = "Examples:\n  psigw import CI_PERSON.1.wsdl > psigw.toml\n  psigw import nodes.csv routings.csv --dates dmy > psigw.toml"
-)]
+#[command(after_help = "Examples:
+  psigw import CI_PERSON.1.wsdl > psigw.toml
+  psigw import nodes.csv routings.csv --dates dmy > psigw.toml")]
 pub(super) struct Import {
     /// A WSDL's schemas are read from beside it, never from a URL
     #[arg(required = true, value_name = "FILE")]
@@ -61,33 +36,59 @@ pub(super) struct Import {
     local_node: Option<String>,
 }
 
+impl Check {
+    pub fn run(self) -> CommandResult {
+        let config = load(Some(self.config.clone()))?;
+        for warning in &config.warnings {
+            eprintln!("warning: {warning}");
+        }
+
+        let definitions = config.catalog.definitions();
+        write_line(format!(
+            "{} is valid: {}, {}, {}, {}",
+            self.config.display(),
+            count_of(definitions.nodes.len(), "node"),
+            count_of(definitions.transactions.len(), "transaction"),
+            count_of(config.stubs.len(), "stub"),
+            count_of(config.warnings.len(), "warning"),
+        ))
+    }
+}
+
 impl Import {
     pub fn run(self) -> CommandResult {
-        let draft = import(
-            &self.files,
-            &Choices {
-                date_order: self.dates,
-                local_node: self.local_node,
-            },
-        )?;
+        let options = ImportOptions {
+            date_order: self.dates,
+            local_node: self.local_node,
+        };
+        let draft = import(&self.files, &options)?;
         let text = draft.to_toml();
+
         let config = Config::load(&Origin::Text(text.clone()))
             .map_err(|problems| format!("the files do not make a valid config:\n{problems}"))?;
-        if config.catalog.definitions().transactions.is_empty()
-            && config.catalog.definitions().nodes.is_empty()
-        {
-            return Err(
-                "the files hold no nodes, transactions or operations. Give a WSDL, or an export that has rows.".into(),
-            );
+        if config.is_empty() {
+            let message = "the files hold no nodes, transactions or operations. Give a WSDL, or \
+                           an export that has rows.";
+            return Err(message.into());
         }
-        draft
-            .notes
-            .iter()
-            .for_each(|note| eprintln!("note: {}", crate::model::printable(note)));
-        config
-            .warnings
-            .iter()
-            .for_each(|warning| eprintln!("warning: {}", warning.message));
+
+        for note in &draft.notes {
+            eprintln!("note: {}", printable(note));
+        }
+        for warning in &config.warnings {
+            eprintln!("warning: {}", warning.message);
+        }
         write_out(text)
     }
+}
+
+/// The config at `path`, or with no path the demo catalog.
+pub(super) fn load(path: Option<PathBuf>) -> Result<Config, String> {
+    Config::load(&path.into()).map_err(|problems| problems.to_string())
+}
+
+/// "1 node", "2 nodes".
+fn count_of(count: usize, noun: &str) -> String {
+    let ending = if count == 1 { "" } else { "s" };
+    format!("{count} {noun}{ending}")
 }

@@ -6,7 +6,7 @@ use clap::Args;
 
 use super::output::{CommandResult, write_line};
 use crate::body::rowset::Definition;
-use crate::config::import::{DateOrder, Sheet, guess_rowset, rowset_from};
+use crate::config::sheet::{DateOrder, Sheet, guess_rowset, rowset_from};
 
 /// Print a valid message: from an operation's rowset or schema, or from the rows of a CSV
 #[derive(Args)]

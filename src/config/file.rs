@@ -1,12 +1,14 @@
 //! The config file's shape. Doc comments here become the JSON Schema's descriptions.
 
+use std::fmt;
 use std::ops::{Deref, Range};
 use std::path::PathBuf;
 
 use indexmap::IndexMap;
 use jiff::civil::Date;
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, de};
 
+use super::sheet::read_date;
 use super::{ArchiveSettings, DeliverySettings, Limits};
 use crate::body::rowset::Records;
 use crate::catalog::NodeKind;
@@ -32,6 +34,12 @@ impl<T> Deref for At<T> {
     }
 }
 
+impl<T: fmt::Display> fmt::Display for At<T> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.get_ref().fmt(out)
+    }
+}
+
 #[cfg(test)]
 impl<T: schemars::JsonSchema> schemars::JsonSchema for At<T> {
     fn schema_name() -> std::borrow::Cow<'static, str> {
@@ -47,8 +55,12 @@ impl<T: schemars::JsonSchema> schemars::JsonSchema for At<T> {
     }
 }
 
+/// Declares tables of the file: public structs that refuse unknown keys.
 macro_rules! table {
-    ($($(#[$meta:meta])* struct $name:ident { $($(#[$doc:meta])* $key:ident: $kind:ty,)* })+) => {$(
+    ($(
+        $(#[$meta:meta])*
+        struct $name:ident { $($(#[$doc:meta])* $key:ident: $kind:ty,)* }
+    )+) => {$(
         #[derive(Deserialize)]
         #[cfg_attr(test, derive(schemars::JsonSchema))]
         #[serde(deny_unknown_fields)]
@@ -59,19 +71,21 @@ macro_rules! table {
 
 /// The keys that say how to call an HTTP server.
 pub struct EndpointKeys<'a> {
-    pub url: &'a Option<At<String>>,
+    pub url: Option<&'a At<String>>,
     pub backup_urls: &'a [At<String>],
-    pub headers: &'a Option<At<IndexMap<String, Secret>>>,
-    pub basic: &'a Option<At<BasicTable>>,
+    pub headers: Option<&'a At<IndexMap<String, Secret>>>,
+    pub basic: Option<&'a At<BasicTable>>,
     pub compress: bool,
-    pub ca: &'a Option<At<PathBuf>>,
-    pub identity: &'a Option<At<TlsTable>>,
+    pub ca: Option<&'a At<PathBuf>>,
+    pub identity: Option<&'a At<TlsTable>>,
 }
 
-/// A table with those keys. serde's `flatten` would lose both line numbers and the check for unknown keys.
+/// Declares a table that has the [`EndpointKeys`] too. serde's `flatten` would lose both the line
+/// numbers and the check for unknown keys.
 macro_rules! endpoint_table {
-    (struct $name:ident { $($keys:tt)* }) => {
+    ($(#[$meta:meta])* struct $name:ident { $($keys:tt)* }) => {
         table! {
+            $(#[$meta])*
             struct $name {
                 $($keys)*
                 /// Where messages are posted.
@@ -95,21 +109,29 @@ macro_rules! endpoint_table {
 
         impl $name {
             pub fn endpoint(&self) -> EndpointKeys<'_> {
-                let Self { url, backup_urls, headers, basic, compress, ca, identity, .. } = self;
-                EndpointKeys { url, backup_urls, headers, basic, compress: *compress, ca, identity }
+                EndpointKeys {
+                    url: self.url.as_ref(),
+                    backup_urls: &self.backup_urls,
+                    headers: self.headers.as_ref(),
+                    basic: self.basic.as_ref(),
+                    compress: self.compress,
+                    ca: self.ca.as_ref(),
+                    identity: self.identity.as_ref(),
+                }
             }
         }
     };
 }
 
 endpoint_table! {
+    /// A system that sends to the gateway, or that the gateway sends to.
     struct NodeTable {
         name: At<String>,
         /// Asked of the node when it sends, and presented when sending to a `peoplesoft` node.
         password: Option<Secret>,
         /// The environment variable that holds the password.
         password_env: Option<At<String>>,
-        /// A PEM file of the client certificates with which the node may send. It must present one.
+        /// A PEM file of the node's client certificates. It must present one when it sends.
         certificate: Option<At<PathBuf>>,
         #[serde(default)]
         kind: NodeKind,
@@ -123,6 +145,7 @@ endpoint_table! {
 }
 
 endpoint_table! {
+    /// An HTTP endpoint that stands in for PeopleCode.
     struct HandlerTable {
         /// Its ACTIONNAME.
         name: At<String>,
@@ -130,6 +153,7 @@ endpoint_table! {
 }
 
 table! {
+    /// A gateway's settings and its catalog.
     #[derive(Default)]
     #[serde(default)]
     #[cfg_attr(test, schemars(title = "psigw config"))]
@@ -151,14 +175,17 @@ table! {
         fault: Vec<At<FaultSpec>>,
     }
 
+    /// The gateway itself.
     #[derive(Default)]
     struct GatewayTable {
         /// This gateway's own node name. By default PSFT_LOCAL.
         local_node: Option<At<String>>,
-        /// Whether explanations sent to senders may name other catalog entries. By default, only on loopback.
+        /// Whether explanations sent to senders may name other catalog entries.
+        /// By default, only on loopback.
         full_explanations: Option<bool>,
     }
 
+    /// A certificate and its key.
     struct TlsTable {
         /// A PEM certificate chain.
         certificate: At<PathBuf>,
@@ -166,6 +193,7 @@ table! {
         key: At<PathBuf>,
     }
 
+    /// Who may use the admin API and the web monitor.
     struct AdminTable {
         /// Allows everything. Needed off loopback.
         token: Option<Secret>,
@@ -181,12 +209,14 @@ table! {
         tls: bool,
     }
 
+    /// A user and password for HTTP Basic authentication.
     struct BasicTable {
         user: String,
         password: Option<Secret>,
         password_env: Option<At<String>>,
     }
 
+    /// Lets one version of an operation come from a node, or go to it.
     struct TransactionTable {
         /// A node, or "*" for any.
         node: At<String>,
@@ -197,7 +227,7 @@ table! {
         kind: RoutingType,
         /// The name that the other side uses.
         external_name: Option<At<String>>,
-        /// The first day, in UTC, on which this row counts.
+        /// The first day, in UTC, on which this transaction counts.
         #[serde(default, deserialize_with = "date")]
         #[cfg_attr(test, schemars(with = "Option<String>"))]
         effective: Option<Date>,
@@ -210,6 +240,7 @@ table! {
         routing: Option<At<String>>,
     }
 
+    /// More about an operation than its transactions say.
     struct OperationTable {
         name: At<String>,
         /// Settles a request that gives no version.
@@ -221,7 +252,7 @@ table! {
         /// If given, one of these users must sign in.
         users: Option<Vec<At<String>>>,
         rest: Option<At<RestTable>>,
-        /// An asynchronous request's handler answers, and the answer is posted to the requesting node.
+        /// The handler's answer to an asynchronous request is posted to the requesting node.
         #[serde(default)]
         async_reply: bool,
         /// HTTP endpoints that stand in for PeopleCode.
@@ -232,6 +263,7 @@ table! {
         version: Vec<VersionTable>,
     }
 
+    /// How an operation is called on the REST connector.
     struct RestTable {
         method: String,
         /// URI templates such as "employee/{id}" or "find?name={name}".
@@ -244,16 +276,19 @@ table! {
         gzip: bool,
     }
 
+    /// What the bodies of one version of an operation must be.
     struct VersionTable {
         name: At<String>,
         request: Option<SchemaTable>,
         response: Option<SchemaTable>,
-        /// In place of `request`: records, each with its fields and their types. The first is level 0.
+        /// In place of `request`: records, each with its fields and their types.
+        /// The first is level 0.
         rowset: Option<Records>,
         /// The rowset's root element. By default, the operation's name.
         message: Option<String>,
     }
 
+    /// One top-level element of a schema.
     struct SchemaTable {
         /// An XSD, or a WSDL that holds or imports the schemas.
         schema: At<PathBuf>,
@@ -261,12 +296,14 @@ table! {
         element: Option<String>,
     }
 
+    /// Someone who may sign in to call an operation.
     struct UserTable {
         name: At<String>,
         password: Option<Secret>,
         password_env: Option<At<String>>,
     }
 
+    /// How the messages of a queue are ordered and kept.
     struct QueueTable {
         name: At<String>,
         #[serde(default = "yes")]
@@ -279,6 +316,7 @@ table! {
         archive: bool,
     }
 
+    /// A service whose WSDL is a file.
     struct ServiceTable {
         name: At<String>,
         /// Served as it is, with the gateway's address.
@@ -296,6 +334,8 @@ fn date<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Date>, D::Error> {
         toml::Value::String(text) => text,
         other => other.to_string(),
     };
-    let date = super::import::read_date(&text, None).map(Some);
-    date.map_err(|problem| serde::de::Error::custom(format!("{problem}. Write it as YYYY-MM-DD.")))
+
+    let date = read_date(&text, None)
+        .map_err(|error| de::Error::custom(format!("{error}. Write it as YYYY-MM-DD.")))?;
+    Ok(Some(date))
 }

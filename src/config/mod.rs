@@ -1,13 +1,16 @@
 //! From files to settings and a checked catalog.
+//!
+//! `file` parses the TOML, `build` checks it and makes a [`Config`], and `warnings` looks that
+//! over. [`import`] writes a config from other files, and [`sheet`] reads CSV.
 
 mod build;
-mod endpoint;
+mod diagnostics;
 mod file;
 pub mod import;
-mod operation;
 mod problem;
 mod schemas;
 mod settings;
+pub mod sheet;
 mod warnings;
 
 #[cfg(test)]
@@ -26,6 +29,7 @@ use crate::stub::{FaultSpec, Stub};
 /// Served when no config is given. It is also the commented example.
 const DEMO: &str = include_str!("../../examples/demo.toml");
 
+/// A config that has no mistakes, with all the files that it names read.
 pub struct Config {
     pub settings: Settings,
     pub catalog: Arc<Catalog>,
@@ -55,38 +59,47 @@ impl From<Option<PathBuf>> for Origin {
 }
 
 impl Config {
+    /// Reads and checks a config. The error lists every mistake in it.
     pub fn load(origin: &Origin) -> Result<Self, Problems> {
         match origin {
-            Origin::Demo => build::build(DEMO, Path::new("demo.toml")),
-            Origin::Empty => build::build("", Path::new("config")),
-            Origin::Text(text) => build::build(text, Path::new("config")),
-            Origin::File(path) => {
-                let text = read_text(path).map_err(|message| {
-                    Problems(vec![Problem {
-                        place: None,
-                        message,
-                    }])
-                })?;
-                let mut config = build::build(&text, path)?;
-                config.files.push(path.clone());
-                Ok(config)
-            }
+            Origin::Demo => build::config(DEMO, Path::new("demo.toml")),
+            Origin::Empty => build::config("", Path::new("config")),
+            Origin::Text(text) => build::config(text, Path::new("config")),
+            Origin::File(path) => Self::load_file(path),
         }
+    }
+
+    /// Whether it has neither nodes nor transactions.
+    pub fn is_empty(&self) -> bool {
+        let definitions = self.catalog.definitions();
+        definitions.nodes.is_empty() && definitions.transactions.is_empty()
+    }
+
+    fn load_file(path: &Path) -> Result<Self, Problems> {
+        let text = read_text(path).map_err(|message| Problems(vec![Problem::new(message)]))?;
+
+        let mut config = build::config(&text, path)?;
+        config.files.push(path.to_owned());
+        Ok(config)
     }
 }
 
 /// A text file in the character set that its BOM or XML declaration gives, else UTF-8.
 pub fn read_text(path: &Path) -> Result<String, String> {
-    let bytes =
-        std::fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+    let file = path.display();
+    let bytes = read_bytes(path)?;
     let text = text::read(&bytes, None)
-        .map_err(|_| format!("{} is not UTF-8 text. Save it as UTF-8.", path.display()))?;
+        .map_err(|_| format!("{file} is not UTF-8 text. Save it as UTF-8."))?;
+
     if let Some((before, _)) = text.split_once('\0') {
+        let line = before.split('\n').count();
         return Err(format!(
-            "{}:{}: it has a NUL. Remove that, and save it as UTF-8.",
-            path.display(),
-            before.split('\n').count()
+            "{file}:{line}: it has a NUL. Remove that, and save it as UTF-8."
         ));
     }
     Ok(text::declare_utf8(text).into_owned())
+}
+
+fn read_bytes(path: &Path) -> Result<Vec<u8>, String> {
+    std::fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))
 }

@@ -1,8 +1,13 @@
+//! What is wrong with a config, as it is shown to a person.
+
 use std::fmt;
-use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use crate::model::did_you_mean;
+
+/// How many known names are searched for one like a mistyped name, so that a large config with
+/// many mistakes is still checked quickly.
+pub(super) const MAX_NAMES_COMPARED: usize = 2000;
 
 /// A mistake or a warning, with its fix.
 #[derive(Clone, Debug)]
@@ -12,8 +17,19 @@ pub struct Problem {
     pub message: String,
 }
 
+/// The mistakes that keep a config from being used, shown one to a line.
 #[derive(Debug)]
 pub struct Problems(pub Vec<Problem>);
+
+impl Problem {
+    /// A problem that belongs to no line.
+    pub(super) fn new(message: String) -> Self {
+        Self {
+            place: None,
+            message,
+        }
+    }
+}
 
 impl fmt::Display for Problem {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -26,109 +42,52 @@ impl fmt::Display for Problem {
 
 impl fmt::Display for Problems {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(
-            &self
-                .0
-                .iter()
-                .map(Problem::to_string)
-                .collect::<Vec<_>>()
-                .join("\n"),
-        )
+        let lines: Vec<_> = self.0.iter().map(Problem::to_string).collect();
+        out.write_str(&lines.join("\n"))
     }
 }
 
 impl std::error::Error for Problems {}
 
-/// Collects what is wrong with one config. It never quotes a line, which could hold a password.
-pub(super) struct Diagnostics {
-    file: PathBuf,
-    line_ends: Vec<usize>,
-    pub errors: Vec<Problem>,
-    pub warnings: Vec<Problem>,
-    pub files: Vec<PathBuf>,
-}
-
-impl Diagnostics {
-    pub fn new(text: &str, file: &Path) -> Self {
-        let line_ends = memchr::memchr_iter(b'\n', text.as_bytes()).collect();
-        Self {
-            file: file.into(),
-            line_ends,
-            errors: Vec::new(),
-            warnings: Vec::new(),
-            files: Vec::new(),
-        }
-    }
-
-    pub fn line(&self, span: &Range<usize>) -> usize {
-        self.line_ends.partition_point(|end| *end < span.start) + 1
-    }
-
-    pub fn error(&mut self, span: Range<usize>, message: impl Into<String>) {
-        self.errors.push(self.problem(span, message.into()));
-    }
-
-    pub fn warn(&mut self, span: Range<usize>, message: impl Into<String>) {
-        self.warnings.push(self.problem(span, message.into()));
-    }
-
-    /// The value, or else its error on record.
-    pub fn take<T>(&mut self, span: Range<usize>, result: Result<T, String>) -> Option<T> {
-        result.map_err(|message| self.error(span, message)).ok()
-    }
-
-    /// Paths in a config are relative to it.
-    pub fn path(&self, path: &Path) -> PathBuf {
-        self.file.parent().unwrap_or(Path::new("")).join(path)
-    }
-
-    pub fn read(&mut self, path: &super::file::At<PathBuf>) -> Option<Vec<u8>> {
-        let whole = self.path(path);
-        let bytes = std::fs::read(&whole)
-            .map_err(|error| format!("cannot read {}: {error}", whole.display()));
-        self.files.push(whole);
-        self.take(path.span(), bytes)
-    }
-
-    fn problem(&self, span: Range<usize>, message: String) -> Problem {
-        Problem {
-            place: Some((self.file.clone(), self.line(&span))),
-            message,
-        }
-    }
-}
+/// Words in a parser's message, and the fix for them. The first that matches is given.
+const FIXES: [(&str, &str); 8] = [
+    ("missing field", "Add it."),
+    ("expected a string", QUOTE_THE_VALUE),
+    ("must be quoted", QUOTE_THE_VALUE),
+    ("expected a boolean", "Write true or false, without quotes."),
+    (
+        "map, expected a sequence",
+        "Write the table's name in double brackets, as in [[node]].",
+    ),
+    ("expected a sequence", "Write a list, as in [\"A\", \"B\"]."),
+    ("escape", QUOTE_THE_PATH),
+    ("unicode", QUOTE_THE_PATH),
+];
+const QUOTE_THE_VALUE: &str = "Put the value in straight double quotes.";
+const QUOTE_THE_PATH: &str = "Write a Windows path in 'single quotes'.";
 
 /// Turns serde's and TOML's messages into ones with a fix.
 pub fn friendlier(message: &str) -> String {
     let message = message.trim();
-    if let Some((_, rest)) = message.split_once("unknown field `") {
-        let mut names = rest.split('`').step_by(2);
-        let given = names.next().unwrap_or_default();
-        let known: Vec<_> = names
-            .filter(|name| !name.is_empty() && !name.contains(' '))
-            .collect();
-        let fix = did_you_mean(given, known.iter().copied())
-            .unwrap_or_else(|| format!("The keys here are {}.", known.join(", ")));
-        return format!("unknown key \"{given}\". {fix}");
+    if let Some((_, names)) = message.split_once("unknown field `") {
+        return unknown_key(names);
     }
-    let fixes = [
-        ("missing field", "Add it."),
-        (
-            "expected a string",
-            "Put the value in straight double quotes.",
-        ),
-        ("must be quoted", "Put the value in straight double quotes."),
-        ("expected a boolean", "Write true or false, without quotes."),
-        (
-            "map, expected a sequence",
-            "Write the table's name in double brackets, as in [[node]].",
-        ),
-        ("expected a sequence", "Write a list, as in [\"A\", \"B\"]."),
-        ("escape", "Write a Windows path in 'single quotes'."),
-        ("unicode", "Write a Windows path in 'single quotes'."),
-    ];
-    match fixes.iter().find(|(symptom, _)| message.contains(symptom)) {
+
+    match FIXES.iter().find(|(symptom, _)| message.contains(symptom)) {
         Some((_, fix)) => format!("{message}. {fix}"),
         None => message.into(),
     }
+}
+
+/// `names` is the rest of serde's message: the given key and then the known ones, in backticks.
+fn unknown_key(names: &str) -> String {
+    let mut names = names.split('`').step_by(2);
+    let given = names.next().unwrap_or_default();
+    let known: Vec<_> = names
+        .filter(|name| !name.is_empty() && !name.contains(' '))
+        .collect();
+
+    let fix = did_you_mean(given, known.iter().copied())
+        .unwrap_or_else(|| format!("The keys here are {}.", known.join(", ")));
+    format!("unknown key \"{given}\". {fix}")
 }

@@ -1,4 +1,6 @@
-//! Everything in a config that is not the catalog. Doc comments here become the JSON Schema's descriptions.
+//! Everything in a config that is not the catalog.
+//!
+//! Doc comments here become the JSON Schema's descriptions.
 
 use bytesize::ByteSize;
 use serde::Deserialize;
@@ -7,6 +9,7 @@ use crate::body;
 use crate::body::zip::Limit;
 use crate::model::{HumanDuration, Secret};
 
+/// How a gateway runs, whatever its catalog holds.
 #[derive(Clone)]
 pub struct Settings {
     pub limits: Limits,
@@ -22,12 +25,16 @@ pub struct Settings {
 /// Who may use the admin listener.
 #[derive(Clone, Default)]
 pub struct Access {
+    /// Allows everything.
     pub token: Option<Secret>,
+    /// Sees no bodies and takes no actions.
     pub read_token: Option<Secret>,
+    /// Host names to answer under, besides localhost and IP addresses.
     pub hosts: Vec<String>,
     pub tls: bool,
 }
 
+/// Bounds on what senders may ask of the gateway.
 #[derive(Clone, PartialEq, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
@@ -89,10 +96,12 @@ impl Default for Limits {
 }
 
 impl Limits {
+    /// A size as a length in memory.
     pub fn bytes(size: ByteSize) -> usize {
         usize::try_from(size.0).unwrap_or(usize::MAX)
     }
 
+    /// The limits that decoding a body observes.
     pub fn for_bodies(&self) -> body::DecodeLimits {
         body::DecodeLimits {
             wire: Limit::new(Self::bytes(self.body), "limits.body"),
@@ -103,6 +112,7 @@ impl Limits {
     }
 }
 
+/// How contracts are delivered and retried.
 #[derive(Clone, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
@@ -131,6 +141,7 @@ impl Default for DeliverySettings {
     }
 }
 
+/// When finished messages are archived and deleted.
 #[derive(Clone, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]

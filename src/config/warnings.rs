@@ -1,226 +1,267 @@
 //! What is allowed in a config, but is probably not meant.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
+use std::ops::Range;
+use std::sync::Arc;
 
-use super::file::File;
-use super::problem::Diagnostics;
+use super::Limits;
+use super::diagnostics::Diagnostics;
+use super::file::{At, File, TransactionTable};
+use super::problem::MAX_NAMES_COMPARED;
 use crate::catalog::{Catalog, RoutingQuery, Target, today};
-use crate::model::{Reason, RoutingType, did_you_mean, list};
+use crate::model::{Reason, Routing, RoutingType, did_you_mean, list};
 use crate::stub::Stub;
 
-pub(super) fn collect(file: &File, catalog: &Catalog, stubs: &[Stub], report: &mut Diagnostics) {
-    transactions(file, catalog, report);
-    let mut versions: HashMap<&str, BTreeSet<&str>> = HashMap::new();
-    for row in &catalog.definitions().transactions {
-        versions
-            .entry(&row.operation)
-            .or_default()
-            .insert(&row.version);
+/// Looks over a config that has no mistakes. So `catalog` has a routing for each of the file's
+/// transactions, and `stubs` has each of its stubs, in the file's order.
+pub(super) fn collect(
+    file: &File,
+    catalog: &Catalog,
+    stubs: &[Arc<Stub>],
+    report: &mut Diagnostics,
+) {
+    let mut review = Review {
+        file,
+        catalog,
+        versions: versions_by_operation(catalog),
+        report,
+    };
+
+    review.repeated_versions();
+    review.ambiguous_names();
+    review.unreachable_targets();
+    review.operations();
+    review.faults();
+    review.unused_queues();
+    review.unused_targets();
+    for (table, stub) in file.stub.iter().zip(stubs) {
+        review.unused_operation(&stub.spec.operation, table.span());
+        review.stub_bodies(stub, table.span());
     }
-    let operations = file
-        .operation
-        .iter()
-        .map(|table| (table.name.span(), table.name.trim()));
-    let handled = file
-        .stub
-        .iter()
-        .zip(stubs)
-        .map(|(spec, stub)| (spec.span(), stub.spec.operation.as_str()));
-    for (span, name) in operations
-        .chain(handled)
-        .filter(|(_, name)| !versions.contains_key(name))
-    {
-        let fix = did_you_mean(name, versions.keys().copied().take(2000))
-            .unwrap_or_else(|| "Add a [[transaction]].".into());
-        report.warn(
-            span,
-            format!("no transaction has the operation {name}, so this is never used. {fix}"),
-        );
+}
+
+/// One pass over a config, with a method for each kind of warning.
+struct Review<'a> {
+    file: &'a File,
+    catalog: &'a Catalog,
+    /// The versions that transactions have, by operation.
+    versions: HashMap<&'a str, BTreeSet<&'a str>>,
+    report: &'a mut Diagnostics,
+}
+
+impl<'a> Review<'a> {
+    fn transactions(
+        &self,
+    ) -> impl Iterator<Item = (&'a TransactionTable, &'a Arc<Routing>)> + use<'a> {
+        let routings = &self.catalog.definitions().transactions;
+        self.file.transaction.iter().zip(routings)
     }
-    for table in &file.operation {
-        let Some(known) = versions.get(table.name.trim()) else {
-            continue;
+
+    fn repeated_versions(&mut self) {
+        for (table, routing) in self.transactions() {
+            let suffix = format!(".{}", routing.version);
+            if let Some(name) = routing.operation.strip_suffix(&suffix) {
+                let message = format!("the version stands twice. Write operation = \"{name}\".");
+                self.report.warn(table.operation.span(), message);
+            }
+        }
+    }
+
+    fn ambiguous_names(&mut self) {
+        let mut seen = HashSet::new();
+        for (table, routing) in self.transactions() {
+            if !routing.kind.is_inbound() {
+                continue;
+            }
+
+            let node = &routing.node;
+            for name in routing.external_name.iter().chain([&routing.operation]) {
+                if seen.insert((node, name))
+                    && let Some(candidates) = self.ambiguity(node, name)
+                {
+                    let message = format!(
+                        "{name} from the node {node} is ambiguous without a type or version. \
+                         {candidates} Have senders name one, or set the operation's \
+                         default_version."
+                    );
+                    self.report.warn(table.node.span(), message);
+                }
+            }
+        }
+    }
+
+    /// A sentence that lists the candidates, if a request with this name alone has several.
+    fn ambiguity(&self, node: &str, name: &str) -> Option<String> {
+        let query = RoutingQuery {
+            node,
+            name,
+            mode: None,
+            version: None,
+            today: today(),
         };
-        let named = table
-            .default_version
-            .iter()
-            .chain(table.version.iter().map(|version| &version.name));
-        for version in named.filter(|version| !known.contains(version.trim())) {
+        match self.catalog.resolve(query) {
+            Err(refusal) if refusal.reason == Reason::AmbiguousTransaction => refusal.hint,
+            _ => None,
+        }
+    }
+
+    fn unreachable_targets(&mut self) {
+        let mut nodes_without_url = HashSet::new();
+        for (table, routing) in self.transactions() {
+            if routing.kind.is_inbound() {
+                continue;
+            }
+
+            let name = &routing.node;
+            let target = self
+                .catalog
+                .node(name)
+                .and_then(|node| node.target.as_ref());
+            let message = match target {
+                None if routing.active && nodes_without_url.insert(name) => {
+                    format!("the node {name} has no url, so what is sent to it will fail. Add one.")
+                }
+                Some(Target::Folder(_)) if routing.kind == RoutingType::OutboundSync => {
+                    format!("the node {name} is a folder, so its synchronous answers are empty.")
+                }
+                _ => continue,
+            };
+            self.report.warn(table.node.span(), message);
+        }
+    }
+
+    fn operations(&mut self) {
+        for table in &self.file.operation {
+            let name = table.name.trim();
+            self.unused_operation(name, table.name.span());
+
+            let described = table.version.iter().map(|version| &version.name);
+            for version in table.default_version.iter().chain(described) {
+                self.unused_version(name, version);
+            }
+            if let Some(queue) = &table.queue {
+                self.mistyped_queue(queue);
+            }
+        }
+    }
+
+    fn unused_operation(&mut self, name: &str, span: Range<usize>) {
+        if self.versions.contains_key(name) {
+            return;
+        }
+
+        let known = self.versions.keys().copied().take(MAX_NAMES_COMPARED);
+        let fix = did_you_mean(name, known).unwrap_or_else(|| "Add a [[transaction]].".into());
+        let message =
+            format!("no transaction has the operation {name}, so this is never used. {fix}");
+        self.report.warn(span, message);
+    }
+
+    fn unused_version(&mut self, operation: &str, version: &At<String>) {
+        if let Some(known) = self.versions.get(operation)
+            && !known.contains(version.trim())
+        {
             let message = format!(
-                "no transaction of {} has the version {}. They have {}.",
-                *table.name,
-                **version,
+                "no transaction of {operation} has the version {version}. They have {}.",
                 list(known)
             );
-            report.warn(version.span(), message);
-        }
-        let queues = &catalog.definitions().queues;
-        let undefined = table
-            .queue
-            .as_ref()
-            .filter(|queue| !queues.contains_key(queue.trim()));
-        if let Some((queue, near)) = undefined.and_then(|queue| {
-            Some((
-                queue,
-                did_you_mean(queue, queues.keys().map(String::as_str))?,
-            ))
-        }) {
-            report.warn(
-                queue.span(),
-                format!(
-                    "no [[queue]] is named {}, so it is a new, ordered queue. {near}",
-                    **queue
-                ),
-            );
+            self.report.warn(version.span(), message);
         }
     }
-    for fault in &file.fault {
-        catalog
-            .check_names(fault.operation.as_deref(), fault.node.as_deref())
-            .into_iter()
-            .for_each(|check_names| report.warn(fault.span(), check_names));
+
+    /// A queue needs no table, so only a name that is close to a defined one is suspect.
+    fn mistyped_queue(&mut self, queue: &At<String>) {
+        let defined = &self.catalog.definitions().queues;
+        if !defined.contains_key(queue.trim())
+            && let Some(fix) = did_you_mean(queue, defined.keys().map(String::as_str))
+        {
+            let message =
+                format!("no [[queue]] is named {queue}, so it is a new, ordered queue. {fix}");
+            self.report.warn(queue.span(), message);
+        }
     }
-    unused(file, catalog, report);
-    for (span, stub) in file.stub.iter().map(|spec| spec.span()).zip(stubs) {
-        let spec = &stub.spec;
-        let all = catalog
-            .operation(&spec.operation)
-            .into_iter()
-            .flat_map(|operation| &operation.versions);
-        for (version, messages) in all.filter(|(version, _)| {
-            spec.when
-                .version
-                .as_ref()
-                .is_none_or(|only| only == *version)
-        }) {
+
+    fn faults(&mut self) {
+        for fault in &self.file.fault {
+            let operation = fault.operation.as_deref();
+            if let Some(message) = self.catalog.check_names(operation, fault.node.as_deref()) {
+                self.report.warn(fault.span(), message);
+            }
+        }
+    }
+
+    fn unused_queues(&mut self) {
+        let used: HashSet<_> = self
+            .transactions()
+            .map(|(_, routing)| self.catalog.queue_name(&routing.operation))
+            .collect();
+
+        for table in &self.file.queue {
+            let name = &table.name;
+            if !used.contains(name.trim()) {
+                let message = format!(
+                    "no operation uses the queue {name}. Give an [[operation]] queue = \"{name}\"."
+                );
+                self.report.warn(name.span(), message);
+            }
+        }
+    }
+
+    fn unused_targets(&mut self) {
+        let used: HashSet<_> = self
+            .transactions()
+            .filter(|(_, routing)| !routing.kind.is_inbound())
+            .map(|(_, routing)| routing.node.as_str())
+            .collect();
+        // Replies to asynchronous requests need no transaction.
+        let has_replies = self.file.operation.iter().any(|table| table.async_reply);
+
+        for table in &self.file.node {
+            let name = &table.name;
+            let needs_transaction = table.folder.is_some() || (table.url.is_some() && !has_replies);
+            if needs_transaction && !used.contains(name.trim()) {
+                let message = format!(
+                    "nothing is sent to the node {name}. Add a [[transaction]] of type OA or OS \
+                     for it."
+                );
+                self.report.warn(name.span(), message);
+            }
+        }
+    }
+
+    /// Holds a stub's fixed bodies against the response schema of each version that it answers.
+    fn stub_bodies(&mut self, stub: &Stub, span: Range<usize>) {
+        let name = &stub.spec.operation;
+        let Some(operation) = self.catalog.operation(name) else {
+            return;
+        };
+        let only_version = stub.spec.when.version.as_ref();
+        let max_depth = Limits::default().xml_depth;
+
+        for (version, messages) in &operation.versions {
+            if only_version.is_some_and(|only| only != version) {
+                continue;
+            }
             let Some(schema) = &messages.response else {
                 continue;
             };
-            if let Some(breach) = stub
-                .fixed_bodies()
-                .find_map(|body| schema.check(body, 256).err())
-            {
-                report.warn(
-                    span.clone(),
-                    format!(
-                        "this stub's body breaks the response schema of {}.{version}: {breach}",
-                        spec.operation
-                    ),
+
+            let mut bodies = stub.fixed_bodies();
+            if let Some(breach) = bodies.find_map(|body| schema.check(body, max_depth).err()) {
+                let message = format!(
+                    "this stub's body breaks the response schema of {name}.{version}: {breach}"
                 );
+                self.report.warn(span.clone(), message);
             }
         }
     }
 }
 
-fn transactions(file: &File, catalog: &Catalog, report: &mut Diagnostics) {
-    let mut seen = HashSet::new();
-    for (table, row) in file
-        .transaction
-        .iter()
-        .zip(&catalog.definitions().transactions)
-    {
-        if let Some(name) = row
-            .operation
-            .strip_suffix(&row.version)
-            .and_then(|name| name.strip_suffix('.'))
-        {
-            report.warn(
-                table.operation.span(),
-                format!("the version stands twice. Write operation = \"{name}\"."),
-            );
-        }
-        if row.kind.is_inbound() {
-            for name in row
-                .external_name
-                .iter()
-                .chain([&row.operation])
-                .filter(|name| seen.insert((&row.node, Some(*name))))
-            {
-                let ask = RoutingQuery {
-                    node: &row.node,
-                    name,
-                    mode: None,
-                    version: None,
-                    today: today(),
-                };
-                if let Some(refusal) = catalog
-                    .resolve(ask)
-                    .err()
-                    .filter(|refusal| refusal.reason == Reason::AmbiguousTransaction)
-                {
-                    let candidates = refusal.hint.unwrap_or_default();
-                    let message = format!(
-                        "{name} from the node {} is ambiguous without a type or version. {candidates} Have senders name one, or set the operation's default_version.",
-                        row.node
-                    );
-                    report.warn(table.node.span(), message);
-                }
-            }
-            continue;
-        }
-        match catalog
-            .node(&row.node)
-            .and_then(|node| node.target.as_ref())
-        {
-            None if row.active && seen.insert((&row.node, None)) => {
-                report.warn(
-                    table.node.span(),
-                    format!(
-                        "the node {} has no url, so what is sent to it will fail. Add one.",
-                        row.node
-                    ),
-                );
-            }
-            Some(Target::Folder(_)) if row.kind == RoutingType::OutboundSync => {
-                report.warn(
-                    table.node.span(),
-                    format!(
-                        "the node {} is a folder, so its synchronous answers are empty.",
-                        row.node
-                    ),
-                );
-            }
-            _ => {}
-        }
+fn versions_by_operation(catalog: &Catalog) -> HashMap<&str, BTreeSet<&str>> {
+    let mut versions: HashMap<&str, BTreeSet<&str>> = HashMap::new();
+    for routing in &catalog.definitions().transactions {
+        let of_operation = versions.entry(&routing.operation).or_default();
+        of_operation.insert(&routing.version);
     }
-}
-
-fn unused(file: &File, catalog: &Catalog, report: &mut Diagnostics) {
-    let rows = &catalog.definitions().transactions;
-    let queues: HashSet<_> = rows
-        .iter()
-        .map(|row| catalog.queue_name(&row.operation))
-        .collect();
-    for table in file
-        .queue
-        .iter()
-        .filter(|table| !queues.contains(table.name.trim()))
-    {
-        report.warn(
-            table.name.span(),
-            format!(
-                "no operation uses the queue {0}. Give an [[operation]] queue = \"{0}\".",
-                *table.name
-            ),
-        );
-    }
-    let targets: HashSet<_> = rows
-        .iter()
-        .filter(|row| !row.kind.is_inbound())
-        .map(|row| row.node.as_str())
-        .collect();
-    // Replies to asynchronous requests need no transaction.
-    let has_replies = file.operation.iter().any(|table| table.async_reply);
-    for table in file
-        .node
-        .iter()
-        .filter(|table| (table.url.is_some() && !has_replies) || table.folder.is_some())
-    {
-        if !targets.contains(table.name.trim()) {
-            report.warn(
-                table.name.span(),
-                format!("nothing is sent to the node {}. Add a [[transaction]] of type OA or OS for it.", *table.name),
-            );
-        }
-    }
+    versions
 }

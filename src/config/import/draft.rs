@@ -1,7 +1,10 @@
+//! Builds a config's text, for `import` and for a gateway that learns or records.
+
 use indexmap::IndexMap;
+use jiff::civil::Date;
 use toml::{Table, Value};
 
-use crate::model::{ANY_NODE, LogLevel, Routing};
+use crate::model::{ANY_NODE, LogLevel, Routing, RoutingType, printable};
 use crate::stub::StubSpec;
 
 /// A config in the making, to be printed as TOML.
@@ -11,23 +14,19 @@ pub struct Draft {
     /// What the reader should know, printed as comments at the top.
     pub notes: Vec<String>,
     nodes: IndexMap<String, Table>,
-    transactions: IndexMap<String, Routing>,
+    transactions: IndexMap<(RoutingKey, Date), Routing>,
     operations: IndexMap<String, Table>,
     services: IndexMap<String, Table>,
     stubs: Vec<StubSpec>,
 }
 
-pub(super) fn table<const N: usize>(pairs: [(&str, Value); N]) -> Table {
-    pairs
-        .into_iter()
-        .map(|(key, value)| (key.to_owned(), value))
-        .collect()
-}
-
-fn entry<'a>(tables: &'a mut IndexMap<String, Table>, name: &str) -> &'a mut Table {
-    tables
-        .entry(name.into())
-        .or_insert_with(|| table([("name", name.into())]))
+/// What the dated rows of one transaction have in common.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct RoutingKey {
+    node: String,
+    operation: String,
+    version: String,
+    kind: RoutingType,
 }
 
 impl Draft {
@@ -38,30 +37,31 @@ impl Draft {
         }
     }
 
+    /// The `[[node]]` of this name, which is added if it is new.
     pub fn node(&mut self, name: &str) -> &mut Table {
-        entry(&mut self.nodes, name)
+        named_table(&mut self.nodes, name)
     }
 
+    /// The `[[operation]]` of this name, which is added if it is new.
     pub fn operation(&mut self, name: &str) -> &mut Table {
-        entry(&mut self.operations, name)
+        named_table(&mut self.operations, name)
     }
 
+    /// The `[[service]]` of this name, which is added if it is new.
     pub(super) fn service(&mut self, name: &str) -> &mut Table {
-        entry(&mut self.services, name)
+        named_table(&mut self.services, name)
     }
 
-    /// Also adds its node. Of rows with the same key an active one stands.
-    pub fn add_transaction(&mut self, row: Routing) {
-        if row.node != ANY_NODE {
-            self.node(&row.node);
+    /// Also adds its node. Of transactions that differ only in status, an active one stands.
+    pub fn add_transaction(&mut self, routing: Routing) {
+        if routing.node != ANY_NODE {
+            self.node(&routing.node);
         }
-        let key = format!("{}|{row}|{}", row.node, row.effective);
-        if self
-            .transactions
-            .get(&key)
-            .is_none_or(|earlier| row.active && !earlier.active)
-        {
-            self.transactions.insert(key, row);
+
+        let key = (RoutingKey::of(&routing), routing.effective);
+        let earlier = self.transactions.get(&key);
+        if earlier.is_none_or(|earlier| routing.active && !earlier.active) {
+            self.transactions.insert(key, routing);
         }
     }
 
@@ -70,66 +70,99 @@ impl Draft {
     }
 
     pub fn to_toml(&self) -> String {
-        let mut file = Table::new();
-        if let Some(local) = &self.local_node {
-            file.insert(
-                "gateway".into(),
-                table([("local_node", local.as_str().into())]).into(),
-            );
+        let mut text = String::new();
+        for note in &self.notes {
+            text += &format!("# {}\n", printable(note));
         }
+        if !text.is_empty() {
+            text.push('\n');
+        }
+        text + &self.tables().to_string()
+    }
+
+    fn tables(&self) -> Table {
+        let mut file = Table::new();
+        if let Some(local_node) = &self.local_node {
+            let gateway = table([("local_node", local_node)]);
+            file.insert("gateway".into(), gateway.into());
+        }
+
+        let transactions = self.transactions.values().map(transaction_table);
         let lists: [(&str, Vec<Table>); 5] = [
             ("node", self.nodes.values().cloned().collect()),
-            (
-                "transaction",
-                self.transactions.values().map(transaction).collect(),
-            ),
+            ("transaction", transactions.collect()),
             ("service", self.services.values().cloned().collect()),
             ("operation", self.operations.values().cloned().collect()),
-            ("stub", self.stubs.iter().filter_map(stub).collect()),
+            ("stub", self.stubs.iter().filter_map(stub_table).collect()),
         ];
-        file.extend(
-            lists
-                .into_iter()
-                .filter(|(_, tables)| !tables.is_empty())
-                .map(|(key, tables)| (key.into(), tables.into())),
-        );
-        let notes: String = self
-            .notes
-            .iter()
-            .map(|note| format!("# {}\n", crate::model::printable(note)))
-            .collect();
-        format!("{notes}{}{file}", if notes.is_empty() { "" } else { "\n" })
+        for (key, tables) in lists {
+            if !tables.is_empty() {
+                file.insert(key.into(), tables.into());
+            }
+        }
+        file
     }
 }
 
-fn stub(spec: &StubSpec) -> Option<Table> {
-    let mut table = Table::try_from(spec).ok()?;
-    table.retain(|key, value| key != "template" || value.as_bool() == Some(false));
-    Some(table)
+impl RoutingKey {
+    pub fn of(routing: &Routing) -> Self {
+        Self {
+            node: routing.node.clone(),
+            operation: routing.operation.clone(),
+            version: routing.version.clone(),
+            kind: routing.kind,
+        }
+    }
 }
 
-fn transaction(row: &Routing) -> Table {
-    let effective = row
-        .effective
-        .to_string()
-        .parse()
-        .ok()
-        .filter(|_| row.effective != Routing::ALWAYS);
-    let keys = [
-        ("node", Some(row.node.as_str().into())),
-        ("operation", Some(row.operation.as_str().into())),
-        ("version", Some(row.version.as_str().into())),
-        ("type", Some(row.kind.word().into())),
-        ("external_name", row.external_name.clone().map(Value::from)),
-        ("effective", effective.map(Value::Datetime)),
-        ("active", (!row.active).then_some(false.into())),
-        (
-            "log",
-            (row.log != LogLevel::None).then_some(row.log.word().into()),
-        ),
-        ("routing", row.routing.clone().map(Value::from)),
-    ];
-    keys.into_iter()
-        .filter_map(|(key, value)| Some((key.to_owned(), value?)))
+/// A table whose values are all text.
+pub(super) fn table<const N: usize>(pairs: [(&str, &str); N]) -> Table {
+    pairs
+        .into_iter()
+        .map(|(key, value)| (key.to_owned(), value.into()))
         .collect()
+}
+
+fn named_table<'a>(tables: &'a mut IndexMap<String, Table>, name: &str) -> &'a mut Table {
+    tables
+        .entry(name.into())
+        .or_insert_with(|| table([("name", name)]))
+}
+
+/// Leaves out the keys that have their defaults.
+fn stub_table(spec: &StubSpec) -> Option<Table> {
+    let mut keys = Table::try_from(spec).ok()?;
+    if spec.template {
+        keys.retain(|key, _| key != "template");
+    }
+    Some(keys)
+}
+
+/// Leaves out the keys that have their defaults.
+fn transaction_table(routing: &Routing) -> Table {
+    let mut keys = table([
+        ("node", &routing.node),
+        ("operation", &routing.operation),
+        ("version", &routing.version),
+        ("type", routing.kind.word()),
+    ]);
+
+    if let Some(name) = &routing.external_name {
+        keys.insert("external_name".into(), name.as_str().into());
+    }
+    if routing.effective != Routing::ALWAYS
+        && let Ok(date) = routing.effective.to_string().parse()
+    {
+        keys.insert("effective".into(), Value::Datetime(date));
+    }
+    if !routing.active {
+        keys.insert("active".into(), false.into());
+    }
+    if routing.log != LogLevel::None {
+        keys.insert("log".into(), routing.log.word().into());
+    }
+    if let Some(name) = &routing.routing {
+        keys.insert("routing".into(), name.as_str().into());
+    }
+    keys
 }

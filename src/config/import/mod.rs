@@ -1,43 +1,50 @@
 //! Turns what a team already has, WSDLs and exports of PeopleTools tables, into a config.
 
-mod date;
 mod draft;
-mod rowset;
-mod sheet;
+mod export;
 mod tables;
 mod wsdl;
 
 use std::path::PathBuf;
 
-pub use date::{DateOrder, evident_order, read_date};
+pub use super::sheet::{Sheet, read_date};
 pub use draft::Draft;
-pub use rowset::{guess_rowset, rowset_from};
-pub use sheet::Sheet;
+
+use super::read_bytes;
+use super::sheet::DateOrder;
+use crate::body::xml;
+use export::Export;
 
 /// What the files cannot say themselves.
 #[derive(Default)]
-pub struct Choices {
+pub struct ImportOptions {
     pub date_order: Option<DateOrder>,
     pub local_node: Option<String>,
 }
 
-pub fn import(files: &[PathBuf], choices: &Choices) -> Result<Draft, String> {
-    let mut draft = Draft::new(choices.local_node.clone());
+/// One config from all of `files`, each of which is told apart by its content.
+pub fn import(files: &[PathBuf], options: &ImportOptions) -> Result<Draft, String> {
+    let mut draft = Draft::new(options.local_node.clone());
     let mut exports = Vec::new();
     for path in files {
-        let bytes = std::fs::read(path)
-            .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
-        // Spreadsheets' own character sets differ from UTF-8 only in descriptions, which are not read.
+        let bytes = read_bytes(path)?;
+        // Spreadsheets' own character sets differ from UTF-8 only in descriptions, which are not
+        // read.
         let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
-        let is_html = |root: String| ["html", "table"].contains(&root.to_lowercase().as_str());
-        if text.trim_start().starts_with('<')
-            && !crate::body::xml::root_name(&text).is_some_and(is_html)
-        {
+
+        if is_xml(&text) {
             wsdl::import(path, &mut draft)?;
         } else {
-            exports.push(tables::Export::read(path, &text)?);
+            exports.push(Export::read(path, &text)?);
         }
     }
-    tables::import(exports, choices, &mut draft)?;
+
+    tables::import(exports, options.date_order, &mut draft)?;
     Ok(draft)
+}
+
+/// PeopleSoft's "download to Excel" is HTML, which gets the advice for an export.
+fn is_xml(text: &str) -> bool {
+    let root = xml::root_name(text).unwrap_or_default().to_lowercase();
+    text.trim_start().starts_with('<') && root != "html" && root != "table"
 }

@@ -17,31 +17,41 @@ const MONTHS: [&str; 12] = [
     "jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec",
 ];
 
-/// Reads one date, and ignores any time after it. With no `order`, one that could be read two ways is an error.
-pub fn read_date(text: &str, order: Option<DateOrder>) -> Result<Date, String> {
-    read_date_with_advice(text, order, "")
+/// Why a text gives no date.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum DateError {
+    #[error("the date \"{text}\" could be {month_first} or {day_first}")]
+    Ambiguous {
+        text: String,
+        month_first: Date,
+        day_first: Date,
+    },
+    #[error("\"{0}\" is not a date")]
+    NotADate(String),
+    #[error("\"{0}\" is not a date in the order {1}")]
+    NotInOrder(String, DateOrder),
 }
 
-/// `advice` ends the error for a date that could be read two ways.
-pub(super) fn read_date_with_advice(
-    text: &str,
-    order: Option<DateOrder>,
-    advice: &str,
-) -> Result<Date, String> {
-    let Some(order) = order else {
-        return match (
-            parse(text, DateOrder::MonthFirst),
-            parse(text, DateOrder::DayFirst),
-        ) {
-            (Some(one), Some(other)) if one != other => Err(format!(
-                "the date \"{text}\" could be {one} or {other}{advice}"
-            )),
-            (one, other) => one
-                .or(other)
-                .ok_or_else(|| format!("\"{text}\" is not a date")),
-        };
-    };
-    parse(text, order).ok_or_else(|| format!("\"{text}\" is not a date in the order {order}"))
+/// Reads one date, and ignores any time after it. With no `order`, one that could be read two ways
+/// is an error.
+pub fn read_date(text: &str, order: Option<DateOrder>) -> Result<Date, DateError> {
+    if let Some(order) = order {
+        return parse(text, order).ok_or_else(|| DateError::NotInOrder(text.into(), order));
+    }
+
+    let month_first = parse(text, DateOrder::MonthFirst);
+    let day_first = parse(text, DateOrder::DayFirst);
+    match (month_first, day_first) {
+        (Some(month_first), Some(day_first)) if month_first != day_first => {
+            Err(DateError::Ambiguous {
+                text: text.into(),
+                month_first,
+                day_first,
+            })
+        }
+        (Some(date), _) | (_, Some(date)) => Ok(date),
+        (None, None) => Err(DateError::NotADate(text.into())),
+    }
 }
 
 /// The order that some date of a column settles for all of it, as 03/25/2019 does.
@@ -143,6 +153,7 @@ mod tests {
         assert!(
             read_date("03/04/2019", None)
                 .unwrap_err()
+                .to_string()
                 .contains("2019-03-04 or 2019-04-03")
         );
         assert_eq!(

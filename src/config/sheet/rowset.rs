@@ -1,7 +1,6 @@
 //! A rowset message from the rows of a sheet.
 
-use super::date::read_date_with_advice;
-use super::{DateOrder, Sheet, evident_order, read_date};
+use super::{DateError, DateOrder, Sheet, evident_order, read_date};
 use crate::body::rowset::{Definition, FieldType, Writer};
 use crate::model::did_you_mean;
 
@@ -13,7 +12,13 @@ pub fn guess_rowset(message: &str, record: &str, sheet: &Sheet) -> Definition {
         .enumerate()
         .filter(|(_, name)| !name.is_empty())
         .map(|(column, name)| {
-            let cells = || sheet.cells(column).filter(|cell| !cell.is_empty());
+            let cells = || {
+                sheet
+                    .rows()
+                    .iter()
+                    .map(|row| row.cell(column))
+                    .filter(|cell| !cell.is_empty())
+            };
             // A leading zero makes a number a key.
             let is_number = |cell: &str| {
                 FieldType::Number.takes(cell)
@@ -55,10 +60,12 @@ pub fn rowset_from(
         ));
     }
     let orders: Vec<_> = (0..sheet.header.len())
-        .map(|column| order.or_else(|| evident_order(sheet.cells(column))))
+        .map(|column| {
+            order.or_else(|| evident_order(sheet.rows().iter().map(|row| row.cell(column))))
+        })
         .collect();
     let (mut writer, mut problem) = (Writer::new(definition), None);
-    for (line, cells) in &sheet.rows {
+    for super::Row(line, cells) in &sheet.rows {
         writer.transaction(|field, kind| {
             let Some((cell, order)) = sheet
                 .column(&field.to_uppercase())
@@ -67,10 +74,12 @@ pub fn rowset_from(
                 return String::new();
             };
             let value = match kind {
-                FieldType::Date if !cell.is_empty() => {
-                    read_date_with_advice(cell, order, ". --dates sets the order")
-                        .map(|date| date.to_string())
-                }
+                FieldType::Date if !cell.is_empty() => read_date(cell, order)
+                    .map_err(|error| match error {
+                        DateError::Ambiguous { .. } => format!("{error}. --dates sets the order"),
+                        _ => error.to_string(),
+                    })
+                    .map(|date| date.to_string()),
                 _ => kind
                     .takes(cell)
                     .then(|| cell.clone())

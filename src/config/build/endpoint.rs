@@ -1,0 +1,95 @@
+//! The keys that say how to call an HTTP server, which nodes and handlers share.
+
+use http::header::{AUTHORIZATION, CONTENT_LENGTH, TRANSFER_ENCODING};
+use http::{HeaderMap, HeaderName, HeaderValue, Uri};
+
+use super::certificate::{authorities, identity};
+use super::secret::secret;
+use crate::body::base64;
+use crate::catalog::{ClientTls, Endpoint};
+use crate::config::diagnostics::Diagnostics;
+use crate::config::file::{At, BasicTable, EndpointKeys};
+use crate::model::Secret;
+
+pub(super) fn endpoint(keys: EndpointKeys, report: &mut Diagnostics) -> Endpoint {
+    if let (None, [backup, ..]) = (keys.url, keys.backup_urls) {
+        report.error(
+            backup.span(),
+            "backup_urls stand in for a url. Add the url.",
+        );
+    }
+
+    let urls = keys.url.into_iter().chain(keys.backup_urls);
+    Endpoint {
+        urls: urls.filter_map(|given| url(given, report)).collect(),
+        headers: headers(&keys, report),
+        compress: keys.compress,
+        tls: ClientTls {
+            ca: keys.ca.and_then(|path| authorities(path, report)),
+            identity: keys.identity.and_then(|table| identity(table, report)),
+        },
+    }
+}
+
+pub(super) fn url(given: &At<String>, report: &mut Diagnostics) -> Option<Uri> {
+    report.ok(given.span(), parse_url(given.trim()))
+}
+
+fn parse_url(text: &str) -> Result<Uri, String> {
+    let url = text
+        .parse::<Uri>()
+        .ok()
+        .filter(|url| matches!(url.scheme_str(), Some("http" | "https")))
+        .ok_or(
+            "this is not an http:// or https:// URL. Write it like \"http://127.0.0.1:9000/in\".",
+        )?;
+
+    let authority = url.authority().map_or("", |authority| authority.as_str());
+    if authority.contains('@') {
+        return Err("a URL holds no user or password. Put them in \
+                    basic = { user = \"...\", password = \"...\" }."
+            .into());
+    }
+    Ok(url)
+}
+
+/// The extra headers, and the one for Basic authentication.
+fn headers(keys: &EndpointKeys, report: &mut Diagnostics) -> HeaderMap {
+    let mut headers = HeaderMap::new();
+    if let Some(table) = keys.headers {
+        for (name, value) in table.iter() {
+            let Some((name, value)) = header(name, value) else {
+                let message = format!("the header \"{name}\" cannot be sent as it is.");
+                report.error(table.span(), message);
+                continue;
+            };
+            headers.append(name, value);
+        }
+    }
+
+    if let Some(basic) = keys.basic
+        && let Some(value) = basic_authorization(basic, report)
+    {
+        headers.append(AUTHORIZATION, value);
+    }
+    headers
+}
+
+/// `None` for what HTTP forbids, and for the headers that frame a body, which the client sets.
+fn header(name: &str, value: &Secret) -> Option<(HeaderName, HeaderValue)> {
+    let name = HeaderName::try_from(name).ok()?;
+    if name == CONTENT_LENGTH || name == TRANSFER_ENCODING {
+        return None;
+    }
+
+    let value = HeaderValue::try_from(value.reveal()).ok()?;
+    Some((name, value))
+}
+
+fn basic_authorization(basic: &BasicTable, report: &mut Diagnostics) -> Option<HeaderValue> {
+    let password = secret(&basic.password, &basic.password_env, report);
+    let password = password.as_ref().map_or("", Secret::reveal);
+
+    let encoded = base64::encode(format!("{}:{password}", basic.user).as_bytes());
+    HeaderValue::try_from(format!("Basic {encoded}")).ok()
+}

@@ -1,0 +1,56 @@
+//! The names of nodes, operations and the other entries.
+
+use crate::catalog::Named;
+use crate::config::diagnostics::Diagnostics;
+use crate::config::file::At;
+
+const MAX_NAME_BYTES: usize = 200;
+
+/// Names go into headers, logs and tables, and requests are compared with them exactly.
+pub(super) fn name(given: &At<String>, report: &mut Diagnostics) -> String {
+    let name = given.trim();
+    let is_forbidden = |c: char| c.is_control() || c == '|';
+
+    if name.is_empty() || name.len() > MAX_NAME_BYTES || name.contains(is_forbidden) {
+        let message = format!(
+            "a name has 1 to {MAX_NAME_BYTES} characters, none of them | or a control character."
+        );
+        report.error(given.span(), message);
+    }
+    name.to_owned()
+}
+
+pub(super) fn optional_name(
+    given: &Option<At<String>>,
+    report: &mut Diagnostics,
+) -> Option<String> {
+    given.as_ref().map(|given| name(given, report))
+}
+
+/// The entries of one kind, whose names must differ.
+pub(super) struct UniqueEntries<T> {
+    kind: &'static str,
+    entries: Named<T>,
+}
+
+impl<T> UniqueEntries<T> {
+    /// `kind` is what messages call an entry, such as "node".
+    pub fn new(kind: &'static str) -> Self {
+        Self {
+            kind,
+            entries: Named::default(),
+        }
+    }
+
+    pub fn add(&mut self, given: &At<String>, entry: T, report: &mut Diagnostics) {
+        let earlier = self.entries.insert(name(given, report), entry);
+        if earlier.is_some() {
+            let message = format!("the {} {given} is defined twice. Remove one.", self.kind);
+            report.error(given.span(), message);
+        }
+    }
+
+    pub fn finish(self) -> Named<T> {
+        self.entries
+    }
+}

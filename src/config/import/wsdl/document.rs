@@ -1,0 +1,126 @@
+//! What a WSDL 1.1 says, whether in one file or several.
+
+use std::fmt;
+
+use roxmltree::{Document, Node};
+
+use crate::config::schemas::WSDL;
+
+/// The `definitions` of a WSDL and of those that it imports.
+pub(super) struct Wsdl<'a> {
+    roots: Vec<Node<'a, 'a>>,
+}
+
+/// The name of a schema's top-level element. It is shown as `{namespace}name`.
+pub(super) struct ElementName<'a> {
+    pub namespace: &'a str,
+    pub name: &'a str,
+}
+
+impl<'a> Wsdl<'a> {
+    pub fn new(documents: &'a [Document<'a>]) -> Self {
+        Self {
+            roots: documents.iter().map(Document::root_element).collect(),
+        }
+    }
+
+    /// The name of the service, or else of the definitions.
+    pub fn name(&self) -> Option<&'a str> {
+        self.definitions("service")
+            .chain(self.roots.iter().copied())
+            .find_map(|node| node.attribute("name"))
+    }
+
+    /// The URL that clients call.
+    pub fn address(&self) -> Option<&'a str> {
+        self.definitions("service")
+            .flat_map(|service| service.descendants())
+            .find_map(|node| node.attribute("location"))
+    }
+
+    /// The `operation` elements of all port types.
+    pub fn operations(&self) -> Vec<Node<'a, 'a>> {
+        self.definitions("portType")
+            .flat_map(|port_type| children(port_type, "operation"))
+            .collect()
+    }
+
+    pub fn soap_action(&self, operation: &str) -> Option<&'a str> {
+        self.definitions("binding")
+            .flat_map(|binding| children(binding, "operation"))
+            .filter(|bound| bound.attribute("name") == Some(operation))
+            .flat_map(|bound| bound.children())
+            .filter_map(|detail| detail.attribute("soapAction"))
+            .find(|action| !action.is_empty())
+    }
+
+    /// The element in the body of an operation's `input` or `output`. `None` if it has no such
+    /// message, and for RPC style, whose parts are types.
+    pub fn body_element(
+        &self,
+        operation: Node<'a, 'a>,
+        direction: &'a str,
+    ) -> Result<Option<ElementName<'a>>, String> {
+        let reference = children(operation, direction).find_map(|node| node.attribute("message"));
+        let Some(name) = reference.map(local_name) else {
+            return Ok(None);
+        };
+        let message = self
+            .definitions("message")
+            .find(|message| message.attribute("name") == Some(name))
+            .ok_or_else(|| format!("the message {name} is not defined."))?;
+
+        let header_parts = self.header_parts(name);
+        let element = children(message, "part")
+            .filter(|part| !header_parts.contains(&part.attribute("name")))
+            .find_map(element_of);
+        Ok(element)
+    }
+
+    /// The names of those parts of a message that a binding puts in the SOAP header.
+    fn header_parts(&self, message: &str) -> Vec<Option<&'a str>> {
+        self.definitions("binding")
+            .flat_map(|binding| binding.descendants())
+            .filter(|node| node.has_tag_name("header"))
+            .filter(|header| header.attribute("message").map(local_name) == Some(message))
+            .map(|header| header.attribute("part"))
+            .collect()
+    }
+
+    /// The top-level elements of one kind, such as `message`.
+    fn definitions(&self, kind: &'a str) -> impl Iterator<Item = Node<'a, 'a>> {
+        self.roots
+            .iter()
+            .flat_map(move |root| children(*root, kind))
+    }
+}
+
+impl fmt::Display for ElementName<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{{{}}}{}", self.namespace, self.name)
+    }
+}
+
+pub(super) fn is_one_way(operation: Node) -> bool {
+    !operation
+        .children()
+        .any(|child| child.has_tag_name((WSDL, "output")))
+}
+
+fn element_of<'a>(part: Node<'a, 'a>) -> Option<ElementName<'a>> {
+    let qualified = part.attribute("element")?;
+    let prefix = qualified.split_once(':').map(|(prefix, _)| prefix);
+    Some(ElementName {
+        namespace: part.lookup_namespace_uri(prefix).unwrap_or_default(),
+        name: local_name(qualified),
+    })
+}
+
+fn children<'a>(node: Node<'a, 'a>, name: &'a str) -> impl Iterator<Item = Node<'a, 'a>> {
+    node.children()
+        .filter(move |child| child.has_tag_name((WSDL, name)))
+}
+
+fn local_name(qualified: &str) -> &str {
+    qualified.rsplit(':').next().unwrap_or(qualified)
+}

@@ -1,0 +1,177 @@
+//! Follows the imports of a WSDL or a schema, file by file.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use roxmltree::{Attribute, Node};
+
+use super::link::{Edits, is_schema_link, link_imports_by_namespace};
+use super::locate::find_import;
+use super::{LoadedService, WSDL, parse};
+use crate::body::schema::{SchemaDocument, SchemaSet, XSD};
+use crate::body::xml;
+use crate::catalog::Service;
+use crate::config::read_text;
+
+const MAX_FILES: usize = 1000;
+/// The tree parser recurses.
+const MAX_DEPTH: u32 = 200;
+
+/// The name under which each file is served. All services share one folder, so no two files may
+/// share a name.
+#[derive(Default)]
+pub(super) struct ServedNames(HashMap<PathBuf, String>);
+
+pub(super) fn load(path: &Path, names: &mut ServedNames) -> Result<LoadedService, String> {
+    let mut reader = Reader {
+        names,
+        files: Vec::new(),
+        wsdls: Vec::new(),
+        schemas: Vec::new(),
+    };
+
+    reader.enqueue(path)?;
+    // Reading a file adds those that it imports to the list.
+    let mut next = 0;
+    while let Some(file) = reader.files.get(next).cloned() {
+        reader.read(&file)?;
+        next += 1;
+    }
+
+    link_imports_by_namespace(&mut reader.schemas)?;
+    let schemas = SchemaSet::compile(reader.schemas)
+        .map_err(|cause| format!("the schemas of {} are not valid: {cause}", path.display()))?;
+    Ok(LoadedService {
+        service: Service {
+            wsdls: reader.wsdls,
+            schemas: schemas.into(),
+        },
+        files: reader.files,
+    })
+}
+
+/// The text of a file that is well-formed XML, and safe to give to the tree parser.
+pub(super) fn read_xml(path: &Path) -> Result<String, String> {
+    let text = read_text(path)?;
+    xml::check(&text, MAX_DEPTH).map_err(|error| format!("{} {error}.", path.display()))?;
+    Ok(text.trim_start().to_owned())
+}
+
+impl ServedNames {
+    fn name_of(&mut self, path: &Path) -> String {
+        if let Some(name) = self.0.get(path) {
+            return name.clone();
+        }
+
+        let is_unsafe = |c: char| !c.is_ascii_alphanumeric() && c != '.' && c != '-';
+        let file_name = path.file_name().unwrap_or_default().to_string_lossy();
+        let mut name = file_name.replace(is_unsafe, "_");
+        if self
+            .0
+            .values()
+            .any(|taken| taken.eq_ignore_ascii_case(&name))
+        {
+            name = format!("{}_{name}", self.0.len());
+        }
+
+        self.0.insert(path.to_owned(), name.clone());
+        name
+    }
+}
+
+/// The documents of one service, as far as they have been read.
+struct Reader<'n> {
+    names: &'n mut ServedNames,
+    /// Those that have been read, then those that wait.
+    files: Vec<PathBuf>,
+    /// Served names and texts.
+    wsdls: Vec<(String, String)>,
+    schemas: Vec<SchemaDocument>,
+}
+
+impl Reader<'_> {
+    /// Has a file read, unless it is known already. Returns the name under which it is served.
+    fn enqueue(&mut self, path: &Path) -> Result<String, String> {
+        let path = path
+            .canonicalize()
+            .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+
+        if !self.files.contains(&path) {
+            if self.files.len() == MAX_FILES {
+                return Err(format!(
+                    "it imports more than the limit of {MAX_FILES} files."
+                ));
+            }
+            self.files.push(path.clone());
+        }
+        Ok(self.names.name_of(&path))
+    }
+
+    fn read(&mut self, path: &Path) -> Result<(), String> {
+        let name = self.names.name_of(path);
+        let text = self.follow_links(path, &read_xml(path)?)?;
+        let tree = parse(&text)?;
+        let root = tree.root_element();
+
+        if root.has_tag_name((XSD, "schema")) {
+            self.schemas.push(schema_document(name, root));
+            return Ok(());
+        }
+        if !root.has_tag_name((WSDL, "definitions")) {
+            return Err(format!(
+                "{} is neither WSDL 1.1 nor XML Schema: its root is {}.",
+                path.display(),
+                root.tag_name().name()
+            ));
+        }
+
+        let inline = root
+            .descendants()
+            .filter(|node| node.has_tag_name((XSD, "schema")));
+        for (number, schema) in (1..).zip(inline) {
+            let name = format!("{name}.{number}.xsd");
+            self.schemas.push(schema_document(name, schema));
+        }
+        self.wsdls.push((name, text.clone()));
+        Ok(())
+    }
+
+    /// Enqueues the files that `text` names, and returns it with their served names put in.
+    fn follow_links(&mut self, path: &Path, text: &str) -> Result<String, String> {
+        let mut edits = Edits::default();
+        for node in parse(text)?.descendants() {
+            if let Some(location) = location_attribute(node) {
+                let file = find_import(path, location.value())?;
+                edits.replace(location.range_value(), self.enqueue(&file)?);
+            }
+        }
+        Ok(edits.apply(text))
+    }
+}
+
+/// The attribute that names another file, if `node` is an element that can have one.
+fn location_attribute<'a, 'text>(node: Node<'a, 'text>) -> Option<Attribute<'a, 'text>> {
+    if node.has_tag_name((WSDL, "import")) {
+        node.attribute_node("location")
+    } else if is_schema_link(node) {
+        node.attribute_node("schemaLocation")
+    } else {
+        None
+    }
+}
+
+/// A schema inside a WSDL takes along the namespaces that it inherits.
+fn schema_document(name: String, schema: Node) -> SchemaDocument {
+    let source = &schema.document().input_text()[schema.range()];
+    let inherited = schema
+        .parent_element()
+        .into_iter()
+        .flat_map(|parent| parent.namespaces())
+        .map(|namespace| (namespace.name().unwrap_or_default(), namespace.uri()));
+
+    SchemaDocument {
+        name,
+        namespace: schema.attribute("targetNamespace").unwrap_or("").into(),
+        text: xml::with_namespaces(source, inherited),
+    }
+}
