@@ -92,13 +92,7 @@ impl<'a> Review<'a> {
 
     /// A sentence that lists the candidates, if a request with this name alone has several.
     fn ambiguity(&self, node: &str, name: &str) -> Option<String> {
-        let query = RoutingQuery {
-            node,
-            name,
-            mode: None,
-            version: None,
-            today: today(),
-        };
+        let query = RoutingQuery::new(node, name, today());
         match self.catalog.resolve(query) {
             Err(refusal) if refusal.reason == Reason::AmbiguousTransaction => refusal.hint,
             _ => None,
