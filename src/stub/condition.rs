@@ -82,7 +82,7 @@ impl Condition {
             .iter()
             .zip(&when.xpath)
             .filter_map(
-                |(path, text)| match call.with_tree(|tree| tree.holds(path)) {
+                |(path, text)| match call.with_tree(|tree| path.holds(tree).map_err(|limit| limit.to_string())) {
                     Ok(holds) => (!holds)
                         .then(|| format!("the XPath {text} is false{}", actual_side(call, text))),
                     Err(cause) => Some(cause),
@@ -152,7 +152,7 @@ fn actual_side(call: &Call, expression: &str) -> String {
     let shown = expression.rsplit_once('=').and_then(|(left, _)| {
         let path = XPath::new(left).ok()?;
         let value = call
-            .with_tree(|tree| tree.strings(&path))
+            .with_tree(|tree| path.strings(tree).map_err(|limit| limit.to_string()))
             .ok()?
             .into_iter()
             .next();

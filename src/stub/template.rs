@@ -144,8 +144,8 @@ impl Template {
             headers => map(&facts.context.headers),
             body => if reads_body { call.text() } else { "" },
             state => if reads_state { Value::from_pairs(state.clone()) } else { Value::UNDEFINED },
-            xpath => function(call, |call, text| call.with_tree(|tree| tree.string(&XPath::new(text)?)).map(Value::from)),
-            xpath_all => function(call, |call, text| call.with_tree(|tree| tree.strings(&XPath::new(text)?)).map(Value::from)),
+            xpath => function(call, |call, text| call.with_tree(|tree| XPath::new(text)?.string(tree).map_err(|limit| limit.to_string())).map(Value::from)),
+            xpath_all => function(call, |call, text| call.with_tree(|tree| XPath::new(text)?.strings(tree).map_err(|limit| limit.to_string())).map(Value::from)),
             json => function(call, |call, path| Ok(call.json(path)?.map_or(Value::UNDEFINED, |value| Serde(value).into()))),
         };
         self.render_values(values)

@@ -112,8 +112,12 @@ fn has_bad_name(event: &PullEvent) -> bool {
 
 /// The parser checks a name as a whole, and not the part after its prefix.
 fn is_local_name(name: &str) -> bool {
-    let cannot_start = |c| matches!(c, '0'..='9' | '-' | '.' | '\u{B7}' | '\u{300}'..='\u{36F}' | '\u{203F}' | '\u{2040}');
-    !name.is_empty() && !name.starts_with(cannot_start) && !name.as_bytes().contains(&b':')
+    !name.is_empty() && !name.starts_with(is_only_inside_names) && !name.as_bytes().contains(&b':')
+}
+
+/// A name may hold these, and not start with them.
+fn is_only_inside_names(c: char) -> bool {
+    matches!(c, '0'..='9' | '-' | '.' | '\u{B7}' | '\u{300}'..='\u{36F}' | '\u{203F}' | '\u{2040}')
 }
 
 /// The line and the column that follow `text`.

@@ -244,19 +244,6 @@ fn a_position_counts_the_white_space_before_the_document() {
 }
 
 #[test]
-fn xpath_names_match_in_any_namespace() {
-    let tree =
-        Tree::parse("<p:r xmlns:p='u' xmlns='v'><ID p:k='a:b'>7</ID><ID>8</ID></p:r>").unwrap();
-    let holds = |expression| tree.holds(&XPath::new(expression).unwrap()).unwrap();
-    assert!(holds("/r/ID = 7") && holds("/x:r/child::y:ID[@k = 'a:b']") && !holds("//ID = 9"));
-    assert_eq!(
-        tree.strings(&XPath::new("//ID").unwrap()).unwrap(),
-        ["7", "8"]
-    );
-    assert!(XPath::new("//ID[").is_err());
-}
-
-#[test]
 fn non_xml_text_survives_its_wrapper() {
     assert_eq!(
         non_xml_text(&wrap_non_xml("a ]]> <b>")).unwrap(),

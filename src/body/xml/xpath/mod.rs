@@ -1,0 +1,70 @@
+//! XPath 1.0 with no namespace set-up: a name matches in any namespace, and its prefix is ignored.
+//!
+//! An expression goes through `token` and `parser` to the types of `syntax`. `evaluate` runs it on
+//! a `tree`, with the help of `axis`, `compare` and `function`.
+
+mod axis;
+mod compare;
+mod evaluate;
+mod function;
+mod parser;
+mod syntax;
+mod token;
+mod tree;
+mod value;
+
+pub use tree::{MAX_TREE_BYTES, Tree};
+
+use crate::model::clip;
+use evaluate::Evaluator;
+use syntax::Expr;
+use value::Value;
+
+/// A parsed expression. Its functions exist, and get arguments of the right number and type.
+#[derive(Clone, Debug)]
+pub struct XPath(Expr);
+
+/// The only way for an evaluation to fail: it needs more steps than the body's size allows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error(
+    "the XPath passes its limit of {0} steps on this body. \
+     Avoid searching the whole body again for each node"
+)]
+pub struct StepLimit(usize);
+
+impl XPath {
+    pub fn new(expression: &str) -> Result<Self, String> {
+        parser::parse(expression)
+            .map(Self)
+            .map_err(|cause| format!("\"{}\" is not XPath 1.0: {cause}", clip(expression, 200)))
+    }
+
+    /// The result, as `boolean()` converts it.
+    pub fn holds(&self, tree: &Tree) -> Result<bool, StepLimit> {
+        let evaluator = Evaluator::new(tree);
+        evaluator.boolean(&self.0, evaluator.at_root())
+    }
+
+    /// The result, as `string()` converts it.
+    pub fn string(&self, tree: &Tree) -> Result<String, StepLimit> {
+        let evaluator = Evaluator::new(tree);
+        Ok(evaluator.string(&self.0, evaluator.at_root())?.into())
+    }
+
+    /// The text of each selected node, in document order. Any other result is one string.
+    pub fn strings(&self, tree: &Tree) -> Result<Vec<String>, StepLimit> {
+        let evaluator = Evaluator::new(tree);
+        let nodes = match evaluator.value(&self.0, evaluator.at_root())? {
+            Value::Nodes(nodes) => nodes,
+            other => return Ok(vec![evaluator.to_string(other)?.into()]),
+        };
+
+        let mut strings = Vec::with_capacity(nodes.len());
+        for node in nodes.iter() {
+            let text = tree.string_value(*node);
+            evaluator.charge_characters(text)?;
+            strings.push(text.to_owned());
+        }
+        Ok(strings)
+    }
+}
