@@ -3,6 +3,7 @@
 pub mod base64;
 mod decode;
 pub mod json;
+pub mod partition;
 mod payload;
 mod redact;
 pub mod rowset;
@@ -14,6 +15,14 @@ pub mod zip;
 pub use decode::{DecodeLimits, Expect, Packing, Segment, decode};
 pub use payload::Payload;
 pub use redact::redact;
+
+/// Something in a body that psigw takes, and that a real gateway may not.
+#[derive(Clone, Debug, serde::Serialize)]
+pub struct Warning {
+    /// The name of its lint rule.
+    pub rule: &'static str,
+    pub explanation: String,
+}
 
 impl DecodeLimits {
     /// For a file or a reply that the user chose.

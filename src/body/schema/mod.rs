@@ -86,6 +86,11 @@ impl SchemaSet {
         })
     }
 
+    /// A sentence for each kind of construct in these schemas that is not enforced.
+    pub fn unenforced(&self) -> &[String] {
+        &[]
+    }
+
     /// Picks a top-level element by `name` or `{namespace}name`, or else the first.
     pub fn element(self: &Arc<Self>, wanted: Option<&str>) -> Result<Schema, String> {
         let is_wanted = |(namespace, name): &&(String, String)| {
@@ -137,6 +142,11 @@ impl Schema {
             ));
         }
         validate::first_breach(&self.set.validator, text, max_depth).map_or(Ok(()), Err)
+    }
+
+    /// As [`Self::check`], for a request.
+    pub fn validate(&self, text: &str, max_depth: u32) -> Result<Vec<super::Warning>, String> {
+        self.check(text, max_depth).map(|()| Vec::new())
     }
 
     /// An indented document that is meant to pass [`Self::check`].

@@ -13,7 +13,10 @@ mod tests;
 
 pub use costly::tree_size;
 use costly::{LONGEST_NAMESPACE, MOST_ATTRIBUTES, MOST_NAMESPACES, refuse_costly_tags};
-pub use read::{Element, first_values, non_xml_text, root_name, walk};
+pub(super) use read::each_value;
+pub use read::{
+    Element, Event, Name, checked_root, events, first_values, non_xml_text, root_name, walk,
+};
 use uppsala::{PullEvent, PullParser, XmlError as ParserError};
 pub use write::{cdata, escape, with_namespaces, without_declaration, wrap_non_xml};
 pub use xpath::{MAX_TREE_BYTES, Tree, XPath};
