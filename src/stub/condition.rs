@@ -81,13 +81,13 @@ impl Condition {
             .xpath
             .iter()
             .zip(&when.xpath)
-            .filter_map(
-                |(path, text)| match call.with_tree(|tree| path.holds(tree).map_err(|limit| limit.to_string())) {
+            .filter_map(|(path, text)| {
+                match call.with_tree(|tree| path.holds(tree).map_err(|limit| limit.to_string())) {
                     Ok(holds) => (!holds)
                         .then(|| format!("the XPath {text} is false{}", actual_side(call, text))),
                     Err(cause) => Some(cause),
-                },
-            );
+                }
+            });
         fields
             .chain(unmet(
                 "the header",
