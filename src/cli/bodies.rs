@@ -1,11 +1,13 @@
+//! `psigw encode` and `psigw decode`.
+
 use std::path::PathBuf;
 
 use clap::Args;
 
 use super::output::{CommandResult, read_input, read_input_text, write_line, write_out};
-use crate::body::{self, DecodeLimits};
+use crate::body::{self, DecodeLimits, Payload};
 use crate::connector::bodies_in;
-use crate::model::MemoryBudget;
+use crate::model::{MemoryBudget, Refusal};
 
 /// Compress a body as PeopleSoft does: BASE64 of zlib of UTF-8
 #[derive(Args)]
@@ -33,29 +35,30 @@ pub(super) struct Decode {
 
 impl Decode {
     pub fn run(self) -> CommandResult {
-        let found = bodies_in(
-            &read_input(self.file.as_deref())?,
-            DecodeLimits::GENEROUS,
-            &mut MemoryBudget::unlimited().reservation(),
-        );
-        if matches!(&found[..], [Ok(only)] if only.size() == 0) {
-            return Err("there is no body in the input".into());
+        let input = read_input(self.file.as_deref())?;
+        let mut memory = MemoryBudget::unlimited().reservation();
+        let bodies = bodies_in(&input, DecodeLimits::GENEROUS, &mut memory);
+
+        match bodies.as_slice() {
+            [Ok(only)] if only.size() == 0 => Err("there is no body in the input".into()),
+            [Ok(only)] => write_out(only.in_utf8().text()),
+            [Err(refusal)] => Err(refusal.explanation.clone().into()),
+            several => write_numbered(several),
         }
-        let count = found.len();
-        let mut is_whole = true;
-        for (body, number) in found.into_iter().zip(1..) {
-            match body.map(|body| body.in_utf8().text()) {
-                Err(refusal) if count == 1 => return Err(refusal.explanation.into()),
-                Err(refusal) => {
-                    eprintln!("error: body {number} of {count}: {}", refusal.explanation);
-                    is_whole = false;
-                }
-                Ok(text) if count == 1 => drop(write_out(text)?),
-                Ok(text) => drop(write_line(format!(
-                    "==> body {number} of {count} <==\n{text}"
-                ))?),
-            }
-        }
-        Ok(is_whole)
     }
+}
+
+/// One body that cannot be decoded does not hide the others, but fails the command.
+fn write_numbered(bodies: &[Result<Payload, Refusal>]) -> CommandResult {
+    let count = bodies.len();
+    for (body, number) in bodies.iter().zip(1..) {
+        match body {
+            Ok(body) => {
+                let text = body.in_utf8().text();
+                write_line(format!("==> body {number} of {count} <==\n{text}"))?;
+            }
+            Err(refusal) => eprintln!("error: body {number} of {count}: {}", refusal.explanation),
+        }
+    }
+    Ok(bodies.iter().all(Result::is_ok))
 }

@@ -1,4 +1,6 @@
-//! Arguments, output and exit codes: 0 for success, 1 for a refusal or a failure, 2 for a mistake in the arguments.
+//! The command line: arguments, output and exit status.
+//!
+//! The status is 0 for success, 1 for a refusal or a failure, and 2 for a mistake in the arguments.
 
 mod api;
 mod bodies;
@@ -19,6 +21,8 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 use output::{CommandResult, Failure, write_out};
 
+use crate::model::printable;
+
 /// A PeopleSoft Integration Broker: test harness, durable hub and load tester
 #[derive(Parser)]
 #[command(
@@ -27,9 +31,9 @@ use output::{CommandResult, Failure, write_out};
     arg_required_else_help = true,
     max_term_width = 110
 )]
-#[command(
-    after_help = "Example:\n  psigw serve\n  psigw send 127.0.0.1:8000 --from PAYROLL --operation PERSON_SYNC.v1"
-)]
+#[command(after_help = "Example:\n  \
+        psigw serve\n  \
+        psigw send 127.0.0.1:8000 --from PAYROLL --operation PERSON_SYNC.v1")]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -53,9 +57,8 @@ enum Command {
     Monitor(monitor::Monitor),
     CopyStore(serve::CopyStore),
     /// Print shell completions
-    #[command(
-        after_help = "Example:\n  psigw completions bash > ~/.local/share/bash-completion/completions/psigw"
-    )]
+    #[command(after_help = "Example:\n  \
+        psigw completions bash > ~/.local/share/bash-completion/completions/psigw")]
     Completions {
         shell: clap_complete::Shell,
     },
@@ -66,17 +69,16 @@ pub fn command_line() -> ExitCode {
     match run(Arguments::parse().command) {
         Ok(true) => ExitCode::SUCCESS,
         Ok(false) => ExitCode::FAILURE,
-        Err(failure) => {
-            let (problem, code) = match failure {
-                Failure::Usage(problem) => (problem, 2),
-                Failure::Other(problem) => (problem, 1),
-            };
-            problem
-                .lines()
-                .for_each(|line| eprintln!("error: {}", crate::model::printable(line)));
-            ExitCode::from(code)
-        }
+        Err(Failure::Other(problem)) => report(&problem, ExitCode::FAILURE),
+        Err(Failure::Usage(problem)) => report(&problem, ExitCode::from(2)),
     }
+}
+
+fn report(problem: &str, status: ExitCode) -> ExitCode {
+    for line in problem.lines() {
+        eprintln!("error: {}", printable(line));
+    }
+    status
 }
 
 fn run(command: Command) -> CommandResult {
@@ -96,12 +98,14 @@ fn run(command: Command) -> CommandResult {
         Command::Monitor(command) => on_one_thread(command.run()),
         Command::Load(command) => command.run(),
         Command::CopyStore(command) => command.run(),
-        Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Arguments::command(), "psigw", &mut script);
-            write_out(script)
-        }
+        Command::Completions { shell } => write_completions(shell),
     }
+}
+
+fn write_completions(shell: clap_complete::Shell) -> CommandResult {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "psigw", &mut script);
+    write_out(script)
 }
 
 fn on_one_thread(command: impl Future<Output = CommandResult>) -> CommandResult {
@@ -117,35 +121,45 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_command_has_examples_that_parse() {
-        fn examine(command: &clap::Command) {
-            let help = command
-                .get_after_help()
-                .map(ToString::to_string)
-                .unwrap_or_default();
-            assert!(
-                help.starts_with("Example"),
-                "{} has no example",
-                command.get_name()
-            );
-            for example in help
-                .lines()
-                .filter_map(|line| line.find("psigw ").map(|start| &line[start..]))
-            {
-                let example = example.split(['>', '|']).next().unwrap();
-                // Quoted text counts as one word.
-                let words = example.split('"').enumerate().flat_map(|(index, part)| {
-                    if index % 2 == 1 {
-                        vec![part]
-                    } else {
-                        part.split_whitespace().collect()
-                    }
-                });
-                assert!(Arguments::try_parse_from(words).is_ok(), "{example}");
-            }
-            command.get_subcommands().for_each(examine);
-        }
+    fn the_flags_are_consistent() {
         Arguments::command().debug_assert();
-        examine(&Arguments::command());
+    }
+
+    #[test]
+    fn every_command_has_examples_that_parse() {
+        assert_examples_parse(&Arguments::command());
+    }
+
+    fn assert_examples_parse(command: &clap::Command) {
+        let help = command.get_after_help().map(ToString::to_string);
+        let help = help.unwrap_or_default();
+        let name = command.get_name();
+        assert!(help.starts_with("Example"), "{name} has no example");
+
+        for line in help.lines() {
+            let Some(start) = line.find("psigw ") else {
+                continue;
+            };
+            let example = line[start..].split(['>', '|']).next().unwrap();
+            let parsed = Arguments::try_parse_from(shell_words(example));
+            assert!(parsed.is_ok(), "{example}");
+        }
+
+        for subcommand in command.get_subcommands() {
+            assert_examples_parse(subcommand);
+        }
+    }
+
+    /// Text in double quotes counts as one word.
+    fn shell_words(line: &str) -> Vec<&str> {
+        let mut words = Vec::new();
+        for (index, part) in line.split('"').enumerate() {
+            if index % 2 == 1 {
+                words.push(part);
+            } else {
+                words.extend(part.split_whitespace());
+            }
+        }
+        words
     }
 }

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
-use super::output::read_input;
+use super::output::{read_if_given, read_input};
 use crate::body::{self, DecodeLimits, Expect, Payload, Segment};
 use crate::connector::{Connector, RequestSpec};
-use crate::model::{HumanDuration, MemoryBudget, Mode};
+use crate::model::{HumanDuration, MemoryBudget, Mode, Refusal};
 use crate::net::tls::{Trust, client_config};
 
 /// What a request says about itself.
@@ -75,6 +75,7 @@ pub(super) struct Transport {
     pub tls: TlsFlags,
 }
 
+/// Whom a client trusts, and who it says it is.
 #[derive(Args, Clone)]
 pub(super) struct TlsFlags {
     /// A PEM file of the authorities to trust, in place of the system's
@@ -93,82 +94,69 @@ pub(super) struct TlsFlags {
 
 impl Sender {
     pub fn request_spec(self, operation: Option<String>) -> RequestSpec {
-        let Self {
-            from,
-            password,
-            mode,
-            version,
-            to,
-            user,
-            user_password,
-        } = self;
         RequestSpec {
-            from,
-            password,
+            from: self.from,
+            password: self.password,
             operation,
-            mode,
-            version,
-            to,
-            user,
-            user_password,
+            mode: self.mode,
+            version: self.version,
+            to: self.to,
+            user: self.user,
+            user_password: self.user_password,
             ..RequestSpec::default()
         }
     }
 }
 
 impl Transport {
-    pub fn carry(&self, request_spec: RequestSpec) -> RequestSpec {
-        let Self {
-            connector,
-            wrapper,
-            method,
-            path,
-            mut headers,
-            space,
-            ..
-        } = self.clone();
-        headers.extend(space.map(|name| format!("X-Psigw-Space: {name}")));
+    /// Adds these flags to what a `Sender` says.
+    pub fn apply_to(&self, spec: RequestSpec) -> RequestSpec {
+        let mut headers = self.headers.clone();
+        if let Some(space) = &self.space {
+            headers.push(format!("X-Psigw-Space: {space}"));
+        }
+
+        let compress = match (self.compress, self.plain) {
+            (true, _) => Some(true),
+            (_, true) => Some(false),
+            _ => None,
+        };
         RequestSpec {
-            connector,
-            wrapper,
-            method,
-            path,
+            connector: self.connector,
+            wrapper: self.wrapper,
+            method: self.method.clone(),
+            path: self.path.clone(),
             headers,
-            compress: (self.compress || self.plain).then_some(self.compress),
-            ..request_spec
+            compress,
+            ..spec
         }
     }
 }
 
 impl TlsFlags {
     pub fn config(&self, url: &http::Uri) -> Result<rustls::ClientConfig, String> {
-        let read = |path: &Option<PathBuf>| {
-            path.as_deref()
-                .map(|path| read_input(Some(path)))
-                .transpose()
-        };
-        let (ca, identity) = (
-            read(&self.ca)?,
-            read(&self.certificate)?.zip(read(&self.key)?),
-        );
+        let ca = read_if_given(self.ca.as_deref())?;
+        let certificate = read_if_given(self.certificate.as_deref())?;
+        let key = read_if_given(self.key.as_deref())?;
+
         let trust = if self.insecure {
             Trust::Anyone
         } else {
             Trust::usual(ca.as_deref(), url.scheme_str() == Some("https"))
         };
-        client_config(trust, identity.as_ref())
+        client_config(trust, certificate.zip(key).as_ref())
     }
 }
 
 /// A file's bytes as they are, once they are known to be text.
 pub(super) fn read_body(path: &Path) -> Result<Payload, String> {
     let segment = Segment::plain(read_input(Some(path))?);
-    let checked = body::decode(
-        &segment,
-        Expect::AnyText,
-        DecodeLimits::GENEROUS,
-        &mut MemoryBudget::unlimited().reservation(),
-        |_| Ok(()),
-    );
-    checked.map_err(|refusal| format!("{}: {}", path.display(), refusal.explanation))
+    decode_text(&segment).map_err(|refusal| format!("{}: {}", path.display(), refusal.explanation))
+}
+
+/// Unpacks a body that may be any text, with no limit on memory.
+pub(super) fn decode_text(segment: &Segment) -> Result<Payload, Refusal> {
+    let limits = DecodeLimits::GENEROUS;
+    let mut memory = MemoryBudget::unlimited().reservation();
+    body::decode(segment, Expect::AnyText, limits, &mut memory, |_| Ok(()))
 }

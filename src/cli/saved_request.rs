@@ -3,8 +3,13 @@
 use bytes::Bytes;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, header};
 
+use crate::body::text;
 use crate::connector::Connector;
+use crate::load::take_chunks;
 
+const MAX_HEADERS: usize = 200;
+
+/// A request as the gateway would have got it.
 pub struct Saved {
     pub method: Method,
     pub url: String,
@@ -12,93 +17,103 @@ pub struct Saved {
     pub body: Bytes,
 }
 
-pub fn read_saved(bytes: Vec<u8>) -> Result<Saved, String> {
-    // An editor's BOM stands for the whole file.
-    let bytes = match encoding_rs::Encoding::for_bom(&bytes) {
-        Some(_) => crate::body::text::read(&bytes, None)
-            .map_err(|refusal| refusal.explanation)?
-            .into_owned()
-            .into_bytes(),
-        None => bytes,
+pub fn read_saved(file: Vec<u8>) -> Result<Saved, String> {
+    let file = undo_editing(file)?;
+    let file = file.trim_ascii_start();
+
+    let mut lines = file.splitn(2, |byte| *byte == b'\n');
+    let first_line = lines.next().unwrap_or_default();
+    let rest = lines.next().unwrap_or_default();
+    let Some((method, url)) = read_request_line(first_line) else {
+        return Ok(request_around(file));
     };
-    let has_line_feeds = bytes.contains(&b'\n');
-    let bytes: Vec<_> = bytes
-        .into_iter()
-        .map(|byte| {
-            if byte == b'\r' && !has_line_feeds {
-                b'\n'
-            } else {
-                byte
-            }
-        })
-        .collect();
-    let bytes = bytes.trim_ascii_start();
-    let first_line = String::from_utf8_lossy(
-        bytes
-            .split(|byte| *byte == b'\n')
-            .next()
-            .unwrap_or_default(),
-    );
-    let words: Vec<_> = first_line.split_whitespace().collect();
-    let method = words
-        .first()
-        .filter(|word| word.bytes().all(|byte| byte.is_ascii_uppercase()))
-        .and_then(|word| word.parse::<Method>().ok());
-    let Some((method, url)) = method.zip(words.get(1).filter(|url| url.contains('/'))) else {
-        let is_mime =
-            memchr::memmem::find(bytes, b"multipart/related").is_some() && !bytes.starts_with(b"<");
-        let connector = if is_mime {
-            Connector::PeopleSoft
-        } else {
-            Connector::Http
-        };
-        return Ok(Saved {
-            method: Method::POST,
-            url: format!("/PSIGW/{}", connector.name()),
-            headers: HeaderMap::new(),
-            body: bytes.to_vec().into(),
-        });
+
+    let (headers, body) = read_headers(rest)?;
+    let body = joined_chunks(&headers, body).unwrap_or_else(|| body.to_vec());
+    Ok(Saved {
+        method,
+        url,
+        headers,
+        body: body.into(),
+    })
+}
+
+/// Undoes what an editor does to a whole file: its BOM's encoding, and lines that end in CR alone.
+fn undo_editing(mut file: Vec<u8>) -> Result<Vec<u8>, String> {
+    if encoding_rs::Encoding::for_bom(&file).is_some() {
+        let decoded = text::read(&file, None).map_err(|refusal| refusal.explanation)?;
+        file = decoded.into_owned().into_bytes();
+    }
+
+    if !file.contains(&b'\n') {
+        for byte in file.iter_mut().filter(|byte| **byte == b'\r') {
+            *byte = b'\n';
+        }
+    }
+    Ok(file)
+}
+
+/// The method and the URL, if the line is like `POST /path`.
+fn read_request_line(line: &[u8]) -> Option<(Method, String)> {
+    let line = String::from_utf8_lossy(line);
+    let mut words = line.split_whitespace();
+    let method = words.next()?;
+    let url = words.next()?;
+
+    if !method.bytes().all(|byte| byte.is_ascii_uppercase()) || !url.contains('/') {
+        return None;
+    }
+    Some((method.parse().ok()?, url.to_owned()))
+}
+
+/// A POST of a body that was saved alone, to the connector that takes such bodies.
+fn request_around(body: &[u8]) -> Saved {
+    let is_mime =
+        !body.starts_with(b"<") && memchr::memmem::find(body, b"multipart/related").is_some();
+    let connector = if is_mime {
+        Connector::PeopleSoft
+    } else {
+        Connector::Http
     };
+
+    Saved {
+        method: Method::POST,
+        url: format!("/PSIGW/{}", connector.name()),
+        headers: HeaderMap::new(),
+        body: Bytes::copy_from_slice(body),
+    }
+}
+
+/// Returns the headers at the start of `input`, and the body after them.
+fn read_headers(input: &[u8]) -> Result<(HeaderMap, &[u8]), String> {
     // A file with no body may lack the empty line that ends a head.
-    let rest = [
-        bytes
-            .splitn(2, |byte| *byte == b'\n')
-            .nth(1)
-            .unwrap_or_default(),
-        b"\n\n",
-    ]
-    .concat();
-    let mut room = [httparse::EMPTY_HEADER; 200];
-    let parsed = httparse::parse_headers(&rest, &mut room).map_err(|error| {
+    let ended = [input, b"\n\n"].concat();
+    let mut buffer = [httparse::EMPTY_HEADER; MAX_HEADERS];
+    let parsed = httparse::parse_headers(&ended, &mut buffer).map_err(|error| {
         format!("the request's headers cannot be read: {error}. An empty line ends them.")
     })?;
     let httparse::Status::Complete((length, found)) = parsed else {
         return Err("the request's headers do not end".into());
     };
-    let headers: HeaderMap = found
-        .iter()
-        .filter_map(|found| {
-            HeaderName::try_from(found.name)
-                .ok()
-                .zip(HeaderValue::from_bytes(found.value).ok())
-        })
-        .collect();
-    let body = rest.get(length..rest.len() - 2).unwrap_or_default();
-    let is_chunked = headers
-        .get(header::TRANSFER_ENCODING)
-        .is_some_and(|coding| coding.as_bytes().eq_ignore_ascii_case(b"chunked"));
-    // Tools save a chunked body either as it travelled or joined.
+
+    let mut headers = HeaderMap::new();
+    for httparse::Header { name, value } in found {
+        if let (Ok(name), Ok(value)) = (HeaderName::try_from(*name), HeaderValue::from_bytes(value))
+        {
+            headers.append(name, value);
+        }
+    }
+    Ok((headers, input.get(length..).unwrap_or_default()))
+}
+
+/// Tools save a chunked body either as it travelled or joined. `None` if there is nothing to join.
+fn joined_chunks(headers: &HeaderMap, body: &[u8]) -> Option<Vec<u8>> {
+    let coding = headers.get(header::TRANSFER_ENCODING)?;
+    if !coding.as_bytes().eq_ignore_ascii_case(b"chunked") {
+        return None;
+    }
+
     let mut joined = Vec::new();
-    let is_joined = is_chunked
-        && matches!(
-            crate::load::take_chunks(&[body, b"\r\n\r\n"].concat(), &mut joined),
-            Ok((_, true))
-        );
-    let body = if is_joined { joined } else { body.to_vec() };
-    Ok(Saved {
-        method,
-        url: (*url).to_owned(),
-        headers,
-        body: body.into(),
-    })
+    let taken = take_chunks(&[body, b"\r\n\r\n"].concat(), &mut joined).ok()?;
+    taken.is_complete.then_some(joined)
 }

@@ -1,9 +1,8 @@
 //! The far end of a hub, so that a run can tell what became of each message.
 //!
-//! A mark in each body holds the run, the connection, its count on that connection, and when it was due. One
-//! connection's messages are acknowledged one after another, so their order is known.
+//! A mark in each body holds the run, the connection, its count on that connection, and when it was
+//! due. One connection's messages are acknowledged one after another, so their order is known.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -14,6 +13,7 @@ use memchr::memmem;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
+use super::number_set::NumberSet;
 use super::report::DeliveryReport;
 use super::tally::{Latencies, ReplyClass};
 use crate::body::DecodeLimits;
@@ -21,188 +21,137 @@ use crate::connector::bodies_in;
 use crate::model::MemoryBudget;
 use crate::net::{self, Peer, ReadLimits, Reply, Rules, Service};
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const READ_TIMEOUT: Duration = Duration::from_secs(60);
+const DRAIN_POLL_INTERVAL: Duration = Duration::from_millis(50);
 
+/// An HTTP server that accepts every delivery, and matches it with the message that was sent.
 pub(super) struct Receiver {
+    /// Starts each of this run's marks.
     prefix: String,
+    /// The times in marks count from here.
     epoch: Instant,
     ledger: Mutex<Ledger>,
 }
 
+/// What has been sent and delivered so far.
 #[derive(Default)]
 struct Ledger {
-    lanes: Vec<Lane>,
+    connections: Vec<ConnectionLedger>,
     latencies: Latencies,
-    delivery: DeliveryReport,
+    counts: DeliveryReport,
 }
 
+/// The messages of one of the generator's connections, by number.
 #[derive(Clone, Default)]
-struct Lane {
+struct ConnectionLedger {
     next: u64,
-    accepted: Ranges,
-    delivered: Ranges,
+    accepted: NumberSet,
+    delivered: NumberSet,
 }
 
-/// A set of numbers whose size grows only with its gaps. Each start maps to its end.
-#[derive(Clone, Default)]
-struct Ranges(BTreeMap<u64, u64>);
-
-impl Ranges {
-    /// False if it was there.
-    fn insert(&mut self, number: u64) -> bool {
-        let before = self
-            .0
-            .range(..=number)
-            .next_back()
-            .map(|(start, end)| (*start, *end));
-        if before.is_some_and(|(_, end)| number < end) {
-            return false;
-        }
-        let end = self.0.remove(&(number + 1)).unwrap_or(number + 1);
-        self.0.insert(
-            before
-                .filter(|(_, end)| *end == number)
-                .map_or(number, |(start, _)| start),
-            end,
-        );
-        true
-    }
-
-    fn missing_from(&self, other: &Self) -> u64 {
-        let overlap = |start: u64, end: u64| -> u64 {
-            let touching = other
-                .0
-                .range(..end)
-                .rev()
-                .take_while(|(_, other_end)| **other_end > start);
-            touching
-                .map(|(other_start, other_end)| end.min(*other_end) - start.max(*other_start))
-                .sum()
-        };
-        self.0
-            .iter()
-            .map(|(start, end)| end - start - overlap(*start, *end))
-            .sum()
-    }
+/// What a body says about the message that it belongs to.
+struct Mark {
+    connection: usize,
+    number: u64,
+    /// Since the receiver's epoch.
+    due: Duration,
 }
 
 impl Receiver {
-    pub async fn start(address: &str, lanes: usize) -> Result<Arc<Self>, String> {
+    pub async fn start(address: &str, connections: usize) -> Result<Arc<Self>, String> {
         let listener = net::bind(address).await.map_err(|error| {
             format!("cannot listen on {address}: {error}. Give --receive another host:port.")
         })?;
+
         let ledger = Ledger {
-            lanes: vec![Lane::default(); lanes],
+            connections: vec![ConnectionLedger::default(); connections],
             ..Ledger::default()
-        }
-        .into();
+        };
         let receiver = Arc::new(Self {
             prefix: format!("psigw_load_{:x}_", fastrand::u32(..)),
             epoch: Instant::now(),
-            ledger,
+            ledger: Mutex::new(ledger),
         });
-        tokio::spawn(net::serve(
-            listener,
-            receiver.clone(),
-            CancellationToken::new(),
-        ));
+
+        let never = CancellationToken::new();
+        tokio::spawn(net::serve(listener, receiver.clone(), never));
         Ok(receiver)
     }
 
-    pub fn mark(&self, lane: usize, due: Instant) -> String {
-        format!(
-            "{}{lane}_{}_{}_",
-            self.prefix,
-            self.ledger.lock().lanes[lane].next,
-            (due - self.epoch).as_micros()
-        )
+    /// The mark for a connection's next message.
+    pub fn mark(&self, connection: usize, due: Instant) -> String {
+        let number = self.ledger.lock().connections[connection].next;
+        let micros = (due - self.epoch).as_micros();
+        format!("{}{connection}_{number}_{micros}_", self.prefix)
     }
 
-    /// A refused message's number is used again. One that failed may arrive or not, and neither is a fault.
-    pub fn note_sent(&self, lane: usize, verdict: &ReplyClass) {
-        let lane = &mut self.ledger.lock().lanes[lane];
-        if matches!(verdict, ReplyClass::Accepted) {
-            lane.accepted.insert(lane.next);
+    pub fn note_sent(&self, connection: usize, class: &ReplyClass) {
+        let sent = &mut self.ledger.lock().connections[connection];
+        match class {
+            ReplyClass::Accepted => {
+                sent.accepted.insert(sent.next);
+                sent.next += 1;
+            }
+            // It may arrive or not, and neither is a fault.
+            ReplyClass::Failed { .. } => sent.next += 1,
+            // Its number is used again.
+            ReplyClass::Refused { .. } => {}
         }
-        lane.next += u64::from(!matches!(verdict, ReplyClass::Refused(..)));
     }
 
-    /// Returns when all has arrived, or nothing new has for `timeout`.
+    /// Returns when everything has arrived, or nothing new has for `timeout`.
     pub async fn drain(&self, timeout: Duration) {
-        let (mut missing, mut changed) = (u64::MAX, Instant::now());
-        while missing > 0 && changed.elapsed() < timeout {
-            tokio::time::sleep(Duration::from_millis(50)).await;
-            if std::mem::replace(&mut missing, self.report().lost) != missing {
-                changed = Instant::now();
+        let mut missing = u64::MAX;
+        let mut last_arrival = Instant::now();
+        while missing > 0 && last_arrival.elapsed() < timeout {
+            tokio::time::sleep(DRAIN_POLL_INTERVAL).await;
+
+            let still_missing = self.ledger.lock().count_missing();
+            if still_missing != missing {
+                missing = still_missing;
+                last_arrival = Instant::now();
             }
         }
     }
 
     pub fn report(&self) -> DeliveryReport {
         let ledger = self.ledger.lock();
-        let lost = ledger
-            .lanes
-            .iter()
-            .map(|lane| lane.accepted.missing_from(&lane.delivered))
-            .sum();
         DeliveryReport {
-            lost,
+            lost: ledger.count_missing(),
             latency_ms: ledger.latencies.summary(),
-            ..ledger.delivery
+            ..ledger.counts
         }
     }
 
-    fn find_mark(&self, body: &[u8]) -> Option<[u64; 3]> {
-        let mut numbers = body[memmem::find(body, self.prefix.as_bytes())? + self.prefix.len()..]
-            .split(|byte| *byte == b'_');
-        let mut next = || std::str::from_utf8(numbers.next()?).ok()?.parse().ok();
-        Some([next()?, next()?, next()?])
+    fn note_delivered(&self, body: &[u8]) {
+        let mark = self.find_mark(body).or_else(|| self.find_packed_mark(body));
+
+        let mut ledger = self.ledger.lock();
+        match mark {
+            Some(mark) if ledger.has_sent(&mark) => ledger.record(&mark, self.epoch.elapsed()),
+            _ => ledger.counts.unknown += 1,
+        }
     }
 
-    fn take(&self, body: &[u8]) {
-        let unpacked = || {
-            bodies_in(
-                body,
-                DecodeLimits::GENEROUS,
-                &mut MemoryBudget::unlimited().reservation(),
-            )
+    fn find_mark(&self, body: &[u8]) -> Option<Mark> {
+        let start = memmem::find(body, self.prefix.as_bytes())? + self.prefix.len();
+        let mut fields = body[start..].split(|byte| *byte == b'_');
+        let mut next_number = || str::from_utf8(fields.next()?).ok()?.parse::<u64>().ok();
+
+        Some(Mark {
+            connection: next_number()? as usize,
+            number: next_number()?,
+            due: Duration::from_micros(next_number()?),
+        })
+    }
+
+    /// Looks inside a body that the hub compressed, or sent as MIME.
+    fn find_packed_mark(&self, body: &[u8]) -> Option<Mark> {
+        let mut memory = MemoryBudget::unlimited().reservation();
+        bodies_in(body, DecodeLimits::GENEROUS, &mut memory)
             .into_iter()
-            .find_map(|body| self.find_mark(&body.ok()?.bytes()?))
-        };
-        let mark = self.find_mark(body).or_else(unpacked);
-        let Ledger {
-            lanes,
-            latencies,
-            delivery,
-        } = &mut *self.ledger.lock();
-        let Some((lane, [_, number, due])) = mark.and_then(|mark| {
-            Some((
-                lanes
-                    .get_mut(mark[0] as usize)
-                    .filter(|lane| mark[1] <= lane.next)?,
-                mark,
-            ))
-        }) else {
-            return delivery.unknown += 1;
-        };
-        let is_behind = lane
-            .delivered
-            .0
-            .last_key_value()
-            .is_some_and(|(_, end)| number < *end);
-        if lane.delivered.insert(number) {
-            (delivery.delivered, delivery.out_of_order) = (
-                delivery.delivered + 1,
-                delivery.out_of_order + u64::from(is_behind),
-            );
-            latencies.record(
-                self.epoch
-                    .elapsed()
-                    .saturating_sub(Duration::from_micros(due)),
-            );
-        } else {
-            delivery.repeated += 1;
-        }
+            .flatten()
+            .find_map(|unpacked| self.find_mark(&unpacked.bytes()?))
     }
 }
 
@@ -210,91 +159,115 @@ impl Service for Receiver {
     fn rules(&self) -> Rules {
         Rules {
             connections: 10_000,
-            idle: PATIENCE,
+            idle: READ_TIMEOUT,
             head_bytes: 64 * 1024,
             tls: None,
         }
     }
 
     async fn call(self: Arc<Self>, request: Request<Incoming>, _: &Peer) -> Reply {
-        let ((head, body), limits) = (
-            request.into_parts(),
-            ReadLimits {
-                body: DecodeLimits::GENEROUS.wire.whole,
-                timeout: PATIENCE,
-            },
-        );
-        match net::read_body(
-            &head,
-            body,
-            Ok(()),
-            limits,
-            &mut MemoryBudget::unlimited().reservation(),
-        )
-        .await
-        {
-            Ok(body) => self.take(&body),
-            Err(_) => return Reply::Close,
-        }
+        let (head, body) = request.into_parts();
+        let limits = ReadLimits {
+            body: DecodeLimits::GENEROUS.wire.whole,
+            timeout: READ_TIMEOUT,
+        };
+        let mut memory = MemoryBudget::unlimited().reservation();
+        let Ok(body) = net::read_body(&head, body, Ok(()), limits, &mut memory).await else {
+            return Reply::Close;
+        };
+
+        self.note_delivered(&body);
         Reply::Whole(Response::new(Bytes::new()))
+    }
+}
+
+impl Ledger {
+    /// A message may arrive before its acknowledgement does, while its number is still `next`.
+    fn has_sent(&self, mark: &Mark) -> bool {
+        self.connections
+            .get(mark.connection)
+            .is_some_and(|sent| mark.number <= sent.next)
+    }
+
+    fn record(&mut self, mark: &Mark, arrived: Duration) {
+        let delivered = &mut self.connections[mark.connection].delivered;
+        let is_overtaken = delivered.highest() > Some(mark.number);
+        if !delivered.insert(mark.number) {
+            self.counts.repeated += 1;
+            return;
+        }
+
+        self.counts.delivered += 1;
+        if is_overtaken {
+            self.counts.out_of_order += 1;
+        }
+        self.latencies.record(arrived.saturating_sub(mark.due));
+    }
+
+    fn count_missing(&self) -> u64 {
+        self.connections
+            .iter()
+            .map(|sent| sent.accepted.count_missing_from(&sent.delivered))
+            .sum()
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::collections::BTreeSet;
-
     use super::*;
 
-    #[test]
-    fn ranges_behave_as_sets_do() {
-        let mut random = fastrand::Rng::with_seed(3);
-        let (mut ranges, mut sets) = (
-            [Ranges::default(), Ranges::default()],
-            [BTreeSet::new(), BTreeSet::new()],
-        );
-        for _ in 0..2000 {
-            let (side, number) = (random.usize(..2), random.u64(..300));
-            assert_eq!(ranges[side].insert(number), sets[side].insert(number));
-            assert_eq!(
-                ranges[0].missing_from(&ranges[1]),
-                sets[0].difference(&sets[1]).count() as u64
-            );
+    /// Sends messages that end as `classes` say, and then delivers those at `deliveries`.
+    async fn report_after(classes: &[ReplyClass], deliveries: &[usize]) -> DeliveryReport {
+        let receiver = Receiver::start("127.0.0.1:0", 1).await.unwrap();
+        let mut marks = Vec::new();
+        for class in classes {
+            marks.push(receiver.mark(0, Instant::now()));
+            receiver.note_sent(0, class);
         }
+
+        for &index in deliveries {
+            receiver.note_delivered(marks[index].as_bytes());
+        }
+        receiver.report()
+    }
+
+    const THREE_ACCEPTED: [ReplyClass; 3] = [const { ReplyClass::Accepted }; 3];
+
+    #[tokio::test]
+    async fn an_accepted_message_that_does_not_arrive_is_lost() {
+        let report = report_after(&THREE_ACCEPTED, &[0, 2]).await;
+        assert_eq!((report.delivered, report.lost), (2, 1));
+        assert_eq!(report.out_of_order, 0);
     }
 
     #[tokio::test]
-    async fn lost_repeated_and_overtaken_messages_are_told_apart() {
-        let receiver = Receiver::start("127.0.0.1:0", 1).await.unwrap();
-        let send = |verdict| {
-            (
-                receiver.mark(0, Instant::now()),
-                receiver.note_sent(0, &verdict),
-            )
-                .0
+    async fn a_failed_message_that_does_not_arrive_is_not_lost() {
+        let failed = ReplyClass::Failed {
+            cause: "reset".into(),
         };
-        let marks = [
-            ReplyClass::Accepted,
-            ReplyClass::Accepted,
-            ReplyClass::Failed("reset".into()),
-            ReplyClass::Accepted,
-            ReplyClass::Accepted,
-        ]
-        .map(send);
-        [&marks[1], &marks[0], &marks[1], &marks[4], "another run's"]
-            .iter()
-            .for_each(|mark| receiver.take(mark.as_bytes()));
-        let DeliveryReport {
-            delivered,
-            lost,
-            repeated,
-            out_of_order,
-            unknown,
-            ..
-        } = receiver.report();
-        assert_eq!(
-            [delivered, lost, repeated, out_of_order, unknown],
-            [3, 1, 1, 1, 1]
-        );
+        let report = report_after(&[failed, ReplyClass::Accepted], &[1]).await;
+        assert_eq!((report.delivered, report.lost), (1, 0));
+    }
+
+    #[tokio::test]
+    async fn a_second_delivery_is_only_a_repeat() {
+        let report = report_after(&THREE_ACCEPTED, &[0, 1, 0, 2]).await;
+        assert_eq!((report.delivered, report.repeated), (3, 1));
+        assert_eq!(report.out_of_order, 0);
+    }
+
+    #[tokio::test]
+    async fn an_overtaken_message_is_out_of_order() {
+        let report = report_after(&THREE_ACCEPTED, &[1, 0, 2]).await;
+        assert_eq!((report.delivered, report.out_of_order), (3, 1));
+    }
+
+    #[tokio::test]
+    async fn a_body_with_no_mark_of_this_run_is_unknown() {
+        let receiver = Receiver::start("127.0.0.1:0", 1).await.unwrap();
+        receiver.note_delivered(b"another run's");
+
+        let report = receiver.report();
+        assert_eq!((report.delivered, report.unknown), (0, 1));
     }
 }

@@ -8,9 +8,9 @@ use super::{Pace, Schedule};
 use crate::model::list;
 
 /// Past this, neighbouring points are merged.
-const MOST_POINTS: usize = 600;
-pub(super) const BREACHED: &str = "BREACHED";
+const MAX_POINTS: usize = 600;
 
+/// What a run of `psigw load` sent, and how it was answered.
 #[derive(Default, Serialize)]
 #[cfg_attr(
     test,
@@ -40,7 +40,7 @@ pub struct LoadReport {
     /// At a set rate, counted from the scheduled start.
     pub latency_ms: Latency,
     /// The figures of each operation in the mix.
-    pub operations: Vec<Share>,
+    pub operations: Vec<OperationReport>,
     /// By catalogue number, the most frequent first.
     pub refusals: Vec<Cause>,
     pub failures: Vec<Cause>,
@@ -54,6 +54,7 @@ pub struct LoadReport {
     pub timeline: Vec<Point>,
 }
 
+/// A summary of latencies, in milliseconds.
 #[derive(Clone, Copy, Default, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Latency {
@@ -66,9 +67,10 @@ pub struct Latency {
     pub max: f64,
 }
 
+/// The figures of one operation.
 #[derive(Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
-pub struct Share {
+pub struct OperationReport {
     pub operation: String,
     pub accepted: u64,
     pub refused: u64,
@@ -76,6 +78,7 @@ pub struct Share {
     pub latency_ms: Latency,
 }
 
+/// One cause of refusals or of failures.
 #[derive(Clone, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Cause {
@@ -85,6 +88,7 @@ pub struct Cause {
     pub example: String,
 }
 
+/// What the hub delivered back to the generator.
 #[derive(Clone, Copy, Default, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct DeliveryReport {
@@ -100,7 +104,7 @@ pub struct DeliveryReport {
     pub latency_ms: Latency,
 }
 
-/// A stretch of the run, in seconds. In a long run it holds the worst percentiles of its half seconds.
+/// A stretch of the run. In a long run it holds the worst percentiles of its half seconds.
 #[derive(Clone, Copy, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Point {
@@ -115,27 +119,13 @@ pub struct Point {
     pub p99_ms: f64,
 }
 
-impl Point {
-    pub fn per_second(&self, count: u64) -> f64 {
-        count as f64 / (self.end - self.start).max(1e-6)
-    }
-
-    fn joined(self, later: Self) -> Self {
-        let (accepted, refused, failed) = (
-            self.accepted + later.accepted,
-            self.refused + later.refused,
-            self.failed + later.failed,
-        );
-        Self {
-            start: self.start,
-            end: later.end,
-            accepted,
-            refused,
-            failed,
-            p50_ms: self.p50_ms.max(later.p50_ms),
-            p99_ms: self.p99_ms.max(later.p99_ms),
-        }
-    }
+/// One line of the report as a person reads it, in the terminal or on the page.
+#[derive(Serialize)]
+pub struct Fact {
+    /// Empty for a detail of the line above.
+    pub label: &'static str,
+    pub value: String,
+    is_breach: bool,
 }
 
 impl LoadReport {
@@ -146,6 +136,7 @@ impl LoadReport {
             Pace::Rate { first, last } => format!("from {first} to {last} a second"),
         };
         Self {
+            // The query may hold a password.
             url: url.to_string().split('?').next().unwrap_or_default().into(),
             started: format!("{:.0}", jiff::Timestamp::now()),
             plan,
@@ -154,24 +145,46 @@ impl LoadReport {
         }
     }
 
+    pub fn facts(&self) -> Vec<Fact> {
+        let mut facts = self.plan_facts();
+        facts.extend(self.reply_facts());
+        facts.extend(self.delivery.iter().flat_map(DeliveryReport::facts));
+
+        if let Some(note) = &self.bottleneck {
+            facts.push(Fact::new("Note", note));
+        }
+        for breach in &self.breaches {
+            facts.push(Fact {
+                is_breach: true,
+                ..Fact::new("BREACHED", breach)
+            });
+        }
+        facts
+    }
+
+    /// Adds an interval to the totals and the timeline.
     pub(super) fn add(&mut self, point: Point) {
-        (self.accepted, self.refused, self.failed) = (
-            self.accepted + point.accepted,
-            self.refused + point.refused,
-            self.failed + point.failed,
-        );
-        (self.sent, self.seconds) = (self.accepted + self.refused + self.failed, point.end);
-        self.accepted_per_second =
-            (self.accepted as f64 / point.end.max(1e-6) * 10.0).round() / 10.0;
-        let width = self
-            .timeline
-            .first()
-            .map_or(0.0, |first| first.end - first.start);
+        self.accepted += point.accepted;
+        self.refused += point.refused;
+        self.failed += point.failed;
+        self.sent = self.accepted + self.refused + self.failed;
+        self.seconds = point.end;
+
+        let rate = self.accepted as f64 / self.seconds.max(1e-6);
+        self.accepted_per_second = (rate * 10.0).round() / 10.0;
+
+        self.extend_timeline(point);
+    }
+
+    fn extend_timeline(&mut self, point: Point) {
+        // The last point grows until it is as wide as the first, give or take a late tick.
+        let width = self.timeline.first().map_or(0.0, Point::seconds);
         match self.timeline.last_mut() {
             Some(last) if point.end - last.start < width * 1.25 => *last = last.joined(point),
             _ => self.timeline.push(point),
         }
-        if self.timeline.len() > MOST_POINTS {
+
+        if self.timeline.len() > MAX_POINTS {
             self.timeline = self
                 .timeline
                 .chunks(2)
@@ -180,80 +193,92 @@ impl LoadReport {
         }
     }
 
-    /// Each figure's label and value, for the terminal and the page.
-    pub fn facts(&self) -> Vec<(&'static str, String)> {
-        let cut_short = if self.interrupted {
-            ", interrupted"
-        } else {
-            ""
-        };
-        let causes = |label, causes: &[Cause]| {
-            causes
-                .iter()
-                .map(|cause| {
-                    (
-                        label,
-                        format!("{} x {}  {}", cause.count, cause.cause, cause.example),
-                    )
-                })
-                .collect::<Vec<_>>()
-        };
-        let mut facts = vec![
-            (
-                "Target",
-                format!(
-                    "{} at {}",
-                    list(self.operations.iter().map(|share| &share.operation)),
-                    self.url
-                ),
-            ),
-            ("Started", self.started.clone()),
-            (
-                "Plan",
-                format!(
-                    "{}, {} connections, {:.1} s{cut_short}",
-                    self.plan, self.connections, self.seconds
-                ),
-            ),
-            (
-                "Sent",
-                format!("{} ({})", self.sent, bytesize::ByteSize(self.bytes_sent)),
-            ),
-            (
-                "Accepted",
-                format!("{} ({} a second)", self.accepted, self.accepted_per_second),
-            ),
-            ("Refused", self.refused.to_string()),
-        ];
-        facts.extend(causes("", &self.refusals));
-        facts.push(("Failed", self.failed.to_string()));
-        facts.extend(causes("", &self.failures));
-        facts.extend((self.unsent > 0).then(|| ("Unsent", self.unsent.to_string())));
-        facts.push(("Latency", self.latency_ms.to_string()));
-        facts.extend(self.operations.iter().filter(|_| self.operations.len() > 1).map(
-            |Share { operation, accepted, refused, failed, latency_ms }| {
-                ("", format!("{operation}: {accepted} accepted, {refused} refused, {failed} failed; {latency_ms}"))
-            },
-        ));
-        if let Some(DeliveryReport {
-            delivered,
-            lost,
-            repeated,
-            out_of_order,
-            unknown,
-            latency_ms,
-        }) = self.delivery
-        {
-            facts.push(("Delivered", format!("{delivered}; {lost} lost, {repeated} repeated, {out_of_order} out of order, {unknown} of another run")));
-            facts.extend((delivered > 0).then(|| ("End to end", latency_ms.to_string())));
-        }
-        facts.extend(self.bottleneck.iter().map(|note| ("Note", note.clone())));
-        facts.extend(
-            self.breaches
-                .iter()
-                .map(|breach| (BREACHED, breach.clone())),
+    fn plan_facts(&self) -> Vec<Fact> {
+        let operations = list(self.operations.iter().map(|one| &one.operation));
+        let mut plan = format!(
+            "{}, {} connections, {:.1} s",
+            self.plan, self.connections, self.seconds
         );
+        if self.interrupted {
+            plan += ", interrupted";
+        }
+
+        vec![
+            Fact::new("Target", format!("{operations} at {}", self.url)),
+            Fact::new("Started", &self.started),
+            Fact::new("Plan", plan),
+        ]
+    }
+
+    fn reply_facts(&self) -> Vec<Fact> {
+        let sent = format!("{} ({})", self.sent, bytesize::ByteSize(self.bytes_sent));
+        let accepted = format!("{} ({} a second)", self.accepted, self.accepted_per_second);
+        let mut facts = vec![Fact::new("Sent", sent), Fact::new("Accepted", accepted)];
+
+        facts.push(Fact::new("Refused", self.refused));
+        facts.extend(self.refusals.iter().map(Fact::detail));
+        facts.push(Fact::new("Failed", self.failed));
+        facts.extend(self.failures.iter().map(Fact::detail));
+        if self.unsent > 0 {
+            facts.push(Fact::new("Unsent", self.unsent));
+        }
+
+        facts.push(Fact::new("Latency", self.latency_ms));
+        if self.operations.len() > 1 {
+            facts.extend(self.operations.iter().map(Fact::detail));
+        }
         facts
+    }
+}
+
+impl DeliveryReport {
+    fn facts(&self) -> Vec<Fact> {
+        let counts = format!(
+            "{}; {} lost, {} repeated, {} out of order, {} of another run",
+            self.delivered, self.lost, self.repeated, self.out_of_order, self.unknown
+        );
+
+        let mut facts = vec![Fact::new("Delivered", counts)];
+        if self.delivered > 0 {
+            facts.push(Fact::new("End to end", self.latency_ms));
+        }
+        facts
+    }
+}
+
+impl Point {
+    pub fn per_second(&self, count: u64) -> f64 {
+        count as f64 / self.seconds().max(1e-6)
+    }
+
+    fn seconds(&self) -> f64 {
+        self.end - self.start
+    }
+
+    fn joined(self, later: Self) -> Self {
+        Self {
+            start: self.start,
+            end: later.end,
+            accepted: self.accepted + later.accepted,
+            refused: self.refused + later.refused,
+            failed: self.failed + later.failed,
+            p50_ms: self.p50_ms.max(later.p50_ms),
+            p99_ms: self.p99_ms.max(later.p99_ms),
+        }
+    }
+}
+
+impl Fact {
+    fn new(label: &'static str, value: impl ToString) -> Self {
+        Self {
+            label,
+            value: value.to_string(),
+            is_breach: false,
+        }
+    }
+
+    fn detail(value: impl ToString) -> Self {
+        Self::new("", value)
     }
 }
 
@@ -264,6 +289,22 @@ impl fmt::Display for Latency {
             "p50 {:.2} ms, p90 {:.2}, p99 {:.2}, p99.9 {:.2}, max {:.2}",
             self.p50, self.p90, self.p99, self.p999, self.max
         )
+    }
+}
+
+impl fmt::Display for OperationReport {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            out,
+            "{}: {} accepted, {} refused, {} failed; {}",
+            self.operation, self.accepted, self.refused, self.failed, self.latency_ms
+        )
+    }
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{} x {}  {}", self.count, self.cause, self.example)
     }
 }
 
@@ -285,15 +326,10 @@ mod tests {
                 p99_ms: 2.0,
             });
         }
-        assert!((MOST_POINTS / 3..=MOST_POINTS).contains(&report.timeline.len()));
-        assert_eq!(
-            report
-                .timeline
-                .iter()
-                .map(|point| point.accepted)
-                .sum::<u64>(),
-            518_400
-        );
+
+        let accepted: u64 = report.timeline.iter().map(|point| point.accepted).sum();
+        assert_eq!(accepted, 518_400);
+        assert!((MAX_POINTS / 3..=MAX_POINTS).contains(&report.timeline.len()));
     }
 
     #[test]

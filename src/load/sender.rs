@@ -1,32 +1,36 @@
-//! One connection's loop.
+//! One connection's loop: take a ticket, send a request, classify its reply.
 
 use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use http::{HeaderName, Response, header};
+use http::{HeaderName, Response, Uri, header};
 use parking_lot::Mutex;
 
 use super::MessageSource;
 use super::connection::Http1Connection;
 use super::receiver::Receiver;
 use super::schedule::Tickets;
-use super::tally::{ReplyClass, Tally};
+use super::tally::{ReplyClass, Sample, Tally};
 use crate::body::DecodeLimits;
 use crate::connector::read_reply;
 use crate::model::{clip, printable};
 use crate::net::tls::with_advice;
 
 /// A server that is down must not be met with a spin.
-const AFTER_FAILED_CONNECT: Duration = Duration::from_millis(10);
+const RECONNECT_DELAY: Duration = Duration::from_millis(10);
 /// Servers close a connection that has been idle for some seconds.
-const MAY_BE_STALE: Duration = Duration::from_secs(1);
+const STALE_AFTER: Duration = Duration::from_secs(1);
+const MAX_EXAMPLE_LENGTH: usize = 400;
+
+/// The headers that `read_reply` needs. The others are not worth their allocations.
 static KEPT_HEADERS: [HeaderName; 2] = [
     header::CONTENT_ENCODING,
     HeaderName::from_static("x-psigw-explanation"),
 ];
 
+/// What all the connections of a run have in common.
 pub(super) struct Shared {
     pub sources: Vec<MessageSource>,
     pub tickets: Arc<Tickets>,
@@ -36,100 +40,111 @@ pub(super) struct Shared {
     pub receiver: Option<Arc<Receiver>>,
 }
 
-/// The error is a mistake in a template, which ends the run.
-pub(super) async fn send(
+/// Sends until the tickets run out. The error is a mistake in a template, which ends the run.
+pub(super) async fn run(
     shared: Arc<Shared>,
-    lane: usize,
-    mut line: Option<Http1Connection>,
+    index: usize,
+    mut connection: Option<Http1Connection>,
 ) -> Result<(), String> {
+    let receiver = shared.receiver.as_deref();
     let mut last_used = Instant::now();
+
     while let Some(ticket) = shared.tickets.next().await {
-        let (index, turn) = choose(&shared.sources, ticket.number);
-        let source = &shared.sources[index];
-        let mark = shared
-            .receiver
-            .as_ref()
-            .map(|receiver| receiver.mark(lane, ticket.due));
+        let (operation, turn) = choose_operation(&shared.sources, ticket.number);
+        let source = &shared.sources[operation];
+        let mark = receiver.map(|receiver| receiver.mark(index, ticket.due));
         let request = source.request(turn, mark.as_deref())?;
+
         let began = Instant::now();
-        let attempt = exchange(
-            &shared,
-            source,
-            &mut line,
-            &request,
-            began - last_used > MAY_BE_STALE,
-        );
-        let verdict = match tokio::time::timeout(shared.timeout, attempt).await {
-            Ok(Ok(reply)) => judge(&reply),
-            Ok(Err(error)) => ReplyClass::Failed(with_advice(error.to_string())),
-            Err(_) => ReplyClass::Failed("no reply within the timeout".into()),
+        let may_be_stale = began - last_used > STALE_AFTER;
+        let url = source.url();
+        let attempt = exchange(&mut connection, may_be_stale, url, &shared.tls, &request);
+        let class = match tokio::time::timeout(shared.timeout, attempt).await {
+            Ok(Ok(reply)) => classify(&reply),
+            Ok(Err(error)) => ReplyClass::failed(with_advice(error.to_string())),
+            Err(_) => ReplyClass::failed("no reply within the timeout"),
         };
         last_used = Instant::now();
-        let is_unconnected = line.is_none() && matches!(verdict, ReplyClass::Failed(_));
-        shared
-            .receiver
-            .iter()
-            .for_each(|receiver| receiver.note_sent(lane, &verdict));
-        shared
-            .tally
-            .lock()
-            .record(index, verdict, &ticket, began, last_used, request.len());
-        if is_unconnected {
-            tokio::time::sleep(AFTER_FAILED_CONNECT).await;
+        let has_lost_server = connection.is_none() && matches!(class, ReplyClass::Failed { .. });
+
+        if let Some(receiver) = receiver {
+            receiver.note_sent(index, &class);
+        }
+        shared.tally.lock().record(Sample {
+            operation,
+            class,
+            start_delay: began - ticket.due,
+            had_to_queue: ticket.had_to_queue,
+            latency: last_used - ticket.due,
+            bytes: request.len(),
+        });
+
+        if has_lost_server {
+            tokio::time::sleep(RECONNECT_DELAY).await;
         }
     }
     Ok(())
 }
 
-/// The mix is exact: of every so many requests as the weights add up to, each operation gets its weight.
-/// Returns its index, and how many of that operation came before.
-fn choose(sources: &[MessageSource], number: u64) -> (usize, u64) {
-    let whole: u64 = sources.iter().map(|source| u64::from(source.weight)).sum();
-    let mut place = number % whole;
+/// Returns the index of a request's operation, and how many of that operation came before it.
+///
+/// The mix is exact: of every so many requests as the weights add up to, each operation gets its
+/// weight.
+fn choose_operation(sources: &[MessageSource], number: u64) -> (usize, u64) {
+    let total_weight: u64 = sources.iter().map(MessageSource::weight).sum();
+    let round = number / total_weight;
+    let mut place = number % total_weight;
+
     for (index, source) in sources.iter().enumerate() {
-        match place.checked_sub(source.weight.into()) {
-            Some(further) => place = further,
-            None => return (index, number / whole * u64::from(source.weight) + place),
+        if place < source.weight() {
+            return (index, round * source.weight() + place);
         }
+        place -= source.weight();
     }
     unreachable!("the place is below the sum of the weights")
 }
 
-/// Leaves a line in `slot` only if it can carry another request.
+/// Sends on the connection in `slot`, or on a new one, and leaves it there only if it can carry
+/// another request. A stale connection that fails before any reply is replaced, once.
 async fn exchange(
-    shared: &Shared,
-    source: &MessageSource,
     slot: &mut Option<Http1Connection>,
-    request: &[u8],
     mut may_be_stale: bool,
+    url: &Uri,
+    tls: &Arc<rustls::ClientConfig>,
+    request: &[u8],
 ) -> io::Result<Response<Bytes>> {
     loop {
-        let mut line = match slot.take() {
-            Some(line) => line,
+        let mut connection = match slot.take() {
+            Some(connection) => connection,
             None => {
                 may_be_stale = false;
-                Box::pin(Http1Connection::connect(source.url(), &shared.tls)).await?
+                // A TLS handshake is a large future, which every request would otherwise carry.
+                Box::pin(Http1Connection::connect(url, tls)).await?
             }
         };
-        match line.send(request, &KEPT_HEADERS).await {
-            Err(_) if may_be_stale && !line.has_heard => {}
-            result => {
-                *slot = (result.is_ok() && !line.is_spent).then_some(line);
-                return result;
-            }
+
+        let result = connection.send(request, &KEPT_HEADERS).await;
+        if result.is_err() && may_be_stale && !connection.has_reply_started() {
+            continue;
         }
+
+        if result.is_ok() && connection.is_reusable() {
+            *slot = Some(connection);
+        }
+        return result;
     }
 }
 
-fn judge(reply: &Response<Bytes>) -> ReplyClass {
+fn classify(reply: &Response<Bytes>) -> ReplyClass {
+    let status = reply.status();
     match read_reply(reply, DecodeLimits::GENEROUS) {
-        Ok(_) if reply.status().is_success() => ReplyClass::Accepted,
-        Ok(_) => ReplyClass::Failed(format!("HTTP {}", reply.status())),
-        Err(rejection) => {
-            let number = rejection
+        Ok(_) if status.is_success() => ReplyClass::Accepted,
+        Ok(_) => ReplyClass::failed(format!("HTTP {status}")),
+        Err(error) => ReplyClass::Refused {
+            number: error
                 .catalogue_number()
-                .unwrap_or_else(|| format!("HTTP {}", reply.status().as_u16()));
-            ReplyClass::Refused(number, printable(&clip(&rejection.to_string(), 400)).into())
-        }
+                .unwrap_or_else(|| format!("HTTP {}", status.as_u16())),
+            text: printable(&clip(&error.to_string(), MAX_EXAMPLE_LENGTH)).into(),
+        },
     }
 }

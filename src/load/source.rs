@@ -12,125 +12,184 @@ use crate::connector::PreparedRequest;
 use crate::model::Field;
 use crate::stub::Template;
 
-/// Generated bodies differ, so that the server's caches do not flatter it, as far as this much memory allows.
-const VARIETY_BYTES: usize = 32 << 20;
-const MOST_VARIANTS: usize = 64;
+// Generated bodies differ, so that the server's caches do not flatter it, within these limits.
+const MAX_GENERATED_BYTES: usize = 32 << 20;
+const MAX_GENERATED_BODIES: usize = 64;
 
+/// Where an operation's bodies come from.
 pub enum Bodies {
     Empty,
     File(Payload),
     /// Rowsets of about this many bytes.
     Generated(usize),
     /// Each request takes the next row.
-    Template(String, Option<Sheet>),
+    Template {
+        text: String,
+        rows: Option<Sheet>,
+    },
 }
 
+/// Makes the requests of one operation, as bytes for the wire.
 pub struct MessageSource {
-    pub weight: u32,
-    addressed: PreparedRequest,
-    spellings: Vec<&'static str>,
-    bodies: Vec<Payload>,
-    /// The requests for `bodies`, made before the clock starts.
-    ready: Vec<Bytes>,
-    template: Option<(Template, Option<Sheet>)>,
+    weight: u32,
+    writer: RequestWriter,
+    content: Content,
+}
+
+enum Content {
+    /// Used in turn.
+    Fixed(Vec<FixedBody>),
+    Template {
+        template: Template,
+        rows: Option<Sheet>,
+    },
+}
+
+/// A body, and its request, which is made before the clock starts.
+struct FixedBody {
+    body: Payload,
+    request: Bytes,
+}
+
+/// Everything about a request but its body.
+struct RequestWriter {
+    prepared: PreparedRequest,
+    header_spellings: Vec<&'static str>,
 }
 
 impl MessageSource {
     /// With `is_marked`, each body must be able to carry a mark by which the receiver knows it.
     pub fn new(
-        addressed: PreparedRequest,
+        prepared: PreparedRequest,
         bodies: Bodies,
         weight: u32,
         is_marked: bool,
     ) -> Result<Self, String> {
-        let name = addressed.ib_info.get(Field::Operation).unwrap_or_default();
-        let (bodies, template) = match bodies {
-            Bodies::Empty => (vec![Payload::from_text("", None)], None),
-            Bodies::File(body) => (vec![body], None),
-            Bodies::Generated(size) => {
-                let generate = |seed| {
-                    Payload::from_text(
-                        Definition::sample(name).generate_sized(size, seed as u64),
-                        None,
-                    )
-                };
-                (
-                    (0..(VARIETY_BYTES / size.max(1)).clamp(1, MOST_VARIANTS))
-                        .map(generate)
-                        .collect(),
-                    None,
-                )
-            }
-            Bodies::Template(text, rows) => (
-                Vec::new(),
-                Some((Template::for_body(&text, None)?.strict(), rows)),
-            ),
+        let writer = RequestWriter {
+            prepared,
+            header_spellings: Field::header_names().collect(),
         };
-        let mut source = Self {
+        let content = match bodies {
+            Bodies::Empty => writer.fixed(vec![Payload::from_text("", None)]),
+            Bodies::File(body) => writer.fixed(vec![body]),
+            Bodies::Generated(size) => writer.fixed(generate_rowsets(writer.operation(), size)),
+            Bodies::Template { text, rows } => Content::Template {
+                template: Template::for_body(&text, None)?.strict(),
+                rows,
+            },
+        };
+        let source = Self {
             weight,
-            addressed,
-            spellings: Field::header_names().collect(),
-            bodies,
-            ready: Vec::new(),
-            template,
+            writer,
+            content,
         };
-        source.ready = source
-            .bodies
-            .iter()
-            .map(|body| source.wire(body.clone()))
-            .collect();
+
         // A mistake shows now, and not in the middle of a run.
         source.request(0, is_marked.then_some("mark"))?;
         Ok(source)
     }
 
-    pub(super) fn operation(&self) -> &str {
-        self.addressed
-            .ib_info
-            .get(Field::Operation)
-            .unwrap_or_default()
-    }
-
     pub fn url(&self) -> &Uri {
-        &self.addressed.url
+        &self.writer.prepared.url
     }
 
+    pub(super) fn operation(&self) -> &str {
+        self.writer.operation()
+    }
+
+    /// The operation's share of the mix.
+    pub(super) fn weight(&self) -> u64 {
+        self.weight.into()
+    }
+
+    /// The operation's request of this number, counted from 0.
     pub(super) fn request(&self, number: u64, mark: Option<&str>) -> Result<Bytes, String> {
-        let turn = |count: usize| (number % count.max(1) as u64) as usize;
-        let text = match (&self.template, mark) {
-            (None, None) => return Ok(self.ready[turn(self.ready.len())].clone()),
-            (None, Some(_)) => self.bodies[turn(self.bodies.len())].in_utf8().text(),
-            (Some((template, sheet)), _) => {
-                let row = sheet.iter().flat_map(|sheet| {
-                    sheet.header.iter().zip(
-                        sheet.rows[turn(sheet.rows.len())]
-                            .1
-                            .iter()
-                            .map(String::as_str)
-                            .chain(std::iter::repeat("")),
-                    )
-                });
-                let fields = row.flat_map(|(name, cell)| {
-                    [name.clone(), name.to_lowercase()].map(|name| (name, Value::from(cell)))
-                });
-                let own = [
-                    ("n".to_owned(), Value::from(number + 1)),
-                    ("mark".to_owned(), Value::from(mark.unwrap_or_default())),
-                ];
-                template.render_values(Value::from_pairs(own.into_iter().chain(fields))).map_err(|cause| {
-                    format!("the template failed: {cause}. It can use n, mark and the CSV's columns.")
-                })?
+        let mut text = match &self.content {
+            Content::Fixed(bodies) => {
+                let fixed = in_turn(bodies, number);
+                if mark.is_none() {
+                    return Ok(fixed.request.clone());
+                }
+                fixed.body.in_utf8().text()
             }
+            Content::Template { template, rows } => render(template, rows.as_ref(), number, mark)?,
         };
-        let text = match (mark.filter(|mark| !text.contains(mark)), text.rfind("</")) {
-            (None, _) => text,
-            (Some(mark), Some(end)) => format!("{}<!--{mark}-->{}", &text[..end], &text[end..]),
-            (Some(_), None) => return Err("the receiver knows a message by a mark in it. Use an XML body with an end tag, or a template that has {{ mark }}.".into()),
-        };
-        Ok(self.wire(Payload::from_text(text, None)))
+
+        if let Some(mark) = mark {
+            add_mark(&mut text, mark)?;
+        }
+        Ok(self.writer.write(Payload::from_text(text, None)))
+    }
+}
+
+impl RequestWriter {
+    fn operation(&self) -> &str {
+        let ib_info = &self.prepared.ib_info;
+        ib_info.get(Field::Operation).unwrap_or_default()
     }
 
-    fn wire(&self, body: Payload) -> Bytes {
-        serialize(&self.addressed.request(&[body]), &self.spellings)
+    fn write(&self, body: Payload) -> Bytes {
+        serialize(&self.prepared.request(&[body]), &self.header_spellings)
     }
+
+    fn fixed(&self, bodies: Vec<Payload>) -> Content {
+        let with_request = |body: Payload| FixedBody {
+            request: self.write(body.clone()),
+            body,
+        };
+        Content::Fixed(bodies.into_iter().map(with_request).collect())
+    }
+}
+
+fn generate_rowsets(operation: &str, size: usize) -> Vec<Payload> {
+    let definition = Definition::sample(operation);
+    let count = (MAX_GENERATED_BYTES / size.max(1)).clamp(1, MAX_GENERATED_BODIES);
+    (0..count as u64)
+        .map(|seed| Payload::from_text(definition.generate_sized(size, seed), None))
+        .collect()
+}
+
+/// `items` is not empty.
+fn in_turn<T>(items: &[T], number: u64) -> &T {
+    &items[(number % items.len() as u64) as usize]
+}
+
+fn render(
+    template: &Template,
+    rows: Option<&Sheet>,
+    number: u64,
+    mark: Option<&str>,
+) -> Result<String, String> {
+    let mut values = vec![
+        ("n".to_owned(), Value::from(number + 1)),
+        ("mark".to_owned(), Value::from(mark.unwrap_or_default())),
+    ];
+    if let Some(sheet) = rows {
+        let (_line, cells) = in_turn(&sheet.rows, number);
+        for (column, name) in sheet.header.iter().enumerate() {
+            let cell = Value::from(cells.get(column).map_or("", String::as_str));
+            values.push((name.clone(), cell.clone()));
+            values.push((name.to_lowercase(), cell));
+        }
+    }
+
+    template
+        .render_values(Value::from_pairs(values))
+        .map_err(|cause| {
+            format!("the template failed: {cause}. It can use n, mark and the CSV's columns.")
+        })
+}
+
+/// Puts the mark in a comment before the last end tag, unless a template has placed it.
+fn add_mark(text: &mut String, mark: &str) -> Result<(), String> {
+    if text.contains(mark) {
+        return Ok(());
+    }
+
+    let end_tag = text.rfind("</").ok_or(
+        "the receiver knows a message by a mark in it. Use an XML body with an end tag, \
+         or a template that has {{ mark }}.",
+    )?;
+    text.insert_str(end_tag, &format!("<!--{mark}-->"));
+    Ok(())
 }

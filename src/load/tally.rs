@@ -1,31 +1,185 @@
 //! Counts and histograms, in memory that does not grow with the run.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use hdrhistogram::Histogram;
 
-use super::report::{Cause, Latency, LoadReport, Point, Share};
-use super::schedule::Ticket;
+use super::report::{Cause, Latency, LoadReport, OperationReport, Point};
 
-const MOST_CAUSES: usize = 100;
+/// Further causes are counted together, as "other".
+const MAX_CAUSES: usize = 100;
 /// A start this far behind its schedule counts as late.
-const LATE: Duration = Duration::from_millis(10);
+const LATE_AFTER: Duration = Duration::from_millis(10);
+/// The share of their time above which the generator's threads are the bottleneck.
 const SATURATED: f64 = 0.9;
+const MAX_LATENCY_MICROS: u64 = 3_600_000_000;
 
+/// How a request ended.
 pub(super) enum ReplyClass {
     Accepted,
-    /// The catalogue number, and the text.
-    Refused(String, String),
-    Failed(String),
+    /// The gateway answered with an error, which has this catalogue number.
+    Refused {
+        number: String,
+        text: String,
+    },
+    /// There was no reply, or an HTTP error that is not the gateway's.
+    Failed {
+        cause: String,
+    },
 }
 
-/// In microseconds, up to an hour.
+/// The measurements of one request. Its times count from when it was due.
+pub(super) struct Sample {
+    /// Its index in the mix.
+    pub operation: usize,
+    pub class: ReplyClass,
+    pub start_delay: Duration,
+    /// No connection was free when it became due.
+    pub had_to_queue: bool,
+    pub latency: Duration,
+    pub bytes: usize,
+}
+
+/// The running totals of all connections.
+#[derive(Default)]
+pub(super) struct Tally {
+    /// The latencies of the intervals that are closed.
+    whole: Latencies,
+    operations: Vec<(String, Figures)>,
+    interval: Figures,
+    interval_start: Duration,
+    bytes: u64,
+    refusals: Causes,
+    failures: Causes,
+    late_with_a_free_connection: u64,
+    late_for_want_of_a_connection: u64,
+}
+
+/// A histogram in microseconds, up to an hour.
 pub(super) struct Latencies(Histogram<u64>);
 
-impl Default for Latencies {
-    fn default() -> Self {
-        Self(Histogram::new_with_bounds(1, 3_600_000_000, 3).expect("the bounds are valid"))
+/// The counts and latencies of one operation, or of one interval.
+#[derive(Default)]
+struct Figures {
+    accepted: u64,
+    refused: u64,
+    failed: u64,
+    latencies: Latencies,
+}
+
+/// How often each cause of a refusal, or of a failure, was met.
+#[derive(Default)]
+struct Causes(BTreeMap<String, Cause>);
+
+impl ReplyClass {
+    pub fn failed(cause: impl Into<String>) -> Self {
+        Self::Failed {
+            cause: cause.into(),
+        }
+    }
+}
+
+impl Tally {
+    pub fn new<'a>(operations: impl Iterator<Item = &'a str>) -> Self {
+        Self {
+            operations: operations
+                .map(|name| (name.into(), Figures::default()))
+                .collect(),
+            ..Self::default()
+        }
+    }
+
+    pub fn record(&mut self, sample: Sample) {
+        let (_, operation) = &mut self.operations[sample.operation];
+        operation.record(&sample);
+        self.interval.record(&sample);
+        self.bytes += sample.bytes as u64;
+
+        if sample.start_delay > LATE_AFTER {
+            if sample.had_to_queue {
+                self.late_for_want_of_a_connection += 1;
+            } else {
+                self.late_with_a_free_connection += 1;
+            }
+        }
+
+        match sample.class {
+            ReplyClass::Accepted => {}
+            ReplyClass::Refused { number, text } => self.refusals.record(number, text),
+            ReplyClass::Failed { cause } => self.failures.record(cause, String::new()),
+        }
+    }
+
+    /// Adds what was recorded since the last call to the report's timeline.
+    pub fn close_interval(&mut self, elapsed: Duration, report: &mut LoadReport) -> Point {
+        let latency = self.interval.latencies.summary();
+        let point = Point {
+            start: self.interval_start.as_secs_f64(),
+            end: elapsed.as_secs_f64(),
+            accepted: self.interval.accepted,
+            refused: self.interval.refused,
+            failed: self.interval.failed,
+            p50_ms: latency.p50,
+            p99_ms: latency.p99,
+        };
+        report.add(point);
+
+        self.whole.0 += &self.interval.latencies.0;
+        self.interval.reset();
+        self.interval_start = elapsed;
+        point
+    }
+
+    /// Closes the last interval, and gives the report the figures of the whole run.
+    pub fn conclude(&mut self, elapsed: Duration, utilisation: f64, report: &mut LoadReport) {
+        self.close_interval(elapsed, report);
+
+        report.bytes_sent = self.bytes;
+        report.latency_ms = self.whole.summary();
+        report.refusals = self.refusals.most_frequent_first();
+        report.failures = self.failures.most_frequent_first();
+        for (operation, figures) in &self.operations {
+            report.operations.push(OperationReport {
+                operation: operation.clone(),
+                accepted: figures.accepted,
+                refused: figures.refused,
+                failed: figures.failed,
+                latency_ms: figures.latencies.summary(),
+            });
+        }
+        report.bottleneck = self.bottleneck(utilisation, report);
+    }
+
+    /// Says so if the figures are the generator's, and not the server's.
+    fn bottleneck(&self, utilisation: f64, report: &LoadReport) -> Option<String> {
+        if utilisation > SATURATED {
+            let busy = utilisation.min(1.0) * 100.0;
+            return Some(format!(
+                "The generator was the bottleneck: its threads were busy {busy:.0}% of the time. \
+                 Give it more cores, or run several."
+            ));
+        }
+
+        let percent = |count: u64| count * 100 / report.sent.max(1);
+        let queued = percent(self.late_for_want_of_a_connection);
+        if queued > 1 || report.unsent > 0 {
+            return Some(format!(
+                "The generator could not keep the rate: {queued}% of the requests waited for a \
+                 free connection. That wait is in the latency. Raise --connections, unless the \
+                 server is saturated."
+            ));
+        }
+
+        let late = percent(self.late_with_a_free_connection);
+        if late > 1 {
+            return Some(format!(
+                "The generator was the bottleneck: it started {late}% of the requests late, \
+                 with a connection free."
+            ));
+        }
+        None
     }
 }
 
@@ -35,145 +189,63 @@ impl Latencies {
     }
 
     pub fn summary(&self) -> Latency {
-        let at = |quantile| self.0.value_at_quantile(quantile) as f64 / 1000.0;
+        let millis_at = |quantile| self.0.value_at_quantile(quantile) as f64 / 1000.0;
         Latency {
-            min: at(0.0),
+            min: millis_at(0.0),
             mean: self.0.mean().round() / 1000.0,
-            p50: at(0.5),
-            p90: at(0.9),
-            p99: at(0.99),
-            p999: at(0.999),
-            max: at(1.0),
+            p50: millis_at(0.5),
+            p90: millis_at(0.9),
+            p99: millis_at(0.99),
+            p999: millis_at(0.999),
+            max: millis_at(1.0),
         }
     }
 }
 
-#[derive(Default)]
-pub(super) struct Tally {
-    whole: Latencies,
-    /// Each with its accepted, refused and failed.
-    operations: Vec<(String, [u64; 3], Latencies)>,
-    interval: Latencies,
-    interval_start: Duration,
-    /// Accepted, refused and failed, in this interval.
-    counts: [u64; 3],
-    bytes: u64,
-    refusals: BTreeMap<String, Cause>,
-    failures: BTreeMap<String, Cause>,
-    /// Late with a connection free, and late for want of one.
-    late: [u64; 2],
+impl Default for Latencies {
+    fn default() -> Self {
+        let significant_digits = 3;
+        let histogram = Histogram::new_with_bounds(1, MAX_LATENCY_MICROS, significant_digits);
+        Self(histogram.expect("the bounds are valid"))
+    }
 }
 
-impl Tally {
-    pub fn new<'a>(operations: impl Iterator<Item = &'a str>) -> Self {
-        Self {
-            operations: operations
-                .map(|name| (name.into(), [0; 3], Latencies::default()))
-                .collect(),
-            ..Self::default()
+impl Figures {
+    fn record(&mut self, sample: &Sample) {
+        match sample.class {
+            ReplyClass::Accepted => self.accepted += 1,
+            ReplyClass::Refused { .. } => self.refused += 1,
+            ReplyClass::Failed { .. } => self.failed += 1,
         }
+        self.latencies.record(sample.latency);
     }
 
-    pub fn record(
-        &mut self,
-        operation: usize,
-        verdict: ReplyClass,
-        ticket: &Ticket,
-        began: Instant,
-        ended: Instant,
-        bytes: usize,
-    ) {
-        let column = match verdict {
-            ReplyClass::Accepted => 0,
-            ReplyClass::Refused(..) => 1,
-            ReplyClass::Failed(_) => 2,
-        };
-        let (_, counts, latencies) = &mut self.operations[operation];
-        (counts[column], self.counts[column]) = (counts[column] + 1, self.counts[column] + 1);
-        latencies.record(ended - ticket.due);
-        self.interval.record(ended - ticket.due);
-        self.bytes += bytes as u64;
-        self.late[usize::from(ticket.had_to_queue)] += u64::from(began - ticket.due > LATE);
-        let (causes, name, example) = match verdict {
-            ReplyClass::Accepted => return,
-            ReplyClass::Refused(number, text) => (&mut self.refusals, number, text),
-            ReplyClass::Failed(cause) => (&mut self.failures, cause, String::new()),
-        };
-        let name = if causes.len() < MOST_CAUSES || causes.contains_key(&name) {
-            name
-        } else {
-            "other".into()
-        };
+    /// Keeps the histogram's memory.
+    fn reset(&mut self) {
+        self.accepted = 0;
+        self.refused = 0;
+        self.failed = 0;
+        self.latencies.0.reset();
+    }
+}
+
+impl Causes {
+    fn record(&mut self, mut name: String, example: String) {
+        if self.0.len() >= MAX_CAUSES && !self.0.contains_key(&name) {
+            name = "other".into();
+        }
+
+        let cause = self.0.entry(name).or_insert_with_key(|name| Cause {
+            cause: name.clone(),
+            count: 0,
+            example,
+        });
+        cause.count += 1;
+    }
+
+    fn most_frequent_first(&self) -> Vec<Cause> {
+        let mut causes: Vec<Cause> = self.0.values().cloned().collect();
+        causes.sort_by_key(|cause| Reverse(cause.count));
         causes
-            .entry(name.clone())
-            .or_insert(Cause {
-                cause: name,
-                count: 0,
-                example,
-            })
-            .count += 1;
-    }
-
-    pub fn close_interval(&mut self, elapsed: Duration, report: &mut LoadReport) -> Point {
-        let ([accepted, refused, failed], latency) =
-            (std::mem::take(&mut self.counts), self.interval.summary());
-        let start = std::mem::replace(&mut self.interval_start, elapsed).as_secs_f64();
-        let point = Point {
-            start,
-            end: elapsed.as_secs_f64(),
-            accepted,
-            refused,
-            failed,
-            p50_ms: latency.p50,
-            p99_ms: latency.p99,
-        };
-        self.whole.0 += &self.interval.0;
-        self.interval.0.reset();
-        report.add(point);
-        point
-    }
-
-    pub fn conclude(
-        &mut self,
-        elapsed: Duration,
-        utilisation: f64,
-        unsent: u64,
-        report: &mut LoadReport,
-    ) {
-        self.close_interval(elapsed, report);
-        let by_count = |causes: &BTreeMap<_, Cause>| {
-            let mut causes: Vec<_> = causes.values().cloned().collect();
-            causes.sort_by_key(|cause| std::cmp::Reverse(cause.count));
-            causes
-        };
-        (report.refusals, report.failures, report.latency_ms) = (
-            by_count(&self.refusals),
-            by_count(&self.failures),
-            self.whole.summary(),
-        );
-        let share =
-            |(operation, [accepted, refused, failed], latencies): (_, [u64; 3], Latencies)| Share {
-                operation,
-                accepted,
-                refused,
-                failed,
-                latency_ms: latencies.summary(),
-            };
-        report.operations = self.operations.drain(..).map(share).collect();
-        (report.bytes_sent, report.unsent) = (self.bytes, unsent);
-        let [on_its_own, for_a_connection] =
-            self.late.map(|count| count * 100 / report.sent.max(1));
-        report.bottleneck = if utilisation > SATURATED {
-            Some(format!(
-                "The generator was the bottleneck: its threads were busy {:.0}% of the time. Give it more cores, or run several.",
-                utilisation.min(1.0) * 100.0
-            ))
-        } else if for_a_connection > 1 || unsent > 0 {
-            Some(format!(
-                "The generator could not keep the rate: {for_a_connection}% of the requests waited for a free connection. That wait is in the latency. Raise --connections, unless the server is saturated."
-            ))
-        } else {
-            (on_its_own > 1).then(|| format!("The generator was the bottleneck: it started {on_its_own}% of the requests late, with a connection free."))
-        };
     }
 }
