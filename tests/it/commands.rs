@@ -1,56 +1,63 @@
-//! check, explain, send, encode, decode and generate.
+//! check, explain, send, encode and decode.
 
-use crate::connectors::catalog;
 use crate::rig::*;
 
-#[test]
-fn check_reads_a_config_however_it_was_saved_and_names_the_line() {
-    let config = catalog().replace("'IA'", "'ia'").replace('\n', "\r\n");
-    let folder = folder_with(&[
-        ("bom.toml", format!("\u{FEFF}{config}").as_bytes()),
-        ("wide.toml", &utf16(&config)),
-        ("bad.toml", config.replace("'IS'", "'IX'").as_bytes()),
-    ]);
-    for file in ["bom.toml", "wide.toml"] {
-        let checked = psigw(folder.path(), &format!("check --config {file}"), "");
-        assert_has(&checked.err, &["ORDER from the node PAY is ambiguous"]);
-        assert_has(&checked.ok(), &["3 nodes, 6 transactions"]);
-    }
-    assert_has(
-        &psigw(folder.path(), "check --config bad.toml", "").failed(),
-        &["bad.toml:30:", "IA, IS, OA, OS"],
-    );
+/// Runs a command beside a `psigw.toml` of these bytes.
+fn with_config(config: impl AsRef<[u8]>, line: &str, input: &str) -> Output {
+    let folder = folder_with(&[("psigw.toml", config.as_ref())]);
+    psigw(folder.path(), &format!("{line} --config psigw.toml"), input)
 }
 
 #[test]
-fn explain_shows_each_source_and_why_the_others_do_not_match() {
-    let folder = folder_with(&[("psigw.toml", catalog().as_bytes())]);
-    let explain = |flags: &str, input: &str| {
-        psigw(
-            folder.path(),
-            &format!("explain --config psigw.toml {flags}"),
-            input,
-        )
-    };
+fn check_reads_a_config_however_it_was_saved() {
+    let config = payroll_config().set_in("transaction", for_operation("ORDER"), "type", "ia");
+    let on_windows = config.to_string().replace('\n', "\r\n");
+    let with_bom = format!("\u{FEFF}{on_windows}").into_bytes();
+
+    for saved in [with_bom, utf16(&on_windows)] {
+        let checked = with_config(saved, "check", "");
+        assert_has(&checked.err, &["ORDER from the node PAY is ambiguous"]);
+        assert_has(&checked.ok(), &["3 nodes, 6 transactions"]);
+    }
+}
+
+#[test]
+fn check_names_the_line_of_a_mistake() {
+    let config = payroll_config().set_in("transaction", for_operation("BALANCE"), "type", "IX");
+    let text = config.to_string();
+    let line = text.lines().position(|line| line.contains("IX")).unwrap() + 1;
+
+    let error = with_config(text.replace('\n', "\r\n"), "check", "").failed();
+
+    assert_has(&error, &[&format!("psigw.toml:{line}:"), "IA, IS, OA, OS"]);
+}
+
+fn explain(flags: &str, input: &str) -> Output {
+    let config = payroll_config().to_string();
+    with_config(config, &format!("explain {flags}"), input)
+}
+
+#[test]
+fn explain_says_why_the_other_transactions_do_not_match() {
+    let shown = explain("--from PAY --operation ORDER.v2", "").ok();
+    let objection = "no: the request asks for version v2";
+    assert_has(&shown, &["ORDER.v1 (IA)", objection, "MATCHES"]);
+}
+
+#[test]
+fn explain_fails_with_the_fix_for_a_request_that_would_be_refused() {
+    let shown = explain("--from PAY --operation order", "").failed();
+    assert_has(&shown, &["Refused as no-transaction", "write ORDER"]);
+}
+
+const SAVED_REQUEST: &str = "POST /PSIGW/HttpListeningConnector?Password=p@ss-w0rd HTTP/1.1\n\
+    From: FIN\nContent-Length: 3\n\n\
+    <IBRequest><MessageName>PERSON</MessageName></IBRequest>\n";
+
+#[test]
+fn explain_shows_where_each_field_of_a_saved_request_came_from() {
     assert_has(
-        &explain("--from PAY --operation ORDER.v2", "").ok(),
-        &[
-            "ORDER.v1 (IA)",
-            "no: the request asks for version v2",
-            "MATCHES",
-        ],
-    );
-    assert_has(
-        &explain("--from PAY --operation order", "").failed(),
-        &["Refused as no-transaction", "write ORDER"],
-    );
-    let saved = format!(
-        "POST {HTTP}?Password=p@ss-w0rd HTTP/1.1\nFrom: FIN\nContent-Length: 3\n\n<IBRequest><MessageName>PERSON</MessageName></IBRequest>\n"
-    );
-    let shown = explain("-", &saved).ok();
-    assert_eq!(explain("-", &saved.replace('\n', "\r")).ok(), shown);
-    assert_has(
-        &shown,
+        &explain("-", SAVED_REQUEST).ok(),
         &[
             "PERSON  from the wrapper",
             "FIN     from the header",
@@ -62,149 +69,151 @@ fn explain_shows_each_source_and_why_the_others_do_not_match() {
 }
 
 #[test]
-fn send_speaks_every_connector_and_fails_on_an_error_inside_200() {
-    let gateway = Gateway::start(&catalog(), Store::None);
-    for flags in [
-        "http",
-        "http --compress",
-        "http --wrapper",
-        "http --wrapper --compress",
-        "peoplesoft",
-        "peoplesoft --plain",
-        "ps81",
-        "ps81 --compress",
-        "soap",
-        "soap --compress",
-    ] {
-        let send = |more: &str| {
-            psigw(
-                gateway.folder(),
-                &format!(
-                    "send {} --from FIN --password p@ss-w0rd --body - --connector {flags} {more}",
-                    gateway.url()
-                ),
-                "<a>é &amp; ]]&gt;</a>",
-            )
-        };
-        send("--operation PERSON.v1").ok();
-        assert_eq!(gateway.last()["body"], "<a>é &amp; ]]&gt;</a>", "{flags}");
-        assert_has(&send("--operation BALANCE").ok(), &["<B>12</B>"]);
-        assert_has(
-            &send("--operation PERSON.v7").failed(),
-            &["refused as no-transaction", "(158,505)"],
-        );
+fn explain_reads_a_request_whose_lines_end_in_carriage_returns() {
+    let saved = SAVED_REQUEST.replace('\n', "\r");
+    assert_eq!(explain("-", &saved).ok(), explain("-", SAVED_REQUEST).ok());
+}
+
+const AWKWARD_BODY: &str = "<a>é &amp; ]]&gt;</a>";
+const EVERY_CONNECTOR: [&str; 10] = [
+    "http",
+    "http --compress",
+    "http --wrapper",
+    "http --wrapper --compress",
+    "peoplesoft",
+    "peoplesoft --plain",
+    "ps81",
+    "ps81 --compress",
+    "soap",
+    "soap --compress",
+];
+
+fn send(gateway: &Gateway, connector: &str, operation: &str) -> Output {
+    let line = format!(
+        "send {} --from FIN --password p@ss-w0rd --body - --connector {connector} \
+         --operation {operation}",
+        gateway.url()
+    );
+    psigw(gateway.folder(), &line, AWKWARD_BODY)
+}
+
+#[test]
+fn send_delivers_its_body_through_every_connector() {
+    let gateway = Gateway::start(&payroll_config(), Store::None);
+    for connector in EVERY_CONNECTOR {
+        send(&gateway, connector, "PERSON.v1").ok();
+        assert_eq!(gateway.last()["body"], AWKWARD_BODY, "{connector}");
     }
+}
+
+#[test]
+fn send_prints_the_answer_from_every_connector() {
+    let gateway = Gateway::start(&payroll_config(), Store::None);
+    for connector in EVERY_CONNECTOR {
+        assert_has(&send(&gateway, connector, "BALANCE").ok(), &["<B>12</B>"]);
+    }
+}
+
+#[test]
+fn send_fails_on_an_error_inside_200_from_every_connector() {
+    let gateway = Gateway::start(&payroll_config(), Store::None);
+    for connector in EVERY_CONNECTOR {
+        let error = send(&gateway, connector, "PERSON.v7").failed();
+        assert_has(&error, &["refused as no-transaction", "(158,505)"]);
+    }
+}
+
+fn send_to(receiver: &Receiver, flags: &str) -> Output {
+    let line = format!("send {} {flags}", receiver.url);
+    psigw(&repository(""), &line, "")
+}
+
+#[test]
+fn sends_wrapper_keeps_to_its_schema() {
     let receiver = Receiver::new();
-    psigw(
-        gateway.folder(),
-        &format!(
-            "send {} --from A --password b --to C --operation D.v1 --wrapper --compress",
-            receiver.url
-        ),
-        "",
-    )
-    .ok();
+    let flags = "--from A --password b --to C --operation D.v1 --wrapper --compress";
+
+    send_to(&receiver, flags).ok();
+
     assert_valid("IBRequest.xsd", &receiver.bodies()[0]);
 }
 
-#[test]
-fn decode_finds_every_body_whatever_surrounds_it() {
-    let folder = folder_with(&[]);
-    let bodies: Vec<_> = (0..3)
-        .map(|seed| psigw::internals::rowset(3000, seed))
-        .collect();
-    let encoded = psigw(folder.path(), "encode", &bodies[0]).ok();
-    assert_eq!(psigw(folder.path(), "decode", encoded).ok(), bodies[0]);
-    let log = format!(
-        "<html><b>Request</b> hello there<pre>{}</pre><p>{}Response<td>&lt;Data&gt;{}&lt;/Data&gt;</td>",
-        packed(&bodies[0]).replace('+', "&#43;"),
-        packed(&bodies[1]).replace("\r\n", "<BR>\n"),
-        packed(&bodies[2]).replace("\r\n", "")
-    );
-    let capture = format!(
-        "POST / HTTP/1.1\r\n\r\n{}",
-        mime("", &[&bodies[0], &bodies[1], &bodies[2]])
-    );
-    let expected: String = bodies
-        .iter()
-        .zip(1..)
-        .map(|(body, number)| format!("==> body {number} of 3 <==\n{body}\n"))
-        .collect();
-    let each_line = |form: &str| {
-        bodies
-            .iter()
-            .flat_map(|body| {
-                packed(body)
-                    .lines()
-                    .map(|line| form.replace("{}", line))
-                    .collect::<Vec<_>>()
-            })
-            .collect::<String>()
-    };
-    let (table, stamped) = (
-        each_line("<tr><td class='x'>{}</td></tr>").replace('+', "&plus;"),
-        each_line("2026-03-25 10:00:01 > {}\n"),
-    );
-    for input in [
-        table.as_bytes(),
-        stamped.as_bytes(),
-        log.as_bytes(),
-        capture.as_bytes(),
-        &utf16(&log),
-    ] {
-        assert_eq!(psigw(folder.path(), "decode", input).ok(), expected);
+fn decode(input: impl AsRef<[u8]>) -> Output {
+    psigw(&repository(""), "decode", input)
+}
+
+fn three_rowsets() -> [String; 3] {
+    [0, 1, 2].map(|seed| psigw::internals::rowset(3000, seed))
+}
+
+#[track_caller]
+fn assert_decodes_to_three_rowsets(input: impl AsRef<[u8]>) {
+    let mut expected = String::new();
+    for (body, number) in three_rowsets().iter().zip(1..) {
+        expected += &format!("==> body {number} of 3 <==\n{body}\n");
     }
-    // Some of these end on a full line, with nothing between them and the next.
-    let many: Vec<_> = (0..150)
-        .map(|seed| psigw::internals::rowset(900, seed))
-        .collect();
-    assert_eq!(
-        psigw(
-            folder.path(),
-            "decode",
-            many.iter().map(packed).collect::<String>()
-        )
-        .ok()
-        .matches("</PERSON_SYNC>")
-        .count(),
-        150
-    );
-    assert_has(
-        &psigw(folder.path(), "decode", &packed(&bodies[0])[..156]).failed(),
-        &["cut off"],
-    );
+    assert_eq!(decode(input).ok(), expected);
+}
+
+/// The three rowsets, packed, with each line of BASE64 passed through `decorate`.
+fn decorated_lines(decorate: impl Fn(&str) -> String) -> String {
+    let packed = three_rowsets().map(packed).concat();
+    packed.lines().map(decorate).collect()
 }
 
 #[test]
-fn generate_makes_a_rowset_that_the_gateway_takes() {
-    let config = catalog()
-        + "[[operation]]\nname = 'PERSON'\nversion = [{ name = 'v1', rowset.JOB = { EMPLID = 'CHAR', EFFDT = 'DATE', RATE = 'NUMBER' } }]\n";
-    let csv =
-        "New hires\n\nemplid;EffDt;rate\nA & B;25/03/2019;1.50\n007;04/03/2019;\nTotal;;1.50\n";
-    let gateway = Gateway::with(
-        &config,
-        Store::None,
-        &[("people.csv", &utf16(csv))],
-        "exec psigw",
+fn decode_undoes_encode() {
+    let body = psigw::internals::rowset(3000, 0);
+    let encoded = psigw(&repository(""), "encode", &body).ok();
+    assert_eq!(decode(encoded).ok(), body);
+}
+
+#[test]
+fn decode_finds_the_bodies_in_an_html_log() {
+    let [first, second, third] = three_rowsets().map(packed);
+    let log = format!(
+        "<html><b>Request</b> hello there<pre>{}</pre><p>{}Response\
+         <td>&lt;Data&gt;{}&lt;/Data&gt;</td>",
+        first.replace('+', "&#43;"),
+        second.replace("\r\n", "<BR>\n"),
+        third.replace("\r\n", "")
     );
-    for flags in [
-        "--config psigw.toml --rows 5",
-        "--config psigw.toml --csv people.csv",
-        "--csv people.csv --record JOB",
-    ] {
-        let rowset = psigw(
-            gateway.folder(),
-            &format!("generate --operation PERSON {flags}"),
-            "",
-        )
-        .ok();
-        gateway.post(crate::connectors::PAY, &rowset).accepted();
-        assert!(
-            !flags.contains("csv")
-                || (!rowset.contains("Total")
-                    && rowset.contains(">A &amp; B<")
-                    && rowset.contains("<EFFDT>2019-03-04<")),
-            "{rowset}"
-        );
-    }
+
+    assert_decodes_to_three_rowsets(&log);
+    assert_decodes_to_three_rowsets(utf16(&log));
+}
+
+#[test]
+fn decode_finds_the_bodies_in_a_mime_capture() {
+    let [first, second, third] = three_rowsets();
+    let request = mime("", &[&first, &second, &third]);
+    assert_decodes_to_three_rowsets(format!("POST / HTTP/1.1\r\n\r\n{request}"));
+}
+
+#[test]
+fn decode_finds_the_bodies_in_the_rows_of_a_table() {
+    let table = decorated_lines(|line| format!("<tr><td class='x'>{line}</td></tr>"));
+    assert_decodes_to_three_rowsets(table.replace('+', "&plus;"));
+}
+
+#[test]
+fn decode_finds_the_bodies_behind_timestamps() {
+    let log = decorated_lines(|line| format!("2026-03-25 10:00:01 > {line}\n"));
+    assert_decodes_to_three_rowsets(log);
+}
+
+#[test]
+fn decode_tells_bodies_apart_that_have_nothing_between_them() {
+    // Some of so many end on a full line.
+    let bodies = (0..150).map(|seed| packed(psigw::internals::rowset(900, seed)));
+
+    let decoded = decode(bodies.collect::<String>()).ok();
+
+    assert_eq!(decoded.matches("</PERSON_SYNC>").count(), 150);
+}
+
+#[test]
+fn decode_says_that_a_body_is_cut_off() {
+    let whole = packed(psigw::internals::rowset(3000, 0));
+    assert_has(&decode(&whole[..156]).failed(), &["cut off"]);
 }

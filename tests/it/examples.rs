@@ -2,12 +2,15 @@
 
 use std::process::Command;
 
+use serde_json::json;
+
 use crate::rig::*;
 
 fn read(path: &str) -> String {
     std::fs::read_to_string(repository(path)).unwrap()
 }
 
+/// A script that finds the `psigw` under test on its path.
 fn shell(script: &str, folder: &std::path::Path) -> Command {
     let path = format!(
         "{}:{}",
@@ -23,46 +26,43 @@ fn shell(script: &str, folder: &std::path::Path) -> Command {
     command
 }
 
+fn run_example(script: &str) -> String {
+    run(&mut shell(script, &repository("examples")), b"").ok()
+}
+
+#[test]
+fn the_readme_says_how_to_serve_and_how_to_test() {
+    let commands = ["\ncargo run --release -- serve\n", "\ncargo test\n"];
+    assert_has(&read("README.md"), &commands);
+}
+
 #[test]
 fn the_readmes_commands_work() {
     let gateway = Gateway::start(&read("examples/demo.toml"), Store::Sqlite);
     let readme = read("README.md")
         .replace("\\\n", "")
         .replace("127.0.0.1:8000", &format!("127.0.0.1:{}", gateway.port));
-    assert_has(
-        &readme,
-        &["\ncargo run --release -- serve\n", "\ncargo test\n"],
-    );
-    let commands = readme.lines().filter(|line| {
-        line.starts_with("curl ") || line.starts_with("psigw ") && line.contains(" -")
-    });
-    let outputs: Vec<_> = commands
-        .map(|line| {
-            run(
-                shell(line, gateway.folder())
-                    .env("PSIGW_ADMIN", format!("127.0.0.1:{}", gateway.admin)),
-                b"",
-            )
-            .ok()
-        })
-        .collect();
-    assert!(
-        outputs.len() >= 4 && outputs[0].contains(ACK),
-        "{outputs:?}"
-    );
+    let is_command = |line: &&str| {
+        line.starts_with("curl ") || (line.starts_with("psigw ") && line.contains(" -"))
+    };
+
+    let mut outputs = Vec::new();
+    for line in readme.lines().filter(is_command) {
+        let mut command = shell(line, gateway.folder());
+        command.env("PSIGW_ADMIN", format!("127.0.0.1:{}", gateway.admin));
+        outputs.push(run(&mut command, b"").ok());
+    }
+
+    assert!(outputs.len() >= 4, "{outputs:?}");
+    assert_has(&outputs[0], &[ACK]);
 }
 
 #[test]
 fn the_example_senders_reach_every_connector() {
     let gateway = Gateway::start(&read("examples/demo.toml"), Store::None);
-    let output = run(
-        &mut shell(
-            &format!("./senders.sh {}", gateway.url()),
-            &repository("examples"),
-        ),
-        b"",
-    )
-    .ok();
+
+    let output = run_example(&format!("./senders.sh {}", gateway.url()));
+
     assert_has(
         &output,
         &[
@@ -72,18 +72,17 @@ fn the_example_senders_reach_every_connector() {
         ],
     );
     let stats = gateway.api("/api/stats", None);
-    assert_eq!(
-        (&stats["accepted"], &stats["refused"]),
-        (&6.into(), &serde_json::json!({ "no-transaction": 1 }))
-    );
+    assert_eq!(stats["accepted"], 6);
+    assert_eq!(stats["refused"], json!({ "no-transaction": 1 }));
 }
 
 #[test]
 fn the_example_hub_fans_out() {
-    let (badges, finance) = (Receiver::new(), Receiver::new());
+    let badges = Receiver::new();
+    let library = Receiver::new();
     let config = read("examples/hub.toml")
         .replace("http://127.0.0.1:9001/people", &badges.url)
-        .replace("http://127.0.0.1:9002/people", &finance.url);
+        .replace("http://127.0.0.1:9002/people", &library.url);
     let gateway = Gateway::start(&config, Store::Sqlite);
     gateway
         .post(
@@ -99,11 +98,7 @@ fn the_example_hub_fans_out() {
 
 #[test]
 fn the_walk_through_frees_messages_that_are_stuck_in_new() {
-    let output = run(
-        &mut shell("./stuck-in-new.sh", &repository("examples")),
-        b"",
-    )
-    .ok();
+    let output = run_example("./stuck-in-new.sh");
     assert_has(
         &output,
         &[

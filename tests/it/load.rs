@@ -1,238 +1,285 @@
 //! What the generator sends and counts. How fast it is belongs to the benchmarks.
 
-use std::io::Write;
+use std::io::{BufReader, Write};
+use std::net::TcpListener;
 use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 
-use crate::connectors::catalog;
-use crate::engine::hub;
 use crate::rig::*;
 
-fn load(gateway: &Gateway, flags: &str) -> Value {
-    serde_json::from_str(
-        &psigw(
-            gateway.folder(),
-            &format!("load {} --json {flags}", gateway.url()),
-            "",
-        )
-        .ok(),
-    )
-    .unwrap()
+/// How a run's requests ended, or those of one operation.
+#[derive(Debug, Default, PartialEq, serde::Deserialize)]
+struct Counts {
+    accepted: u64,
+    refused: u64,
+    failed: u64,
 }
 
-fn counts(report: &Value) -> [u64; 4] {
-    ["sent", "accepted", "refused", "failed"].map(|key| report[key].as_u64().unwrap())
+impl Counts {
+    fn of(figures: &Value) -> Self {
+        let counts: Self = serde_json::from_value(figures.clone()).unwrap();
+        if let Some(sent) = figures.get("sent") {
+            assert_eq!(*sent, counts.accepted + counts.refused + counts.failed);
+        }
+        counts
+    }
+
+    fn answered(accepted: u64, refused: u64) -> Self {
+        Self {
+            accepted,
+            refused,
+            failed: 0,
+        }
+    }
+}
+
+fn payroll() -> Gateway {
+    Gateway::start(&payroll_config(), Store::None)
+}
+
+fn load(gateway: &Gateway, flags: &str) -> Output {
+    let line = format!("load {} {flags}", gateway.url());
+    psigw(gateway.folder(), &line, "")
+}
+
+/// The JSON report of a run that must pass.
+#[track_caller]
+fn report(gateway: &Gateway, flags: &str) -> Value {
+    serde_json::from_str(&load(gateway, &format!("{flags} --json")).ok()).unwrap()
 }
 
 #[test]
 fn errors_inside_200_are_counted_by_number_on_every_connector() {
-    let gateway = Gateway::start(&catalog(), Store::None);
-    for connector in [
+    let gateway = payroll();
+    let mix = "--from PAY --operation PERSON.v1=3 --operation BALANCE=1 --operation NONE=1";
+    let connectors = [
         "http",
         "http --compress",
         "http --wrapper",
         "peoplesoft",
         "ps81",
         "soap",
-    ] {
-        let report = load(
-            &gateway,
-            &format!(
-                "--from PAY --operation PERSON.v1=3 --operation BALANCE=1 --operation NONE=1 --count 50 --connections 3 --connector {connector}"
-            ),
-        );
-        assert_eq!(
-            (counts(&report), &report["refusals"][0]["cause"]),
-            ([50, 40, 10, 0], &json!("158,505")),
-            "{connector}"
-        );
+    ];
+
+    for connector in connectors {
+        let flags = format!("{mix} --count 50 --connections 3 --connector {connector}");
+        let report = report(&gateway, &flags);
+        assert_eq!(Counts::of(&report), Counts::answered(40, 10), "{connector}");
+        assert_eq!(report["refusals"][0]["cause"], "158,505", "{connector}");
     }
-    let mix = load(
-        &gateway,
-        "--from PAY --operation PERSON=3 --operation NONE --count 8 --max-errors 25%",
-    );
-    assert_eq!(
-        [0, 1].map(|index| ["accepted", "refused"]
-            .map(|key| mix["operations"][index][key].as_u64().unwrap())),
-        [[6, 0], [0, 2]]
-    );
-    for (flags, breach) in [
-        (
-            "PERSON --operation NONE --max-errors 3",
-            "4 of 8 were refused",
-        ),
-        ("NONE --max-p99 1m", "nothing was accepted"),
-    ] {
-        let line = format!(
-            "load {} --from PAY --count 8 --operation {flags}",
-            gateway.url()
-        );
-        assert_has(&psigw(gateway.folder(), &line, "").failed(), &[breach]);
-    }
-    assert_eq!(
-        counts(&load(
-            &gateway,
-            "--operation NONE.v1 --connector rest --count 5"
-        )),
-        [5, 0, 5, 0]
-    );
-    gateway.api("/api/faults", json!({ "break": "cut-off", "times": 4 }));
-    assert_eq!(
-        counts(&load(
-            &gateway,
-            "--from PAY --operation PERSON --count 20 --connections 1"
-        )),
-        [20, 16, 0, 4]
-    );
 }
 
 #[test]
-fn latency_counts_from_the_schedule_and_thresholds_set_the_exit_status() {
-    let gateway = Gateway::start(&(catalog() + "delay = '50ms'\n"), Store::None);
-    // Ten are due within 10 ms, and one connection takes them in turn, so the last cannot end before 500 ms.
-    let flags = "--from PAY --operation BALANCE --rate 1000 --count 10 --connections 1";
-    let report = load(&gateway, flags);
-    assert!(
-        report["latency_ms"]["max"].as_f64().unwrap() > 480.0,
-        "{report}"
-    );
-    assert_has(report["bottleneck"].as_str().unwrap(), &["--connections"]);
-    assert_has(
-        &psigw(
-            gateway.folder(),
-            &format!(
-                "load {} {flags} --max-p99 100ms --html page.html",
-                gateway.url()
-            ),
-            "",
-        )
-        .failed(),
-        &["above --max-p99 100ms"],
-    );
-    let page = std::fs::read_to_string(gateway.folder().join("page.html")).unwrap();
-    assert!(
-        page.matches("<polyline").count() == 5 && !page.contains("src=") && !page.contains("NaN")
-    );
-    let ramp = load(
-        &gateway,
-        "--from PAY --operation PERSON --ramp-to 100 --duration 1s",
-    );
-    assert_eq!(counts(&ramp)[0] + ramp["unsent"].as_u64().unwrap(), 50);
+fn a_rest_error_is_a_refusal() {
+    let report = report(&payroll(), "--operation NONE.v1 --connector rest --count 5");
+    assert_eq!(Counts::of(&report), Counts::answered(0, 5));
 }
+
+#[test]
+fn a_reply_that_is_cut_off_is_a_failure() {
+    let gateway = payroll();
+    gateway.api("/api/faults", json!({ "break": "cut-off", "times": 4 }));
+
+    let flags = "--from PAY --operation PERSON --count 20 --connections 1";
+    let counts = Counts::of(&report(&gateway, flags));
+
+    assert_eq!((counts.accepted, counts.refused, counts.failed), (16, 0, 4));
+}
+
+#[test]
+fn each_operation_of_a_mix_gets_its_weight_and_its_own_figures() {
+    let flags = "--from PAY --operation PERSON=3 --operation NONE --count 8";
+    let operations = &report(&payroll(), flags)["operations"];
+
+    assert_eq!(Counts::of(&operations[0]), Counts::answered(6, 0));
+    assert_eq!(Counts::of(&operations[1]), Counts::answered(0, 2));
+}
+
+#[test]
+fn only_errors_above_the_allowance_fail_a_run() {
+    let gateway = payroll();
+    let flags = "--from PAY --count 8 --operation NONE --operation PERSON";
+
+    load(&gateway, &format!("{flags}=3 --max-errors 25%")).ok();
+    let summary = load(&gateway, &format!("{flags} --max-errors 3")).failed();
+
+    assert_has(&summary, &["4 of 8 were refused"]);
+}
+
+#[test]
+fn a_run_with_a_threshold_fails_if_nothing_was_accepted() {
+    let flags = "--from PAY --count 8 --operation NONE --max-p99 1m";
+    assert_has(&load(&payroll(), flags).failed(), &["nothing was accepted"]);
+}
+
+/// Ten calls of 50 ms are due within 10 ms, and one connection takes them in turn, so the last
+/// cannot end before 500 ms.
+fn load_past_capacity(more_flags: &str) -> Output {
+    let gateway = Gateway::start(&slow_payroll_config("50ms"), Store::None);
+    let flags = "--from PAY --operation BALANCE --rate 1000 --count 10 --connections 1";
+    load(&gateway, &format!("{flags} {more_flags}"))
+}
+
+#[test]
+fn latency_counts_from_the_schedule() {
+    let report: Value = serde_json::from_str(&load_past_capacity("--json").ok()).unwrap();
+
+    let longest = report["latency_ms"]["max"].as_f64().unwrap();
+    assert!(longest > 480.0, "{report}");
+    assert_has(report["bottleneck"].as_str().unwrap(), &["--connections"]);
+}
+
+#[test]
+fn a_p99_above_its_threshold_fails_a_run() {
+    let summary = load_past_capacity("--max-p99 100ms").failed();
+    assert_has(&summary, &["above --max-p99 100ms"]);
+}
+
+#[test]
+fn the_page_of_a_failed_run_has_its_five_lines_and_loads_nothing() {
+    let gateway = payroll();
+    let flags = "--from PAY --operation NONE --count 10 --max-errors 0 --html page.html";
+    load(&gateway, flags).failed();
+
+    let page = std::fs::read_to_string(gateway.folder().join("page.html")).unwrap();
+    assert_eq!(page.matches("<polyline").count(), 5);
+    assert_has(&page, &["class=\"bad\"", "above --max-errors 0"]);
+    assert!(!page.contains("src=") && !page.contains("NaN"), "{page}");
+}
+
+#[test]
+fn a_ramp_schedules_the_area_under_its_rate() {
+    let flags = "--from PAY --operation PERSON --ramp-to 100 --duration 1s";
+    let report = report(&payroll(), flags);
+
+    let [sent, unsent] = ["sent", "unsent"].map(|key| report[key].as_u64().unwrap());
+    assert_eq!(sent + unsent, 50);
+}
+
+fn payroll_with_template(template: &str) -> Gateway {
+    let files = [
+        ("t.xml", template.as_bytes()),
+        ("rows.csv", b"Name;Dept\nA & B;1\nC;2\n"),
+    ];
+    Gateway::with_files(&payroll_config(), Store::None, &files)
+}
+
+const FROM_TEMPLATE: &str =
+    "--from PAY --operation PERSON --template t.xml --csv rows.csv --count 3 --connections 1";
 
 #[test]
 fn a_template_takes_the_rows_in_turn_and_escapes_them() {
-    let files = [
-        ("t.xml", b"<p n='{{ n }}'>{{ name }}</p>".as_slice()),
-        ("rows.csv", b"Name;Dept\nA & B;1\nC;2\n"),
-        ("typo.xml", b"<p>{{ nmae }}</p>"),
-    ];
-    let gateway = Gateway::with(&catalog(), Store::None, &files, "exec psigw");
-    load(
-        &gateway,
-        "--from PAY --operation PERSON --template t.xml --csv rows.csv --count 3 --connections 1",
-    );
+    let gateway = payroll_with_template("<p n='{{ n }}'>{{ name }}</p>");
+
+    load(&gateway, FROM_TEMPLATE).ok();
+
     let journal = gateway.api("/api/requests", None);
     assert_eq!(
-        [0, 1, 2].map(|index| journal["requests"][index]["body"].as_str().unwrap()),
+        [0, 1, 2].map(|index| &journal["requests"][index]["body"]),
         [
             "<p n='1'>A &amp; B</p>",
             "<p n='2'>C</p>",
             "<p n='3'>A &amp; B</p>"
         ]
     );
-    assert_has(
-        &psigw(
-            gateway.folder(),
-            &format!(
-                "load {} --operation PERSON --template typo.xml --csv rows.csv",
-                gateway.url()
-            ),
-            "",
-        )
-        .failed(),
-        &["undefined"],
-    );
 }
 
 #[test]
-fn as_the_receiver_it_sees_what_a_hub_delivers_and_what_it_does_not() {
+fn a_template_that_names_no_column_is_an_error() {
+    let gateway = payroll_with_template("<p>{{ nmae }}</p>");
+    assert_has(&load(&gateway, FROM_TEMPLATE).failed(), &["undefined"]);
+}
+
+/// A hub that compresses what it delivers, and the flags that make the generator its target.
+fn hub_and_receiving_flags() -> (Gateway, String) {
     let address = format!("127.0.0.1:{}", free_port());
-    let gateway = Gateway::start(
-        &hub(&[("A", &format!("http://{address}/"))], "")
-            .replace("name = 'A'\n", "name = 'A'\ncompress = true\n"),
-        Store::Memory,
-    );
+    let config = hub_config(&[("A", &format!("http://{address}/"))]);
+    let config = config.set_in("node", named("A"), "compress", true);
     let flags = format!(
         "--from SRC --operation JOB --count 60 --connections 4 --receive {address} --max-lost 0"
     );
-    let delivery = load(&gateway, &flags)["delivery"].take();
-    assert_eq!(
-        ["delivered", "lost", "repeated", "out_of_order"]
-            .map(|key| delivery[key].as_u64().unwrap()),
-        [60, 0, 0, 0]
-    );
+    (Gateway::start(&config, Store::Memory), flags)
+}
+
+#[test]
+fn as_the_receiver_it_counts_what_a_hub_delivers() {
+    let (gateway, flags) = hub_and_receiving_flags();
+
+    let delivery = &report(&gateway, &flags)["delivery"];
+
+    assert_eq!(delivery["delivered"], 60);
+    for fault in ["lost", "repeated", "out_of_order"] {
+        assert_eq!(delivery[fault], 0, "{fault}");
+    }
+}
+
+#[test]
+fn as_the_receiver_it_counts_what_never_comes_as_lost() {
+    let (gateway, flags) = hub_and_receiving_flags();
     gateway.monitor("pause node A").ok();
-    assert_has(
-        &psigw(
-            gateway.folder(),
-            &format!("load {} {flags} --drain 100ms", gateway.url()),
-            "",
-        )
-        .failed(),
-        &["60 were lost"],
-    );
+
+    let summary = load(&gateway, &format!("{flags} --drain 100ms")).failed();
+
+    assert_has(&summary, &["60 were lost"]);
 }
 
 #[test]
 fn ctrl_c_still_prints_the_report() {
-    let gateway = Gateway::start(&catalog(), Store::None);
-    let flags = "--from PAY --operation PERSON --rate 100 --duration 80s --json".split(' ');
+    let gateway = payroll();
     let generator = Command::new(BINARY)
         .args(["load", &gateway.url()])
-        .args(flags)
+        .args("--from PAY --operation PERSON --rate 100 --duration 80s --json".split(' '))
         .stdout(Stdio::piped())
         .spawn()
         .unwrap();
     wait_for("it has begun", || {
         gateway.last()["number"].as_u64() > Some(5)
     });
+
     signal(generator.id(), "INT");
-    let report: Value =
-        serde_json::from_slice(&generator.wait_with_output().unwrap().stdout).unwrap();
-    assert!(report["interrupted"] == true && counts(&report)[1] > 0);
+
+    let output = generator.wait_with_output().unwrap();
+    let report: Value = serde_json::from_slice(&output.stdout).unwrap();
+    assert_eq!(report["interrupted"], true);
+    assert!(Counts::of(&report).accepted > 0);
+}
+
+const ERROR_45: &str =
+    "<IBResponse><StatusCode>20</StatusCode><MessageID>45</MessageID></IBResponse>";
+
+/// Sends a request for each reply, on one connection. The server writes them a byte at a time.
+fn summary_after(replies: Vec<String>) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap();
+    let count = replies.len();
+    std::thread::spawn(move || {
+        let mut stream = BufReader::new(listener.accept().unwrap().0);
+        for reply in replies {
+            Message::read(&mut stream).unwrap();
+            for byte in reply.bytes() {
+                stream.get_mut().write_all(&[byte]).unwrap();
+            }
+        }
+    });
+
+    let line = format!("load {address} --operation A --count {count} --connections 1");
+    psigw(&repository(""), &line, "").ok()
 }
 
 #[test]
-fn chunked_and_unframed_replies_are_read() {
-    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    let address = listener.local_addr().unwrap();
-    let error = "<IBResponse><StatusCode>20</StatusCode><MessageID>45</MessageID></IBResponse>";
-    let chunked = format!(
-        "HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n5\r\n{}\r\n{:x};x\r\n{}\r\n0\r\nT: v\r\n\r\n",
-        &error[..5],
-        error.len() - 5,
-        &error[5..]
+fn chunked_replies_are_read_past_interim_replies_extensions_and_trailers() {
+    let (start, rest) = ERROR_45.split_at(5);
+    let reply = format!(
+        "HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n\
+         5\r\n{start}\r\n{:x};x\r\n{rest}\r\n0\r\nT: v\r\n\r\n",
+        rest.len()
     );
-    std::thread::spawn(move || {
-        let mut stream = std::io::BufReader::new(listener.accept().unwrap().0);
-        for reply in [
-            chunked.clone(),
-            chunked,
-            format!("HTTP/1.0 200 OK\r\n\r\n{error}"),
-        ] {
-            Message::read(&mut stream).unwrap();
-            reply
-                .bytes()
-                .for_each(|byte| stream.get_mut().write_all(&[byte]).unwrap());
-        }
-    });
-    let summary = psigw(
-        &repository(""),
-        &format!("load {address} --operation A --count 3 --connections 1"),
-        "",
-    )
-    .ok();
-    assert_has(&summary, &["3 x 45"]);
+    assert_has(&summary_after(vec![reply; 3]), &["3 x 45"]);
+}
+
+#[test]
+fn a_reply_with_no_length_is_read_until_the_connection_closes() {
+    let reply = format!("HTTP/1.0 200 OK\r\n\r\n{ERROR_45}");
+    assert_has(&summary_after(vec![reply]), &["1 x 45"]);
 }

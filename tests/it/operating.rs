@@ -1,229 +1,272 @@
 //! TLS, HTTP/2, the admin side's guards, reloading and stopping.
 
+use std::net::TcpStream;
 use std::process::Command;
 
 use serde_json::json;
 
-use crate::connectors::{PAY, catalog};
 use crate::rig::*;
 
-#[test]
-fn curl_works_over_tls_and_http2_and_a_certificate_authenticates_a_node() {
-    let (server, own, other) = (identity(), identity(), identity());
-    let files = [
-        ("server.pem", &server.0),
-        ("server.key", &server.1),
-        ("own.pem", &own.0),
-        ("own.key", &own.1),
-        ("other.pem", &other.0),
-        ("other.key", &other.1),
-    ];
-    let config = catalog().replace(
-        "{ name = 'PAY' }",
-        "{ name = 'PAY', certificate = 'own.pem' }",
-    ) + "[tls]\ncertificate = 'server.pem'\nkey = 'server.key'\n";
-    let gateway = Gateway::with(
-        &config,
-        Store::None,
-        &files.map(|(name, text)| (name, text.as_bytes())),
-        "exec psigw",
-    );
-    let url = format!(
-        "https://localhost:{}{HTTP}?From=PAY&Operation=PERSON",
-        gateway.port
-    );
-    let curl = |flags: &str| {
-        run(
-            Command::new("curl")
-                .current_dir(gateway.folder())
-                .args([
-                    "-sSi",
-                    "--noproxy",
-                    "*",
-                    "--cacert",
-                    "server.pem",
-                    "-d",
-                    "<a/>",
-                    &url,
-                ])
-                .args(flags.split(' ')),
-            b"",
-        )
-        .ok()
-    };
-    assert_has(
-        &curl("--http2 --cert own.pem --key own.key"),
-        &["HTTP/2 200", ACK],
-    );
-    assert_has(
-        &curl("--http1.1 --tls-max 1.2 --cert own.pem --key own.key"),
-        &["HTTP/1.1 200", ACK],
-    );
-    assert_has(
-        &curl("--cert other.pem --key other.key"),
-        &["bad-password", "not its own"],
-    );
-    assert_has(&curl("--http2"), &["bad-password", "presented none"]);
+/// A gateway that takes only TLS, and knows PAY by the certificate `own.pem`.
+struct TlsGateway {
+    gateway: Gateway,
+    /// `server`, `own` and `other`, each as a `.pem` and a `.key`.
+    files: Vec<(String, String)>,
+}
 
-    let target = format!(
-        "node = [{{ name = 'SRC' }}, {{ name = 'FAR', url = '{}', headers = {{ From = 'PAY' }}, ca = 'server.pem', identity = {{ certificate = 'own.pem', key = 'own.key' }} }}]\n",
-        url
-    );
-    let hub = Gateway::with(
-        &(target + &transactions(&["SRC PERSON.v1 IA", "FAR PERSON.v1 OA"]))
-            .replace("'FAR'", "'PSFT_HR'")
-            .replace(
-                "node = [",
-                "gateway.local_node = 'HUB' # [gateway]\nnode = [",
-            ),
-        Store::Memory,
-        &files.map(|(name, text)| (name, text.as_bytes())),
-        "exec psigw",
-    );
-    hub.post("From: SRC | OperationName: PERSON", "<through-tls/>")
-        .accepted();
-    assert_eq!(
-        gateway.api(
-            "/api/verify",
-            json!({ "operation": "PERSON", "xpath": "/through-tls", "within": "60s" })
-        )["ok"],
-        true
-    );
-    let load = format!(
-        "load https://localhost:{} --from PAY --operation PERSON --count 9 --connections 2 --max-errors 0 --ca server.pem --certificate own.pem --key own.key",
-        gateway.port
-    );
-    psigw(gateway.folder(), &load, "").ok();
+impl TlsGateway {
+    fn start() -> Self {
+        let mut files = Vec::new();
+        for name in ["server", "own", "other"] {
+            let (certificate, key) = identity();
+            files.push((format!("{name}.pem"), certificate));
+            files.push((format!("{name}.key"), key));
+        }
+
+        let config = payroll_config()
+            .set_in("node", named("PAY"), "certificate", "own.pem")
+            .set("tls.certificate", "server.pem")
+            .set("tls.key", "server.key");
+        let gateway = start_beside(&config, Store::None, &files);
+        Self { gateway, files }
+    }
+
+    fn url(&self) -> String {
+        let port = self.gateway.port;
+        format!("https://localhost:{port}{HTTP}?From=PAY&Operation=PERSON")
+    }
+
+    /// The reply's head and body.
+    fn curl(&self, flags: &str) -> String {
+        let mut curl = Command::new("curl");
+        curl.current_dir(self.gateway.folder())
+            .args("-sSi --noproxy * --cacert server.pem -d <a/>".split(' '))
+            .args(flags.split(' '))
+            .arg(self.url());
+        run(&mut curl, b"").ok()
+    }
+}
+
+fn start_beside(config: &Config, store: Store, files: &[(String, String)]) -> Gateway {
+    let files: Vec<(&str, &[u8])> = files
+        .iter()
+        .map(|(name, text)| (name.as_str(), text.as_bytes()))
+        .collect();
+    Gateway::with_files(config, store, &files)
 }
 
 #[test]
-fn a_changed_config_is_taken_and_a_bad_one_is_not() {
-    let gateway = Gateway::start(&catalog(), Store::None);
-    gateway.reconfigure(|config| config.replace("<B>12</B>", "<B>13</B>"));
-    gateway.reconfigure(|config| {
-        config
-            .replace("<B>13</B>", "<B>14</B>")
-            .replace("active", "activ")
-    });
-    assert_has(
-        &gateway.log(),
-        &["psigw.toml:1: unknown key \"activ\". Did you mean active?"],
+fn curl_is_served_over_http2() {
+    let reply = TlsGateway::start().curl("--http2 --cert own.pem --key own.key");
+    assert_has(&reply, &["HTTP/2 200", ACK]);
+}
+
+#[test]
+fn curl_is_served_over_tls_1_2() {
+    let reply = TlsGateway::start().curl("--http1.1 --tls-max 1.2 --cert own.pem --key own.key");
+    assert_has(&reply, &["HTTP/1.1 200", ACK]);
+}
+
+#[test]
+fn a_node_that_presents_another_certificate_is_refused() {
+    let reply = TlsGateway::start().curl("--cert other.pem --key other.key");
+    assert_has(&reply, &["bad-password", "not its own"]);
+}
+
+#[test]
+fn a_node_that_presents_no_certificate_is_refused() {
+    let reply = TlsGateway::start().curl("--http2");
+    assert_has(&reply, &["bad-password", "presented none"]);
+}
+
+#[test]
+fn a_hub_presents_its_certificate_to_a_target() {
+    let far = TlsGateway::start();
+    let target = named("PSFT_HR")
+        .set("url", far.url())
+        .set("headers.From", "PAY")
+        .set("ca", "server.pem")
+        .set("identity.certificate", "own.pem")
+        .set("identity.key", "own.key");
+    let config = Config::new()
+        .set("gateway.local_node", "HUB")
+        .node(named("SRC"))
+        .node(target)
+        .transactions(&["SRC PERSON.v1 IA", "PSFT_HR PERSON.v1 OA"]);
+    let hub = start_beside(&config, Store::Memory, &far.files);
+
+    hub.post("From: SRC | OperationName: PERSON", "<through-tls/>")
+        .accepted();
+
+    let expected = json!({ "operation": "PERSON", "xpath": "/through-tls", "within": "60s" });
+    assert_eq!(far.gateway.api("/api/verify", expected)["ok"], true);
+}
+
+#[test]
+fn load_presents_a_certificate() {
+    let gateway = TlsGateway::start().gateway;
+    let line = format!(
+        "load https://localhost:{} --from PAY --operation PERSON --count 9 --connections 2 \
+         --max-errors 0 --ca server.pem --certificate own.pem --key own.key",
+        gateway.port
     );
-    assert_eq!(
-        gateway
-            .post("From: PAY | OperationName: BALANCE", "")
-            .text(),
-        "<B>13</B>"
-    );
+    psigw(gateway.folder(), &line, "").ok();
+}
+
+fn answering_balance_with(body: &str) -> Config {
+    payroll_config().set_in("stub", for_operation("BALANCE"), "body", body)
+}
+
+#[test]
+fn a_changed_config_is_taken() {
+    let gateway = Gateway::start(&payroll_config(), Store::None);
+    gateway.reload(&answering_balance_with("<B>13</B>"));
+    assert_eq!(gateway.post(BALANCE, "").text(), "<B>13</B>");
+}
+
+#[test]
+fn a_config_with_a_mistake_is_logged_and_not_taken() {
+    let gateway = Gateway::start(&payroll_config(), Store::None);
+    let config = answering_balance_with("<B>14</B>").set_in("node", named("PAY"), "activ", false);
+
+    gateway.reload(&config);
+
+    let mistake = "psigw.toml:3: unknown key \"activ\". Did you mean active?";
+    assert_has(&gateway.log(), &[mistake]);
+    assert_eq!(gateway.post(BALANCE, "").text(), "<B>12</B>");
 }
 
 #[test]
 fn a_signal_lets_a_request_in_progress_finish() {
     for signal in ["INT", "TERM"] {
-        let mut gateway = Gateway::start(&(catalog() + "delay = '500ms'\n"), Store::Sqlite);
+        let mut gateway = Gateway::start(&slow_payroll_config("500ms"), Store::Sqlite);
         let port = gateway.port;
-        let _idle = std::net::TcpStream::connect(("127.0.0.1", port)).unwrap();
-        let sender = std::thread::spawn(move || {
-            call(
-                port,
-                &format!("POST {HTTP}"),
-                "From: PAY | OperationName: BALANCE",
-                "",
-            )
-            .unwrap()
-            .text()
-        });
+        let _idle = TcpStream::connect(("127.0.0.1", port)).unwrap();
+        let sender = std::thread::spawn(move || call(port, &format!("POST {HTTP}"), BALANCE, ""));
         wait_for("the request is in the journal", || {
             !gateway.last().is_null()
         });
-        assert_eq!(
-            (gateway.stop(signal), sender.join().unwrap().as_str()),
-            (Some(0), "<B>12</B>")
-        );
+
+        assert_eq!(gateway.stop(signal), Some(0));
+
+        assert_eq!(sender.join().unwrap().unwrap().text(), "<B>12</B>");
         assert_eq!(gateway.sql("SELECT COUNT(*) FROM PSAPMSGDOMSTAT"), ["0"]);
     }
 }
 
-#[test]
-fn the_admin_side_checks_tokens_hosts_and_origins() {
-    let gateway = Gateway::start(
-        &(catalog() + "[admin]\ntoken = 'all'\nread_token = 'look'\nhosts = ['gw.example.edu']\n"),
-        Store::Memory,
-    );
+const FULL_TOKEN: &str = "Authorization: Bearer all";
+const READ_TOKEN: &str = "Authorization: Bearer look";
+
+/// A gateway with both tokens, and the id of a message whose body must not leak.
+fn guarded_gateway() -> (Gateway, String) {
+    let config = payroll_config()
+        .set("admin.token", "all")
+        .set("admin.read_token", "look")
+        .set("admin.hosts", vec!["gw.example.edu"]);
+    let gateway = Gateway::start(&config, Store::Memory);
     let id = gateway.post(PAY, "<secret/>").accepted();
-    let (all, look) = ("Authorization: Bearer all", "Authorization: Bearer look");
-    let cases = [
-        ("GET /api/health", "", 200),
-        ("GET /api/requests", "", 401),
-        ("GET /s/x/metrics", "Authorization: Bearer al", 401),
-        ("GET /api/requests", look, 200),
-        ("GET /api/requests/1", look, 200),
-        (&format!("GET /api/messages/{id}/body"), look, 403),
-        ("GET /api/stubs", look, 403),
-        ("POST /api/reset", look, 403),
-        (
-            "GET /api/requests",
-            &format!("{all} | Host: evil.example"),
-            403,
-        ),
-        (
-            "POST /api/reset",
-            &format!("{all} | Origin: http://evil.example"),
-            403,
-        ),
-        (
-            "GET /api/catalog",
-            &format!("{all} | Sec-Fetch-Site: cross-site"),
-            403,
-        ),
-        (
-            "GET /api/catalog",
-            &format!("{all} | Host: gw.example.edu:8001 | Origin: http://gw.example.edu:8001"),
-            200,
-        ),
-    ];
-    for (line, headers, status) in cases {
-        let reply = call(gateway.admin, line, headers, "").unwrap();
-        assert_eq!(
-            (reply.status(), reply.text().contains("<secret")),
-            (status, false),
-            "{line} {headers}"
-        );
-    }
-    assert_eq!(
-        call(gateway.admin, "GET /api/health", "", "")
-            .unwrap()
-            .json(),
-        json!({ "ready": true })
-    );
-    assert_has(
-        &gateway.monitor(&format!("show {id} --token all")).ok(),
-        &["<secret/>"],
-    );
-    assert_has(&gateway.monitor("health").failed(), &["PSIGW_TOKEN"]);
-    assert_has(
-        &psigw(
-            gateway.folder(),
-            "serve --store none --listen 127.0.0.1:0 --admin 0.0.0.0:0",
-            "",
-        )
-        .failed(),
-        &["needs a token"],
-    );
+    (gateway, id)
+}
+
+/// Also checks that the reply does not show the body.
+#[track_caller]
+fn assert_admin_status(gateway: &Gateway, line: &str, headers: &str, status: u16) {
+    let reply = gateway.ask_admin(line, headers, "");
+    assert_eq!(reply.status(), status, "{line} {headers}");
+    assert!(!reply.text().contains("<secret"), "{line} {headers}");
 }
 
 #[test]
+fn a_missing_or_wrong_token_is_refused() {
+    let (gateway, _) = guarded_gateway();
+    let wrong_token = "Authorization: Bearer al";
+
+    assert_admin_status(&gateway, "GET /api/requests", "", 401);
+    assert_admin_status(&gateway, "GET /s/x/metrics", wrong_token, 401);
+}
+
+#[test]
+fn with_no_token_health_says_only_that_the_gateway_is_ready() {
+    let (gateway, _) = guarded_gateway();
+
+    assert_admin_status(&gateway, "GET /api/health", "", 200);
+    assert_eq!(gateway.api("/api/health", None), json!({ "ready": true }));
+    assert_has(&gateway.monitor("health").failed(), &["PSIGW_TOKEN"]);
+}
+
+#[test]
+fn a_read_only_token_sees_no_bodies() {
+    let (gateway, id) = guarded_gateway();
+    let body = format!("GET /api/messages/{id}/body");
+
+    assert_admin_status(&gateway, "GET /api/requests", READ_TOKEN, 200);
+    assert_admin_status(&gateway, "GET /api/requests/1", READ_TOKEN, 200);
+    assert_admin_status(&gateway, &body, READ_TOKEN, 403);
+    assert_admin_status(&gateway, "GET /api/stubs", READ_TOKEN, 403);
+}
+
+#[test]
+fn a_read_only_token_takes_no_actions() {
+    let (gateway, _) = guarded_gateway();
+    assert_admin_status(&gateway, "POST /api/reset", READ_TOKEN, 403);
+}
+
+#[test]
+fn the_full_token_sees_bodies() {
+    let (gateway, id) = guarded_gateway();
+    let shown = gateway.monitor(&format!("show {id} --token all")).ok();
+    assert_has(&shown, &["<secret/>"]);
+}
+
+#[test]
+fn the_admin_side_answers_only_under_its_own_host_names() {
+    let (gateway, _) = guarded_gateway();
+    let foreign = format!("{FULL_TOKEN} | Host: evil.example");
+    let own =
+        format!("{FULL_TOKEN} | Host: gw.example.edu:8001 | Origin: http://gw.example.edu:8001");
+
+    assert_admin_status(&gateway, "GET /api/requests", &foreign, 403);
+    assert_admin_status(&gateway, "GET /api/catalog", &own, 200);
+}
+
+#[test]
+fn the_admin_side_refuses_another_sites_page() {
+    let (gateway, _) = guarded_gateway();
+    let origin = format!("{FULL_TOKEN} | Origin: http://evil.example");
+    let cross_site = format!("{FULL_TOKEN} | Sec-Fetch-Site: cross-site");
+
+    assert_admin_status(&gateway, "POST /api/reset", &origin, 403);
+    assert_admin_status(&gateway, "GET /api/catalog", &cross_site, 403);
+}
+
+#[test]
+fn the_admin_side_does_not_start_off_loopback_without_a_token() {
+    let folder = folder_with(&[]);
+    let line = "serve --store none --listen 127.0.0.1:0 --admin 0.0.0.0:0";
+    assert_has(&psigw(folder.path(), line, "").failed(), &["needs a token"]);
+}
+
+const MISSPELT: &str = "From: PAY | OperationName: PERSNO";
+
+#[test]
 fn strangers_get_no_names_from_the_catalog() {
-    let gateway = Gateway::start(
-        &(catalog() + "[gateway]\nfull_explanations = false\n"),
-        Store::None,
-    );
-    let reply = gateway.post("From: PAY | OperationName: PERSNO", "");
-    assert!(!(reply.refused("no-transaction") + &reply.text()).contains("PERSON"));
+    let config = payroll_config().set("gateway.full_explanations", false);
+    let gateway = Gateway::start(&config, Store::None);
+
+    let reply = gateway.post(MISSPELT, "");
+
+    assert!(!reply.refused("no-transaction").contains("PERSON"));
+    assert!(!reply.text().contains("PERSON"));
     assert_has(gateway.last()["explanation"].as_str().unwrap(), &["PERSON"]);
-    let metrics = call(gateway.admin, "GET /metrics", "", "").unwrap().text();
+}
+
+#[test]
+fn metrics_count_requests_by_outcome() {
+    let gateway = Gateway::start(&payroll_config(), Store::None);
+    gateway.post(MISSPELT, "");
+
     assert_has(
-        &metrics,
+        &gateway.ask_admin("GET /metrics", "", "").text(),
         &[
             "psigw_requests_total{connector=\"http\",outcome=\"no-transaction\"} 1\n",
             "psigw_request_duration_seconds_count 1\n",

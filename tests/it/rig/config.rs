@@ -178,3 +178,35 @@ pub fn hub_config(targets: &[(&str, &str)]) -> Config {
     }
     config
 }
+
+/// The headers with which PAY sends PERSON to a gateway of `payroll_config`.
+pub const PAY: &str = "From: PAY | OperationName: PERSON.v1";
+/// The headers with which PAY asks it for BALANCE.
+pub const BALANCE: &str = "From: PAY | OperationName: BALANCE";
+
+/// A gateway with no targets. PAY and FIN send to it, and a stub answers anyone's BALANCE.
+pub fn payroll_config() -> Config {
+    let fin = named("FIN")
+        .set("kind", "peoplesoft")
+        .set("password", "p@ss-w0rd");
+
+    Config::new()
+        .node(named("PAY"))
+        .node(fin)
+        .node(named("OLD").set("active", false))
+        .transaction(transaction("PAY PERSON.v1 IA").set("external_name", "PersonUpdate"))
+        .transactions(&["FIN PERSON.v1 IA", "PAY ORDER.v1 IA", "PAY ORDER.v2 IA"])
+        .transaction(transaction("* BALANCE.v1 IS"))
+        .transaction(transaction("PAY LATER.v1 IA").set("effective", date("2999-01-01")))
+        .stub(for_operation("BALANCE").set("body", "<B>12</B>"))
+}
+
+/// The same, with a BALANCE that takes this long.
+pub fn slow_payroll_config(delay: &str) -> Config {
+    payroll_config().set_in("stub", for_operation("BALANCE"), "delay", delay)
+}
+
+/// A TOML date, from text such as "2020-02-03".
+pub fn date(text: &str) -> Value {
+    Value::Datetime(text.parse().unwrap())
+}

@@ -1,3 +1,5 @@
+//! The gateway under test, as a process.
+
 use std::fmt::Display;
 use std::io::{BufRead, BufReader};
 use std::path::Path;
@@ -8,7 +10,8 @@ use rusqlite::types::ValueRef;
 use serde_json::Value;
 
 use super::{
-    BINARY, Config, HTTP, Message, Output, Postgres, call, comes_true, folder_with, psigw, wait_for,
+    BINARY, Config, Database, HTTP, Message, Output, Postgres, call, comes_true, folder_with,
+    psigw, wait_for,
 };
 
 /// The SQL for the status of each publication contract, by target and then in order.
@@ -21,7 +24,10 @@ pub enum Store {
     Memory,
     /// `psigw.db` in the gateway's folder.
     Sqlite,
+    /// A server that the test has to itself.
     Postgres(Arc<Postgres>),
+    /// A database on a PostgreSQL server that tests share.
+    Database(Database),
 }
 
 /// A running `psigw serve`, with a folder of its own.
@@ -41,8 +47,13 @@ impl Gateway {
         Self::with(config, store, &[], "exec psigw")
     }
 
-    /// In `shell`, `psigw` stands for the whole command, so a test can put a limit before it or flags behind it.
-    /// The config gets the local node PSFT_HR, unless it has a `[gateway]`.
+    /// The same, with these files beside the config.
+    pub fn with_files(config: &Config, store: Store, files: &[(&str, &[u8])]) -> Self {
+        Self::with(config, store, files, "exec psigw")
+    }
+
+    /// In `shell`, `psigw` stands for the whole command, so a test can put a limit before it or
+    /// flags behind it. The config gets the local node PSFT_HR, unless it has a `[gateway]`.
     pub fn with(
         config: &(impl Display + ?Sized),
         store: Store,
@@ -50,38 +61,30 @@ impl Gateway {
         shell: &str,
     ) -> Self {
         let config = with_local_node(config.to_string());
-        Self::spawn(
-            folder_with(&[&[("psigw.toml", config.as_bytes())], files].concat()).into(),
-            store,
-            shell.into(),
-        )
+        let folder = folder_with(&[&[("psigw.toml", config.as_bytes())], files].concat());
+        Self::spawn(folder.into(), store, shell.into())
     }
 
     fn spawn(folder: Arc<tempfile::TempDir>, store: Store, shell: String) -> Self {
-        let location = match &store {
-            Store::None => "none",
-            Store::Memory => "memory",
-            Store::Sqlite => "psigw.db",
-            Store::Postgres(server) => &server.url,
-        };
         let serve = format!(
             "'{BINARY}' serve --config psigw.toml --listen 127.0.0.1:0 --admin 127.0.0.1:0 2>>log"
         );
-        let mut command = Command::new("sh");
-        command
+        let mut process = Command::new("sh")
             .args(["-c", &shell.replacen("psigw", &serve, 1)])
-            .env("PSIGW_STORE", location)
-            .current_dir(folder.path());
-        let mut process = command.stdout(Stdio::piped()).spawn().unwrap();
-        let (mut stdout, mut ready) = (
-            BufReader::new(process.stdout.take().unwrap()),
-            String::new(),
-        );
-        stdout.read_line(&mut ready).unwrap();
-        let ports: Vec<u16> = ready
+            .env("PSIGW_STORE", store.location())
+            .current_dir(folder.path())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+
+        let mut stdout = BufReader::new(process.stdout.take().unwrap());
+        let mut ready_line = String::new();
+        stdout.read_line(&mut ready_line).unwrap();
+        let ports: Vec<u16> = ready_line
             .split_whitespace()
             .filter_map(|word| word.rsplit_once(':')?.1.parse().ok())
             .collect();
+
         let gateway = Self {
             port: *ports.first().unwrap_or(&0),
             admin: *ports.last().unwrap_or(&0),
@@ -102,7 +105,8 @@ impl Gateway {
     }
 
     pub fn kill(&mut self) {
-        let _ = (self.process.kill(), self.process.wait());
+        let _ = self.process.kill();
+        let _ = self.process.wait();
     }
 
     /// Returns the exit code.
@@ -125,10 +129,17 @@ impl Gateway {
 
     /// Changes the config, and waits until the gateway has taken or refused it.
     pub fn reconfigure(&self, change: impl FnOnce(String) -> String) {
-        let verdicts =
-            || self.log().matches("reloaded").count() + self.log().matches("was not taken").count();
-        let (path, before) = (self.folder().join("psigw.toml"), verdicts());
-        std::fs::write(&path, change(std::fs::read_to_string(&path).unwrap())).unwrap();
+        let verdicts = || {
+            let log = self.log();
+            log.matches("reloaded").count() + log.matches("was not taken").count()
+        };
+        let before = verdicts();
+
+        // A rename, so that the gateway never reads half a file.
+        let path = self.folder().join("psigw.toml");
+        let draft = path.with_extension("new");
+        std::fs::write(&draft, change(std::fs::read_to_string(&path).unwrap())).unwrap();
+        std::fs::rename(draft, path).unwrap();
         wait_for("the config is read again", || verdicts() > before);
     }
 
@@ -152,22 +163,25 @@ impl Gateway {
     /// A GET, or with a body a POST, that must succeed.
     #[track_caller]
     pub fn api(&self, path: &str, body: impl Into<Option<Value>>) -> Value {
-        let body = body.into().map(|body| body.to_string());
-        let reply = call(
-            self.admin,
-            &format!("{} {path}", if body.is_some() { "POST" } else { "GET" }),
-            "",
-            body.unwrap_or_default(),
-        )
-        .unwrap();
+        let reply = match body.into() {
+            Some(body) => self.ask_admin(&format!("POST {path}"), "", body.to_string()),
+            None => self.ask_admin(&format!("GET {path}"), "", ""),
+        };
         assert!(reply.status() < 300, "{path}: {}", reply.text());
         reply.json()
     }
 
+    /// A request to the admin port, whatever its answer.
+    pub fn ask_admin(&self, line: &str, headers: &str, body: impl AsRef<[u8]>) -> Message {
+        call(self.admin, line, headers, body).unwrap()
+    }
+
+    /// The newest request in the journal.
     pub fn last(&self) -> Value {
         self.api("/api/requests?limit=1", None)["requests"][0].clone()
     }
 
+    /// Runs a command that talks to this gateway's admin API.
     pub fn command(&self, line: &str, input: &str) -> Output {
         psigw(
             self.folder(),
@@ -182,31 +196,22 @@ impl Gateway {
 
     /// Each row, with `|` between its values, as an administrator's SQL would get it.
     pub fn sql(&self, sql: &str) -> Vec<String> {
-        if let Store::Postgres(server) = &self.store {
-            return server.sql(sql);
+        match &self.store {
+            Store::Postgres(server) => server.sql(sql),
+            Store::Database(database) => database.sql(sql),
+            _ => query_sqlite(&self.folder().join("psigw.db"), sql),
         }
-        let database = rusqlite::Connection::open_with_flags(
-            self.folder().join("psigw.db"),
-            rusqlite::OpenFlags::SQLITE_OPEN_READ_ONLY,
-        )
-        .unwrap();
-        let cell = |value: ValueRef| match value {
-            ValueRef::Integer(number) => number.to_string(),
-            ValueRef::Text(bytes) | ValueRef::Blob(bytes) => String::from_utf8_lossy(bytes).into(),
-            ValueRef::Null | ValueRef::Real(_) => String::new(),
-        };
-        let mut statement = database.prepare(sql).unwrap();
-        let columns = statement.column_count();
-        statement
-            .query_map([], |row| {
-                Ok((0..columns)
-                    .map(|index| cell(row.get_ref_unwrap(index)))
-                    .collect::<Vec<_>>()
-                    .join("|"))
-            })
-            .unwrap()
-            .map(Result::unwrap)
-            .collect()
+    }
+
+    /// The id of an instance's publication contract to a node, once there is one.
+    #[track_caller]
+    pub fn contract(&self, instance: &str, node: &str) -> String {
+        let sql = format!(
+            "SELECT IBTRANSACTIONID FROM PSAPMSGPUBCON \
+             WHERE IBPUBTRANSACTID = '{instance}' AND SUBNODE = '{node}'"
+        );
+        wait_for("the contract is made", || !self.sql(&sql).is_empty());
+        self.sql(&sql).remove(0)
     }
 
     #[track_caller]
@@ -219,7 +224,7 @@ impl Gateway {
         assert_eq!(got, rows, "the last rows of: {sql}");
     }
 
-    /// The counts that `health` reads must equal the rows, and only unfinished work may have a lane.
+    /// The counts that `health` reads must equal the rows, and only unfinished work has a lane.
     #[track_caller]
     pub fn assert_books_balance(&self) {
         let tables = [
@@ -255,6 +260,37 @@ impl Drop for Gateway {
     fn drop(&mut self) {
         self.kill();
     }
+}
+
+impl Store {
+    /// As `--store` takes it.
+    fn location(&self) -> &str {
+        match self {
+            Self::None => "none",
+            Self::Memory => "memory",
+            Self::Sqlite => "psigw.db",
+            Self::Postgres(server) => &server.url,
+            Self::Database(database) => &database.url,
+        }
+    }
+}
+
+fn query_sqlite(path: &Path, sql: &str) -> Vec<String> {
+    let read_only = rusqlite::OpenFlags::SQLITE_OPEN_READ_ONLY;
+    let database = rusqlite::Connection::open_with_flags(path, read_only).unwrap();
+    let mut statement = database.prepare(sql).unwrap();
+    let columns = statement.column_count();
+
+    let as_text = |value: ValueRef| match value {
+        ValueRef::Integer(number) => number.to_string(),
+        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => String::from_utf8_lossy(bytes).into(),
+        ValueRef::Null | ValueRef::Real(_) => String::new(),
+    };
+    let rows = statement.query_map([], |row| {
+        let values = (0..columns).map(|column| as_text(row.get_ref_unwrap(column)));
+        Ok(values.collect::<Vec<_>>().join("|"))
+    });
+    rows.unwrap().map(Result::unwrap).collect()
 }
 
 fn with_local_node(config: String) -> String {

@@ -1,4 +1,6 @@
-use std::io::{self, BufRead, BufReader, Read, Write};
+//! HTTP/1.1 as literal bytes.
+
+use std::io::{self, BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
 use std::time::Duration;
 
@@ -11,22 +13,22 @@ pub struct Message {
 
 impl Message {
     pub fn read(stream: &mut impl BufRead) -> io::Result<Self> {
-        let mut message = Self {
-            head: String::new(),
-            body: Vec::new(),
-        };
-        while !message.head.ends_with("\r\n\r\n") {
-            if stream.read_line(&mut message.head)? == 0 {
+        let mut head = String::new();
+        while !head.ends_with("\r\n\r\n") {
+            if stream.read_line(&mut head)? == 0 {
                 return Err(io::ErrorKind::UnexpectedEof.into());
             }
         }
-        message.body = vec![
-            0;
-            message
-                .header("content-length")
-                .map_or(0, |length| length.parse().unwrap())
-        ];
-        stream.read_exact(&mut message.body).map(|()| message)
+
+        let mut message = Self {
+            head,
+            body: Vec::new(),
+        };
+        if let Some(length) = message.header("content-length") {
+            message.body = vec![0; length.parse().unwrap()];
+            stream.read_exact(&mut message.body)?;
+        }
+        Ok(message)
     }
 
     pub fn header(&self, name: &str) -> Option<&str> {
@@ -78,33 +80,29 @@ impl Message {
     }
 }
 
+/// Sends bytes on a new connection, and reads one reply.
 pub fn exchange(port: u16, request: &[u8]) -> io::Result<Message> {
     let mut stream = TcpStream::connect(("127.0.0.1", port))?;
     stream.set_read_timeout(Some(Duration::from_secs(90)))?;
     stream.write_all(request)?;
-    Message::read(&mut BufReader::new(Read::by_ref(&mut stream)))
+    Message::read(&mut BufReader::new(stream))
 }
 
 /// `line` is a method and a path. `headers` are separated by " | ".
 pub fn call(port: u16, line: &str, headers: &str, body: impl AsRef<[u8]>) -> io::Result<Message> {
-    let host = if headers.contains("Host:") {
-        String::new()
-    } else {
-        format!("Host: 127.0.0.1:{port}\r\n")
-    };
-    let headers: String = headers
-        .split(" | ")
-        .filter(|header| !header.is_empty())
-        .map(|header| format!("{header}\r\n"))
-        .collect();
-    let head = format!(
-        "{line} HTTP/1.1\r\n{host}{headers}Content-Length: {}\r\n\r\n",
-        body.as_ref().len()
-    );
+    let mut head = format!("{line} HTTP/1.1\r\n");
+    if !headers.contains("Host:") {
+        head += &format!("Host: 127.0.0.1:{port}\r\n");
+    }
+    for header in headers.split(" | ").filter(|header| !header.is_empty()) {
+        head += &format!("{header}\r\n");
+    }
+    head += &format!("Content-Length: {}\r\n\r\n", body.as_ref().len());
+
     exchange(port, &[head.as_bytes(), body.as_ref()].concat())
 }
 
-/// A port from below the range that the system hands out, so that no other test is given it meanwhile.
+/// A port from below the range that the system hands out, so that no other test is given it.
 pub fn free_port() -> u16 {
     std::iter::repeat_with(|| fastrand::u16(10_000..30_000))
         .find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok())

@@ -1,6 +1,7 @@
 //! What the tests share: a running gateway, its config, its senders and its targets.
 
 mod config;
+mod database;
 mod gateway;
 mod http;
 mod postgres;
@@ -12,7 +13,9 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use base64::Engine;
-pub use config::{Config, JOB, Table, for_operation, hub_config, named, transaction};
+pub use config::*;
+pub use database::Database;
+pub(crate) use database::on_both_stores;
 pub use gateway::{CONTRACTS, Gateway, Store};
 pub use http::{Message, call, exchange, free_port};
 pub use postgres::Postgres;
@@ -48,11 +51,12 @@ fn comes_true(mut holds: impl FnMut() -> bool) -> bool {
 
 #[track_caller]
 pub fn assert_has(text: &str, parts: &[&str]) {
-    parts
-        .iter()
-        .for_each(|part| assert!(text.contains(part), "{part:?} is not in:\n{text}"));
+    for part in parts {
+        assert!(text.contains(part), "{part:?} is not in:\n{text}");
+    }
 }
 
+/// How a command ended.
 pub struct Output {
     pub code: i32,
     pub out: String,
@@ -81,7 +85,10 @@ pub fn run(command: &mut Command, input: &[u8]) -> Output {
         .stderr(Stdio::piped())
         .spawn()
         .unwrap_or_else(|error| panic!("{command:?}: {error}"));
+
+    // A command that does not read its input may have closed it.
     let _ = child.stdin.take().unwrap().write_all(input);
+
     let output = child.wait_with_output().unwrap();
     Output {
         code: output.status.code().unwrap_or(-1),
@@ -102,9 +109,9 @@ pub fn psigw(folder: &Path, line: &str, input: impl AsRef<[u8]>) -> Output {
 
 pub fn folder_with(files: &[(&str, &[u8])]) -> tempfile::TempDir {
     let folder = tempfile::tempdir().unwrap();
-    files
-        .iter()
-        .for_each(|(name, bytes)| std::fs::write(folder.path().join(name), bytes).unwrap());
+    for (name, bytes) in files {
+        std::fs::write(folder.path().join(name), bytes).unwrap();
+    }
     folder
 }
 
@@ -160,26 +167,30 @@ pub fn utf16(text: &str) -> Vec<u8> {
 
 /// A PeopleSoft MIME request whose sections are packed.
 pub fn mime(info: &str, sections: &[&str]) -> String {
-    let part = |id: &str, content: &str| {
-        format!(
-            "--B\r\nContent-Type: text/plain; charset=UTF-8\r\nContent-ID: {id}\r\n\r\n{content}\r\n"
-        )
-    };
-    let listed = (0..sections.len()).map(|n| format!("<ContentSection><ID>ContentSection{n}</ID><Headers><encoding>base64(deflate)</encoding><length>9999999999</length></Headers></ContentSection>"));
-    let info = part(
-        "IBInfo",
-        &format!(
-            "<?xml version=\"1.0\"?><IBInfo>{info}<ContentSections>{}</ContentSections></IBInfo>",
-            listed.collect::<String>()
-        ),
+    let mut listed = String::new();
+    let mut parts = String::new();
+    for (number, text) in sections.iter().enumerate() {
+        let id = format!("ContentSection{number}");
+        listed += &format!(
+            "<ContentSection><ID>{id}</ID><Headers><encoding>base64(deflate)</encoding>\
+             <length>9999999999</length></Headers></ContentSection>"
+        );
+        parts += &mime_part(&id, &packed(text));
+    }
+
+    let info = format!(
+        "<?xml version=\"1.0\"?><IBInfo>{info}<ContentSections>{listed}</ContentSections></IBInfo>"
     );
-    let parts: String = sections
-        .iter()
-        .enumerate()
-        .map(|(n, text)| part(&format!("ContentSection{n}"), &packed(text)))
-        .collect();
     format!(
-        "Mime-Version: 1.0\r\nContent-Type: multipart/related;\r\n\tboundary=\"B\"\r\n\r\n{info}{parts}--B--\r\n"
+        "Mime-Version: 1.0\r\nContent-Type: multipart/related;\r\n\tboundary=\"B\"\r\n\r\n\
+         {}{parts}--B--\r\n",
+        mime_part("IBInfo", &info)
+    )
+}
+
+fn mime_part(id: &str, content: &str) -> String {
+    format!(
+        "--B\r\nContent-Type: text/plain; charset=UTF-8\r\nContent-ID: {id}\r\n\r\n{content}\r\n"
     )
 }
 
@@ -200,11 +211,12 @@ pub fn transactions(lines: &[&str]) -> String {
 
 /// A self-signed certificate for localhost, and its key.
 pub fn identity() -> (String, String) {
-    let made = rcgen::generate_simple_self_signed(["localhost".to_owned(), "127.0.0.1".to_owned()])
-        .unwrap();
+    let names = ["localhost".to_owned(), "127.0.0.1".to_owned()];
+    let made = rcgen::generate_simple_self_signed(names).unwrap();
     (made.cert.pem(), made.signing_key.serialize_pem())
 }
 
+/// Checks a document against one of the repository's XSDs.
 #[track_caller]
 pub fn assert_valid(schema: &str, document: &str) {
     let schema = std::fs::read_to_string(repository("schemas").join(schema)).unwrap();

@@ -1,3 +1,5 @@
+//! A target for the gateway to deliver to.
+
 use std::io::{BufReader, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
