@@ -7,7 +7,7 @@ use minijinja::Value;
 use super::connection::serialize;
 use crate::body::Payload;
 use crate::body::rowset::Definition;
-use crate::config::import::Sheet;
+use crate::config::sheet::Sheet;
 use crate::connector::PreparedRequest;
 use crate::model::Field;
 use crate::stub::Template;
@@ -165,9 +165,9 @@ fn render(
         ("mark".to_owned(), Value::from(mark.unwrap_or_default())),
     ];
     if let Some(sheet) = rows {
-        let (_line, cells) = in_turn(&sheet.rows, number);
-        for (column, name) in sheet.header.iter().enumerate() {
-            let cell = Value::from(cells.get(column).map_or("", String::as_str));
+        let row = in_turn(sheet.rows(), number);
+        for (column, name) in sheet.header().iter().enumerate() {
+            let cell = Value::from(row.cell(column));
             values.push((name.clone(), cell.clone()));
             values.push((name.to_lowercase(), cell));
         }

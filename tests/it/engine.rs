@@ -222,7 +222,8 @@ fn send_segment(gateway: &Gateway, number: u8) -> String {
 }
 
 fn a_message_waits_on_hold_for_its_missing_segments(store: Store) {
-    let gateway = Gateway::start(&hub_config(&[]), store);
+    let receiver = Receiver::new();
+    let gateway = Gateway::start(&hub_config(&[("A", &receiver.url)]), store);
 
     let id = send_segment(&gateway, 3);
     assert_eq!(send_segment(&gateway, 1), id);
