@@ -21,20 +21,22 @@ pub async fn run_if_large<T: Send + 'static>(
     }
 }
 
-/// One thread for each core takes job after job with its buffers warm. More would only take more memory.
-pub fn run<T: Send + 'static, F: FnOnce() -> T + Send + 'static>(
-    work: F,
-) -> impl Future<Output = T> + use<T, F> {
+/// One thread for each core takes job after job with its buffers warm. More would only take more
+/// memory.
+pub fn run<T, F>(work: F) -> impl Future<Output = T> + use<T, F>
+where
+    T: Send + 'static,
+    F: FnOnce() -> T + Send + 'static,
+{
     let (sender, receiver) = oneshot::channel();
     rayon_core::spawn_fifo(move || {
         if !sender.is_closed() {
             let _ = sender.send(catch_unwind(AssertUnwindSafe(work)));
         }
     });
+
     async {
-        receiver
-            .await
-            .expect("a job that is waited for answers")
-            .unwrap_or_else(|panic| resume_unwind(panic))
+        let result = receiver.await.expect("a job that is waited for answers");
+        result.unwrap_or_else(|panic| resume_unwind(panic))
     }
 }

@@ -1,16 +1,17 @@
 //! Entry points for this repository's benchmarks and fuzz targets. Nothing here is promised.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, Method, header};
 
-use crate::body::{self, DecodeLimits, Expect, Packing, Segment, rowset, xml, zip};
+use crate::body::{self, DecodeLimits, Expect, Packing, Segment, partition, rowset, xml, zip};
+use crate::broker::{self, Admission};
 use crate::catalog::{Catalog, Definitions, RoutingQuery, UriTemplate, today};
-use crate::config::import::{Sheet, read_date};
+use crate::config::sheet::{Sheet, read_date};
 use crate::config::{Config, Origin};
-use crate::connector::{self, Connector, Outcome, Request, Wire};
-use crate::model::{MemoryBudget, Routing, RoutingType, TransactionId};
+use crate::connector::{self, Connector, Outcome, ReplyContext, Request, Wire};
+use crate::model::{MemoryBudget, MemoryReservation, Refusal, Routing, RoutingType, TransactionId};
 
 const SMALL: DecodeLimits = {
     let mebibyte = zip::Limit {
@@ -39,14 +40,9 @@ pub fn base64(text: &[u8]) -> Option<Vec<u8>> {
 }
 
 pub fn inflate(zlib: &[u8]) -> Option<usize> {
-    zip::with_inflated(
-        zlib,
-        zip::Container::Zlib,
-        DecodeLimits::GENEROUS.decoded,
-        &mut MemoryBudget::unlimited().reservation(),
-        |plain, _| Ok(plain.len()),
-    )
-    .ok()
+    let limit = DecodeLimits::GENEROUS.decoded;
+    let length = |plain: &[u8], _: &mut _| Ok(plain.len());
+    zip::with_inflated(zlib, zip::Container::Zlib, limit, &mut uncharged(), length).ok()
 }
 
 pub fn check_xml(bytes: &[u8]) -> bool {
@@ -63,141 +59,135 @@ pub fn decode(packed: &Bytes) -> Option<usize> {
         packing: Packing::Base64Deflate,
         ..Segment::plain(packed.clone())
     };
-    body::decode(
+    let body = body::decode(
         &segment,
         Expect::Xml,
         DecodeLimits::GENEROUS,
-        &mut MemoryBudget::unlimited().reservation(),
+        &mut uncharged(),
         |_| Ok(()),
-    )
-    .ok()
-    .map(|body| body.size())
+    );
+    Some(body.ok()?.size())
 }
 
-/// A catalog of the nodes `NODE_n` and the operations `OPERATION_n`, and a function that resolves in it.
-pub fn resolver(transactions: usize) -> impl Fn(&str, &str) -> bool {
-    let row = |n| {
+/// A catalog of the nodes `NODE_n` and the operations `OPERATION_n`, and a function that resolves
+/// in it.
+pub fn resolver(routings: usize) -> impl Fn(&str, &str) -> bool {
+    let routing = |n| {
+        let node = format!("NODE_{}", n % 100);
         Arc::new(Routing::new(
-            &format!("NODE_{}", n % 100),
+            &node,
             &format!("OPERATION_{n}"),
             "v1",
             RoutingType::InboundAsync,
         ))
     };
-    let (catalog, today) = (
-        Catalog::new(Definitions {
-            transactions: (0..transactions).map(row).collect(),
-            ..Definitions::default()
-        }),
-        today(),
-    );
+    let catalog = Catalog::new(Definitions {
+        transactions: (0..routings).map(routing).collect(),
+        ..Definitions::default()
+    });
+
+    let today = today();
     move |node, name| {
         catalog
-            .resolve(RoutingQuery {
-                node,
-                name,
-                mode: None,
-                version: None,
-                today,
-            })
+            .resolve(RoutingQuery::new(node, name, today))
             .is_ok()
     }
 }
 
-/// Takes `input` through a connector, the demo catalog and the body checks, and returns the reply's body.
-/// Its first byte picks the connector and the Content-Encoding, and its first three lines are the path, the query and the Content-Type.
+/// Takes `input` through a connector, the demo catalog and the body checks, and returns the reply's
+/// body. Its first byte picks the connector and the Content-Encoding, and its first three lines are
+/// the path, the query and the Content-Type.
 pub fn request(input: &[u8]) -> Option<Bytes> {
-    static DEMO: std::sync::LazyLock<Option<Config>> =
-        std::sync::LazyLock::new(|| Config::load(&Origin::Demo).ok());
     let (choice, rest) = input.split_first()?;
+    let connector = Connector::ALL[usize::from(*choice) % Connector::ALL.len()];
+    let coding = ["identity", "gzip", "base64(deflate)", "br"][usize::from(choice >> 6)];
+
     let mut lines = rest.splitn(4, |byte| *byte == b'\n');
-    let (tail, query) = (
-        std::str::from_utf8(lines.next()?).ok()?,
-        std::str::from_utf8(lines.next()?).ok()?,
-    );
-    let mut headers = HeaderMap::from_iter([(
+    let tail = std::str::from_utf8(lines.next()?).ok()?;
+    let query = std::str::from_utf8(lines.next()?).ok()?;
+    let mut headers = HeaderMap::new();
+    headers.insert(
         header::CONTENT_TYPE,
         HeaderValue::from_bytes(lines.next()?).ok()?,
-    )]);
-    let coding = ["identity", "gzip", "base64(deflate)", "br"][usize::from(choice >> 6)];
+    );
     headers.insert(header::CONTENT_ENCODING, HeaderValue::from_static(coding));
     let body = Bytes::copy_from_slice(lines.next()?);
-    connector::Head::new(
-        &Method::POST,
-        &format!("/?{query}").parse().unwrap_or_default(),
-        &headers,
-    )
-    .query();
-    let _ = connector::read_reply(&http::Response::new(body.clone()), SMALL);
-    let (mut request, mut reservation) = (
-        Request::new(Connector::ALL[usize::from(*choice) % Connector::ALL.len()]),
-        MemoryBudget::unlimited().reservation(),
-    );
-    let opened = request.open(
-        Wire {
-            method: &Method::GET,
-            tail,
-            query,
-            headers: &headers,
-            body,
-        },
-        SMALL,
-        &mut reservation,
-    );
-    let catalog = &DEMO.as_ref()?.catalog;
-    let admitted =
-        opened.and_then(|()| crate::broker::admit(catalog, &mut request, None, |_| false));
-    let outcome = admitted.and_then(|admitted| {
-        let Some(admitted) = admitted else {
-            return Ok(Outcome::Ping);
-        };
-        let check = |text: &str| {
-            let _ = (
-                rowset::Definition::sample("PERSON_SYNC").check(text, 100),
-                xml::first_values(text, &["EMPLID".into()]),
-            );
-            Ok(())
-        };
-        body::decode(
-            &request.segments[0],
-            admitted.expect,
-            SMALL,
-            &mut reservation,
-            check,
-        )
-        .map(|body| Outcome::Answered(body.into()))
-    });
-    Some(
-        connector::render(
-            &request,
-            &outcome.unwrap_or_else(Outcome::Refused),
-            TransactionId::generate(),
-            true,
-        )
-        .into_body(),
-    )
+
+    let url = format!("/?{query}").parse().unwrap_or_default();
+    connector::Head::new(&Method::POST, &url, &headers).query();
+    let mut reply = http::Response::new(body.clone());
+    reply.headers_mut().clone_from(&headers);
+    let _ = connector::read_reply(&reply, SMALL);
+
+    let mut request = Request::new(connector);
+    let wire = Wire {
+        method: &Method::GET,
+        tail,
+        query,
+        headers: &headers,
+        body,
+    };
+    let outcome = request
+        .open(wire, SMALL, &mut uncharged())
+        .and_then(|()| echo(&request));
+    let context = ReplyContext {
+        request: &request,
+        route: None,
+        id: TransactionId::generate(),
+        is_trusted: true,
+    };
+    Some(connector::render(context, &outcome.unwrap_or_else(Outcome::Refused)).into_body())
 }
 
 /// Gives `input` to every reader of pasted text and of files.
 pub fn text(input: &[u8]) {
-    connector::bodies_in(input, SMALL, &mut MemoryBudget::unlimited().reservation());
+    connector::bodies_in(input, SMALL, &mut uncharged());
     let _ = crate::load::take_chunks(input, &mut Vec::new());
+    let _ = crate::cli::saved_request::read_saved(input.into());
+
     let text = String::from_utf8_lossy(input);
-    let (template, path) = text.split_once('\n').unwrap_or_default();
-    let _ = (
-        read_date(&text, None),
-        body::redact(&text),
-        xml::XPath::new(template),
-        UriTemplate::parse(template).map(|template| template.fit(path, &[])),
-    );
-    let _ = (
-        crate::cli::saved_request::read_saved(input.into()),
-        body::json::field_values(&text, &["id".into()]),
-        xml::tree_size(&text),
-    );
-    let _ = (
-        connector::without_stray_password(&text),
-        connector::whole_url(template),
-    );
+    let _ = read_date(&text, None);
     let _ = Sheet::read(&text, <[String]>::len);
+    body::redact(&text);
+    partition::first_values(&text, &["id".into()]);
+    xml::tree_size(&text);
+    connector::without_stray_password(&text);
+
+    let (first_line, rest) = text.split_once('\n').unwrap_or_default();
+    let _ = xml::XPath::new(first_line);
+    let _ = connector::whole_url(first_line);
+    if let Ok(template) = UriTemplate::parse(first_line) {
+        template.fit(rest, &[]);
+    }
+}
+
+/// Answers a request with its own body, if the demo catalog admits it.
+fn echo(request: &Request) -> Result<Outcome, Refusal> {
+    static DEMO: LazyLock<Config> =
+        LazyLock::new(|| Config::load(&Origin::Demo).expect("the demo is valid"));
+
+    let Admission::Message(admitted) =
+        broker::resolve(&DEMO.catalog, request).admit(None, false)?
+    else {
+        return Ok(Outcome::Ping);
+    };
+    let inspect = |text: &str| {
+        let _ = rowset::Definition::sample("PERSON_SYNC").validate(text, 100);
+        partition::has_several_keys(text, &["EMPLID".into()]);
+        Ok(())
+    };
+
+    let expect = admitted.route.expect;
+    let body = body::decode(
+        &request.segments_for(expect)?[0],
+        expect,
+        SMALL,
+        &mut uncharged(),
+        inspect,
+    )?;
+    Ok(Outcome::Answered(body.into()))
+}
+
+fn uncharged() -> MemoryReservation {
+    MemoryBudget::unlimited().reservation()
 }

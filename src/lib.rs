@@ -9,18 +9,19 @@
 //! "#)?;
 //!
 //! // Your sender goes here.
-//! let mut sender = std::net::TcpStream::connect(gateway.url().trim_start_matches("http://"))?;
-//! sender.write_all(b"POST /PSIGW/HttpListeningConnector?From=PAYROLL&Operation=PERSON_SYNC.v1 HTTP/1.0\r\n\
-//!                    Content-Length: 23\r\n\r\n<EMPLID>KU0007</EMPLID>")?;
+//! let address = gateway.url().trim_start_matches("http://");
+//! let mut sender = std::net::TcpStream::connect(address)?;
+//! sender.write_all(
+//!     b"POST /PSIGW/HttpListeningConnector?From=PAYROLL&Operation=PERSON_SYNC.v1 HTTP/1.0\r\n\
+//!       Content-Length: 23\r\n\r\n<EMPLID>KU0007</EMPLID>",
+//! )?;
 //! sender.read_to_end(&mut Vec::new())?;
 //!
 //! gateway.verify(r#"{"operation": "PERSON_SYNC", "xpath": "//EMPLID = 'KU0007'", "count": 1}"#)?;
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! Inside, each module imports only from those before it here: `model`, `body`, `catalog`, `stub`, `config`,
-//! `connector`, `cpu_pool`, `net`, `store`, `target`, `broker`, `harness`, `request_handler`, `admin`, `server`, `load`, `cli`.
-//! `docs/architecture.md` says what each one does.
+//! `docs/architecture.md` says what each module does, in the order in which they import each other.
 
 #![warn(missing_docs)]
 
@@ -32,12 +33,14 @@ mod cli;
 mod config;
 mod connector;
 mod cpu_pool;
+mod dispatcher;
 mod harness;
 #[cfg(feature = "internals")]
 #[doc(hidden)]
 pub mod internals;
 mod load;
 mod model;
+mod monitor;
 mod net;
 mod request_handler;
 mod server;

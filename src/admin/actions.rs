@@ -4,11 +4,11 @@ use axum::extract::State;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::App;
+use super::AdminState;
 use super::http::{Answer, Id, Input, Parameters, answer};
 use super::selection::{LARGEST_PAGE, Selection, USUAL_PAGE};
-use crate::broker::Ages;
 use crate::model::{Action, HumanDuration, TransactionId, clip, printable};
+use crate::monitor::Ages;
 use crate::store::{Change, Pause, Scope};
 
 /// Who acts, as they name themselves.
@@ -38,13 +38,12 @@ pub(super) struct Edit {
 }
 
 pub(super) async fn edit(
-    State(app): State<App>,
+    State(app): State<AdminState>,
     Id(id): Id<TransactionId>,
     Input(edit): Input<Edit>,
 ) -> Answer {
     answer(
-        app.handler
-            .broker
+        app.monitor
             .edit(id, edit.segment.unwrap_or(1), edit.body, edit.by.name()?)
             .await?,
     )
@@ -63,7 +62,7 @@ pub(super) struct Act {
     by: By,
 }
 
-pub(super) async fn act(State(app): State<App>, Input(act): Input<Act>) -> Answer {
+pub(super) async fn act(State(app): State<AdminState>, Input(act): Input<Act>) -> Answer {
     let change = Change {
         action: act.action,
         by: act.by.name()?,
@@ -75,7 +74,7 @@ pub(super) async fn act(State(app): State<App>, Input(act): Input<Act>) -> Answe
                 .to_owned()
                 .into())
         }
-        (Some(ids), None) => answer(app.handler.broker.act(&ids, change).await?),
+        (Some(ids), None) => answer(app.monitor.act(&ids, change).await?),
         (None, Some(selection)) if selection.is_everything() && !act.all => Err(
             "the filter is empty. To act on everything, add \"all\": true"
                 .to_owned()
@@ -84,8 +83,8 @@ pub(super) async fn act(State(app): State<App>, Input(act): Input<Act>) -> Answe
         (None, selection) if selection.is_some() || act.all => {
             let filter = selection
                 .unwrap_or_default()
-                .filter(&app.handler.broker.setup().config.catalog)?;
-            answer(app.handler.broker.act_on_all(filter, change).await?)
+                .filter(&app.broker.snapshot().config.catalog)?;
+            answer(app.monitor.act_on_all(filter, change).await?)
         }
         _ => Err("give either ids, a filter or all".to_owned().into()),
     }
@@ -97,9 +96,12 @@ pub(super) struct Latest {
     limit: Option<usize>,
 }
 
-pub(super) async fn list(State(app): State<App>, Parameters(latest): Parameters<Latest>) -> Answer {
+pub(super) async fn list(
+    State(app): State<AdminState>,
+    Parameters(latest): Parameters<Latest>,
+) -> Answer {
     answer(
-        json!({ "actions": app.handler.broker.needed_store()?.actions(latest.limit.unwrap_or(USUAL_PAGE).min(LARGEST_PAGE)).await? }),
+        json!({ "actions": app.monitor.needed_store()?.actions(latest.limit.unwrap_or(USUAL_PAGE).min(LARGEST_PAGE)).await? }),
     )
 }
 
@@ -114,24 +116,22 @@ pub(super) struct Switch {
 }
 
 pub(super) async fn pause(
-    State(app): State<App>,
+    State(app): State<AdminState>,
     Input(Switch { scope, name, by }): Input<Switch>,
 ) -> Answer {
     answer(
-        app.handler
-            .broker
+        app.monitor
             .set_paused(Pause { scope, name }, true, by.name()?)
             .await?,
     )
 }
 
 pub(super) async fn resume(
-    State(app): State<App>,
+    State(app): State<AdminState>,
     Input(Switch { scope, name, by }): Input<Switch>,
 ) -> Answer {
     answer(
-        app.handler
-            .broker
+        app.monitor
             .set_paused(Pause { scope, name }, false, by.name()?)
             .await?,
     )
@@ -146,10 +146,9 @@ pub(super) struct Archive {
     by: By,
 }
 
-pub(super) async fn archive(State(app): State<App>, Input(run): Input<Archive>) -> Answer {
+pub(super) async fn archive(State(app): State<AdminState>, Input(run): Input<Archive>) -> Answer {
     answer(
-        app.handler
-            .broker
+        app.monitor
             .archive(
                 Ages {
                     archive: run.after,

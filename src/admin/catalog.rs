@@ -4,9 +4,9 @@ use axum::extract::State;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::App;
+use super::AdminState;
 use super::http::{Answer, Parameters, answer};
-use crate::catalog::{Endpoint, RoutingQuery, Target, today};
+use crate::catalog::{Endpoint, MessageOrigin, Route, RouteRequest, RoutingQuery, Target, today};
 use crate::model::{ANONYMOUS, Mode};
 
 #[derive(Deserialize)]
@@ -33,8 +33,11 @@ fn urls(endpoint: &Endpoint) -> Vec<String> {
         .collect()
 }
 
-pub(super) async fn show(State(app): State<App>, Parameters(page): Parameters<Page>) -> Answer {
-    let setup = app.handler.broker.setup();
+pub(super) async fn show(
+    State(app): State<AdminState>,
+    Parameters(page): Parameters<Page>,
+) -> Answer {
+    let setup = app.broker.snapshot();
     let (catalog, search) = (
         &setup.config.catalog,
         page.search.unwrap_or_default().to_lowercase(),
@@ -99,10 +102,10 @@ pub(super) struct Question {
 }
 
 pub(super) async fn resolve(
-    State(app): State<App>,
+    State(app): State<AdminState>,
     Parameters(question): Parameters<Question>,
 ) -> Answer {
-    let setup = app.handler.broker.setup();
+    let setup = app.broker.snapshot();
     let (catalog, node) = (
         &setup.config.catalog,
         question.node.as_deref().unwrap_or(ANONYMOUS),
@@ -112,17 +115,24 @@ pub(super) async fn resolve(
         name: &question.operation,
         mode: question.mode,
         version: question.version.as_deref(),
+        method: None,
         today: today(),
     };
     let resolved = crate::broker::known_node(catalog, node).and_then(|_| catalog.resolve(ask));
-    let targets = resolved.iter().flat_map(|row| {
-        catalog
-            .route(row, node, &Default::default(), today())
-            .unwrap_or_default()
+    let route = resolved.as_ref().ok().and_then(|inbound| {
+        let request = RouteRequest {
+            inbound: inbound.clone(),
+            sender: node,
+            ib_info: &Default::default(),
+            origin: MessageOrigin::Sender,
+            is_stubbed: false,
+            today: today(),
+        };
+        catalog.route(request).ok()
     });
     answer(json!({
         "transaction": resolved.as_ref().ok(),
-        "targets": targets.map(|row| row.node.clone()).collect::<Vec<_>>(),
+        "targets": route.iter().flat_map(Route::nodes).collect::<Vec<_>>(),
         "candidates": catalog.candidates_of_name(ask),
         "reason": resolved.as_ref().err().map(|refusal| refusal.reason),
         "explanation": resolved.as_ref().err().map(|refusal| refusal.full_explanation()),

@@ -8,9 +8,10 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::body::{Payload, redact, text};
-use crate::broker::MonitorError;
+use crate::broker::PublishError;
 use crate::config::friendlier;
 use crate::model::{Reason, Refusal};
+use crate::monitor::MonitorError;
 use crate::store::StoreError;
 
 pub(super) type Answer<T = axum::Json<Value>> = Result<T, ApiError>;
@@ -63,6 +64,16 @@ impl From<Refusal> for ApiError {
             _ => StatusCode::BAD_REQUEST,
         };
         Self(status, refusal.full_explanation())
+    }
+}
+
+impl From<PublishError> for ApiError {
+    fn from(error: PublishError) -> Self {
+        match error {
+            PublishError::NoRouting(text) => MonitorError::NotFound(text),
+            PublishError::Refused(text) => MonitorError::Refused(text),
+        }
+        .into()
     }
 }
 

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::csv::{Format, csv_reply};
 use super::http::{Answer, ApiError, Id, Parameters, answer, shown};
-use super::{App, Role};
+use super::{AdminState, Role};
 use crate::body::{Payload, redact};
 use crate::catalog::{RoutingQuery, today};
 use crate::cpu_pool;
@@ -63,12 +63,12 @@ impl Selection {
 }
 
 pub(super) async fn list(
-    State(app): State<App>,
+    State(app): State<AdminState>,
     Extension(role): Extension<Role>,
     Extension(space): Extension<Arc<Space>>,
     Parameters(selection): Parameters<Selection>,
 ) -> Answer<Response> {
-    let (entries, evictions) = app.handler.harness.journal.read(&space, 0);
+    let (entries, evictions) = app.harness.journal.read(&space, 0);
     let work = entries
         .iter()
         .flat_map(|(_, entry)| &entry.bodies)
@@ -137,13 +137,13 @@ pub(super) struct Extent {
 }
 
 pub(super) async fn show(
-    State(app): State<App>,
+    State(app): State<AdminState>,
     Extension(role): Extension<Role>,
     Extension(space): Extension<Arc<Space>>,
     Id(number): Id<u64>,
     Parameters(extent): Parameters<Extent>,
 ) -> Answer {
-    let (entries, _) = app.handler.harness.journal.read(&space, 0);
+    let (entries, _) = app.harness.journal.read(&space, 0);
     let entry = entries
         .iter()
         .find(|(own, _)| *own == number)
@@ -154,7 +154,7 @@ pub(super) async fn show(
         ))
     })?;
     let most = (role == Role::Administrator).then_some(extent.max_body.unwrap_or(BODY_BUDGET));
-    let setup = app.handler.broker.setup();
+    let setup = app.broker.snapshot();
     let format = move || {
         let ib_info = &entry.ib_info;
         let bytes = |bytes: &[u8], most| {
@@ -164,16 +164,20 @@ pub(super) async fn show(
             )
         };
         let (method, url) = entry.head.line();
+        let rest_method = method
+            .parse()
+            .ok()
+            .filter(|_| entry.connector == crate::connector::Connector::Rest);
         let mut all = summary(number, &entry, &Linter::new(&entries), most);
         let details = json!({
             "method": method,
             "url": url,
             "headers": entry.head.headers(),
             "credentials": ib_info,
-            "transaction": entry.transaction,
-            "candidates": RoutingQuery::of(ib_info, today()).map(|ask| setup.config.catalog.candidates_of_name(ask)).unwrap_or_default(),
+            "transaction": entry.routing,
+            "candidates": RoutingQuery::of(ib_info, today()).map(|ask| setup.config.catalog.candidates_of_name(RoutingQuery { method: rest_method.as_ref(), ..ask })).unwrap_or_default(),
             "sent": entry.sent.as_ref().zip(most).map(|(sent, most)| bytes(sent, most)["text"].take()),
-            "reply": entry.ending.get().zip(most).map(|(ending, most)| bytes(&ending.reply, most)["text"].take()),
+            "reply": entry.completion.get().zip(most).map(|(ending, most)| bytes(&ending.reply, most)["text"].take()),
         });
         all.as_object_mut()
             .into_iter()
@@ -185,7 +189,8 @@ pub(super) async fn show(
 
 /// `most` is how much of the body may be shown, if any may.
 fn summary(number: u64, entry: &Entry, linter: &Linter, most: Option<usize>) -> Value {
-    let ((operation, version), ending) = (entry.operation(), entry.ending.get());
+    let name = entry.name();
+    let ending = entry.completion.get();
     let size: usize = entry.bodies.iter().map(Payload::size).sum();
     let body = most.map(|mut left| {
         let starts = entry
@@ -200,9 +205,9 @@ fn summary(number: u64, entry: &Entry, linter: &Linter, most: Option<usize>) -> 
         "connector": entry.connector,
         "peer": entry.peer,
         "node": entry.node(),
-        "operation": operation,
-        "version": version,
-        "type": entry.transaction.as_ref().map(|row| row.kind),
+        "operation": name.map(|name| name.operation),
+        "version": name.and_then(|name| name.version),
+        "type": entry.routing.as_ref().map(|row| row.kind),
         "transaction_id": entry.message(),
         "external_message_id": entry.ib_info.get(Field::ExternalMessageId),
         "repeat": entry.message() != entry.id,
@@ -211,7 +216,7 @@ fn summary(number: u64, entry: &Entry, linter: &Linter, most: Option<usize>) -> 
         "pending": ending.is_none(),
         "http_status": ending.map(|ending| ending.status),
         "duration_ms": ending.map(|ending| ending.took.as_micros() as f64 / 1000.0),
-        "break": entry.breakage,
+        "break": entry.connection_fault,
         "segments": entry.bodies.len(),
         "body": body,
         "body_size": size,

@@ -10,7 +10,7 @@ use super::csv::{Format, csv_reply};
 use super::http::{Answer, ApiError, Id, Parameters, answer, shown};
 use super::journal::Extent;
 use super::selection::Selection;
-use super::{App, Role};
+use super::{AdminState, Role};
 use crate::cpu_pool;
 use crate::model::TransactionId;
 use crate::store::Item;
@@ -64,19 +64,14 @@ fn page(key: &str, rows: Vec<Value>, limit: usize, format: Format, columns: &[&s
 }
 
 pub(super) async fn list(
-    State(app): State<App>,
+    State(app): State<AdminState>,
     Parameters(selection): Parameters<Selection>,
 ) -> Answer<Response> {
     let (format, filter) = (
         selection.format,
-        selection.filter(&app.handler.broker.setup().config.catalog)?,
+        selection.filter(&app.broker.snapshot().config.catalog)?,
     );
-    let items = app
-        .handler
-        .broker
-        .needed_store()?
-        .list(filter.clone())
-        .await?;
+    let items = app.monitor.needed_store()?.list(filter.clone()).await?;
     Ok(page(
         "items",
         items
@@ -89,10 +84,9 @@ pub(super) async fn list(
     ))
 }
 
-pub(super) async fn show(State(app): State<App>, Id(id): Id<TransactionId>) -> Answer {
-    let broker = &app.handler.broker;
-    let item = broker.item(id).await?;
-    let message = broker.message_of(&item).await?;
+pub(super) async fn show(State(app): State<AdminState>, Id(id): Id<TransactionId>) -> Answer {
+    let item = app.monitor.item(id).await?;
+    let message = app.monitor.message_of(&item).await?;
     let history = |history: &crate::store::ItemHistory| with_actions(&history.item, json!(history));
     answer(json!({
         "id": id,
@@ -100,7 +94,7 @@ pub(super) async fn show(State(app): State<App>, Id(id): Id<TransactionId>) -> A
         "segments_present": message.segments_present,
         "instance": history(&message.instance),
         "contracts": message.contracts.iter().map(history).collect::<Vec<_>>(),
-        "why": broker.why(&item, &message).await?,
+        "why": app.monitor.why(&item, &message).await?,
     }))
 }
 
@@ -114,20 +108,21 @@ pub(super) struct Part {
 }
 
 pub(super) async fn body(
-    State(app): State<App>,
+    State(app): State<AdminState>,
     Extension(role): Extension<Role>,
     Id(id): Id<TransactionId>,
     Parameters(part): Parameters<Part>,
 ) -> Answer {
     role.sees_bodies()?;
     let (broker, segment, most) = (
-        &app.handler.broker,
+        &app.broker,
         part.segment.unwrap_or(1),
         part.max_body.unwrap_or(usize::MAX),
     );
-    let body = broker
+    let body = app
+        .monitor
         .needed_store()?
-        .segment(&broker.item(id).await?, segment, !part.original)
+        .segment(&app.monitor.item(id).await?, segment, !part.original)
         .await?;
     let body = body.ok_or_else(|| ApiError::not_found(format!("{id} has no segment {segment}")))?;
     let mut reservation = broker.memory().reservation();
@@ -138,12 +133,12 @@ pub(super) async fn body(
 }
 
 pub(super) async fn calls(
-    State(app): State<App>,
+    State(app): State<AdminState>,
     Parameters(selection): Parameters<Selection>,
 ) -> Answer<Response> {
     let (format, filter) = (
         selection.format,
-        selection.filter(&app.handler.broker.setup().config.catalog)?,
+        selection.filter(&app.broker.snapshot().config.catalog)?,
     );
     if filter.statuses.len() > 1
         || filter.kind.is_some()
@@ -156,12 +151,7 @@ pub(super) async fn calls(
                 .into(),
         );
     }
-    let calls = app
-        .handler
-        .broker
-        .needed_store()?
-        .calls(filter.clone())
-        .await?;
+    let calls = app.monitor.needed_store()?.calls(filter.clone()).await?;
     Ok(page(
         "calls",
         calls.iter().map(|call| json!(call)).collect(),
@@ -172,14 +162,13 @@ pub(super) async fn calls(
 }
 
 pub(super) async fn call(
-    State(app): State<App>,
+    State(app): State<AdminState>,
     Extension(role): Extension<Role>,
     Id(id): Id<TransactionId>,
     Parameters(extent): Parameters<Extent>,
 ) -> Answer {
     let detail = app
-        .handler
-        .broker
+        .monitor
         .needed_store()?
         .call(id)
         .await?

@@ -25,26 +25,31 @@ use tower_service::Service;
 
 pub use self::guard::Role;
 pub use self::http::ApiError;
-use crate::harness::split_space;
+use crate::broker::Broker;
+use crate::harness::{Harness, split_space};
 use crate::model::did_you_mean;
+use crate::monitor::Monitor;
 use crate::request_handler::RequestHandler;
 
 pub struct Admin {
     router: Router,
-    handler: Arc<RequestHandler>,
+    state: AdminState,
     /// The host in `--admin`, under which it answers besides those of the config.
     own_host: String,
 }
 
 /// What every route can reach.
 #[derive(Clone)]
-struct App {
-    handler: Arc<RequestHandler>,
+pub struct AdminState {
+    pub broker: Arc<Broker>,
+    pub monitor: Arc<Monitor>,
+    pub harness: Arc<Harness>,
+    pub handler: Arc<RequestHandler>,
     /// Of the senders' listener.
-    gateway_url: Arc<str>,
+    pub gateway_url: Arc<str>,
 }
 
-fn routes() -> Vec<(Method, &'static str, MethodRouter<App>)> {
+fn routes() -> Vec<(Method, &'static str, MethodRouter<AdminState>)> {
     macro_rules! routes {
         ($($method:ident $path:literal $handler:path;)+) => { vec![$((Method::$method, $path, on(MethodFilter::$method, $handler))),+] };
     }
@@ -88,23 +93,19 @@ fn routes() -> Vec<(Method, &'static str, MethodRouter<App>)> {
 }
 
 impl Admin {
-    pub fn new(handler: Arc<RequestHandler>, gateway_url: &str, own_host: &str) -> Self {
+    pub fn new(state: AdminState, own_host: &str) -> Self {
         let router = routes()
             .into_iter()
             .fold(Router::new(), |router, (_, path, handler)| {
                 router.route(path, handler)
             });
-        let app = App {
-            handler: handler.clone(),
-            gateway_url: gateway_url.into(),
-        };
         let router = router
             .fallback(no_route)
             .method_not_allowed_fallback(no_route)
-            .with_state(app);
+            .with_state(state.clone());
         Self {
             router,
-            handler,
+            state,
             own_host: own_host.into(),
         }
     }
@@ -114,7 +115,7 @@ impl Admin {
         guard::admit(
             head,
             split_space(head.uri.path(), &head.headers).1,
-            &self.handler.broker.setup().config.settings.access,
+            &self.state.broker.snapshot().config.settings.access,
             &self.own_host,
         )
     }
@@ -166,14 +167,11 @@ impl Admin {
             .uri
             .query()
             .map_or_else(|| path.to_owned(), |query| format!("{path}?{query}"));
-        let space = self
-            .handler
-            .harness
-            .space(if role == Role::Unauthenticated {
-                ""
-            } else {
-                space
-            })?;
+        let space = self.state.harness.space(if role == Role::Unauthenticated {
+            ""
+        } else {
+            space
+        })?;
         head.uri = url
             .parse()
             .map_err(|_| ApiError::new(StatusCode::NOT_FOUND, "there is no such route"))?;

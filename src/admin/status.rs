@@ -10,24 +10,30 @@ use http::header::CONTENT_TYPE;
 use serde_json::json;
 
 use super::http::{Answer, answer};
-use super::{App, Role};
+use super::{AdminState, Role};
 use crate::model::{Kind, Status};
 
 pub(super) const OPENAPI: &str = include_str!("../../schemas/admin.openapi.json");
 
 /// Always 200, so that a load balancer keeps sending the calls that need no store.
-pub(super) async fn health(State(app): State<App>, Extension(role): Extension<Role>) -> Answer {
+pub(super) async fn health(
+    State(app): State<AdminState>,
+    Extension(role): Extension<Role>,
+) -> Answer {
     match role {
         Role::Unauthenticated => answer(json!({ "ready": true })),
-        _ => answer(app.handler.broker.health().await).map(|mut health| {
+        _ => answer(app.monitor.health().await).map(|mut health| {
             health.0["ready"] = true.into();
             health
         }),
     }
 }
 
-pub(super) async fn session(State(app): State<App>, Extension(role): Extension<Role>) -> Answer {
-    let (broker, setup) = (&app.handler.broker, app.handler.broker.setup());
+pub(super) async fn session(
+    State(app): State<AdminState>,
+    Extension(role): Extension<Role>,
+) -> Answer {
+    let (broker, setup) = (&app.broker, app.broker.snapshot());
     answer(json!({
         "role": role,
         "has_token": setup.config.settings.access.token.is_some(),
@@ -43,9 +49,8 @@ pub(super) async fn openapi() -> impl IntoResponse {
 }
 
 /// `None` with no store, or while it is away.
-async fn items(app: &App) -> Option<BTreeMap<(Kind, Status), i64>> {
+async fn items(app: &AdminState) -> Option<BTreeMap<(Kind, Status), i64>> {
     let store = app
-        .handler
         .broker
         .store()
         .filter(|store| !store.is_shared() || store.last_error().is_none())?;
@@ -63,7 +68,7 @@ async fn items(app: &App) -> Option<BTreeMap<(Kind, Status), i64>> {
     Some(items)
 }
 
-pub(super) async fn stats(State(app): State<App>) -> Answer {
+pub(super) async fn stats(State(app): State<AdminState>) -> Answer {
     let (metrics, mut accepted, mut refused) = (&app.handler.metrics, 0, BTreeMap::new());
     for (_, reason, count) in metrics.requests().filter(|(.., count)| *count > 0) {
         *reason.map_or(&mut accepted, |reason| {
@@ -86,8 +91,8 @@ pub(super) async fn stats(State(app): State<App>) -> Answer {
     )
 }
 
-pub(super) async fn metrics(State(app): State<App>) -> impl IntoResponse {
-    let (metrics, broker) = (&app.handler.metrics, &app.handler.broker);
+pub(super) async fn metrics(State(app): State<AdminState>) -> impl IntoResponse {
+    let (metrics, broker) = (&app.handler.metrics, &app.broker);
     let mut text = String::new();
     let mut family = |name: &str, kind: &str, help: &str, samples: Vec<(String, String)>| {
         let _ = writeln!(

@@ -8,7 +8,7 @@ use axum::extract::State;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::App;
+use super::AdminState;
 use super::actions::By;
 use super::http::{Answer, Input, answer, shown};
 use crate::body::{Payload, rowset};
@@ -34,15 +34,15 @@ pub(super) struct Publication {
 }
 
 pub(super) async fn publish(
-    State(app): State<App>,
+    State(app): State<AdminState>,
     Input(publication): Input<Publication>,
 ) -> Answer {
-    let (broker, rows) = (&app.handler.broker, publication.rows.unwrap_or(1));
+    let (broker, rows) = (&app.broker, publication.rows.unwrap_or(1));
     if !(1..=MOST_ROWS).contains(&rows) {
         return Err(format!("rows is a number from 1 to {MOST_ROWS}").into());
     }
     let body = publication.body.unwrap_or_else(|| {
-        let (setup, name) = (broker.setup(), &publication.operation);
+        let (setup, name) = (broker.snapshot(), &publication.operation);
         let seed = fastrand::u64(..);
         setup
             .config
@@ -69,14 +69,14 @@ pub(super) struct Ping {
     node: String,
 }
 
-pub(super) async fn ping(State(app): State<App>, Input(ping): Input<Ping>) -> Answer {
-    let (ok, explanation) = app.handler.broker.ping(&ping.node).await?;
-    answer(json!({ "ok": ok, "explanation": explanation }))
+pub(super) async fn ping(State(app): State<AdminState>, Input(ping): Input<Ping>) -> Answer {
+    let ping = app.monitor.ping(&ping.node).await?;
+    answer(json!({ "ok": ping.ok, "explanation": ping.explanation }))
 }
 
 /// Takes the same way as a sender's request, credentials and all.
 pub(super) async fn send(
-    State(app): State<App>,
+    State(app): State<AdminState>,
     Extension(space): Extension<Arc<Space>>,
     Input(mut message): Input<Map<String, Value>>,
 ) -> Answer {
@@ -99,10 +99,7 @@ pub(super) async fn send(
         .address(&format!("http://localhost{prefix}"))?
         .request(&[Payload::from_text(body, None)])
         .into_parts();
-    let (setup, reservation) = (
-        app.handler.broker.setup(),
-        app.handler.broker.memory().reservation(),
-    );
+    let (setup, reservation) = (app.broker.snapshot(), app.broker.memory().reservation());
     let limits = setup.config.settings.limits.for_bodies();
     let arrival = RawRequest {
         head: &head,
@@ -141,10 +138,10 @@ pub(super) struct Pasted {
     max_body: Option<usize>,
 }
 
-pub(super) async fn decode(State(app): State<App>, Input(pasted): Input<Pasted>) -> Answer {
-    let broker = &app.handler.broker;
+pub(super) async fn decode(State(app): State<AdminState>, Input(pasted): Input<Pasted>) -> Answer {
+    let broker = &app.broker;
     let (limits, mut reservation) = (
-        broker.setup().config.settings.limits.for_bodies(),
+        broker.snapshot().config.settings.limits.for_bodies(),
         broker.memory().reservation(),
     );
     let decode = move || {

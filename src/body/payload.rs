@@ -4,9 +4,10 @@ use bytes::Bytes;
 use compact_str::CompactString;
 use encoding_rs::{Encoding, UTF_8};
 
-use super::{text, zip};
+use super::{base64, text, zip};
 
-/// A body that is known to be text. One that came as zlib stays so, and is inflated when somebody reads it.
+/// A body that is known to be text. One that came as zlib stays so, and is inflated when somebody
+/// reads it.
 #[derive(Clone, Debug)]
 pub struct Payload {
     form: Form,
@@ -17,12 +18,21 @@ pub struct Payload {
 #[derive(Clone, Debug)]
 enum Form {
     Plain(Bytes),
-    Zlib { zlib: Bytes, length: usize },
+    Zlib {
+        zlib: Bytes,
+        length: usize,
+        /// Its BASE64, if that was made ahead.
+        packed: Option<Bytes>,
+    },
 }
 
 impl Payload {
     pub fn from_text(text: impl Into<String>, content_type: Option<CompactString>) -> Self {
         Self::plain(text.into().into(), UTF_8, content_type)
+    }
+
+    pub fn empty() -> Self {
+        Self::plain(Bytes::new(), UTF_8, None)
     }
 
     pub(super) fn plain(
@@ -44,11 +54,34 @@ impl Payload {
         encoding: &'static Encoding,
         content_type: Option<CompactString>,
     ) -> Self {
+        let form = Form::Zlib {
+            zlib,
+            length,
+            packed: None,
+        };
         Self {
-            form: Form::Zlib { zlib, length },
+            form,
             encoding,
             content_type,
         }
+    }
+
+    /// The same body, whose clones all share what [`Self::bytes`] gives.
+    pub fn unzipped(mut self) -> Self {
+        if let Some(bytes) = self.bytes() {
+            self.form = Form::Plain(bytes);
+        }
+        self
+    }
+
+    /// The same body, whose clones all share what [`Self::packed`] gives.
+    pub fn prepacked(self) -> Self {
+        let form = Form::Zlib {
+            zlib: self.zlib(),
+            length: self.size(),
+            packed: Some(self.packed()),
+        };
+        Self { form, ..self }
     }
 
     /// The length of the plain bytes.
@@ -81,26 +114,39 @@ impl Payload {
 
     /// The sender's Content-Type, or else one that fits the text.
     pub fn media_type(&self) -> Cow<'_, str> {
-        self.content_type().map(Cow::Borrowed).unwrap_or_else(|| {
-            let kind = match self.start(256).0.trim_start().chars().next() {
-                Some('<') | None => "text/xml",
-                Some('{' | '[') => "application/json",
-                Some(_) => "text/plain",
-            };
-            // Other character sets are named inside the body, by its BOM or declaration.
-            if self.encoding == UTF_8 {
-                format!("{kind}; charset=UTF-8").into()
-            } else {
-                kind.into()
-            }
-        })
+        if let Some(given) = self.content_type() {
+            return given.into();
+        }
+
+        let kind = match self.start(256).0.trim_start().chars().next() {
+            Some('<') | None => "text/xml",
+            Some('{' | '[') => "application/json",
+            Some(_) => "text/plain",
+        };
+        // Other character sets are named inside the body, by its BOM or declaration.
+        if self.encoding == UTF_8 {
+            format!("{kind}; charset=UTF-8").into()
+        } else {
+            kind.into()
+        }
     }
 
     /// The plain bytes, in their own character set. `None` if stored zlib has been damaged.
     pub fn bytes(&self) -> Option<Bytes> {
         match &self.form {
             Form::Plain(bytes) => Some(bytes.clone()),
-            Form::Zlib { zlib, length } => zip::inflate_known(zlib, *length).map(Bytes::from),
+            Form::Zlib { zlib, length, .. } => zip::inflate_known(zlib, *length).map(Bytes::from),
+        }
+    }
+
+    /// BASE64 of zlib, in lines, as PeopleSoft systems send it.
+    pub fn packed(&self) -> Bytes {
+        match &self.form {
+            Form::Zlib {
+                packed: Some(packed),
+                ..
+            } => packed.clone(),
+            _ => base64::encode_wrapped(&self.zlib()).into(),
         }
     }
 
@@ -138,26 +184,24 @@ impl Payload {
     }
 
     pub fn text(&self) -> String {
-        self.encoding
-            .decode(&self.bytes().unwrap_or_default())
-            .0
-            .into_owned()
+        let bytes = self.bytes().unwrap_or_default();
+        self.encoding.decode(&bytes).0.into_owned()
     }
 
-    /// The text of the first `most` bytes, and whether there is more.
-    pub fn start(&self, most: usize) -> (String, bool) {
-        if self.size() <= most {
+    /// The text of the first `max_bytes` bytes, and whether there is more.
+    pub fn start(&self, max_bytes: usize) -> (String, bool) {
+        if self.size() <= max_bytes {
             return (self.text(), false);
         }
+
         let bytes = match &self.form {
-            Form::Plain(bytes) => Cow::Borrowed(&bytes[..most]),
-            Form::Zlib { zlib, .. } => zip::peek(zlib, zip::Container::Zlib, most).into(),
+            Form::Plain(bytes) => Cow::Borrowed(&bytes[..max_bytes]),
+            Form::Zlib { zlib, .. } => zip::peek(zlib, zip::Container::Zlib, max_bytes).into(),
         };
+        // The cut may have gone through a letter.
+        let text = self.encoding.decode(&bytes).0;
         (
-            self.encoding
-                .decode(&bytes)
-                .0
-                .trim_end_matches(char::REPLACEMENT_CHARACTER)
+            text.trim_end_matches(char::REPLACEMENT_CHARACTER)
                 .to_owned(),
             true,
         )

@@ -1,156 +1,135 @@
 //! An asynchronous message: one commit, and then the acknowledgement.
 
-use super::{Broker, ConfigSnapshot, Decoded, STUB};
-use crate::connector::{Request, SoapVersion};
-use crate::model::{ANONYMOUS, Field, Kind, Reason, Refusal, RequestContext, TransactionId};
-use crate::store::{Accepted, Destination, Header, NewMessage, Plan, ReplyPlan};
+use super::{Broker, ConfigSnapshot, Submission};
+use crate::catalog::Catalog;
+use crate::connector::SoapVersion;
+use crate::model::{Destination, Field, Reason, Refusal, RequestContext, TransactionId};
+use crate::store::{Accepted, Header, NewMessage, Plan, ReplyPlan, StoreError};
 
 impl Broker {
-    /// Returns the id to acknowledge: `id`, or the first request's if this one is a repeat.
+    /// Returns the id to acknowledge: the message's own, or the first request's if this one is a
+    /// repeat. Messages of different `scope`s neither block nor repeat each other.
     pub async fn accept(
         &self,
-        setup: &ConfigSnapshot,
-        decoded: &Decoded,
-        request: &Request,
-        id: TransactionId,
-        scope: &str,
-        context: impl FnOnce() -> RequestContext,
+        snapshot: &ConfigSnapshot,
+        submission: Submission<'_>,
+        scope: String,
     ) -> Result<TransactionId, Refusal> {
         let Some(store) = &self.store else {
-            return Ok(id);
+            return Ok(submission.id);
         };
-        let (catalog, ib_info, admitted) =
-            (&setup.config.catalog, &request.ib_info, &decoded.admitted);
-        let (row, sender) = (&admitted.transaction, &admitted.node.name);
-        let given = |field| ib_info.get(field).map(str::to_owned);
-        let queue = catalog.queue_name(&row.operation);
-        // Spaces must neither block nor repeat each other.
-        let in_space = |name: &str| {
-            if scope.is_empty() {
-                name.to_owned()
-            } else {
-                format!("{scope}\u{1F}{name}")
-            }
-        };
-        let chunk = ib_info.chunk();
-        let trail = ib_info
-            .visited()
-            .chain([sender.as_str()])
-            .filter(|node| *node != ANONYMOUS);
-        let header = Header {
-            external_name: given(Field::Operation).unwrap_or_default(),
-            external_message_id: given(Field::ExternalMessageId).unwrap_or_default(),
-            original_node: given(Field::OrigNode).unwrap_or_else(|| sender.clone()),
-            destination: ib_info.destination().unwrap_or_default().into(),
-            publisher: admitted
-                .user
-                .clone()
-                .or_else(|| given(Field::OrigUser))
-                .unwrap_or_default(),
-            trail: trail
-                .collect::<indexmap::IndexSet<_>>()
-                .into_iter()
-                .collect::<Vec<_>>()
-                .join("|"),
-            segments: chunk.map_or(decoded.compact.len() as u32, |(_, count)| count),
-            plan: plan(decoded, request, id, context),
-        };
-        let message = NewMessage {
-            id,
-            operation: row.operation.clone(),
-            version: row.version.clone(),
-            sender: sender.clone(),
-            queue: queue.into(),
-            subqueue: decoded.subqueue.clone(),
-            lane: catalog
-                .queue(queue)
-                .ordered
-                .then(|| in_space(&decoded.subqueue)),
-            header,
-            segments: decoded.compact.clone(),
-            chunk,
-            key: ib_info
-                .duplicate_key()
-                .map(|key| (in_space(key), decoded.digest.clone())),
-        };
-        match store.accept(message).await {
-            Ok(Accepted::As(id)) => Ok(id),
-            Ok(Accepted::Conflict(first, difference)) => {
-                let key = ib_info.duplicate_key().unwrap_or_default();
+
+        let message = submission.for_store(&snapshot.config.catalog, scope);
+        match store.accept(message).await.map_err(not_stored)? {
+            Accepted::As(id) => Ok(id),
+            Accepted::Conflict(first, difference) => {
+                let key = submission.ib_info.duplicate_key().unwrap_or_default();
                 let explanation = format!(
-                    "The key {key} belongs to the message {first}, and {difference}. Give each new message its own ExternalMessageID."
+                    "The key {key} belongs to the message {first}, and {difference}. Give each \
+                     new message its own ExternalMessageID."
                 );
                 Err(Refusal::new(Reason::Duplicate, explanation))
             }
-            Err(error) if error.is_about_the_data() => Err(Refusal::new(
-                Reason::TooLarge,
-                "The store cannot hold this message. Shorten its names, or send its body in segments.",
-            )
-            .with_hint(format!("The cause: {error}."))),
-            Err(error) => Err(Refusal::new(
-                Reason::Busy,
-                "The store cannot be written just now, so the message is not acknowledged. Send it again later.",
-            )
-            .with_hint(format!("The cause: {error}."))),
         }
     }
 }
 
-fn plan(
-    decoded: &Decoded,
-    request: &Request,
-    id: TransactionId,
-    context: impl FnOnce() -> RequestContext,
-) -> Plan {
-    let admitted = &decoded.admitted;
-    let operation = admitted.operation.as_ref().filter(|_| admitted.stops_here);
-    let handlers = operation
-        .into_iter()
-        .flat_map(|operation| operation.handlers.keys().map(String::as_str));
-    let handlers: Vec<_> = handlers.chain(admitted.has_stub.then_some(STUB)).collect();
-    let reply = operation
-        .filter(|operation| operation.async_reply)
-        .map(|_| ReplyPlan {
-            relates_to: request
-                .ib_info
-                .get(Field::AddressingId)
-                .map_or_else(|| id.to_string(), Into::into),
-            addressing: request
-                .soap
-                .as_ref()
-                .and_then(|soap| soap.addressing.clone()),
-            soap_12: request
-                .soap
-                .as_ref()
-                .is_some_and(|soap| soap.version == SoapVersion::V12),
-        });
-    let publications = admitted.targets.iter().map(|row| Destination {
-        kind: Kind::Publication,
-        target: row.node.clone(),
-        routing: row.routing_name(),
-    });
-    let subscriptions = handlers.iter().map(|name| Destination {
-        kind: Kind::Subscription,
-        target: (*name).into(),
-        routing: admitted.transaction.routing_name(),
-    });
-    // Headers can hold keys, so only those that somebody will read are stored.
-    let has_endpoint = handlers.len() > usize::from(admitted.has_stub);
-    let needed = |mut context: RequestContext| {
+impl Submission<'_> {
+    fn for_store(&self, catalog: &Catalog, scope: String) -> NewMessage {
+        let admitted = &self.decoded.admitted;
+        let body = &self.decoded.for_store;
+        let inbound = &admitted.route.inbound;
+        let queue = catalog.queue_name(&inbound.operation);
+        let key = self.ib_info.duplicate_key();
+
+        NewMessage {
+            id: self.id,
+            operation: inbound.operation.clone(),
+            version: inbound.version.clone(),
+            sender: admitted.sender.to_string(),
+            queue: queue.into(),
+            subqueue: body.subqueue.clone(),
+            is_ordered: catalog.queue(queue).ordered,
+            scope,
+            header: self.header(),
+            segments: body.compact.clone(),
+            chunk: self.ib_info.chunk(),
+            key: key.map(|key| (key.into(), body.digest.clone())),
+        }
+    }
+
+    fn header(&self) -> Header {
+        let given = |field| self.ib_info.get(field).unwrap_or_default().to_owned();
+        let segments = match self.ib_info.chunk() {
+            Some(chunk) => chunk.count,
+            None => self.decoded.segments.len() as u32,
+        };
+
+        Header {
+            external_name: given(Field::Operation),
+            external_message_id: given(Field::ExternalMessageId),
+            original_node: self.original_node().into(),
+            destination: self.ib_info.destination().unwrap_or_default().into(),
+            publisher: self.user().into(),
+            trail: self.trail(),
+            segments,
+            plan: Plan::new(
+                &self.decoded.admitted.route,
+                self.stored_context(),
+                self.reply_plan(),
+            ),
+        }
+    }
+
+    /// Headers can hold keys, so only those that somebody will read are stored: cookies for an
+    /// HTTP handler, and the others for a stub.
+    fn stored_context(&self) -> Option<RequestContext> {
+        let admitted = &self.decoded.admitted;
+        if !admitted.needs_context() {
+            return None;
+        }
+
+        let destinations = || admitted.route.destinations();
+        let has_stub = destinations().any(|destination| *destination == Destination::Stub);
+        let has_handler =
+            destinations().any(|destination| matches!(destination, Destination::Handler(_)));
+
+        let mut context = self.context.clone();
         context.headers.retain(|(name, _)| {
             if name == "cookie" {
-                has_endpoint
+                has_handler
             } else {
-                admitted.has_stub
+                has_stub
             }
         });
-        context
-    };
-    Plan {
-        destinations: publications.chain(subscriptions).collect(),
-        context: (!handlers.is_empty() || !admitted.variables.is_empty())
-            .then(context)
-            .map(needed),
-        reply,
+        Some(context)
     }
+
+    fn reply_plan(&self) -> Option<ReplyPlan> {
+        if !self.decoded.admitted.route.has_async_reply() {
+            return None;
+        }
+
+        let message_id = self.ib_info.get(Field::AddressingId);
+        Some(ReplyPlan {
+            relates_to: message_id.map_or_else(|| self.id.text(), Into::into),
+            addressing: self.soap.and_then(|soap| soap.addressing.clone()),
+            soap_12: self
+                .soap
+                .is_some_and(|soap| soap.version == SoapVersion::V12),
+        })
+    }
+}
+
+fn not_stored(error: StoreError) -> Refusal {
+    let refusal = if error.is_about_the_data() {
+        let explanation =
+            "The store cannot hold this message. Shorten its names, or send its body in segments.";
+        Refusal::new(Reason::TooLarge, explanation)
+    } else {
+        let explanation = "The store cannot be written just now, so the message is not \
+                           acknowledged. Send it again later.";
+        Refusal::new(Reason::Busy, explanation)
+    };
+    refusal.with_hint(format!("The cause: {error}."))
 }

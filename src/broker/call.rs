@@ -1,220 +1,114 @@
-//! A synchronous call: a stub, a handler or a target answers it.
+//! A synchronous call: a stub, a handler or a node answers it.
 
 use std::time::Duration;
 
-use http::StatusCode;
 use jiff::Timestamp;
 use tokio::sync::OwnedSemaphorePermit;
 
-use super::deliver::{Envelope, for_handler, for_node};
-use super::{Broker, ConfigSnapshot, Decoded};
+use super::{Broker, ConfigSnapshot, Decoded, Submission};
+use crate::body::Payload;
+use crate::catalog::Route;
 use crate::connector::Answer;
 use crate::cpu_pool;
-use crate::model::{
-    Field, IbInfo, LogLevel, Mode, Reason, Refusal, RequestContext, Status, TransactionId,
-};
+use crate::model::{LogLevel, Mode, Reason, Refusal, Routing, Status};
 use crate::store::LoggedCall;
-use crate::stub::{Call, StubResponse};
-use crate::target::{DeliveryError, OutboundMessage};
+use crate::target::{Attempt, DeliveryError, OutboundMessage, Targets};
 
-pub struct Handled {
-    pub result: Result<Answer, Refusal>,
-    /// How long a stub wants its reply held back.
-    pub delay: Duration,
+/// What came of a call.
+pub struct CallResult {
+    pub answer: Result<Answer, Refusal>,
+    /// How long a stub wants the reply held back.
+    pub reply_delay: Duration,
     /// The handler stays taken until this is dropped.
-    pub slot: Option<OwnedSemaphorePermit>,
+    pub handler: Option<OwnedSemaphorePermit>,
 }
 
 impl Broker {
-    pub async fn call(
-        &self,
-        setup: &ConfigSnapshot,
-        decoded: &Decoded,
-        ib_info: &IbInfo,
-        id: TransactionId,
-        context: RequestContext,
-    ) -> Handled {
-        let started = Timestamp::now();
-        let handled = match free_handler(setup).await {
-            Ok(slot) => {
-                let (result, delay) = self.answer(setup, decoded, ib_info, id, context).await;
-                Handled {
-                    result,
-                    delay,
-                    slot,
-                }
-            }
-            Err(refusal) => Handled {
-                result: Err(refusal),
-                delay: Duration::ZERO,
-                slot: None,
-            },
-        };
-        self.log(setup, decoded, id, started, &handled).await;
-        handled
+    pub async fn call(&self, snapshot: &ConfigSnapshot, submission: Submission<'_>) -> CallResult {
+        let decoded = submission.decoded;
+        let message = submission.into_outbound();
+
+        let result = self
+            .answer(snapshot, decoded, &message)
+            .await
+            .unwrap_or_else(|refusal| CallResult {
+                answer: Err(refusal),
+                reply_delay: Duration::ZERO,
+                handler: None,
+            });
+        self.log(snapshot, decoded, &message, &result).await;
+        result
     }
 
-    /// A stub that matches comes first, so that a test can stand in for part of a real target.
+    /// The error is a call that was not made.
     async fn answer(
         &self,
-        setup: &ConfigSnapshot,
+        snapshot: &ConfigSnapshot,
         decoded: &Decoded,
-        ib_info: &IbInfo,
-        id: TransactionId,
-        context: RequestContext,
-    ) -> (Result<Answer, Refusal>, Duration) {
-        let (admitted, catalog) = (&decoded.admitted, &setup.config.catalog);
-        let row = &admitted.transaction;
-        let handler = admitted
-            .operation
-            .as_ref()
-            .filter(|_| admitted.stops_here)
-            .and_then(|operation| operation.handlers.first());
-        let target = admitted
-            .targets
-            .first()
-            .and_then(|outbound| Some((outbound, catalog.node(&outbound.node)?)));
-        let is_last_resort = handler.is_none() && target.is_none();
-        if admitted.has_stub || is_last_resort {
-            let call = Call::new(
-                &admitted.node.name,
-                &row.operation,
-                &row.version,
-                context.clone(),
-                decoded.segments[0].clone(),
-                self.memory.reservation(),
-            );
-            match self.react(call).await {
-                Ok(StubResponse {
-                    result,
-                    status,
-                    delay,
-                    ..
-                }) => {
-                    let status = status.and_then(|status| StatusCode::from_u16(status).ok());
-                    let delay = delay
-                        .map(|delay| delay.pick(&mut fastrand::Rng::new()))
-                        .unwrap_or_default();
-                    return (result.map(|body| Answer { body, status }), delay);
-                }
-                Err(refusal) if is_last_resort => return (Err(refusal), Duration::ZERO),
-                Err(_) => {}
-            }
-        }
-        let trail: Vec<_> = ib_info
-            .visited()
-            .chain([admitted.node.name.as_str()])
-            .collect();
-        let envelope = Envelope {
-            id,
-            mode: Mode::Sync,
-            sender: &admitted.node.name,
-            original_node: ib_info.get(Field::OrigNode).unwrap_or(&admitted.node.name),
-            user: admitted
-                .user
-                .as_deref()
-                .or(ib_info.get(Field::OrigUser))
-                .unwrap_or_default(),
-            trail: &trail.join("|"),
-            subqueue: "",
-            created: Timestamp::now(),
-        };
-        let parcel = |ib_info, context| OutboundMessage {
-            ib_info,
-            segments: &decoded.segments,
-            numbering: None,
-            context,
-            soap_action: None,
-            wants_answer: true,
-        };
-        let variables = RequestContext {
-            variables: context.variables.clone(),
-            ..RequestContext::default()
-        };
-        let attempt = match (handler, target) {
-            (None, Some((outbound, node))) => {
-                setup
-                    .client
-                    .to_node(
-                        node,
-                        parcel(
-                            for_node(&envelope, catalog, &outbound.wire_name(), &node.name),
-                            Some(&variables),
-                        ),
-                    )
-                    .await
-            }
-            (handler, _) => {
-                let (name, endpoint) =
-                    handler.expect("with neither, the stub's refusal was returned");
-                let parcel = parcel(
-                    for_handler(&envelope, catalog, &row.versioned_name()),
-                    Some(&context),
-                );
-                setup
-                    .client
-                    .to_endpoint(&format!("The handler {name}"), endpoint, &parcel)
-                    .await
-                    .map_err(as_handler_error)
-            }
-        };
-        (attempt.map_err(DeliveryError::into_refusal), Duration::ZERO)
-    }
+        message: &OutboundMessage,
+    ) -> Result<CallResult, Refusal> {
+        let handler = snapshot.free_handler().await?;
 
-    pub(super) async fn react(&self, call: Call) -> Result<StubResponse, Refusal> {
-        let stubs = self.stubs.clone();
-        cpu_pool::run_if_large(call.body_size(), move || stubs.react(&call)).await
+        // A body that came zipped is held so, and is unzipped again for its target.
+        let zipped = decoded
+            .segments
+            .iter()
+            .filter(|body| body.footprint() != body.size());
+        let mut unzipped = self.memory.reservation();
+        unzipped.grow(zipped.map(Payload::size).sum())?;
+
+        let attempt = first_that_answers(&snapshot.targets, &decoded.admitted.route, message).await;
+        Ok(CallResult {
+            answer: attempt.result.map_err(DeliveryError::into_refusal),
+            reply_delay: attempt.reply_delay,
+            handler,
+        })
     }
 
     async fn log(
         &self,
-        setup: &ConfigSnapshot,
+        snapshot: &ConfigSnapshot,
         decoded: &Decoded,
-        id: TransactionId,
-        started: Timestamp,
-        handled: &Handled,
+        message: &OutboundMessage,
+        result: &CallResult,
     ) {
-        let admitted = &decoded.admitted;
-        let rows = || admitted.targets.iter().chain([&admitted.transaction]);
-        let wants = |level| rows().find(|row| row.log == level);
-        let Some((store, row)) = self
-            .store
-            .as_ref()
-            .zip(wants(LogLevel::Detail).or(wants(LogLevel::Header)))
-        else {
+        let route = &decoded.admitted.route;
+        let (Some(store), Some(routing)) = (&self.store, logging_routing(route)) else {
             return;
         };
-        let status = match &handled.result {
+
+        let status = match &result.answer {
             Ok(_) => Status::Done,
             Err(refusal) if refusal.reason == Reason::TargetTimeout => Status::Timeout,
             Err(_) => Status::Error,
         };
+        let target = route
+            .nodes()
+            .next()
+            .unwrap_or(snapshot.config.catalog.local_node());
         let call = LoggedCall {
-            id,
-            operation: row.operation.clone(),
-            version: row.version.clone(),
-            kind: row.kind.word().into(),
-            sender: admitted.node.name.clone(),
-            target: admitted
-                .targets
-                .first()
-                .map_or(setup.config.catalog.local_node(), |row| &row.node)
-                .into(),
-            started,
-            ended: Timestamp::now() + handled.delay,
+            id: message.id,
+            operation: routing.operation.clone(),
+            version: routing.version.clone(),
+            kind: routing.kind.word().into(),
+            sender: message.sender.clone(),
+            target: target.into(),
+            started: message.created,
+            ended: Timestamp::now() + result.reply_delay,
             status,
         };
-        let bodies = [
-            decoded.segments.first(),
-            handled.result.as_ref().ok().map(|answer| &answer.body),
-        ];
-        let bodies = bodies.map(|body| body.filter(|_| row.log == LogLevel::Detail).cloned());
-        let size = bodies.iter().flatten().map(|body| body.size()).sum();
-        let bodies = cpu_pool::run_if_large(size, || {
-            bodies.map(|body| body.map(|body| body.without_passwords().compact()))
-        })
-        .await;
-        if !store.log_call(call, bodies, handled.result.as_ref().err().cloned()) {
+
+        let mut bodies = [None, None];
+        if routing.log == LogLevel::Detail {
+            let answer = result
+                .answer
+                .as_ref()
+                .ok()
+                .map(|answer| answer.body.clone());
+            bodies = for_the_log([decoded.segments.first().cloned(), answer]).await;
+        }
+        if !store.log_call(call, bodies, result.answer.as_ref().err().cloned()) {
+            let id = message.id;
             tracing::warn!(
                 "the synchronous call {id} was not logged, because too much is waiting for the store"
             );
@@ -222,32 +116,60 @@ impl Broker {
     }
 }
 
-/// To a sender, a handler that fails is PeopleCode that fails.
-pub(super) fn as_handler_error(setback: DeliveryError) -> DeliveryError {
-    let reword = |refusal: Refusal| {
-        Refusal::new(Reason::HandlerError, &refusal.explanation).with_hint(refusal.hint)
-    };
-    match setback {
-        DeliveryError::Transient(refusal) if refusal.reason == Reason::TargetError => {
-            DeliveryError::Transient(reword(refusal))
+impl Submission<'_> {
+    fn into_outbound(self) -> OutboundMessage {
+        let admitted = &self.decoded.admitted;
+        let bodies = &self.decoded.segments;
+
+        OutboundMessage {
+            id: self.id,
+            mode: Mode::Sync,
+            operation: admitted.route.inbound.operation.clone(),
+            version: admitted.route.inbound.version.clone(),
+            sender: admitted.sender.to_string(),
+            original_node: self.original_node().into(),
+            user: self.user().into(),
+            trail: self.trail(),
+            subqueue: String::new(),
+            created: Timestamp::now(),
+            segments: (1..).zip(bodies.iter().cloned()).collect(),
+            segment_count: bodies.len() as u32,
+            context: self.context,
+            wants_answer: true,
         }
-        DeliveryError::Permanent(refusal) if refusal.reason == Reason::TargetError => {
-            DeliveryError::Permanent(reword(refusal))
-        }
-        other => other,
     }
 }
 
-async fn free_handler(setup: &ConfigSnapshot) -> Result<Option<OwnedSemaphorePermit>, Refusal> {
-    let Some(handlers) = &setup.handlers else {
-        return Ok(None);
-    };
-    let limits = &setup.config.settings.limits;
-    tokio::time::timeout(limits.handler_wait.0, handlers.clone().acquire_owned()).await.map(Result::ok).map_err(|_| {
-        let (count, wait) = (limits.handlers.unwrap_or_default(), limits.handler_wait);
-        Refusal::new(
-            Reason::Busy,
-            format!("All {count} handlers (limits.handlers) stayed busy for {wait}. Send again later."),
-        )
-    })
+async fn first_that_answers(
+    targets: &Targets,
+    route: &Route,
+    message: &OutboundMessage,
+) -> Attempt {
+    let (last, earlier) = route.hops.split_last().expect("a route is never empty");
+    for hop in earlier {
+        let attempt = targets.send(&hop.destination, message).await;
+        if !matches!(attempt.result, Err(DeliveryError::Declined(_))) {
+            return attempt;
+        }
+    }
+    targets.send(&last.destination, message).await
+}
+
+/// The routing that asks for the fullest log, the outbound one first.
+fn logging_routing(route: &Route) -> Option<&Routing> {
+    let to_nodes = route
+        .hops
+        .iter()
+        .filter(|hop| hop.destination.node().is_some());
+    let routings = to_nodes.map(|hop| &*hop.routing).chain([&*route.inbound]);
+
+    [LogLevel::Detail, LogLevel::Header]
+        .into_iter()
+        .find_map(|level| routings.clone().find(|routing| routing.log == level))
+}
+
+async fn for_the_log(bodies: [Option<Payload>; 2]) -> [Option<Payload>; 2] {
+    let size = bodies.iter().flatten().map(Payload::size).sum();
+    let prepare = |body: Option<Payload>| Some(body?.without_passwords().compact());
+    cpu_pool::run_if_large(size, move || bodies.map(prepare)).await
 }

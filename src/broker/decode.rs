@@ -1,206 +1,202 @@
-//! The body of an admitted request: unpacked, checked, and made ready for the store.
+//! The body of an admitted message: unpacked, checked, and made ready for the store.
 
 use std::sync::Arc;
 
 use bytes::Bytes;
 use sha2::{Digest, Sha256};
 
+use super::validate::validate;
 use super::{Admitted, Broker, ConfigSnapshot};
-use crate::body::xml::{self, MAX_TREE_BYTES};
-use crate::body::{self, Expect, Packing, Payload, Segment, base64, json};
-use crate::connector::Request;
+use crate::body::{self, Packing, Payload, Segment, Warning, base64, partition};
+use crate::config::Config;
 use crate::cpu_pool;
-use crate::model::{Field, MemoryBudget, MemoryReservation, Mode, Reason, Refusal};
+use crate::model::{Field, IbInfo, MemoryReservation, Mode, Refusal};
 
-const LONGEST_SUBQUEUE: usize = 254;
+/// A longer subqueue is stored as its digest.
+const MAX_SUBQUEUE_BYTES: usize = 254;
 
+/// An admitted message whose body is sound.
 pub struct Decoded {
-    pub admitted: Admitted,
+    pub admitted: Arc<Admitted>,
     pub segments: Vec<Payload>,
-    /// The rest is filled only for a message that is bound for the store.
-    pub(super) compact: Vec<Payload>,
-    pub(super) subqueue: String,
-    /// Its queue has partition fields, and it has a value for none.
-    pub lacks_subqueue: bool,
-    pub(super) digest: Bytes,
+    /// What the checks let pass, for the journal's lint.
+    pub warnings: Vec<Warning>,
+    /// Filled only for a message that is bound for the store.
+    pub(super) for_store: ForStore,
     _reservation: MemoryReservation,
 }
 
+/// What the store needs of a body, found while its text is at hand.
+#[derive(Default)]
+pub(super) struct ForStore {
+    pub compact: Vec<Payload>,
+    pub subqueue: String,
+    /// Tells a repeat from another message under the same key.
+    pub digest: Bytes,
+}
+
+/// The work of decoding, which owns what it needs so that it can go to another thread.
+pub(super) struct Decoder {
+    admitted: Arc<Admitted>,
+    reservation: MemoryReservation,
+    storing: Option<Box<Storing>>,
+}
+
+/// A [`ForStore`] in the making.
+struct Storing {
+    /// The sender's own, or else `None` until the first segment has been read.
+    subqueue: Option<String>,
+    /// Only a message with a key needs one.
+    digest: Option<Sha256>,
+}
+
 impl Broker {
-    /// `reservation` already holds the request's bytes, and is kept until the result is dropped.
+    /// `reservation` already holds the segments' bytes, and is kept until the result is dropped.
     pub async fn decode(
         &self,
-        setup: &Arc<ConfigSnapshot>,
-        admitted: Admitted,
-        request: &Request,
+        snapshot: &Arc<ConfigSnapshot>,
+        admitted: Arc<Admitted>,
+        ib_info: &IbInfo,
+        segments: &[Segment],
         reservation: MemoryReservation,
     ) -> Result<Decoded, Refusal> {
-        let is_packed = |segment: &Segment| {
-            segment.packing != Packing::Undeclared || !segment.bytes.starts_with(b"<")
-        };
-        let work = request
-            .segments
-            .iter()
-            .map(|segment| {
-                segment.bytes.len()
-                    * if is_packed(segment) {
-                        cpu_pool::EXPECTED_RATIO
-                    } else {
-                        1
-                    }
-            })
-            .sum::<usize>();
-        let is_stored = self.store.is_some() && admitted.transaction.kind.mode() == Mode::Async;
-        let job = Job {
-            admitted,
-            reservation,
-            is_stored,
-            subqueue: request
-                .ib_info
-                .get(Field::SubQueue)
-                .filter(|_| is_stored)
-                .map(Into::into),
-            digest: (is_stored && request.ib_info.duplicate_key().is_some()).then(Box::default),
-        };
-        if work <= cpu_pool::MAX_INLINE_BYTES {
-            return job.run(setup, &request.segments, &self.memory);
+        let is_stored = self.store.is_some() && admitted.route.mode() == Mode::Async;
+        let mut decoder = Decoder::new(admitted, reservation);
+        if is_stored {
+            decoder.storing = Some(Box::new(Storing {
+                subqueue: ib_info.get(Field::SubQueue).map(Into::into),
+                digest: ib_info.duplicate_key().map(|_| Sha256::new()),
+            }));
         }
-        let (setup, segments, memory) =
-            (setup.clone(), request.segments.clone(), self.memory.clone());
-        cpu_pool::run(move || job.run(&setup, &segments, &memory)).await
+
+        if segments.iter().map(expected_size).sum::<usize>() <= cpu_pool::MAX_INLINE_BYTES {
+            return decoder.run(&snapshot.config, segments);
+        }
+        let snapshot = snapshot.clone();
+        let segments = segments.to_vec();
+        cpu_pool::run(move || decoder.run(&snapshot.config, &segments)).await
     }
 }
 
-struct Job {
-    admitted: Admitted,
-    reservation: MemoryReservation,
-    is_stored: bool,
-    subqueue: Option<String>,
-    digest: Option<Box<Sha256>>,
-}
-
-impl Job {
-    fn run(
-        self,
-        setup: &ConfigSnapshot,
-        sent: &[Segment],
-        memory: &MemoryBudget,
-    ) -> Result<Decoded, Refusal> {
-        let Self {
+impl Decoder {
+    pub fn new(admitted: Arc<Admitted>, reservation: MemoryReservation) -> Self {
+        Self {
             admitted,
-            mut reservation,
-            is_stored,
-            mut subqueue,
-            mut digest,
-        } = self;
-        let (catalog, row) = (&setup.config.catalog, &admitted.transaction);
-        let partition_by = || {
-            &catalog
-                .queue(catalog.queue_name(&row.operation))
-                .partition_by
-        };
-        let mut limits = setup.config.settings.limits.for_bodies();
+            reservation,
+            storing: None,
+        }
+    }
+
+    pub fn run(mut self, config: &Config, sent: &[Segment]) -> Result<Decoded, Refusal> {
+        let route = &self.admitted.route;
+        let catalog = &config.catalog;
+        let memory = self.reservation.budget().clone();
+        let mut limits = config.settings.limits.for_bodies();
+
         let mut segments = Vec::with_capacity(sent.len());
+        let mut warnings = Vec::new();
         for segment in sent {
-            let payload =
-                body::decode(segment, admitted.expect, limits, &mut reservation, |text| {
-                    validate(&admitted, text, limits.xml_depth, memory)?;
-                    if is_stored && subqueue.is_none() {
-                        subqueue = Some(partition(text, partition_by()));
-                    }
-                    if let Some(digest) = &mut digest {
-                        digest.update((text.len() as u64).to_be_bytes());
-                        digest.update(text);
-                    }
-                    Ok(())
-                })?;
+            let inspect = |text: &str| {
+                warnings.extend(validate(route, text, limits.xml_depth, &memory)?);
+                if let Some(storing) = &mut self.storing {
+                    let queue = catalog.queue(catalog.queue_name(&route.inbound.operation));
+                    warnings.extend(storing.read(text, &queue.partition_by));
+                }
+                Ok(())
+            };
+            let payload = body::decode(
+                segment,
+                route.expect,
+                limits,
+                &mut self.reservation,
+                inspect,
+            )?;
+
+            // The limit is for all segments together.
             limits.decoded.left = limits.decoded.left.saturating_sub(payload.size());
             segments.push(payload);
         }
-        let compact = if is_stored {
-            segments.iter().map(Payload::compact).collect()
-        } else {
-            Vec::new()
-        };
-        let digest = digest
-            .map(|digest| Bytes::copy_from_slice(&digest.finalize()))
-            .unwrap_or_default();
-        let lacks_subqueue = subqueue.as_deref() == Some("") && !partition_by().is_empty();
+
+        // Each segment is apt to earn the same ones.
+        warnings.sort_by_key(|warning| warning.rule);
+        warnings.dedup_by_key(|warning| warning.rule);
+
+        let for_store = self.storing.map(|storing| storing.finish(&segments));
         Ok(Decoded {
-            admitted,
+            admitted: self.admitted,
             segments,
-            compact,
-            subqueue: subqueue.unwrap_or_default(),
-            lacks_subqueue,
-            digest,
-            _reservation: reservation,
+            warnings,
+            for_store: for_store.unwrap_or_default(),
+            _reservation: self.reservation,
         })
     }
 }
 
-pub(super) fn validate(
-    admitted: &Admitted,
-    text: &str,
-    max_depth: u32,
-    memory: &MemoryBudget,
-) -> Result<(), Refusal> {
-    let messages = admitted
-        .operation
-        .as_ref()
-        .and_then(|operation| operation.versions.get(&admitted.transaction.version));
-    // A REST call such as GET has its data in the URL.
-    let Some(messages) =
-        messages.filter(|_| !(text.is_empty() && admitted.expect == Expect::Utf8Text))
-    else {
-        return Ok(());
-    };
-    let name = admitted.transaction.versioned_name();
-    let invalid = |what: &str, breach| {
-        Refusal::new(
-            Reason::InvalidBody,
-            format!("The body breaks the {what} of {name}: {breach}"),
-        )
-    };
-    if let Some(rowset) = &messages.rowset {
-        rowset
-            .check(text, max_depth)
-            .map_err(|breach| invalid("rowset definition", breach))?;
-    }
-    if let Some(schema) = &messages.request {
-        if text.len() > MAX_TREE_BYTES {
-            let explanation = format!(
-                "{name} has a schema, which is checked on bodies of up to {} MiB. Send this one in segments.",
-                MAX_TREE_BYTES >> 20
-            );
-            return Err(Refusal::new(Reason::TooLarge, explanation));
+impl Storing {
+    fn read(&mut self, text: &str, partition_by: &[String]) -> Option<Warning> {
+        if let Some(digest) = &mut self.digest {
+            digest.update((text.len() as u64).to_be_bytes());
+            digest.update(text);
         }
-        let mut tree = memory.reservation();
-        tree.grow(xml::tree_size(text))?;
-        schema
-            .check(text, max_depth)
-            .map_err(|breach| invalid("request schema", breach))?;
+        if self.subqueue.is_some() || partition_by.is_empty() {
+            return None;
+        }
+
+        let values = partition::first_values(text, partition_by);
+        if values.iter().all(String::is_empty) {
+            self.subqueue = Some(String::new());
+            return Some(no_partition_key());
+        }
+
+        let subqueue = values.join("/");
+        self.subqueue = Some(if subqueue.len() > MAX_SUBQUEUE_BYTES {
+            base64::encode(&Sha256::digest(subqueue))
+        } else {
+            subqueue
+        });
+        partition::has_several_keys(text, partition_by).then(several_partition_keys)
     }
-    Ok(())
+
+    fn finish(self, segments: &[Payload]) -> ForStore {
+        let digest = self
+            .digest
+            .map(|digest| Bytes::copy_from_slice(&digest.finalize()));
+        ForStore {
+            compact: segments.iter().map(Payload::compact).collect(),
+            subqueue: self.subqueue.unwrap_or_default(),
+            digest: digest.unwrap_or_default(),
+        }
+    }
 }
 
-/// The subqueue that a queue's partition fields give, from XML or from a JSON object.
-fn partition(text: &str, fields: &[String]) -> String {
-    if fields.is_empty() {
-        return String::new();
-    }
-    let wrapped = text[..text.floor_char_boundary(512)]
-        .to_ascii_lowercase()
-        .contains("psnonxml");
-    let unwrapped = wrapped.then(|| xml::non_xml_text(text)).flatten();
-    let text = unwrapped.as_deref().unwrap_or(text);
-    let values = if text.trim_start().starts_with('{') {
-        json::field_values(text, fields)
+/// A guess at a segment's plain size, for choosing the thread that decodes it.
+fn expected_size(segment: &Segment) -> usize {
+    let is_plain_xml = segment.packing == Packing::Undeclared && segment.bytes.starts_with(b"<");
+    let ratio = if is_plain_xml {
+        1
     } else {
-        xml::first_values(text, fields)
+        cpu_pool::EXPECTED_RATIO
     };
-    match values.join("/") {
-        _ if values.iter().all(String::is_empty) => String::new(),
-        joined if joined.len() > LONGEST_SUBQUEUE => base64::encode(&Sha256::digest(joined)),
-        joined => joined,
+    segment.bytes.len() * ratio
+}
+
+fn no_partition_key() -> Warning {
+    let explanation = "No partition_by field of its queue could be read from the body, so it is \
+                       not kept in order with the messages that have one. Check the field's name, \
+                       and that the body is sound XML or a JSON object.";
+    Warning {
+        rule: "no-partition-key",
+        explanation: explanation.into(),
+    }
+}
+
+fn several_partition_keys() -> Warning {
+    let explanation = "The body has several values of its queue's partition_by fields, and only \
+                       the first chooses its lane. So a later message about one of the others can \
+                       overtake it. Send one key in each message, or take partition_by off the \
+                       queue.";
+    Warning {
+        rule: "several-partition-keys",
+        explanation: explanation.into(),
     }
 }

@@ -1,107 +1,79 @@
-//! The way of a request, the dispatchers, and what an administrator can do and ask.
+//! The way of a request, from what it says about itself to the store or to an answer.
 //!
-//! Each step has its own output type: [`admit`] gives [`Admitted`], [`Broker::decode`] gives [`Decoded`], and only
-//! that can be accepted or called.
+//! Each step has its own output type. [`resolve`] gives a [`Resolution`], which is admitted as
+//! [`Admitted`], with a route. [`Broker::decode`] makes that [`Decoded`], and only that can be
+//! accepted or called.
 
 mod accept;
 mod admit;
 mod authenticate;
 mod call;
 mod decode;
-mod deliver;
-mod diagnose;
-mod dispatch;
 mod explain;
-mod health;
-mod housekeeping;
-mod monitor;
-mod pause;
 mod publish;
+mod snapshot;
+mod validate;
 
 use std::sync::Arc;
 
-pub use admit::{Admitted, admit};
+pub use admit::{Admission, Admitted, resolve};
 use arc_swap::ArcSwap;
 pub use authenticate::known_node;
 pub use decode::Decoded;
-pub use diagnose::Finding;
 pub use explain::{Explanation, explain};
-pub use housekeeping::Ages;
-pub use monitor::MonitorError;
-use tokio::sync::Semaphore;
+use indexmap::IndexSet;
+pub use publish::PublishError;
+pub use snapshot::ConfigSnapshot;
 
-use crate::config::{Config, Limits};
-use crate::model::{MemoryBudget, Refusal};
+use crate::config::Config;
+use crate::connector::Soap;
+use crate::model::{ANONYMOUS, Field, IbInfo, MemoryBudget, RequestContext, TransactionId};
 use crate::store::Store;
-use crate::stub::{Call, StubResponse};
-use crate::target::TargetClient;
+use crate::target::Target;
 
-/// The ACTIONNAME of a subscription contract that a stub handles.
-const STUB: &str = "STUB";
-/// The ROUTINGDEFNNAME of the contract that carries the reply to an asynchronous request.
-const ASYNC_REPLY: &str = "ASYNC_REPLY";
-
-/// The handlers that live in this process. The broker does not know who keeps them.
-pub trait Stubs: Send + Sync {
-    fn has_stub(&self, space: &str, operation: &str) -> bool;
-    /// The error says why no stub matched.
-    fn react(&self, call: &Call) -> Result<StubResponse, Refusal>;
-}
-
-/// One config, with what is built from it. A request keeps the one that it began with.
-pub struct ConfigSnapshot {
-    pub config: Config,
-    pub client: TargetClient,
-    handlers: Option<Arc<Semaphore>>,
-}
-
+/// What every message passes through: the config in force, the store and the memory for bodies.
 pub struct Broker {
-    setup: ArcSwap<ConfigSnapshot>,
+    snapshot: ArcSwap<ConfigSnapshot>,
     store: Option<Store>,
-    stubs: Arc<dyn Stubs>,
+    stubs: Arc<dyn Target>,
     memory: MemoryBudget,
 }
 
-impl ConfigSnapshot {
-    async fn new(config: Config, memory: &MemoryBudget) -> Arc<Self> {
-        let settings = &config.settings;
-        let client = TargetClient::new(
-            settings.delivery.timeout.0,
-            settings.limits.for_bodies(),
-            memory.clone(),
-        )
-        .await;
-        let handlers = settings
-            .limits
-            .handlers
-            .map(|count| Semaphore::new(count.min(Semaphore::MAX_PERMITS)).into());
-        Arc::new(Self {
-            config,
-            client,
-            handlers,
-        })
-    }
+/// A decoded message, with what its request said besides.
+pub struct Submission<'a> {
+    pub id: TransactionId,
+    pub decoded: &'a Decoded,
+    pub ib_info: &'a IbInfo,
+    /// It may be left empty unless [`Admitted::needs_context`].
+    pub context: RequestContext,
+    /// The envelope that it came in, by which an asynchronous reply is addressed.
+    pub soap: Option<&'a Soap>,
 }
 
 impl Broker {
-    pub async fn new(config: Config, store: Option<Store>, stubs: Arc<dyn Stubs>) -> Self {
-        let memory = MemoryBudget::new(Limits::bytes(config.settings.limits.memory));
-        let setup = ArcSwap::new(ConfigSnapshot::new(config, &memory).await);
+    /// `stubs` is where messages for a stub go.
+    pub async fn new(
+        config: Config,
+        store: Option<Store>,
+        memory: MemoryBudget,
+        stubs: Arc<dyn Target>,
+    ) -> Self {
+        let snapshot = ConfigSnapshot::new(config, &memory, stubs.clone()).await;
         Self {
-            setup,
+            snapshot: ArcSwap::from_pointee(snapshot),
             store,
             stubs,
             memory,
         }
     }
 
-    pub fn setup(&self) -> Arc<ConfigSnapshot> {
-        self.setup.load_full()
+    pub fn snapshot(&self) -> Arc<ConfigSnapshot> {
+        self.snapshot.load_full()
     }
 
     pub async fn reconfigure(&self, config: Config) {
-        self.setup
-            .store(ConfigSnapshot::new(config, &self.memory).await);
+        let snapshot = ConfigSnapshot::new(config, &self.memory, self.stubs.clone()).await;
+        self.snapshot.store(snapshot.into());
     }
 
     pub fn store(&self) -> Option<&Store> {
@@ -110,5 +82,32 @@ impl Broker {
 
     pub fn memory(&self) -> &MemoryBudget {
         &self.memory
+    }
+}
+
+impl Submission<'_> {
+    fn original_node(&self) -> &str {
+        self.ib_info
+            .get(Field::OrigNode)
+            .unwrap_or(&self.decoded.admitted.sender)
+    }
+
+    /// The user who signed in, or else the one that the request names.
+    fn user(&self) -> &str {
+        let signed_in = self.decoded.admitted.user.as_deref();
+        signed_in
+            .or(self.ib_info.get(Field::OrigUser))
+            .unwrap_or_default()
+    }
+
+    /// The nodes that it has been at, separated by `|`.
+    fn trail(&self) -> String {
+        let sender = self.decoded.admitted.sender.as_str();
+        let nodes: IndexSet<_> = self.ib_info.visited().chain([sender]).collect();
+        let named: Vec<_> = nodes
+            .into_iter()
+            .filter(|node| *node != ANONYMOUS)
+            .collect();
+        named.join("|")
     }
 }

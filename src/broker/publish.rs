@@ -1,229 +1,162 @@
-//! The local node as a sender: publishing as PeopleSoft would, and pinging a node.
+//! The local node as a sender, which publishes as PeopleSoft would.
 
 use std::sync::Arc;
 
-use super::deliver::{Envelope, for_node};
-use super::{Admitted, Broker, MonitorError};
-use crate::body::{Expect, Payload, Segment};
-use crate::catalog::{Node, NodeKind, Target, today};
-use crate::connector::{Connector, Request};
+use super::{Admitted, Broker, Submission};
+use crate::body::{Payload, Segment};
+use crate::catalog::{Catalog, MessageOrigin, RouteRequest, today};
 use crate::model::{
-    Field, FieldSource, Mode, RequestContext, Routing, RoutingType, TransactionId, did_you_mean,
-    list,
+    Field, FieldSource, IbInfo, Mode, Pairs, Refusal, RequestContext, Routing, TransactionId,
+    did_you_mean, list,
 };
-use crate::target::{DeliveryError, OutboundMessage};
 
+const MAX_COMPARED_NAMES: usize = 2000;
+
+/// A message that the local node has sent.
 pub struct Published {
     pub id: TransactionId,
     pub targets: Vec<String>,
-    /// Of a synchronous transaction.
+    /// Of a synchronous routing.
     pub reply: Option<Payload>,
 }
 
+/// Why nothing was published.
+#[derive(Debug, thiserror::Error)]
+pub enum PublishError {
+    #[error("{0}")]
+    NoRouting(String),
+    #[error("{0}")]
+    Refused(String),
+}
+
+impl From<Refusal> for PublishError {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refused(refusal.full_explanation())
+    }
+}
+
 impl Broker {
-    /// Sends `text` along the outbound transactions of `name`, which is `OPERATION` or `OPERATION.version`.
+    /// Sends `text` along the outbound routings of `name`, which is `OPERATION` or
+    /// `OPERATION.version`.
     pub async fn publish(
         &self,
         name: &str,
         to: Option<&str>,
         text: String,
         by: &str,
-    ) -> Result<Published, MonitorError> {
-        let setup = self.setup();
-        let catalog = &setup.config.catalog;
-        let refused =
-            |refusal: crate::model::Refusal| MonitorError::Refused(refusal.full_explanation());
-        let outbound = || {
-            catalog
-                .definitions()
-                .transactions
-                .iter()
-                .filter(|row| !row.kind.is_inbound() && to.is_none_or(|to| to == row.node))
-        };
-        let mut rows: Vec<_> = outbound()
-            .filter(|row| row.operation == name || row.versioned_name() == name)
-            .collect();
-        rows.sort_by_key(|row| {
-            (
-                catalog.default_version(&row.operation) != Some(&row.version),
-                &row.version,
-                row.kind,
-            )
-        });
-        rows.dedup_by_key(|row| (&row.version, row.kind));
-        let row = match rows[..] {
-            [] => {
-                let near = did_you_mean(
-                    name,
-                    outbound().take(2000).map(|row| row.operation.as_str()),
-                );
-                let fix = near.unwrap_or_else(|| {
-                    "Add a [[transaction]] of type OA or OS for the receiver.".into()
-                });
-                return Err(MonitorError::NotFound(format!(
-                    "{name} has no outbound transaction{}. {fix}",
-                    to.map(|to| format!(" to {to}")).unwrap_or_default()
-                )));
-            }
-            [first, second, ..]
-                if first.version != second.version
-                    && catalog.default_version(name) != Some(&first.version) =>
-            {
-                return Err(MonitorError::Refused(format!(
-                    "{name} could be {}. Name the version.",
-                    list(&rows)
-                )));
-            }
-            [first, ..] => first,
-        };
-        let kind = if row.kind.mode() == Mode::Async {
-            RoutingType::InboundAsync
-        } else {
-            RoutingType::InboundSync
-        };
-        let transaction = Arc::new(Routing::new(
-            catalog.local_node(),
-            &row.operation,
-            &row.version,
-            kind,
-        ));
-        let mut request = Request::new(Connector::Http);
-        for (field, value) in [
-            (Field::Operation, name),
-            (Field::To, to.unwrap_or_default()),
-            (Field::OrigUser, by),
-        ] {
-            request
-                .ib_info
-                .set_if_absent(field, value, FieldSource::Header);
-        }
-        request.segments.push(Segment {
+    ) -> Result<Published, PublishError> {
+        let snapshot = self.snapshot();
+        let mut ib_info = IbInfo::default();
+        ib_info.set_if_absent(Field::Operation, name, FieldSource::Header);
+        ib_info.set_if_absent(Field::To, to.unwrap_or_default(), FieldSource::Header);
+        ib_info.set_if_absent(Field::OrigUser, by, FieldSource::Header);
+
+        let admitted = Arc::new(admit_own(&snapshot.config.catalog, name, &ib_info)?);
+        let segment = Segment {
             bytes: text.into(),
             from_envelope: true,
             ..Segment::default()
-        });
-        let targets = catalog
-            .route(
-                &transaction,
-                catalog.local_node(),
-                &request.ib_info,
-                today(),
-            )
-            .map_err(refused)?;
-        let names: Vec<_> = targets.iter().map(|row| row.node.clone()).collect();
-        if names.is_empty() {
-            return Err(MonitorError::Refused(format!(
-                "every outbound transaction of {name}, or its node, is inactive or not yet effective"
-            )));
-        }
-        let to_peoplesoft = names.iter().any(|name| {
-            catalog
-                .node(name)
-                .is_some_and(|node| node.kind == NodeKind::PeopleSoft)
-        });
-        let admitted = Admitted {
-            node: Arc::new(Node {
-                name: catalog.local_node().into(),
-                ..Node::default()
-            }),
-            operation: catalog.operation(&row.operation).cloned(),
-            transaction,
-            targets,
-            stops_here: false,
-            has_stub: false,
-            expect: if to_peoplesoft {
-                Expect::Xml
-            } else {
-                Expect::AnyText
-            },
-            user: None,
-            variables: Vec::new(),
         };
+        let reservation = self.memory.reservation();
         let decoded = self
-            .decode(&setup, admitted, &request, self.memory.reservation())
-            .await
-            .map_err(refused)?;
+            .decode(&snapshot, admitted, &ib_info, &[segment], reservation)
+            .await?;
+
+        let route = &decoded.admitted.route;
         let id = TransactionId::generate();
-        let reply = match kind.mode() {
-            Mode::Async => self
-                .accept(&setup, &decoded, &request, id, "", RequestContext::default)
-                .await
-                .map(|_| None),
-            _ => self
-                .call(
-                    &setup,
-                    &decoded,
-                    &request.ib_info,
-                    id,
-                    RequestContext::default(),
-                )
-                .await
-                .result
-                .map(|answer| Some(answer.body)),
+        let submission = Submission {
+            id,
+            decoded: &decoded,
+            ib_info: &ib_info,
+            context: RequestContext::default(),
+            soap: None,
         };
+        let mut reply = None;
+        if route.mode() == Mode::Async {
+            self.accept(&snapshot, submission, String::new()).await?;
+        } else {
+            reply = Some(self.call(&snapshot, submission).await.answer?.body);
+        }
+
         Ok(Published {
             id,
-            targets: names,
-            reply: reply.map_err(refused)?,
+            targets: route.nodes().map(String::from).collect(),
+            reply,
         })
     }
+}
 
-    /// Whether a node answers, and what to say about it. An external system gets an empty post that says `ping`.
-    pub async fn ping(&self, name: &str) -> Result<(bool, String), MonitorError> {
-        let setup = self.setup();
-        let catalog = &setup.config.catalog;
-        let node = catalog.node(name).ok_or_else(|| {
-            MonitorError::NotFound(format!(
-                "there is no node {name}. {}",
-                catalog.nearest_node(name).unwrap_or_default()
-            ))
-        })?;
-        if let Some(Target::Folder(path)) = &node.target {
-            return Ok((
-                path.is_dir(),
-                format!(
-                    "The folder {} {}.",
-                    path.display(),
-                    if path.is_dir() {
-                        "exists"
-                    } else {
-                        "does not exist yet"
-                    }
-                ),
-            ));
+/// The local node needs no inbound routing of its own, and does not sign in.
+fn admit_own(catalog: &Catalog, name: &str, ib_info: &IbInfo) -> Result<Admitted, PublishError> {
+    let sender = catalog.local_node();
+    let outbound = outbound_routing(catalog, name, ib_info.destination())?;
+    let inbound = Routing::new(
+        sender,
+        &outbound.operation,
+        &outbound.version,
+        outbound.kind.inbound(),
+    );
+
+    let route = catalog.route(RouteRequest {
+        inbound: inbound.into(),
+        sender,
+        ib_info,
+        origin: MessageOrigin::LocalNode,
+        is_stubbed: false,
+        today: today(),
+    })?;
+    if route.nodes().next().is_none() {
+        return Err(PublishError::Refused(format!(
+            "every outbound transaction of {name}, or its node, is inactive or not yet effective"
+        )));
+    }
+
+    Ok(Admitted {
+        sender: sender.into(),
+        user: None,
+        route,
+        variables: Pairs::new(),
+    })
+}
+
+/// One routing of the version and type that `name` means: the default version before the others,
+/// and asynchronous before synchronous.
+fn outbound_routing<'c>(
+    catalog: &'c Catalog,
+    name: &str,
+    to: Option<&str>,
+) -> Result<&'c Routing, PublishError> {
+    let outbound = || {
+        let routings = catalog.definitions().transactions.iter();
+        routings
+            .filter(|routing| !routing.kind.is_inbound() && to.is_none_or(|to| to == routing.node))
+    };
+    let is_default =
+        |routing: &Routing| catalog.default_version(&routing.operation) == Some(&routing.version);
+
+    let mut named: Vec<_> = outbound()
+        .filter(|routing| routing.name().is_named_by(name))
+        .collect();
+    named.sort_by_key(|routing| (!is_default(routing), &routing.version, routing.kind));
+    named.dedup_by_key(|routing| (&routing.version, routing.kind));
+
+    match named[..] {
+        [] => {
+            let known = outbound().map(|routing| routing.operation.as_str());
+            let fix = did_you_mean(name, known.take(MAX_COMPARED_NAMES)).unwrap_or_else(|| {
+                "Add a [[transaction]] of type OA or OS for the receiver.".into()
+            });
+            let to = to.map(|to| format!(" to {to}")).unwrap_or_default();
+            Err(PublishError::NoRouting(format!(
+                "{name} has no outbound transaction{to}. {fix}"
+            )))
         }
-        let local = catalog.local_node();
-        let envelope = Envelope {
-            id: TransactionId::generate(),
-            mode: Mode::Ping,
-            sender: local,
-            original_node: "",
-            user: "",
-            trail: "",
-            subqueue: "",
-            created: jiff::Timestamp::now(),
-        };
-        let parcel = OutboundMessage {
-            ib_info: for_node(&envelope, catalog, "", name),
-            segments: &[Payload::from_text("", None)],
-            numbering: None,
-            context: None,
-            soap_action: None,
-            wants_answer: true,
-        };
-        let started = std::time::Instant::now();
-        Ok(match setup.client.to_node(node, parcel).await {
-            Ok(_) => (
-                true,
-                format!(
-                    "The node {name} answered in {} ms.",
-                    started.elapsed().as_millis()
-                ),
-            ),
-            Err(setback) => (
-                false,
-                DeliveryError::into_refusal(setback).full_explanation(),
-            ),
-        })
+        [first, second, ..] if first.version != second.version && !is_default(first) => {
+            Err(PublishError::Refused(format!(
+                "{name} could be {}. Name the version.",
+                list(&named)
+            )))
+        }
+        [first, ..] => Ok(first),
     }
 }

@@ -9,6 +9,7 @@ use crate::body::schema::{Schema, SchemaSet};
 use crate::model::{Secret, keywords};
 
 keywords! {
+    /// Which protocol a node speaks.
     #[derive(Default)]
     pub enum NodeKind {
         #[default]
@@ -17,6 +18,7 @@ keywords! {
     }
 }
 
+/// A system that sends or receives messages.
 #[derive(Clone, Default)]
 pub struct Node {
     pub name: String,
@@ -30,14 +32,15 @@ pub struct Node {
     pub reply_to: Option<Arc<Endpoint>>,
 }
 
-#[derive(Clone)]
+/// Where a node takes its messages.
+#[derive(Clone, PartialEq)]
 pub enum Target {
     Http(Arc<Endpoint>),
     Folder(PathBuf),
 }
 
 /// An HTTP server that psigw calls.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Endpoint {
     /// The first, then the backups.
     pub urls: Vec<Uri>,
@@ -47,7 +50,7 @@ pub struct Endpoint {
     pub tls: ClientTls,
 }
 
-/// PEM text.
+/// The TLS settings for an endpoint, as PEM text.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct ClientTls {
     /// Trusted in place of the system's roots.
@@ -56,6 +59,7 @@ pub struct ClientTls {
     pub identity: Option<(Vec<u8>, Vec<u8>)>,
 }
 
+/// What holds for an operation on all of its routings.
 #[derive(Clone, Default)]
 pub struct Operation {
     pub default_version: Option<String>,
@@ -65,11 +69,12 @@ pub struct Operation {
     pub users: Option<Vec<String>>,
     pub rest: Option<Rest>,
     pub handlers: Named<Arc<Endpoint>>,
-    /// An asynchronous request's handler answers, and the answer is sent to the requesting node.
+    /// An asynchronous request's handler answers, and the requesting node is sent the answer.
     pub async_reply: bool,
     pub versions: Named<Messages>,
 }
 
+/// How a REST operation is called and answered.
 #[derive(Clone)]
 pub struct Rest {
     pub method: Method,
@@ -86,6 +91,7 @@ pub struct Messages {
     pub rowset: Option<rowset::Definition>,
 }
 
+/// How the asynchronous messages of some operations wait their turn.
 #[derive(Clone)]
 pub struct Queue {
     pub ordered: bool,

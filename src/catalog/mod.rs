@@ -2,7 +2,9 @@
 
 mod entries;
 mod near_miss;
+mod outbound;
 mod resolve;
+mod rest;
 mod route;
 mod uri_template;
 
@@ -18,9 +20,10 @@ use indexmap::IndexMap;
 pub use near_miss::Candidate;
 use resolve::DatedRoutings;
 pub use resolve::{RoutingQuery, today};
+pub use route::{Hop, MessageOrigin, Route, RouteRequest};
 pub use uri_template::UriTemplate;
 
-use crate::model::{Mode, Routing, Secret};
+use crate::model::{Mode, OperationName, Routing, Secret};
 
 /// Entries by name, in the order of the config.
 pub type Named<T> = IndexMap<String, T, foldhash::fast::RandomState>;
@@ -41,9 +44,9 @@ pub struct Definitions {
 pub struct Catalog {
     definitions: Definitions,
     histories: Vec<DatedRoutings>,
-    /// By every name that a request may use, then by node.
+    /// Indexes into `histories`, by every name that a request may use, and then by node.
     inbound: HashMap<String, HashMap<String, Vec<usize>>>,
-    /// By operation.
+    /// Indexes into `histories`, by operation.
     outbound: HashMap<String, Vec<usize>>,
     /// The keys of `inbound`, sorted without regard to case, for near misses.
     inbound_names: Vec<String>,
@@ -52,28 +55,25 @@ pub struct Catalog {
 impl Catalog {
     pub fn new(definitions: Definitions) -> Self {
         let histories = DatedRoutings::group(&definitions.transactions);
+
         let mut inbound: HashMap<String, HashMap<String, Vec<usize>>> = HashMap::default();
         let mut outbound: HashMap<String, Vec<usize>> = HashMap::default();
         for (index, history) in histories.iter().enumerate() {
             let first = history.first();
             if first.kind.is_inbound() {
                 for name in history.names() {
-                    inbound
-                        .entry(name)
-                        .or_default()
-                        .entry(first.node.clone())
-                        .or_default()
-                        .push(index);
+                    let by_node = inbound.entry(name).or_default();
+                    by_node.entry(first.node.clone()).or_default().push(index);
                 }
             } else {
-                outbound
-                    .entry(first.operation.clone())
-                    .or_default()
-                    .push(index);
+                let indexes = outbound.entry(first.operation.clone()).or_default();
+                indexes.push(index);
             }
         }
+
         let mut inbound_names: Vec<_> = inbound.keys().cloned().collect();
         inbound_names.sort_by_cached_key(|name| (name.to_lowercase(), name.clone()));
+
         Self {
             definitions,
             histories,
@@ -99,45 +99,54 @@ impl Catalog {
         self.definitions.operations.get(name)
     }
 
-    /// Whether some transaction has exactly this operation.
+    /// Whether some routing has exactly this operation.
     pub fn has_operation(&self, name: &str) -> bool {
-        let mut inbound = self
-            .inbound
-            .get(name)
-            .into_iter()
-            .flat_map(|by_node| by_node.values().flatten());
         self.outbound.contains_key(name)
-            || inbound.any(|index| self.histories[*index].first().operation == name)
+            || self
+                .inbound_histories(name)
+                .any(|history| history.first().operation == name)
     }
 
-    /// The operation and the version in a name that a person gave as `NAME` or `NAME.version`.
-    pub fn split_version<'a>(&self, name: &'a str) -> (&'a str, Option<&'a str>) {
-        let mut dots = name
-            .match_indices('.')
-            .map(|(dot, _)| dot)
-            .filter(|_| !self.has_operation(name));
-        dots.find(|dot| self.has_operation(&name[..*dot]))
-            .map_or((name, None), |dot| (&name[..dot], Some(&name[dot + 1..])))
+    /// Whether a request may use this name, which may be an external one.
+    pub fn has_inbound_name(&self, name: &str) -> bool {
+        self.inbound.contains_key(name)
     }
 
-    /// The schemas or the rowset of a transaction's version.
+    /// Reads a name that a person gave as `NAME` or `NAME.version`.
+    pub fn parse_name<'a>(&self, text: &'a str) -> OperationName<'a> {
+        if self.has_operation(text) {
+            return OperationName::unversioned(text);
+        }
+
+        OperationName::readings(text)
+            .find(|name| self.has_operation(name.operation))
+            .unwrap_or(OperationName::unversioned(text))
+    }
+
+    /// The two parts of [`Self::parse_name`].
+    pub fn split_version<'a>(&self, text: &'a str) -> (&'a str, Option<&'a str>) {
+        let name = self.parse_name(text);
+        (name.operation, name.version)
+    }
+
+    /// The schemas or the rowset of one version of an operation.
     pub fn messages(&self, operation: &str, version: &str) -> Option<&Messages> {
         self.operation(operation)?.versions.get(version)
     }
 
     /// The messages of `OPERATION.version`, or of an operation's default or only version.
-    pub fn messages_named(&self, name: &str) -> Option<&Messages> {
-        let versioned = name
-            .match_indices('.')
-            .find_map(|(dot, _)| self.messages(&name[..dot], &name[dot + 1..]));
-        let by_default = || self.messages(name, self.default_version(name)?);
-        versioned.or_else(by_default).or_else(|| {
-            self.operation(name)
-                .filter(|operation| operation.versions.len() == 1)?
-                .versions
-                .values()
-                .next()
-        })
+    pub fn messages_named(&self, text: &str) -> Option<&Messages> {
+        let versioned = OperationName::readings(text)
+            .find_map(|name| self.messages(name.operation, name.version?));
+        if versioned.is_some() {
+            return versioned;
+        }
+
+        let operation = self.operation(text)?;
+        if operation.versions.len() == 1 {
+            return operation.versions.values().next();
+        }
+        operation.versions.get(operation.default_version.as_ref()?)
     }
 
     /// A valid request body, if the operation has a rowset or a schema.
@@ -163,9 +172,9 @@ impl Catalog {
             .definitions
             .transactions
             .iter()
-            .filter(|row| row.kind.mode() == Mode::Async);
+            .filter(|routing| routing.kind.mode() == Mode::Async);
         asynchronous
-            .map(|row| self.queue_name(&row.operation))
+            .map(|routing| self.queue_name(&routing.operation))
             .chain(self.definitions.queues.keys().map(String::as_str))
             .collect()
     }

@@ -1,4 +1,4 @@
-//! Why a request found no transaction, and what would have.
+//! Why a request found no routing, and what would have.
 
 use std::sync::Arc;
 
@@ -6,226 +6,260 @@ use serde::Serialize;
 
 use super::resolve::DatedRoutings;
 use super::{Catalog, RoutingQuery};
-use crate::model::{ANY_NODE, Reason, Refusal, Routing, did_you_mean, list};
+use crate::model::{ANY_NODE, OperationName, Reason, Refusal, Routing, did_you_mean, list};
 
-/// A refusal compares a name with at most this many others, so its cost does not grow with the catalog.
-const COMPARED: usize = 400;
+/// A refusal compares a name with at most this many others, so that its cost does not grow with
+/// the catalog.
+const MAX_COMPARED: usize = 400;
+/// The same for nodes, whose names are fewer, and for what an administrator asks.
+const MAX_COMPARED_UNSORTED: usize = 2000;
+const MAX_OBJECTIONS: usize = 4;
 
-/// One transaction of the name that was asked for, and why it is not the one.
+/// One routing of the name that was asked for, and why it is not the one.
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Candidate {
     pub transaction: Arc<Routing>,
-    /// `None` for the transaction that matches.
+    /// Null for the transaction that matches.
     pub objection: Option<String>,
 }
 
 impl Catalog {
-    /// Every inbound row that goes by the name, whatever its node, version or date.
-    pub fn candidates_of_name(&self, ask: RoutingQuery) -> Vec<Candidate> {
-        let resolved = self.resolve(ask).ok();
-        let rivals = self.candidates(ask);
-        let by_node = self.inbound.get(self.bare_name(ask.name));
+    /// Every inbound routing that goes by the name, whatever its node, version or date.
+    pub fn candidates_of_name(&self, query: RoutingQuery) -> Vec<Candidate> {
+        let resolved = self.resolve(query).ok();
+        let rivals = self.candidates(query);
+        let why_outranked = |routing: &Arc<Routing>| {
+            let is_rival = rivals.iter().any(|rival| Arc::ptr_eq(rival, routing));
+            match &resolved {
+                _ if !is_rival => "the node's own transaction comes first",
+                None => "it fits, but so does another",
+                Some(chosen) if chosen.operation == routing.operation => {
+                    "it is not the default version"
+                }
+                Some(_) => "another operation of that name fits better",
+            }
+        };
+
+        let by_node = self.inbound.get(self.bare_name(query.name)).into_iter();
         let mut indexes: Vec<_> = by_node
-            .into_iter()
             .flat_map(|by_node| by_node.values().flatten())
             .collect();
         indexes.sort();
-        let rows = indexes.into_iter().map(|index| &self.histories[*index]);
-        let rows = rows.flat_map(|history| history.0.iter().map(move |row| (history, row)));
-        let verdict = |(history, row): (&DatedRoutings, &Arc<Routing>)| {
-            let outranked = match (
-                rivals.iter().any(|rival| Arc::ptr_eq(rival, row)),
-                &resolved,
-            ) {
-                (true, Some(_)) => "it is not the default version",
-                (true, None) => "it fits, but so does another",
-                (false, _) => "the node's own transaction comes first",
-            };
-            let chosen = resolved
-                .as_ref()
-                .is_some_and(|resolved| Arc::ptr_eq(resolved, row));
-            let objection = (!chosen).then(|| {
-                self.objection(ask, history, row)
-                    .unwrap_or_else(|| outranked.into())
-            });
-            Candidate {
-                transaction: row.clone(),
-                objection,
+
+        let mut candidates = Vec::new();
+        for history in indexes.into_iter().map(|index| &self.histories[*index]) {
+            for routing in history.0.iter().take(MAX_COMPARED - candidates.len()) {
+                let is_chosen = resolved
+                    .as_ref()
+                    .is_some_and(|chosen| Arc::ptr_eq(chosen, routing));
+                let objection = self
+                    .objection(query, history, routing)
+                    .unwrap_or_else(|| why_outranked(routing).into());
+                candidates.push(Candidate {
+                    transaction: routing.clone(),
+                    objection: (!is_chosen).then_some(objection),
+                });
             }
-        };
-        rows.take(COMPARED).map(verdict).collect()
+        }
+        candidates
     }
 
-    pub(super) fn no_transaction(&self, ask: RoutingQuery) -> Refusal {
-        let version = ask
+    /// For a stub, a fault, an expectation or a filter: why it can match nothing, if it names what
+    /// the catalog does not have.
+    pub fn check_names(&self, operation: Option<&str>, node: Option<&str>) -> Option<String> {
+        if let Some(problem) = operation.and_then(|name| self.check_operation(name)) {
+            return Some(problem);
+        }
+
+        let node = node?;
+        if self.node(node).is_some() || node == self.local_node() {
+            return None;
+        }
+        Some(matches_nothing("node", node, self.nearest_node(node)))
+    }
+
+    pub fn nearest_node(&self, name: &str) -> Option<String> {
+        let nodes = self.definitions.nodes.keys().map(String::as_str);
+        did_you_mean(name, nodes.take(MAX_COMPARED_UNSORTED))
+    }
+
+    pub(super) fn no_routing(&self, query: RoutingQuery) -> Refusal {
+        let RoutingQuery { node, name, .. } = query;
+        let mode = query
+            .mode
+            .map(|mode| format!(" {mode}"))
+            .unwrap_or_default();
+        let version = query
             .version
             .map(|version| format!(" in version {version}"))
             .unwrap_or_default();
-        let mode = ask.mode.map(|mode| format!(" {mode}")).unwrap_or_default();
-        let explanation = format!(
-            "The node {} has no active inbound{mode} transaction for {}{version}.",
-            ask.node, ask.name
-        );
-        let add = "Add a [[transaction]] for it, of type IA or IS.";
+        let explanation =
+            format!("The node {node} has no active inbound{mode} transaction for {name}{version}.");
+
+        let hint = self
+            .near_miss(query)
+            .unwrap_or_else(|| "Add a [[transaction]] for it, of type IA or IS.".into());
         Refusal::new(Reason::NoTransaction, explanation)
-            .with_parameters([ask.name])
-            .with_hint(self.near_miss(ask).unwrap_or_else(|| add.into()))
+            .with_parameters([name])
+            .with_hint(hint)
     }
 
-    fn near_miss(&self, ask: RoutingQuery) -> Option<String> {
-        let name = self.bare_name(ask.name);
-        let reachable = self
-            .histories_of(name, ask.node)
-            .chain(self.histories_of(name, ANY_NODE));
-        let objections = reachable.filter_map(|history| {
-            let row = history
-                .current(ask.today)
-                .map_or(history.first(), Arc::as_ref);
-            Some(format!(
-                "There is {row}, but {}.",
-                self.objection(ask, history, row)?
-            ))
-        });
-        let objections: Vec<_> = objections.take(4).collect();
+    fn check_operation(&self, text: &str) -> Option<String> {
+        let name = self.parse_name(text);
+        let mut routings = self.definitions.transactions.iter();
+        if self.has_operation(name.operation) {
+            let is_known = name.version.is_none() || routings.any(|routing| routing.name() == name);
+            return (!is_known).then(|| matches_nothing("operation", text, None));
+        }
+
+        if let Some(history) = self.inbound_histories(text).next() {
+            let operation = &history.first().operation;
+            return Some(format!(
+                "{text} is an external name, so this matches nothing. Write its operation, \
+                 {operation}."
+            ));
+        }
+
+        let known = routings.map(|routing| routing.operation.as_str());
+        let stem = OperationName::guess(text).operation;
+        let near = did_you_mean(stem, known.take(MAX_COMPARED_UNSORTED));
+        Some(matches_nothing("operation", text, near))
+    }
+
+    fn near_miss(&self, query: RoutingQuery) -> Option<String> {
+        let name = self.bare_name(query.name);
+        let node = query.node;
+
+        let objections: Vec<_> = self
+            .histories_of(name, node)
+            .chain(self.histories_of(name, ANY_NODE))
+            .filter_map(|history| {
+                let routing = history
+                    .current(query.today)
+                    .map_or(history.first(), Arc::as_ref);
+                let objection = self.objection(query, history, routing)?;
+                Some(format!("There is {routing}, but {objection}."))
+            })
+            .take(MAX_OBJECTIONS)
+            .collect();
         if !objections.is_empty() {
             return Some(objections.join(" "));
         }
+
         if let Some(by_node) = self.inbound.get(name) {
+            // One more than `list` shows, so that it says "and more".
             let mut owners: Vec<_> = by_node.keys().take(9).collect();
             owners.sort();
             return Some(format!(
-                "{name} belongs to {}. Send as that node, or add a [[transaction]] for {}.",
-                list(owners),
-                ask.node
+                "{name} belongs to {}. Send as that node, or add a [[transaction]] for {node}.",
+                list(owners)
             ));
         }
         if name == self.local_node() {
             return Some(format!(
-                "That is this gateway's node. In a REST path it is told from the operation by the version: {name}/OPERATION.v1/."
+                "That is this gateway's node. In a REST path it is told from the operation by the \
+                 version: {name}/OPERATION.v1/."
             ));
         }
         if self.outbound.contains_key(name) {
             return Some(format!(
-                "{name} has only outbound transactions. Add one of type IA or IS for {}.",
-                ask.node
+                "{name} has only outbound transactions. Add one of type IA or IS for {node}."
             ));
         }
-        did_you_mean(ask.name, self.neighbours(ask.name))
+
+        did_you_mean(query.name, self.neighbours(query.name))
             .or_else(|| did_you_mean(name, self.neighbours(name)))
     }
 
+    /// Why `routing` does not fit, if it does not.
     fn objection(
         &self,
-        ask: RoutingQuery,
+        query: RoutingQuery,
         history: &DatedRoutings,
-        row: &Routing,
+        routing: &Routing,
     ) -> Option<String> {
-        let in_name = ask
-            .name
-            .strip_prefix(self.bare_name(ask.name))
-            .and_then(|rest| rest.strip_prefix('.'));
-        let other_version = [in_name, ask.version]
-            .into_iter()
-            .flatten()
-            .find(|version| *version != row.version);
-        let current = history.current(ask.today);
-        Some(if row.node != ask.node && row.node != ANY_NODE {
-            format!("it belongs to the node {}", row.node)
-        } else if let Some(version) = other_version {
-            match version.eq_ignore_ascii_case(&row.version) {
-                true => format!(
-                    "the request says {version}, and only the case differs: write {}",
-                    row.version
-                ),
-                false => format!("the request asks for version {version}"),
+        let Routing {
+            node,
+            version,
+            effective,
+            ..
+        } = routing;
+        if node != query.node && node != ANY_NODE {
+            return Some(format!("it belongs to the node {node}"));
+        }
+
+        let after_name = query.name.strip_prefix(self.bare_name(query.name));
+        let in_name = after_name.and_then(|rest| rest.strip_prefix('.'));
+        let mut asked_for = in_name.into_iter().chain(query.version);
+        match asked_for.find(|asked| asked != version) {
+            Some(asked) if asked.eq_ignore_ascii_case(version) => {
+                return Some(format!(
+                    "the request says {asked}, and only the case differs: write {version}"
+                ));
             }
-        } else if let Some(mode) = ask.mode.filter(|mode| *mode != row.kind.mode()) {
-            format!("the request says {mode}, and it is {}", row.kind.mode())
-        } else if row.effective > ask.today {
-            format!("it is not effective until {}", row.effective)
-        } else if let Some(later) = current.filter(|current| current.effective > row.effective) {
-            format!("the row of {} replaced it", later.effective)
-        } else if !row.active {
-            format!(
-                "it is inactive for the node {}: set active = true",
-                row.node
-            )
-        } else if !ask.names(row) {
-            format!("since {} it goes by {}", row.effective, row.wire_name())
-        } else {
-            return None;
-        })
+            Some(asked) => return Some(format!("the request asks for version {asked}")),
+            None => {}
+        }
+
+        let mode = routing.kind.mode();
+        if let Some(asked) = query.mode.filter(|asked| *asked != mode) {
+            return Some(format!("the request says {asked}, and it is {mode}"));
+        }
+
+        if *effective > query.today {
+            return Some(format!("it is not effective until {effective}"));
+        }
+        if let Some(current) = history.current(query.today)
+            && current.effective > *effective
+        {
+            return Some(format!("the row of {} replaced it", current.effective));
+        }
+
+        if !routing.active {
+            return Some(format!(
+                "it is inactive for the node {node}: set active = true"
+            ));
+        }
+        if !routing.goes_by(query.name) {
+            return Some(format!(
+                "since {effective} it goes by {}",
+                routing.wire_name()
+            ));
+        }
+        None
     }
 
-    /// The name without its version.
-    fn bare_name<'a>(&self, name: &'a str) -> &'a str {
-        let mut stems = name.match_indices('.').map(|(dot, _)| &name[..dot]);
-        let known = stems
-            .find(|stem| self.inbound.contains_key(*stem) || self.outbound.contains_key(*stem));
-        known
-            .or(name
-                .rsplit_once('.')
-                .map(|(stem, _)| stem)
-                .filter(|_| !self.inbound.contains_key(name)))
-            .unwrap_or(name)
-    }
+    /// The name without its version, whether or not the catalog has that version.
+    fn bare_name<'a>(&self, text: &'a str) -> &'a str {
+        let is_known =
+            |name: &str| self.inbound.contains_key(name) || self.outbound.contains_key(name);
+        let stems = || OperationName::readings(text).map(|name| name.operation);
 
-    fn neighbours(&self, name: &str) -> impl Iterator<Item = &str> {
-        let lower = name.to_lowercase();
-        let place = self
-            .inbound_names
-            .partition_point(|known| known.to_lowercase() < lower);
-        let first = place
-            .saturating_sub(COMPARED / 2)
-            .min(self.inbound_names.len().saturating_sub(COMPARED));
-        self.inbound_names[first..]
-            .iter()
-            .take(COMPARED)
-            .map(String::as_str)
-    }
-
-    /// For a stub, a fault, an expectation or a filter: why it can match nothing, if it names what is not here.
-    pub fn check_names(&self, operation: Option<&str>, node: Option<&str>) -> Option<String> {
-        let rows = || self.definitions.transactions.iter();
-        let problem = |what: &str, name: &str, near: Option<String>| {
-            format!(
-                "The catalog has no {what} {name}, so this matches nothing. {}",
-                near.unwrap_or_default()
-            )
-            .trim_end()
-            .to_owned()
-        };
-        match operation.map(|name| self.split_version(name)) {
-            Some((name, _)) if !self.has_operation(name) => {
-                let stem = name.split('.').next().unwrap_or(name);
-                Some(problem(
-                    "operation",
-                    name,
-                    did_you_mean(
-                        stem,
-                        rows().take(COMPARED * 5).map(|row| row.operation.as_str()),
-                    ),
-                ))
-            }
-            Some((name, Some(version)))
-                if !rows().any(|row| row.operation == name && row.version == version) =>
-            {
-                Some(problem("operation", &format!("{name}.{version}"), None))
-            }
-            _ => node
-                .filter(|node| self.node(node).is_none() && *node != self.local_node())
-                .map(|node| problem("node", node, self.nearest_node(node))),
+        match stems().find(|stem| is_known(stem)) {
+            Some(stem) => stem,
+            None if self.inbound.contains_key(text) => text,
+            None => stems().last().unwrap_or(text),
         }
     }
 
-    pub fn nearest_node(&self, name: &str) -> Option<String> {
-        did_you_mean(
-            name,
-            self.definitions
-                .nodes
-                .keys()
-                .map(String::as_str)
-                .take(COMPARED * 5),
-        )
+    /// The inbound names that sort nearest to `name`.
+    fn neighbours(&self, name: &str) -> impl Iterator<Item = &str> {
+        let names = &self.inbound_names;
+        let lower = name.to_lowercase();
+        let place = names.partition_point(|known| known.to_lowercase() < lower);
+
+        let first = place
+            .saturating_sub(MAX_COMPARED / 2)
+            .min(names.len().saturating_sub(MAX_COMPARED));
+        names[first..].iter().take(MAX_COMPARED).map(String::as_str)
+    }
+}
+
+fn matches_nothing(noun: &str, name: &str, near: Option<String>) -> String {
+    let problem = format!("The catalog has no {noun} {name}, so this matches nothing.");
+    match near {
+        Some(near) => format!("{problem} {near}"),
+        None => problem,
     }
 }

@@ -91,13 +91,7 @@ impl Explain {
                 .ib_info
                 .set_if_absent(Field::Password, password.reveal(), FieldSource::Assumed);
         }
-        let has_stub = |operation: &str| {
-            config
-                .stubs
-                .iter()
-                .any(|stub| stub.spec.operation == operation)
-        };
-        let explanation = explain(&config.catalog, limits, request, opened, has_stub);
+        let explanation = explain(&config, &request, opened);
         if self.json {
             write_json(&explanation)
         } else {

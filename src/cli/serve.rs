@@ -117,7 +117,7 @@ impl Serve {
                     "{comment}psigw is ready: senders {} admin {}",
                     server.url, server.admin_url
                 ))?;
-                let handler = server.handler.clone();
+                let handler = server.handler();
                 server.run(stop).await;
                 tracing::info!("stopped");
                 handler

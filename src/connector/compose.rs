@@ -8,6 +8,7 @@ use super::{BASE64_DEFLATE, Connector, ib_request, peoplesoft, ps81, soap};
 use crate::body::{Payload, base64, xml, zip};
 use crate::model::{Field, IbInfo, Mode, printable};
 
+/// A request to be written, in the form of one connector.
 pub struct Outgoing<'a> {
     pub connector: Connector,
     pub ib_info: &'a IbInfo,
@@ -15,11 +16,17 @@ pub struct Outgoing<'a> {
     pub bodies: &'a [Payload],
     /// `None` does as PeopleSoft does: MIME is compressed, unless it is a small synchronous call.
     pub compress: Option<bool>,
-    /// On HttpListeningConnector, puts the credentials in an IBRequest and not in headers.
+    /// On HttpListeningConnector, puts the IBInfo in an IBRequest and not in headers.
     pub wrapper: bool,
 }
 
 pub fn compose(outgoing: &Outgoing) -> (HeaderMap, Bytes) {
+    let (headers, parts) = compose_in_parts(outgoing);
+    (headers, joined(parts))
+}
+
+/// The body comes in parts, so that a large payload need not be copied into it.
+pub fn compose_in_parts(outgoing: &Outgoing) -> (HeaderMap, Vec<Bytes>) {
     let Outgoing {
         connector,
         ib_info,
@@ -27,99 +34,124 @@ pub fn compose(outgoing: &Outgoing) -> (HeaderMap, Bytes) {
         compress,
         wrapper,
     } = *outgoing;
-    let empty = Payload::from_text("", None);
+    let empty = Payload::empty();
     let body = bodies.first().unwrap_or(&empty);
     let is_compressed = compress == Some(true);
-    let mut headers = HeaderMap::new();
-    let mut set = |name: &str, value: &str| {
-        headers.extend(
-            HeaderName::try_from(name)
-                .ok()
-                .zip(HeaderValue::from_bytes(printable(value).as_bytes()).ok()),
-        );
-    };
-    let in_headers = connector == Connector::Soap || (connector == Connector::Http && !wrapper);
-    for given in ib_info.iter() {
-        match given.field {
-            Field::User | Field::UserPassword | Field::AddressingId => {}
-            Field::Operation if connector == Connector::Soap => {
-                set("SOAPAction", &format!("\"{}\"", given.value))
-            }
-            Field::Operation if in_headers => set("ExternalOperationName", &given.value),
-            Field::ExternalMessageId | Field::SubQueue if connector == Connector::Rest => {
-                set(given.field.word(), &given.value)
-            }
-            field if in_headers => set(field.word(), &given.value),
-            _ => {}
-        }
-    }
-    if let Some(user) = ib_info
-        .get(Field::User)
-        .filter(|_| connector != Connector::Soap)
-    {
-        let pair = format!(
-            "{user}:{}",
-            ib_info.get(Field::UserPassword).unwrap_or_default()
-        );
-        set(
-            header::AUTHORIZATION.as_str(),
-            &format!("Basic {}", base64::encode(pair.as_bytes())),
-        );
-    }
-    let (content_type, mut bytes): (_, Bytes) = match connector {
+
+    let mut headers = field_headers(outgoing);
+    let whole = |text: String| vec![Bytes::from(text)];
+    let (content_type, mut parts) = match connector {
         Connector::PeopleSoft => {
-            let by_size = |body: &Payload| {
-                ib_info.mode() != Some(Mode::Sync) || body.size() >= peoplesoft::COMPRESS_FROM
+            let is_packed = |body: &Payload| {
+                let is_small = body.size() < peoplesoft::MIN_COMPRESSED_BYTES;
+                compress.unwrap_or(!(is_small && ib_info.mode() == Some(Mode::Sync)))
             };
-            let document = peoplesoft::write_request(ib_info, bodies, |body| {
-                compress.unwrap_or_else(|| by_size(body))
-            });
-            ("text/plain; charset=UTF-8".into(), document.into())
+            let document = peoplesoft::write_request(ib_info, bodies, is_packed);
+            (peoplesoft::MEDIA_TYPE.into(), document)
         }
         Connector::Ps81 => (
             XML.into(),
-            ps81::write_request(ib_info, body, is_compressed).into(),
+            whole(ps81::write_request(ib_info, body, is_compressed)),
         ),
-        Connector::Soap => (XML.into(), soap::write_request(ib_info, body).into()),
-        Connector::Http if wrapper => (XML.into(), wrap(ib_info, bodies, is_compressed).into()),
+        Connector::Soap => (XML.into(), whole(soap::write_request(ib_info, body))),
+        Connector::Http if wrapper => (XML.into(), whole(wrap(ib_info, bodies, is_compressed))),
         Connector::Http if is_compressed => {
-            set(header::CONTENT_ENCODING.as_str(), BASE64_DEFLATE);
-            (
-                body.media_type(),
-                base64::encode_wrapped(&body.zlib()).into(),
-            )
+            set(
+                &mut headers,
+                header::CONTENT_ENCODING.as_str(),
+                BASE64_DEFLATE,
+            );
+            (body.media_type(), vec![body.packed()])
         }
-        Connector::Http | Connector::Rest => (body.media_type(), body.bytes().unwrap_or_default()),
+        Connector::Http | Connector::Rest => {
+            (body.media_type(), vec![body.bytes().unwrap_or_default()])
+        }
     };
+
     if is_compressed && matches!(connector, Connector::Soap | Connector::Rest) {
-        set(header::CONTENT_ENCODING.as_str(), "gzip");
-        bytes = zip::gzip(&bytes).into();
+        set(&mut headers, header::CONTENT_ENCODING.as_str(), "gzip");
+        parts = vec![zip::gzip(&joined(parts)).into()];
     }
-    set(header::CONTENT_TYPE.as_str(), &content_type);
-    (headers, bytes)
+    set(&mut headers, header::CONTENT_TYPE.as_str(), &content_type);
+    (headers, parts)
 }
 
-fn wrap(ib_info: &IbInfo, bodies: &[Payload], compress: bool) -> String {
-    let section = |body: &Payload| {
-        let body = body.in_utf8();
-        let data = if compress {
-            base64::encode_wrapped(&body.zlib())
-        } else {
-            body.text()
-        };
-        let headers = if compress {
-            ib_request::packed_headers(body.size(), &data)
-        } else {
-            String::new()
-        };
-        format!(
-            "<ContentSection>{headers}<Data>{}</Data></ContentSection>",
-            xml::cdata(&data)
-        )
-    };
-    ib_request::write(
-        "IBRequest",
+pub fn is_soap_envelope(body: &Payload) -> bool {
+    let (start, _) = body.start(4096);
+    start.contains("Envelope")
+        && soap::is_envelope(xml::root_name(&start).as_deref(), start.as_bytes())
+}
+
+pub(super) fn joined(parts: Vec<Bytes>) -> Bytes {
+    match <[Bytes; 1]>::try_from(parts) {
+        Ok([only]) => only,
+        Err(parts) => parts.concat().into(),
+    }
+}
+
+/// The fields that this connector takes in headers.
+fn field_headers(outgoing: &Outgoing) -> HeaderMap {
+    let Outgoing {
+        connector,
         ib_info,
-        &bodies.iter().map(section).collect::<String>(),
-    )
+        wrapper,
+        ..
+    } = *outgoing;
+    let takes_all = connector == Connector::Soap || (connector == Connector::Http && !wrapper);
+
+    let mut headers = HeaderMap::new();
+    for given in ib_info.iter() {
+        let value = given.value.as_str();
+        match given.field {
+            Field::User | Field::UserPassword | Field::AddressingId => {}
+            Field::Operation if connector == Connector::Soap => {
+                set(&mut headers, "SOAPAction", &format!("\"{value}\""));
+            }
+            Field::Operation if takes_all => set(&mut headers, "ExternalOperationName", value),
+            field @ (Field::ExternalMessageId | Field::SubQueue)
+                if connector == Connector::Rest =>
+            {
+                set(&mut headers, field.word(), value);
+            }
+            field if takes_all => set(&mut headers, field.word(), value),
+            _ => {}
+        }
+    }
+
+    // SOAP has its user in a token.
+    if let Some(user) = ib_info.get(Field::User)
+        && connector != Connector::Soap
+    {
+        let password = ib_info.get(Field::UserPassword).unwrap_or_default();
+        let encoded = base64::encode(format!("{user}:{password}").as_bytes());
+        set(
+            &mut headers,
+            header::AUTHORIZATION.as_str(),
+            &format!("Basic {encoded}"),
+        );
+    }
+    headers
+}
+
+fn set(headers: &mut HeaderMap, name: &str, value: &str) {
+    let name = HeaderName::try_from(name);
+    let value = HeaderValue::from_bytes(printable(value).as_bytes());
+    if let (Ok(name), Ok(value)) = (name, value) {
+        headers.insert(name, value);
+    }
+}
+
+fn wrap(ib_info: &IbInfo, bodies: &[Payload], is_compressed: bool) -> String {
+    let mut sections = String::new();
+    for body in bodies.iter().map(Payload::in_utf8) {
+        let (headers, data) = if is_compressed {
+            let data = base64::encode_wrapped(&body.zlib());
+            (ib_request::packed_headers(body.size(), &data), data)
+        } else {
+            (String::new(), body.text())
+        };
+        let data = xml::cdata(&data);
+        sections += &format!("<ContentSection>{headers}<Data>{data}</Data></ContentSection>");
+    }
+    ib_request::write("IBRequest", ib_info, &sections)
 }

@@ -3,128 +3,126 @@
 use std::fmt;
 
 use bytes::Bytes;
-use http::{Method, Response};
-use percent_encoding::percent_decode_str;
+use http::Response;
 
 use super::reply::{EXPLANATION, REASON, SUCCESS_START};
 use super::{Wire, http_listening, peoplesoft};
-use crate::body::{DecodeLimits, Segment, text, xml};
-use crate::model::{IbInfo, clip, printable};
+use crate::body::{DecodeLimits, Packing, Segment, text, xml, zip};
+use crate::model::{IbInfo, MemoryBudget, clip, percent_decoded, printable};
+
+/// An error document is small. A large reply is an answer.
+const MAX_ERROR_BYTES: usize = 1 << 20;
+const SUCCESS: u32 = 0;
+const TRY_AGAIN: u32 = 10;
+const FAILURE: u32 = 20;
 
 /// An error that a gateway gave in one of PeopleSoft's forms.
 #[derive(Clone, Debug, Default)]
 pub struct ErrorReply {
-    /// 10 means "send again later".
+    /// PeopleSoft's StatusCode.
     pub status_code: u32,
     pub set: Option<u32>,
     pub number: Option<u32>,
     pub text: String,
     /// It had a StatusCode, which a plain SOAP fault has not.
     pub is_peoplesofts: bool,
+    /// The whole document.
+    pub body: Box<Segment>,
     /// These two come only from psigw.
     pub reason: Option<String>,
     pub explanation: Option<String>,
 }
 
-/// An error document is small. A large reply is an answer.
-const LARGEST_ERROR: usize = 1 << 20;
-
-/// The reply's body, still to be decoded, or the error in it. The HTTP status is the caller's to judge.
+/// The reply's body, still to be decoded, or the error in it. The HTTP status is the caller's to
+/// judge.
 pub fn read_reply(reply: &Response<Bytes>, limits: DecodeLimits) -> Result<Segment, ErrorReply> {
-    let wire = Wire {
-        method: &Method::POST,
-        tail: "",
-        query: "",
-        headers: reply.headers(),
-        body: reply.body().clone(),
-    };
-    let mut body = wire.bare_segment(wire.packing());
+    let mut wire = Wire::of_document(reply.headers(), reply.body().clone());
+    let packing = wire.packing();
+    if packing != Packing::Undeclared && !wire.body.is_empty() {
+        match unzipped(&wire, packing, limits) {
+            Ok(Some(plain)) => wire.body = plain,
+            Ok(None) => return Ok(wire.bare_segment(packing)),
+            // Some servers copy the request's headers into a plain reply.
+            Err(_) if is_plain_text(&wire) => {}
+            Err(unreadable) => return Err(unreadable),
+        }
+    }
+
+    let mut body = wire.bare_segment(Packing::Undeclared);
     if wire.body.starts_with(SUCCESS_START.as_bytes()) {
         return Ok(body);
     }
-    let mut rejection = ErrorReply::default();
-    match http_listening::root_name(&wire.body, &wire).as_deref() {
+
+    let mut error = match http_listening::root_name(&wire.body, &wire).as_deref() {
         Some("IBResponse" | "IBInfo" | "Envelope" | "reply")
-            if wire.body.len() <= LARGEST_ERROR =>
+            if wire.body.len() <= MAX_ERROR_BYTES =>
         {
-            rejection.read(
-                &text::read(&wire.body, wire.charset()).unwrap_or_default(),
-                limits,
-            );
+            let document = text::read(&wire.body, wire.charset()).unwrap_or_default();
+            ErrorReply::in_document(&document, limits)
         }
         Some("HTML") if !reply.status().is_success() => {
-            let page = String::from_utf8_lossy(&wire.body);
-            if let Some((_, rest)) = page.split_once("<TITLE>RESTListeningConnector</TITLE>") {
-                rejection.status_code = 20;
-                rejection.text = rest
-                    .split('<')
-                    .filter_map(|tag| tag.split_once('>'))
-                    .map(|(_, text)| text)
-                    .collect();
-            }
+            ErrorReply::in_rest_page(&String::from_utf8_lossy(&wire.body))
         }
         None if peoplesoft::is_mime(&wire) => {
-            match peoplesoft::read(&mut IbInfo::default(), &wire, limits) {
-                Ok((info, segments)) => {
-                    rejection.read(&info, limits);
-                    body = segments.into_iter().next().unwrap_or_default();
-                }
-                Err(refusal) => {
-                    rejection = ErrorReply {
-                        status_code: 20,
-                        is_peoplesofts: true,
-                        text: format!("The reply cannot be read. {}", refusal.explanation),
-                        ..rejection
-                    }
-                }
-            }
+            let (info, segments) = peoplesoft::read(&mut IbInfo::default(), &wire, limits)
+                .map_err(|refusal| ErrorReply::unreadable(&refusal.explanation))?;
+            body = segments.into_iter().next().unwrap_or_default();
+            ErrorReply::in_document(&info, limits)
         }
-        _ => {}
-    }
-    if rejection.status_code == 0 {
+        _ => return Ok(body),
+    };
+    if error.status_code == SUCCESS {
         return Ok(body);
     }
-    rejection.reason = wire.header(REASON).map(Into::into);
-    rejection.explanation = wire
-        .header(EXPLANATION)
-        .map(|text| percent_decode_str(text).decode_utf8_lossy().into());
-    Err(rejection)
+
+    error.body = body.into();
+    error.reason = wire.header(REASON).map(Into::into);
+    error.explanation = wire.header(EXPLANATION).map(percent_decoded);
+    Err(error)
+}
+
+/// A compressed reply's plain bytes, or `None` if it is too large to be anything but an answer.
+fn unzipped(
+    wire: &Wire,
+    packing: Packing,
+    limits: DecodeLimits,
+) -> Result<Option<Bytes>, ErrorReply> {
+    let unreadable = || {
+        let coding = wire
+            .header(http::header::CONTENT_ENCODING)
+            .unwrap_or_default();
+        ErrorReply::unreadable(&format!("psigw cannot unzip it as {coding}."))
+    };
+    let (stream, container) = wire
+        .compressed(packing, usize::MAX)
+        .ok_or_else(unreadable)?;
+
+    let mut max_bytes = MAX_ERROR_BYTES.min(limits.decoded.whole);
+    let mut plain = zip::peek(&stream, container, max_bytes + 1);
+    // A MIME document has its status and its answer in one.
+    if plain.len() > max_bytes && memchr::memmem::find(&plain, b"Content-ID: IBInfo").is_some() {
+        max_bytes = limits.wire.whole;
+        plain = zip::peek(&stream, container, max_bytes + 1);
+    }
+    if plain.len() > max_bytes {
+        return Ok(None);
+    }
+
+    // Peeking does not notice a stream that is damaged or cut off.
+    let mut uncharged = MemoryBudget::unlimited().reservation();
+    let copy = |plain: &[u8], _: &mut _| Ok(Some(Bytes::copy_from_slice(plain)));
+    zip::with_inflated(&stream, container, limits.decoded, &mut uncharged, copy)
+        .map_err(|_| unreadable())
+}
+
+fn is_plain_text(wire: &Wire) -> bool {
+    std::str::from_utf8(&wire.body).is_ok() && !Segment::plain(wire.body.clone()).starts_packed()
 }
 
 impl ErrorReply {
-    fn read(&mut self, document: &str, limits: DecodeLimits) {
-        let mut title = String::new();
-        // What a broken document said before it broke still counts.
-        let _ = xml::walk(document, limits.xml_depth, |element| {
-            let value = element.text.trim();
-            match *element.path {
-                ["Envelope", "Body", "Fault"] if self.status_code == 0 => self.status_code = 20,
-                ["reply", "operations", "invoke", "return"] => {
-                    self.status_code = value.parse().unwrap_or(0)
-                }
-                ["Envelope", "Body", "Fault", "faultstring"]
-                | ["Envelope", "Body", "Fault", "Reason", "Text"] => title = value.into(),
-                [.., "IBResponse", name] | ["IBInfo", "Status", name] => match name {
-                    "StatusCode" => {
-                        (self.status_code, self.is_peoplesofts) =
-                            (value.parse().unwrap_or(20), true)
-                    }
-                    "MessageSet" | "MessageSetID" | "MsgSet" => self.set = value.parse().ok(),
-                    "MessageID" | "MsgID" => self.number = value.parse().ok(),
-                    "DefaultMessage" => self.text = value.into(),
-                    "DefaultTitle" => title = value.into(),
-                    _ => {}
-                },
-                _ => {}
-            }
-        });
-        if self.text.is_empty() {
-            self.text = if title.is_empty() {
-                clip(document.trim(), 500).into()
-            } else {
-                title
-            };
-        }
+    /// The gateway asks its sender to send again later.
+    pub fn is_transient(&self) -> bool {
+        self.status_code == TRY_AGAIN
     }
 
     /// The text up to the " (158,505)" that ends a catalogue message.
@@ -136,36 +134,103 @@ impl ErrorReply {
 
     /// Such as "158,505". A SOAP fault gives the set only in its text, and REST gives neither.
     pub fn catalogue_number(&self) -> Option<String> {
-        let in_text = || {
-            self.text
-                .rsplit_once('(')?
-                .1
-                .split_once(',')?
-                .0
-                .parse()
-                .ok()
-        };
         let number = self.number?;
-        Some(
-            self.set
-                .or_else(in_text)
-                .map_or(number.to_string(), |set| format!("{set},{number}")),
-        )
+        let set_in_text = || {
+            let (_, numbers) = self.text.rsplit_once('(')?;
+            let (set, _) = numbers.split_once(',')?;
+            set.parse().ok()
+        };
+
+        Some(match self.set.or_else(set_in_text) {
+            Some(set) => format!("{set},{number}"),
+            None => number.to_string(),
+        })
+    }
+
+    /// A reply that cannot be read may hold an error, so it never counts as a success.
+    fn unreadable(cause: &str) -> Self {
+        Self {
+            status_code: FAILURE,
+            is_peoplesofts: true,
+            text: format!("The reply cannot be read. {cause}"),
+            ..Self::default()
+        }
+    }
+
+    fn in_rest_page(page: &str) -> Self {
+        let Some((_, rest)) = page.split_once("<TITLE>RESTListeningConnector</TITLE>") else {
+            return Self::default();
+        };
+
+        let tags = rest.split('<').filter_map(|tag| tag.split_once('>'));
+        Self {
+            status_code: FAILURE,
+            text: tags.map(|(_, text)| text).collect(),
+            ..Self::default()
+        }
+    }
+
+    fn in_document(document: &str, limits: DecodeLimits) -> Self {
+        let mut error = Self::default();
+        let mut title = String::new();
+        // What a broken document said before it broke still counts.
+        let _ = xml::walk(document, limits.xml_depth, |element| {
+            let value = element.text.trim();
+            match *element.path {
+                ["Envelope", "Body", "Fault"] if error.status_code == SUCCESS => {
+                    error.status_code = FAILURE
+                }
+                ["reply", "operations", "invoke", "return"] => {
+                    error.status_code = value.parse().unwrap_or(SUCCESS)
+                }
+                ["Envelope", "Body", "Fault", "faultstring"]
+                | ["Envelope", "Body", "Fault", "Reason", "Text"]
+                | [.., "IBResponse", "DefaultTitle"]
+                | ["IBInfo", "Status", "DefaultTitle"] => title = value.into(),
+                [.., "IBResponse", name] | ["IBInfo", "Status", name] => {
+                    error.set_field(name, value)
+                }
+                _ => {}
+            }
+        });
+
+        if error.text.is_empty() {
+            error.text = if title.is_empty() {
+                clip(document.trim(), 500).into()
+            } else {
+                title
+            };
+        }
+        error
+    }
+
+    fn set_field(&mut self, name: &str, value: &str) {
+        match name {
+            "StatusCode" => {
+                self.status_code = value.parse().unwrap_or(FAILURE);
+                self.is_peoplesofts = true;
+            }
+            "MessageSet" | "MessageSetID" | "MsgSet" => self.set = value.parse().ok(),
+            "MessageID" | "MsgID" => self.number = value.parse().ok(),
+            "DefaultMessage" => self.text = value.into(),
+            _ => {}
+        }
     }
 }
 
 impl fmt::Display for ErrorReply {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(&printable(&clip(&self.text, 1000)))?;
+
         // The text of psigw's own errors is the start of their explanation.
-        let said = self.text_before_number();
-        let more = self
-            .explanation
-            .as_deref()
-            .map(|explanation| explanation.strip_prefix(said).unwrap_or(explanation).trim());
-        match more.filter(|more| !self.text.contains(more)) {
-            Some(explanation) => write!(out, " {}", printable(&clip(explanation, 1000))),
-            None => Ok(()),
+        let explanation = self.explanation.as_deref().unwrap_or_default();
+        let more = explanation
+            .strip_prefix(self.text_before_number())
+            .unwrap_or(explanation)
+            .trim();
+        if self.text.contains(more) {
+            return Ok(());
         }
+        write!(out, " {}", printable(&clip(more, 1000)))
     }
 }

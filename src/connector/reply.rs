@@ -5,8 +5,9 @@ use http::{HeaderName, HeaderValue, Response, StatusCode, header};
 use percent_encoding::{CONTROLS, utf8_percent_encode};
 
 use super::{Connector, Request, peoplesoft, ps81, rest, soap};
-use crate::body::Payload;
 use crate::body::xml::cdata;
+use crate::body::{Expect, Payload};
+use crate::catalog::Route;
 use crate::model::{Refusal, TransactionId};
 
 pub(super) const XML: &str = "text/xml; charset=UTF-8";
@@ -14,6 +15,7 @@ const TRANSACTION_ID: HeaderName = HeaderName::from_static("transactionid");
 pub(super) const REASON: HeaderName = HeaderName::from_static("x-psigw-reason");
 pub(super) const EXPLANATION: HeaderName = HeaderName::from_static("x-psigw-explanation");
 
+/// What became of a request, whatever its connector.
 #[derive(Clone, Debug)]
 pub enum Outcome {
     Ping,
@@ -46,60 +48,83 @@ impl Outcome {
     }
 }
 
-/// `id` names the exchange, unless the outcome acknowledges an earlier message. `trusted` senders get the whole explanation.
-pub fn render(
-    request: &Request,
-    outcome: &Outcome,
-    id: TransactionId,
-    trusted: bool,
-) -> Response<Bytes> {
-    let id = if let Outcome::Acknowledged(first) = outcome {
-        first
-    } else {
-        &id
-    }
-    .text();
-    let mut response = match (request.connector, &request.soap) {
+/// What a reply depends on, besides its outcome.
+#[derive(Clone, Copy)]
+pub struct ReplyContext<'a> {
+    pub request: &'a Request,
+    /// Known once the request has been admitted.
+    pub route: Option<&'a Route>,
+    /// Names the exchange, unless the outcome acknowledges an earlier message.
+    pub id: TransactionId,
+    /// The sender may see the whole explanation.
+    pub is_trusted: bool,
+}
+
+pub fn render(context: ReplyContext, outcome: &Outcome) -> Response<Bytes> {
+    let ReplyContext { request, route, .. } = context;
+    let id = match outcome {
+        Outcome::Acknowledged(first) => first.text(),
+        _ => context.id.text(),
+    };
+
+    let expect = route.map_or(Expect::Xml, |route| route.expect);
+    let mut response = match (request.connector, request.soap_for(expect)) {
         (_, Some(soap)) => soap::render(soap, outcome),
         (Connector::Soap, None) => soap::render(&Default::default(), outcome),
-        (Connector::PeopleSoft, _) => peoplesoft::render(outcome),
-        (Connector::Ps81, _) => ps81::render(outcome),
-        (Connector::Rest, _) => rest::render(request.rest.as_deref(), outcome),
-        (Connector::Http, _) => match outcome {
-            Outcome::Ping => response(StatusCode::OK, XML, success("null")),
-            Outcome::Acknowledged(_) => response(StatusCode::OK, XML, success(&id)),
-            Outcome::Answered(Answer { body, .. }) => response(
-                StatusCode::OK,
-                body.content_type().unwrap_or(XML),
-                body.bytes().unwrap_or_default(),
-            ),
-            Outcome::Refused(refusal) => response(
-                StatusCode::OK,
-                XML,
-                format!(
-                    "<?xml version=\"1.0\"?>{}",
-                    error_element(refusal, "", true)
-                ),
-            ),
-        },
+        (Connector::PeopleSoft, None) => peoplesoft::render(outcome),
+        (Connector::Ps81, None) => ps81::render(outcome),
+        (Connector::Http, None) => render_plain(outcome, &id),
+        (Connector::Rest, None) => {
+            let operation = route.and_then(|route| route.operation.as_ref()?.rest.as_ref());
+            rest::render(request.rest.as_deref(), operation, outcome)
+        }
     };
+
     let headers = response.headers_mut();
     headers.insert(
         TRANSACTION_ID,
         HeaderValue::try_from(id).expect("a UUID is ASCII"),
     );
     if let Some(refusal) = outcome.refusal() {
+        let explanation = if context.is_trusted {
+            refusal.full_explanation()
+        } else {
+            refusal.explanation.clone()
+        };
         headers.insert(REASON, HeaderValue::from_static(refusal.reason.word()));
-        headers.insert(
-            EXPLANATION,
-            ascii(&if trusted {
-                refusal.full_explanation()
-            } else {
-                refusal.explanation.clone()
-            }),
-        );
+        headers.insert(EXPLANATION, ascii(&explanation));
     }
     response
+}
+
+/// As HttpListeningConnector answers.
+fn render_plain(outcome: &Outcome, id: &str) -> Response<Bytes> {
+    match outcome {
+        Outcome::Ping => response(StatusCode::OK, XML, success("null")),
+        Outcome::Acknowledged(_) => response(StatusCode::OK, XML, success(id)),
+        Outcome::Answered(Answer { body, .. }) => {
+            // Other character sets are named inside the body, by its BOM or declaration.
+            let usual = if body.encoding() == encoding_rs::UTF_8 {
+                XML
+            } else {
+                "text/xml"
+            };
+            let content_type = body.content_type().unwrap_or(usual);
+            response(
+                StatusCode::OK,
+                content_type,
+                body.bytes().unwrap_or_default(),
+            )
+        }
+        Outcome::Refused(refusal) => {
+            let error = error_element(refusal, "", true);
+            response(
+                StatusCode::OK,
+                XML,
+                format!("<?xml version=\"1.0\"?>{error}"),
+            )
+        }
+    }
 }
 
 /// For a request that reached no connector.
@@ -126,22 +151,23 @@ pub(super) fn response(
     content_type: &str,
     body: impl Into<Bytes>,
 ) -> Response<Bytes> {
+    let xml = const { HeaderValue::from_static(XML) };
+    let content_type = match content_type {
+        XML => xml,
+        other => HeaderValue::try_from(other).unwrap_or(xml),
+    };
+
     let mut response = Response::new(body.into());
     *response.status_mut() = status;
-    let content_type = if content_type == XML {
-        None
-    } else {
-        HeaderValue::try_from(content_type).ok()
-    };
-    response.headers_mut().insert(
-        header::CONTENT_TYPE,
-        content_type.unwrap_or(const { HeaderValue::from_static(XML) }),
-    );
+    response
+        .headers_mut()
+        .insert(header::CONTENT_TYPE, content_type);
     response
 }
 
 pub(super) const SUCCESS_START: &str = "<?xml version=\"1.0\"?><IBResponse type=\"success\">\
-    <DefaultTitle>Integration Broker Response</DefaultTitle><StatusCode>0</StatusCode><TransactionID>";
+    <DefaultTitle>Integration Broker Response</DefaultTitle>\
+    <StatusCode>0</StatusCode><TransactionID>";
 
 pub(super) fn success(id: &str) -> String {
     [SUCCESS_START, id, "</TransactionID></IBResponse>"].concat()
@@ -154,7 +180,8 @@ pub(super) fn error_element(refusal: &Refusal, attributes: &str, with_set: bool)
         String::new()
     };
     format!(
-        "<IBResponse type=\"error\"{attributes}><DefaultTitle>Integration Broker Response</DefaultTitle>\
+        "<IBResponse type=\"error\"{attributes}>\
+         <DefaultTitle>Integration Broker Response</DefaultTitle>\
          <StatusCode>{}</StatusCode>{set}<MessageID>{}</MessageID>{}</IBResponse>",
         refusal.status_code(),
         refusal.entry.number,
@@ -175,6 +202,7 @@ pub(super) fn message_elements(refusal: &Refusal) -> String {
         .map(|value| format!("<Parameter>{}</Parameter>", cdata(value)))
         .collect();
     format!(
-        "<DefaultMessage>{message}</DefaultMessage><MessageParameters>{parameters}</MessageParameters>"
+        "<DefaultMessage>{message}</DefaultMessage>\
+         <MessageParameters>{parameters}</MessageParameters>"
     )
 }

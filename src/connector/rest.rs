@@ -2,31 +2,23 @@
 
 use bytes::Bytes;
 use http::{HeaderValue, Method, Response, StatusCode, header};
-use percent_encoding::percent_decode_str;
 
-use super::reply::{self, Outcome};
+use super::reply::{self, Answer, Outcome};
 use super::{Request, Wire, head};
 use crate::body::xml::escape;
 use crate::body::{Packing, zip};
 use crate::catalog::Rest;
-use crate::model::{Field, FieldSource, Pairs, Reason, Refusal};
+use crate::model::{Field, FieldSource, Pairs, Reason, Refusal, form_pairs, percent_decoded};
 
-/// What a REST request has besides its credentials and its body.
+const CHALLENGE: &str = "Basic realm=\"PeopleSoft Enterprise PeopleTools\"";
+
+/// What a REST request has besides its IBInfo and its body.
 pub struct RestCall {
     pub method: Method,
     /// What follows the operation's name.
     pub path: String,
     pub query: Pairs,
-    /// The status of a success.
-    success: StatusCode,
-    gzip: bool,
-}
-
-impl RestCall {
-    /// Takes on the operation's way of answering, once that is known.
-    pub fn answer_as(&mut self, operation: &Rest) {
-        (self.success, self.gzip) = (operation.status, self.gzip && operation.gzip);
-    }
+    accepts_gzip: bool,
 }
 
 pub(super) fn open(request: &mut Request, wire: &Wire, packing: Packing) -> Result<(), Refusal> {
@@ -36,109 +28,112 @@ pub(super) fn open(request: &mut Request, wire: &Wire, packing: Packing) -> Resu
         .filter(|part| !part.is_empty())
         .collect();
     // The operation is the part with a version in it. A node has none.
-    let (node, rest) = match parts[..] {
-        [node, operation, ..]
-            if !node.contains('.') && (operation.contains('.') || parts.len() == 2) =>
+    let (node, operation, path) = match &parts[..] {
+        [node, operation, path @ ..]
+            if !node.contains('.') && (operation.contains('.') || path.is_empty()) =>
         {
-            (node, &parts[1..])
+            (*node, *operation, path)
         }
-        _ => ("", &parts[..]),
+        [operation, path @ ..] => ("", *operation, path),
+        [] => ("", "", &[][..]),
     };
+
     let ib_info = &mut request.ib_info;
-    for (field, value) in [
-        (Field::To, node),
-        (Field::Operation, rest.first().copied().unwrap_or_default()),
-    ] {
-        ib_info.set_if_absent(
-            field,
-            &percent_decode_str(value).decode_utf8_lossy(),
-            FieldSource::Path,
-        );
-    }
+    ib_info.set_if_absent(Field::To, &percent_decoded(node), FieldSource::Path);
+    ib_info.set_if_absent(
+        Field::Operation,
+        &percent_decoded(operation),
+        FieldSource::Path,
+    );
     head::offer_basic(ib_info, wire);
     // Other names, such as From and To, are the operation's own to use.
     for field in [Field::ExternalMessageId, Field::SubQueue] {
-        ib_info.set_if_absent(
-            field,
-            wire.header(field.word()).unwrap_or_default(),
-            FieldSource::Header,
-        );
+        let value = wire.header(field.word()).unwrap_or_default();
+        ib_info.set_if_absent(field, value, FieldSource::Header);
     }
+
     request.rest = Some(Box::new(RestCall {
         method: wire.method.clone(),
-        path: rest.get(1..).unwrap_or_default().join("/"),
-        query: form_urlencoded::parse(wire.query.as_bytes())
-            .into_owned()
-            .collect(),
-        success: StatusCode::OK,
-        gzip: accepts_gzip(wire),
+        path: path.join("/"),
+        query: form_pairs(wire.query.as_bytes()).collect(),
+        accepts_gzip: accepts_gzip(wire),
     }));
     request.segments.push(wire.bare_segment(packing));
     Ok(())
 }
 
-fn accepts_gzip(wire: &Wire) -> bool {
-    let codings = wire
-        .headers
-        .get_all(header::ACCEPT_ENCODING)
-        .iter()
-        .filter_map(|value| value.to_str().ok())
-        .flat_map(|value| value.split(','));
-    codings
-        .map(|coding| coding.split_once(';').unwrap_or((coding, "")))
-        .any(|(name, weight)| {
-            name.trim().eq_ignore_ascii_case("gzip")
-                && weight
-                    .trim()
-                    .strip_prefix("q=")
-                    .is_none_or(|weight| weight.parse() != Ok(0.0))
-        })
-}
-
-pub(super) fn render(call: Option<&RestCall>, outcome: &Outcome) -> Response<Bytes> {
-    let (success, gzip) = call.map_or((StatusCode::OK, false), |call| (call.success, call.gzip));
+/// `operation` is known once the call has been admitted.
+pub(super) fn render(
+    call: Option<&RestCall>,
+    operation: Option<&Rest>,
+    outcome: &Outcome,
+) -> Response<Bytes> {
+    let success = operation.map_or(StatusCode::OK, |operation| operation.status);
     match outcome {
         Outcome::Ping | Outcome::Acknowledged(_) => {
             reply::response(success, "text/plain; charset=UTF-8", "")
         }
-        Outcome::Answered(answer) => {
-            let bytes = answer.body.bytes().unwrap_or_default();
-            let bytes = if gzip {
-                zip::gzip(&bytes).into()
-            } else {
-                bytes
-            };
-            let mut response = reply::response(
-                answer.status.unwrap_or(success),
-                &answer.body.media_type(),
-                bytes,
-            );
-            response.headers_mut().extend(
-                gzip.then_some((header::CONTENT_ENCODING, HeaderValue::from_static("gzip"))),
-            );
-            response
-        }
-        Outcome::Refused(refusal) => {
-            let status = match refusal.reason {
-                Reason::BadUser | Reason::BadPassword | Reason::NotAuthorized => {
-                    StatusCode::UNAUTHORIZED
-                }
-                Reason::Busy => StatusCode::SERVICE_UNAVAILABLE,
-                _ => StatusCode::INTERNAL_SERVER_ERROR,
-            };
-            let page = format!(
-                "<HTML><HEAD><TITLE>RESTListeningConnector</TITLE></HEAD><BODY>{}</BODY></HTML>",
-                escape(&refusal.text())
-            );
-            let mut response = reply::response(status, "text/html; charset=UTF-8", page);
-            let challenge = (
-                header::WWW_AUTHENTICATE,
-                HeaderValue::from_static("Basic realm=\"PeopleSoft Enterprise PeopleTools\""),
-            );
-            response
-                .headers_mut()
-                .extend((status == StatusCode::UNAUTHORIZED).then_some(challenge));
+        Outcome::Refused(refusal) => error_page(refusal),
+        Outcome::Answered(Answer { body, status }) => {
+            let bytes = body.bytes().unwrap_or_default();
+            let mut response =
+                reply::response(status.unwrap_or(success), &body.media_type(), bytes);
+            if operation.is_some_and(|operation| operation.gzip) {
+                offer_gzip(&mut response, call.is_some_and(|call| call.accepts_gzip));
+            }
             response
         }
     }
+}
+
+fn accepts_gzip(wire: &Wire) -> bool {
+    let values = wire.headers.get_all(header::ACCEPT_ENCODING).iter();
+    let mut codings = values
+        .filter_map(|value| value.to_str().ok())
+        .flat_map(|value| value.split(','));
+
+    codings.any(|coding| {
+        let (name, parameter) = coding.split_once(';').unwrap_or((coding, ""));
+        let weight = parameter.trim().strip_prefix("q=");
+        name.trim().eq_ignore_ascii_case("gzip")
+            && weight.is_none_or(|weight| weight.parse() != Ok(0.0))
+    })
+}
+
+fn offer_gzip(response: &mut Response<Bytes>, is_accepted: bool) {
+    let headers = response.headers_mut();
+    headers.insert(header::VARY, HeaderValue::from_static("Accept-Encoding"));
+    if is_accepted {
+        headers.insert(header::CONTENT_ENCODING, HeaderValue::from_static("gzip"));
+        *response.body_mut() = zip::gzip(response.body()).into();
+    }
+}
+
+fn error_page(refusal: &Refusal) -> Response<Bytes> {
+    let status = match refusal.reason {
+        Reason::BadUser | Reason::BadPassword | Reason::NotAuthorized => StatusCode::UNAUTHORIZED,
+        Reason::Busy => StatusCode::SERVICE_UNAVAILABLE,
+        _ => StatusCode::INTERNAL_SERVER_ERROR,
+    };
+    let text = match refusal.reason {
+        // Clients tell a wrong node from a missing routing only by this number.
+        Reason::WrongDestination => {
+            let entry = Reason::NoTransaction.entry();
+            format!("{} ({},{})", entry.text, entry.set, entry.number)
+        }
+        _ => refusal.text(),
+    };
+
+    let page = format!(
+        "<HTML><HEAD><TITLE>RESTListeningConnector</TITLE></HEAD><BODY>{}</BODY></HTML>",
+        escape(&text)
+    );
+    let mut response = reply::response(status, "text/html; charset=UTF-8", page);
+    if status == StatusCode::UNAUTHORIZED {
+        let challenge = HeaderValue::from_static(CHALLENGE);
+        response
+            .headers_mut()
+            .insert(header::WWW_AUTHENTICATE, challenge);
+    }
+    response
 }

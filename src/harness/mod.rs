@@ -1,11 +1,14 @@
-//! What tests use: spaces with their stubs and faults, the journal, verify, lint, learning and recording. All per process.
+//! What tests use: spaces with their stubs and faults, the journal, verify, lint, learning and
+//! recording. All of it is per process.
 
+mod entry;
 mod faults;
 mod journal;
 mod learn;
 mod lint;
 mod record;
 mod space;
+mod stub_target;
 mod stubs;
 mod verify;
 
@@ -14,19 +17,26 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use arc_swap::ArcSwap;
-pub use faults::InjectedFault;
-pub use journal::{Completion, Entry, Journal, start_of};
+pub use entry::{Completion, Entry, start_of};
+use journal::Journal;
 pub use learn::Learner;
 pub use lint::Linter;
 use parking_lot::RwLock;
-pub use record::Recorder;
+pub use record::{RecordedRequest, Recorder};
+use serde::Serialize;
 use space::{Numbered, StubsByOperation};
 pub use space::{Space, split_space};
+pub use stub_target::StubTarget;
 pub use verify::Expectation;
 
 use crate::config::{Config, Limits};
+use crate::model::HumanDuration;
 use crate::stub::FaultSpec;
 
+/// The stubs, and the faults, that the API may add to one space.
+const MAX_ADDED: usize = 10_000;
+
+/// The state of all tests that use this gateway.
 pub struct Harness {
     pub journal: Journal,
     configured: ArcSwap<Configured>,
@@ -34,18 +44,34 @@ pub struct Harness {
     named: RwLock<HashMap<String, Arc<Space>>>,
 }
 
-/// What every space sees.
+/// What every space sees of the config.
 #[derive(Default)]
 struct Configured {
     stubs: StubsByOperation,
     faults: Vec<Numbered<FaultSpec>>,
     limits: Limits,
+    delivery_timeout: HumanDuration,
 }
 
-/// For spaces, stubs and faults. It only rises, so a later stub has a higher one.
-fn next_id() -> u64 {
-    static LAST: AtomicU64 = AtomicU64::new(0);
-    LAST.fetch_add(1, Relaxed) + 1
+/// A stub or a fault, as the API lists it.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Listed<T> {
+    pub id: u64,
+    pub source: ListedSource,
+    /// The calls that it answered or struck in this space.
+    pub calls: u64,
+    #[serde(flatten)]
+    pub spec: T,
+}
+
+/// Where a stub or a fault was defined.
+#[derive(Clone, Copy, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "lowercase")]
+pub enum ListedSource {
+    Config,
+    Api,
 }
 
 impl Harness {
@@ -61,25 +87,26 @@ impl Harness {
     }
 
     pub fn reconfigure(&self, config: &Config) {
-        let mut stubs = StubsByOperation::default();
-        config
-            .stubs
-            .iter()
-            .for_each(|stub| stubs.add(Numbered::new(stub.clone())));
-        let faults = config
-            .faults
-            .iter()
-            .map(|fault| Numbered::new(fault.clone().into()))
-            .collect();
+        let mut configured = Configured {
+            limits: config.settings.limits.clone(),
+            delivery_timeout: config.settings.delivery.timeout,
+            ..Configured::default()
+        };
+        for stub in &config.stubs {
+            configured.stubs.add(Numbered::new(stub.clone()));
+        }
+        for fault in &config.faults {
+            configured.faults.push(Numbered::new(fault.clone().into()));
+        }
+
         self.journal
-            .set_capacity(Limits::bytes(config.settings.limits.journal));
-        self.configured.store(
-            Configured {
-                stubs,
-                faults,
-                limits: config.settings.limits.clone(),
-            }
-            .into(),
-        );
+            .set_capacity(Limits::bytes(configured.limits.journal));
+        self.configured.store(configured.into());
     }
+}
+
+/// For stubs and faults. It only rises, so a later stub has a higher one.
+fn next_id() -> u64 {
+    static LAST: AtomicU64 = AtomicU64::new(0);
+    LAST.fetch_add(1, Relaxed) + 1
 }

@@ -14,8 +14,9 @@ use crate::model::{Reason, Refusal, clip};
 use crate::stub::{FaultSpec, State, Stub};
 
 static HEADER: HeaderName = HeaderName::from_static("x-psigw-space");
-const LONGEST_NAME: usize = 128;
+const MAX_SPACE_NAME_BYTES: usize = 128;
 
+/// The stubs, faults and counts of one test. The space with no name is everybody's default.
 pub struct Space {
     pub name: String,
     pub(super) stubs: RwLock<StubsByOperation>,
@@ -31,14 +32,16 @@ pub struct Space {
     last_used: AtomicU64,
 }
 
+/// What a stub or a fault has done in one space.
 #[derive(Default)]
 pub(super) struct Uses {
     /// The calls that it answered or struck.
-    pub taken: u64,
+    pub calls: u64,
     /// A fault's luck, from its seed.
     pub random: Option<fastrand::Rng>,
 }
 
+/// A stub or a fault, with its id.
 pub(super) struct Numbered<T> {
     pub id: u64,
     pub value: Arc<T>,
@@ -72,39 +75,52 @@ pub(super) struct StubsByOperation {
 impl StubsByOperation {
     pub fn add(&mut self, stub: Numbered<Stub>) {
         self.count += 1;
-        Arc::make_mut(
-            self.lists
-                .entry(stub.value.spec.operation.clone())
-                .or_default(),
-        )
-        .push(stub);
+        let list = self
+            .lists
+            .entry(stub.value.spec.operation.clone())
+            .or_default();
+        Arc::make_mut(list).push(stub);
     }
 }
 
 impl Space {
     pub(super) fn new(name: &str) -> Self {
-        let (stubs, faults, uses, state, evictions, last_used) = Default::default();
         Self {
             name: name.into(),
-            stubs,
-            faults,
-            uses,
-            state,
-            evictions,
+            stubs: RwLock::default(),
+            faults: RwLock::default(),
+            uses: Mutex::default(),
+            state: Mutex::default(),
+            evictions: Mutex::default(),
             generation: fastrand::u64(..).into(),
             created: Instant::now(),
-            last_used,
+            last_used: AtomicU64::new(0),
         }
     }
 
-    /// Sets its lanes and duplicate keys apart from other spaces', and from its own before a reset. The space with no
-    /// name carries real traffic, so there it is always empty.
+    /// Sets its lanes and duplicate keys apart from other spaces', and from its own before a reset.
+    /// The space with no name carries real traffic, so there it is always empty.
     pub fn scope(&self) -> String {
         if self.name.is_empty() {
-            String::new()
-        } else {
-            format!("{} {:x}", self.name, self.generation.load(Relaxed))
+            return String::new();
         }
+        format!("{} {:x}", self.name, self.generation.load(Relaxed))
+    }
+
+    pub(super) fn calls_of(&self, id: u64) -> u64 {
+        self.uses.lock().get(&id).map_or(0, |uses| uses.calls)
+    }
+
+    /// Counts a call of a stub, unless it has had `times` already. Returns how many came before.
+    pub(super) fn count_call(&self, id: u64, times: Option<u64>) -> Option<u64> {
+        let mut uses = self.uses.lock();
+        let calls = &mut uses.entry(id).or_default().calls;
+        if times.is_some_and(|times| *calls >= times) {
+            return None;
+        }
+
+        *calls += 1;
+        Some(*calls - 1)
     }
 
     pub(super) fn touch(&self) {
@@ -119,17 +135,31 @@ impl Space {
     }
 }
 
-/// The name of a request's space, from the prefix `/s/NAME` or else the header, and its path without that prefix.
+/// The name of a request's space, from the prefix `/s/NAME` or else the header, and its path
+/// without that prefix.
 pub fn split_space<'a>(path: &'a str, headers: &'a HeaderMap) -> (&'a str, &'a str) {
-    match path.strip_prefix("/s/") {
-        Some(rest) => rest.split_at(rest.find('/').unwrap_or(rest.len())),
-        None => (
-            headers
-                .get(&HEADER)
-                .map_or("", |name| name.to_str().unwrap_or("?").trim()),
-            path,
-        ),
+    if let Some(rest) = path.strip_prefix("/s/") {
+        return rest.split_at(rest.find('/').unwrap_or(rest.len()));
     }
+
+    // A header that is not text gives a name that is refused.
+    let name = headers
+        .get(&HEADER)
+        .map(|name| name.to_str().unwrap_or("?"));
+    (name.unwrap_or_default().trim(), path)
+}
+
+fn check_name(name: &str) -> Result<(), Refusal> {
+    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_-.:".contains(&byte);
+    if name.len() <= MAX_SPACE_NAME_BYTES && name.bytes().all(is_allowed) {
+        return Ok(());
+    }
+
+    let explanation = format!(
+        "\"{}\" cannot name a space. Use up to {MAX_SPACE_NAME_BYTES} letters, digits and _ - . :",
+        clip(name, 40)
+    );
+    Err(Refusal::new(Reason::BadEnvelope, explanation))
 }
 
 impl Harness {
@@ -138,38 +168,30 @@ impl Harness {
         if name.is_empty() {
             return Ok(self.unnamed.clone());
         }
+
         let limits = &self.configured.load().limits;
-        if let Some(space) = self
-            .existing_space(name)
-            .filter(|space| space.idle() < limits.space_idle.0)
-        {
+        let is_live = |space: &Arc<Space>| space.idle() < limits.space_idle.0;
+        if let Some(space) = self.existing_space(name).filter(is_live) {
             space.touch();
             return Ok(space);
         }
-        if name.len() > LONGEST_NAME
-            || !name
-                .bytes()
-                .all(|byte| byte.is_ascii_alphanumeric() || b"_-.:".contains(&byte))
-        {
-            let explanation = format!(
-                "\"{}\" cannot name a space. Use up to {LONGEST_NAME} letters, digits and _ - . :",
-                clip(name, 40)
-            );
-            return Err(Refusal::new(Reason::BadEnvelope, explanation));
-        }
+        check_name(name)?;
+
         let mut named = self.named.write();
-        named.retain(|_, space| space.idle() < limits.space_idle.0);
+        named.retain(|_, space| is_live(space));
         if named.len() >= limits.spaces && !named.contains_key(name) {
-            let (most, idle) = (limits.spaces, limits.space_idle);
             let explanation = format!(
-                "All {most} spaces (limits.spaces) are in use. Each is freed by DELETE /s/NAME/api/space, or after {idle} unused."
+                "All {} spaces (limits.spaces) are in use. Each is freed by DELETE \
+                 /s/NAME/api/space, or after {} unused.",
+                limits.spaces, limits.space_idle
             );
             return Err(Refusal::new(Reason::Busy, explanation));
         }
-        Ok(named
+
+        let space = named
             .entry(name.into())
-            .or_insert_with(|| Space::new(name).into())
-            .clone())
+            .or_insert_with(|| Space::new(name).into());
+        Ok(space.clone())
     }
 
     pub(super) fn existing_space(&self, name: &str) -> Option<Arc<Space>> {
@@ -193,7 +215,8 @@ impl Harness {
         names
     }
 
-    /// Forgets a space's journal, state and added stubs and faults. The config's start afresh in it.
+    /// Forgets a space's journal, state and added stubs and faults. The config's start afresh in
+    /// it.
     pub fn reset(&self, space: &Arc<Space>) {
         *space.stubs.write() = StubsByOperation::default();
         space.generation.store(fastrand::u64(..), Relaxed);

@@ -2,37 +2,27 @@
 
 use std::sync::Arc;
 
-use serde::Serialize;
-
 use super::space::Numbered;
-use super::{Harness, Space};
-use crate::broker::Stubs;
+use super::{Harness, Listed, ListedSource, MAX_ADDED, Space};
 use crate::model::{Reason, Refusal, did_you_mean};
 use crate::stub::{Call, State, Stub, StubResponse, StubSpec};
 
-/// For each space.
-pub(super) const MOST_ADDED: usize = 10_000;
-const MOST_REMEMBERED: usize = 10_000;
-const LONGEST_REMEMBERED: usize = 16 * 1024;
-
-/// A stub or a fault, as the API lists it.
-#[derive(Serialize)]
-pub struct Listed<T> {
-    pub id: u64,
-    /// "config" or "api".
-    pub source: &'static str,
-    pub calls: u64,
-    #[serde(flatten)]
-    pub spec: T,
-}
+/// What one space remembers.
+const MAX_STATE_ENTRIES: usize = 10_000;
+const MAX_STATE_ENTRY_BYTES: usize = 16 * 1024;
+/// These bound the work of explaining why no stub matched.
+const MAX_COMPARED_STUBS: usize = 200;
+const MAX_COMPARED_NAMES: usize = 2000;
 
 impl Harness {
     pub fn add_stub(&self, space: &Space, spec: StubSpec) -> Result<u64, String> {
         let stub = Numbered::new(Stub::new(spec)?.into());
-        let (id, mut stubs) = (stub.id, space.stubs.write());
-        if stubs.count >= MOST_ADDED {
+        let id = stub.id;
+
+        let mut stubs = space.stubs.write();
+        if stubs.count >= MAX_ADDED {
             return Err(format!(
-                "a space takes up to {MOST_ADDED} stubs. Reset it between tests."
+                "a space takes up to {MAX_ADDED} stubs. Reset it between tests."
             ));
         }
         stubs.add(stub);
@@ -42,108 +32,49 @@ impl Harness {
     /// Only a stub that was added through the API can be removed.
     pub fn remove_stub(&self, space: &Space, id: u64) -> bool {
         let mut stubs = space.stubs.write();
-        let Some(list) = stubs
-            .lists
-            .values_mut()
-            .find(|list| list.iter().any(|stub| stub.id == id))
-        else {
+        let mut lists = stubs.lists.values_mut();
+        let Some(list) = lists.find(|list| list.iter().any(|stub| stub.id == id)) else {
             return false;
         };
+
         Arc::make_mut(list).retain(|stub| stub.id != id);
         stubs.lists.retain(|_, list| !list.is_empty());
         stubs.count -= 1;
         true
     }
 
+    /// A space's stubs, oldest first, and what they have remembered.
     pub fn stubs(&self, space: &Space) -> (Vec<Listed<StubSpec>>, State) {
         let state = space.state.lock().clone();
-        let (configured, added, uses) = (
-            self.configured.load(),
-            space.stubs.read(),
-            space.uses.lock(),
-        );
-        let sources = [("config", &configured.stubs), ("api", &*added)].into_iter();
-        let all = sources.flat_map(|(source, stubs)| {
-            stubs
-                .lists
-                .values()
-                .flat_map(|list| list.iter())
-                .map(move |stub| (source, stub))
-        });
-        let calls = |id| uses.get(&id).map_or(0, |uses| uses.taken);
-        let mut listed: Vec<_> = all
-            .map(|(source, stub)| Listed {
-                id: stub.id,
-                source,
-                calls: calls(stub.id),
-                spec: stub.value.spec.clone(),
-            })
-            .collect();
+        let configured = self.configured.load();
+        let added = space.stubs.read();
+
+        let mut listed = Vec::new();
+        for (source, stubs) in [
+            (ListedSource::Config, &configured.stubs),
+            (ListedSource::Api, &*added),
+        ] {
+            for Numbered { id, value } in stubs.lists.values().flat_map(|list| list.iter()) {
+                listed.push(Listed {
+                    id: *id,
+                    source,
+                    calls: space.calls_of(*id),
+                    spec: value.spec.clone(),
+                });
+            }
+        }
         listed.sort_by_key(|stub| stub.id);
         (listed, state)
     }
 
-    fn no_stub(&self, space: &Space, call: &Call, candidates: Vec<&Numbered<Stub>>) -> Refusal {
-        let operation = call.operation();
-        let state = space.state.lock();
-        let failures = candidates.iter().take(200).map(|stub| {
-            let failures: Vec<_> = stub.value.condition.failures(call, &state).collect();
-            (failures.len(), stub, failures)
-        });
-        let hint = match failures.min_by_key(|(count, ..)| *count) {
-            Some((0, stub, _)) => format!(
-                "The stub {} matches, but it is used up: times = {}.",
-                stub.id,
-                stub.value.spec.times.unwrap_or_default()
-            ),
-            Some((_, stub, failures)) => {
-                format!(
-                    "The nearest of {} is the stub {}, but {}.",
-                    candidates.len(),
-                    stub.id,
-                    failures.join(", and ")
-                )
-            }
-            None => {
-                let (configured, added) = (self.configured.load(), space.stubs.read());
-                let near = did_you_mean(
-                    operation,
-                    configured
-                        .stubs
-                        .lists
-                        .keys()
-                        .chain(added.lists.keys())
-                        .take(2000)
-                        .map(String::as_str),
-                );
-                let place = if space.name.is_empty() {
-                    String::new()
-                } else {
-                    format!(" in the space {}", space.name)
-                };
-                near.map_or_else(
-                    || format!("It has no stub{place}. Add a [[stub]], a handler, or a transaction of type OS."),
-                    |near| format!("A stub has a similar name. {near}"),
-                )
-            }
-        };
-        Refusal::new(
-            Reason::NoHandler,
-            format!("No handler answers this call of {operation}."),
-        )
-        .with_hint(hint)
-    }
-}
-
-impl Stubs for Harness {
-    fn has_stub(&self, space: &str, operation: &str) -> bool {
+    pub fn has_stub(&self, space: &Space, operation: &str) -> bool {
         self.configured.load().stubs.lists.contains_key(operation)
-            || self
-                .existing_space(space)
-                .is_some_and(|space| space.stubs.read().lists.contains_key(operation))
+            || space.stubs.read().lists.contains_key(operation)
     }
 
-    fn react(&self, call: &Call) -> Result<StubResponse, Refusal> {
+    /// The latest stub that matches responds. The error says why none did.
+    pub(super) fn respond(&self, call: &Call) -> Result<StubResponse, Refusal> {
+        // A stored message may outlive its space.
         let space = self
             .existing_space(call.space())
             .unwrap_or_else(|| Space::new(call.space()).into());
@@ -162,14 +93,72 @@ impl Stubs for Harness {
                 .flat_map(|list| list.iter())
                 .rev()
         };
-        latest_first()
+
+        for stub in latest_first() {
+            if let Some(response) = try_stub(&space, stub, call) {
+                return Ok(response);
+            }
             // A stub that could not be tried must not leave the call to an older one.
-            .find_map(|stub| {
-                try_stub(&space, stub, call)
-                    .or_else(|| call.shortage().cloned().map(StubResponse::from))
-            })
-            .ok_or_else(|| self.no_stub(&space, call, latest_first().collect()))
+            if let Some(shortage) = call.shortage() {
+                return Ok(shortage.clone().into());
+            }
+        }
+
+        let candidates: Vec<_> = latest_first().collect();
+        let hint = nearest_stub(&space, call, &candidates)
+            .unwrap_or_else(|| self.no_stub(&space, call.operation()));
+        let explanation = format!("No handler answers this call of {}.", call.operation());
+        Err(Refusal::new(Reason::NoHandler, explanation).with_hint(hint))
     }
+
+    /// What to tell of an operation that has no stub at all.
+    fn no_stub(&self, space: &Space, operation: &str) -> String {
+        let configured = self.configured.load();
+        let added = space.stubs.read();
+        let names = configured.stubs.lists.keys().chain(added.lists.keys());
+        if let Some(near) = did_you_mean(
+            operation,
+            names.take(MAX_COMPARED_NAMES).map(String::as_str),
+        ) {
+            return format!("A stub has a similar name. {near}");
+        }
+
+        let place = match space.name.as_str() {
+            "" => String::new(),
+            name => format!(" in the space {name}"),
+        };
+        format!("It has no stub{place}. Add a [[stub]], a handler, or a transaction of type OS.")
+    }
+}
+
+/// Which of an operation's stubs came nearest, and what it lacked.
+fn nearest_stub(space: &Space, call: &Call, candidates: &[&Numbered<Stub>]) -> Option<String> {
+    let state = space.state.lock();
+    let (Numbered { id, value: stub }, failures) = candidates
+        .iter()
+        .take(MAX_COMPARED_STUBS)
+        .map(|stub| {
+            (
+                stub,
+                stub.value
+                    .condition
+                    .failures(call, &state)
+                    .collect::<Vec<_>>(),
+            )
+        })
+        .min_by_key(|(_, failures)| failures.len())?;
+
+    if failures.is_empty() {
+        let times = stub.spec.times.unwrap_or_default();
+        return Some(format!(
+            "The stub {id} matches, but it is used up: times = {times}."
+        ));
+    }
+    Some(format!(
+        "The nearest of {} is the stub {id}, but {}.",
+        candidates.len(),
+        failures.join(", and ")
+    ))
 }
 
 fn try_stub(
@@ -177,36 +166,41 @@ fn try_stub(
     Numbered { id, value: stub }: &Numbered<Stub>,
     call: &Call,
 ) -> Option<StubResponse> {
-    // A stub that reads or sets state does so in one step.
-    let mut locked =
-        (stub.condition.reads_state() || stub.uses_state()).then(|| space.state.lock());
-    let mut none = State::new();
-    let state = locked.as_deref_mut().unwrap_or(&mut none);
+    // A stub that reads or sets state does so in one step. The others take no lock.
+    let needs_state = stub.condition.reads_state() || stub.uses_state();
+    let mut locked = needs_state.then(|| space.state.lock());
+    let mut no_state = State::new();
+    let state = locked.as_deref_mut().unwrap_or(&mut no_state);
     if stub.condition.failures(call, state).next().is_some() {
         return None;
     }
-    let earlier = {
-        let mut uses = space.uses.lock();
-        let taken = &mut uses.entry(*id).or_default().taken;
-        stub.spec
-            .times
-            .is_none_or(|times| *taken < times)
-            .then(|| std::mem::replace(taken, *taken + 1))?
-    };
-    let mut reaction = stub.react(earlier, call, state);
-    for (key, value) in std::mem::take(&mut reaction.remember) {
-        if value.is_empty() {
-            state.remove(&key);
-        } else if key.len() + value.len() <= LONGEST_REMEMBERED
-            && (state.len() < MOST_REMEMBERED || state.contains_key(&key))
-        {
-            state.insert(key, value);
-        } else {
-            let explanation = format!(
-                "A space remembers up to {MOST_REMEMBERED} values of up to {LONGEST_REMEMBERED} bytes. Reset it, or remember less."
-            );
-            reaction.result = Err(Refusal::new(Reason::HandlerError, explanation));
+
+    let earlier_calls = space.count_call(*id, stub.spec.times)?;
+    let mut response = stub.react(earlier_calls, call, state);
+    for (key, value) in std::mem::take(&mut response.remember) {
+        if let Err(refusal) = remember(state, key, value) {
+            response.result = Err(refusal);
         }
     }
-    Some(reaction)
+    Some(response)
+}
+
+/// An empty value forgets its key.
+fn remember(state: &mut State, key: String, value: String) -> Result<(), Refusal> {
+    if value.is_empty() {
+        state.remove(&key);
+        return Ok(());
+    }
+
+    let has_room = state.len() < MAX_STATE_ENTRIES || state.contains_key(&key);
+    if !has_room || key.len() + value.len() > MAX_STATE_ENTRY_BYTES {
+        let explanation = format!(
+            "A space remembers up to {MAX_STATE_ENTRIES} values of up to {MAX_STATE_ENTRY_BYTES} \
+             bytes. Reset it, or remember less."
+        );
+        return Err(Refusal::new(Reason::HandlerError, explanation));
+    }
+
+    state.insert(key, value);
+    Ok(())
 }

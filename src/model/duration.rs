@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-/// Ten years, which keeps every sum of a time and a span in range.
-const LONGEST: Duration = Duration::from_secs(3653 * 86_400);
+/// Ten years, which keeps every sum of a time and a duration in range.
+const MAX_DURATION: Duration = Duration::from_secs(3653 * 86_400);
 
 /// A duration as people write it: "200ms", "5s", "30d".
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -22,12 +22,13 @@ impl FromStr for HumanDuration {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let duration = humantime::parse_duration(text.trim())
-            .ok()
-            .filter(|duration| *duration <= LONGEST);
-        duration.map(Self).ok_or_else(|| {
-            format!("\"{text}\" is not a duration of up to ten years, such as \"200ms\", \"5s\" or \"30d\"")
-        })
+        match humantime::parse_duration(text.trim()) {
+            Ok(duration) if duration <= MAX_DURATION => Ok(Self(duration)),
+            _ => Err(format!(
+                "\"{text}\" is not a duration of up to ten years, such as \"200ms\", \"5s\" or \
+                 \"30d\""
+            )),
+        }
     }
 }
 

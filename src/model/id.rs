@@ -6,7 +6,8 @@ use uuid::Uuid;
 
 /// An IBTRANSACTIONID. Time-ordered, which keeps the store's indexes compact.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct TransactionId(Uuid);
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct TransactionId(#[cfg_attr(test, schemars(with = "String"))] Uuid);
 
 impl TransactionId {
     pub fn generate() -> Self {
@@ -23,9 +24,9 @@ impl TransactionId {
 
     /// Sorts before every id generated at `time` or later.
     pub fn first_at(time: jiff::Timestamp) -> Self {
-        Self(Uuid::from_u128(
-            u128::try_from(time.as_millisecond()).unwrap_or_default() << 80,
-        ))
+        // The first 48 bits of such a UUID are its time.
+        let milliseconds = u128::try_from(time.as_millisecond()).unwrap_or_default();
+        Self(Uuid::from_u128(milliseconds << 80))
     }
 }
 

@@ -1,6 +1,9 @@
 /// Declares an enum whose variants are words that users type, in any letter case.
 macro_rules! keywords {
-    ($(#[$meta:meta])* $vis:vis enum $name:ident { $($(#[$doc:meta])* $variant:ident = $word:literal,)+ }) => {
+    (
+        $(#[$meta:meta])*
+        $vis:vis enum $name:ident { $($(#[$doc:meta])* $variant:ident = $word:literal,)+ }
+    ) => {
         $(#[$meta])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
         $vis enum $name { $($(#[$doc])* $variant,)+ }
@@ -17,10 +20,14 @@ macro_rules! keywords {
             type Err = String;
 
             fn from_str(text: &str) -> Result<Self, String> {
-                let words = Self::ALL.iter().map(|each| each.word());
-                Self::ALL.iter().copied().find(|each| each.word().eq_ignore_ascii_case(text.trim())).ok_or_else(|| {
-                    format!("\"{}\" is not one of {}", $crate::model::clip(text, 60), words.collect::<Vec<_>>().join(", "))
-                })
+                for keyword in Self::ALL {
+                    if keyword.word().eq_ignore_ascii_case(text.trim()) {
+                        return Ok(*keyword);
+                    }
+                }
+
+                let given = $crate::model::clip(text, 60);
+                Err(format!("\"{given}\" is not one of {}", [$($word),+].join(", ")))
             }
         }
 

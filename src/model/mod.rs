@@ -1,12 +1,15 @@
-//! The words that every other room shares. No I/O.
+//! The words that every other module shares. No I/O.
 
 mod action;
 mod budget;
 mod context;
+mod destination;
 mod duration;
+mod http_text;
 mod ib_info;
 mod id;
 mod keyword;
+mod name;
 mod refusal;
 mod routing;
 mod secret;
@@ -14,14 +17,17 @@ mod status;
 mod wording;
 
 pub use action::LongAction;
-pub use budget::{MemoryBudget, MemoryReservation};
+pub use budget::{MemoryBudget, MemoryPromise, MemoryReservation};
 pub use context::{Pairs, RequestContext};
+pub use destination::Destination;
 pub use duration::HumanDuration;
-pub use ib_info::{Field, FieldSource, IbInfo};
+pub use http_text::{form_pairs, percent_decoded, utf8_or_latin1};
+pub use ib_info::{Chunk, Field, FieldSource, IbInfo};
 pub use id::TransactionId;
 pub(crate) use keyword::keywords;
+pub use name::{MAX_NAME_BYTES, OperationName, is_valid_name};
 pub use refusal::{Reason, Refusal};
-pub use routing::{ANONYMOUS, ANY_NODE, LogLevel, Mode, Routing, RoutingType, is_named};
+pub use routing::{ANONYMOUS, ANY_NODE, LogLevel, Mode, Routing, RoutingType};
 pub use secret::Secret;
 pub use status::{Action, Kind, Status};
 pub use wording::{clip, did_you_mean, list, printable};

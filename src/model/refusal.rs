@@ -116,13 +116,10 @@ impl CatalogueEntry {
         let mut pieces = text.split('%');
         let mut filled = pieces.next().unwrap_or_default().to_owned();
         for piece in pieces {
-            let index = piece
-                .bytes()
-                .next()
-                .and_then(|digit| digit.checked_sub(b'1'));
-            filled += index
-                .and_then(|index| parameters.get(usize::from(index)))
-                .map_or("", String::as_str);
+            let digit = piece.bytes().next().unwrap_or_default();
+            if let Some(parameter) = parameters.get(usize::from(digit.wrapping_sub(b'1'))) {
+                filled += parameter;
+            }
             filled += piece.get(1..).unwrap_or_default();
         }
         filled
@@ -162,6 +159,13 @@ impl Refusal {
         }
     }
 
+    pub fn with_explanation(self, explanation: String) -> Self {
+        Self {
+            explanation: tidy(&explanation),
+            ..self
+        }
+    }
+
     pub fn with_hint(self, hint: impl Into<Option<String>>) -> Self {
         Self {
             hint: hint.into().as_deref().map(tidy),
@@ -180,10 +184,10 @@ impl Refusal {
     }
 
     pub fn full_explanation(&self) -> String {
-        self.hint.as_ref().map_or_else(
-            || self.explanation.clone(),
-            |hint| format!("{} {hint}", self.explanation),
-        )
+        match &self.hint {
+            Some(hint) => format!("{} {hint}", self.explanation),
+            None => self.explanation.clone(),
+        }
     }
 }
 

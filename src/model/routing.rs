@@ -3,14 +3,15 @@ use std::fmt;
 use jiff::civil::Date;
 use serde::Serialize;
 
-use super::keywords;
+use super::{OperationName, keywords};
 
-/// The node name of a transaction that is open to every sender.
+/// The node name of a routing that is open to every sender.
 pub const ANY_NODE: &str = "*";
 /// The node that a request with no requesting node comes from.
 pub const ANONYMOUS: &str = "ANONYMOUS";
 
 keywords! {
+    /// Which way a routing carries messages, and whether their senders wait for an answer.
     pub enum RoutingType {
         InboundAsync = "IA",
         InboundSync = "IS",
@@ -39,8 +40,10 @@ keywords! {
     }
 }
 
-/// A PSNODETRX row.
+/// Lets one version of an operation come in from a node, or go out to one. It is a
+/// `[[transaction]]` in the config, and a PSNODETRX row in PeopleSoft.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Routing {
     pub node: String,
     pub operation: String,
@@ -48,17 +51,11 @@ pub struct Routing {
     #[serde(rename = "type")]
     pub kind: RoutingType,
     pub external_name: Option<String>,
+    #[cfg_attr(test, schemars(with = "String"))]
     pub effective: Date,
     pub active: bool,
     pub log: LogLevel,
     pub routing: Option<String>,
-}
-
-/// Whether `given` is `operation`, alone or with its version.
-pub fn is_named(given: &str, operation: &str, version: &str) -> bool {
-    given
-        .strip_prefix(operation)
-        .is_some_and(|rest| rest.is_empty() || rest.strip_prefix('.') == Some(version))
 }
 
 impl RoutingType {
@@ -73,8 +70,20 @@ impl RoutingType {
         }
     }
 
-    pub fn outbound(self) -> Self {
+    pub fn inbound(self) -> Self {
         if self.mode() == Mode::Async {
+            Self::InboundAsync
+        } else {
+            Self::InboundSync
+        }
+    }
+
+    pub fn outbound(self) -> Self {
+        Self::outbound_for(self.mode())
+    }
+
+    pub fn outbound_for(mode: Mode) -> Self {
+        if mode == Mode::Async {
             Self::OutboundAsync
         } else {
             Self::OutboundSync
@@ -100,9 +109,19 @@ impl Routing {
         }
     }
 
+    pub fn name(&self) -> OperationName<'_> {
+        OperationName::new(&self.operation, &self.version)
+    }
+
+    /// Whether `text` is its operation or its external name, alone or with its version.
+    pub fn goes_by(&self, text: &str) -> bool {
+        let is_named = |name: &str| OperationName::new(name, &self.version).is_named_by(text);
+        is_named(&self.operation) || self.external_name.as_deref().is_some_and(is_named)
+    }
+
     /// `NAME.version`.
     pub fn versioned_name(&self) -> String {
-        [&self.operation, ".", &self.version].concat()
+        self.name().to_string()
     }
 
     /// The name that the other side knows: the external name if there is one.
@@ -114,19 +133,20 @@ impl Routing {
 
     /// Its ROUTINGDEFNNAME.
     pub fn routing_name(&self) -> String {
-        let node = if self.node == ANY_NODE {
-            "ANY"
-        } else {
-            &self.node
+        if let Some(name) = &self.routing {
+            return name.clone();
+        }
+
+        let node = match self.node.as_str() {
+            ANY_NODE => "ANY",
+            node => node,
         };
-        self.routing
-            .clone()
-            .unwrap_or_else(|| format!("{node}_{}_{}_{}", self.operation, self.version, self.kind))
+        format!("{node}_{}_{}_{}", self.operation, self.version, self.kind)
     }
 }
 
 impl fmt::Display for Routing {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{}.{} ({})", self.operation, self.version, self.kind)
+        write!(out, "{} ({})", self.name(), self.kind)
     }
 }

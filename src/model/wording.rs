@@ -1,4 +1,4 @@
-//! Wording that explanations share: near misses, lists, and other people's text made safe to show.
+//! Wording that explanations share: near misses, lists, and others' text made safe to show.
 
 use std::borrow::Cow;
 use std::fmt::Display;
@@ -6,56 +6,57 @@ use std::fmt::Display;
 /// A sentence that points from `given` to the closest of `known`, if one is close.
 pub fn did_you_mean<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> Option<String> {
     let lower = clip(given, 100).to_lowercase();
-    let allowed = (lower.len() / 3).max(2);
+    let max_distance = (lower.len() / 3).max(2);
     let (distance, nearest) = known
         .into_iter()
-        .filter(|name| *name != given && name.len().abs_diff(lower.len()) <= allowed)
+        .filter(|name| *name != given && name.len().abs_diff(lower.len()) <= max_distance)
         .map(|name| (strsim::osa_distance(&lower, &name.to_lowercase()), name))
         .min()?;
+
     match distance {
         0 => Some(format!("Only the case differs: write {nearest}.")),
-        _ if distance <= allowed => Some(format!("Did you mean {nearest}?")),
+        _ if distance <= max_distance => Some(format!("Did you mean {nearest}?")),
         _ => None,
     }
 }
 
 /// The first few items, separated by commas.
 pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
-    const SHOWN: usize = 8;
-    let mut items = items.into_iter();
-    let shown = items
-        .by_ref()
-        .take(SHOWN)
-        .map(|item| item.to_string())
-        .collect::<Vec<_>>()
-        .join(", ");
-    if items.next().is_some() {
-        shown + " and more"
+    const MAX_SHOWN: usize = 8;
+
+    let mut items = items.into_iter().map(|item| item.to_string());
+    let shown: Vec<_> = items.by_ref().take(MAX_SHOWN).collect();
+    let ending = if items.next().is_some() {
+        " and more"
     } else {
-        shown
-    }
+        ""
+    };
+    shown.join(", ") + ending
 }
 
-/// At most `most` characters, and an ellipsis if there were more.
-pub fn clip(text: &str, most: usize) -> Cow<'_, str> {
-    match (text.len() > most)
-        .then(|| text.char_indices().nth(most))
-        .flatten()
-    {
+/// At most `max_chars` characters, and an ellipsis if there were more.
+pub fn clip(text: &str, max_chars: usize) -> Cow<'_, str> {
+    if text.len() <= max_chars {
+        return text.into();
+    }
+
+    match text.char_indices().nth(max_chars) {
         Some((end, _)) => format!("{}...", &text[..end]).into(),
         None => text.into(),
     }
 }
 
-/// One line with no control characters, so that it can forge neither a log line nor a terminal command.
+/// One line with no control characters, so that it can forge neither a log line nor a terminal
+/// command.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    let unwanted = |c: char| c.is_control() || matches!(c, '\u{FFFE}' | '\u{FFFF}');
-    if !text.contains(unwanted) {
+    let is_unwanted = |c: char| c.is_control() || matches!(c, '\u{FFFE}' | '\u{FFFF}');
+    if !text.contains(is_unwanted) {
         return text.into();
     }
+
     text.chars()
         .map(|c| if c.is_whitespace() { ' ' } else { c })
-        .filter(|c| !unwanted(*c))
+        .filter(|c| !is_unwanted(*c))
         .collect()
 }
 

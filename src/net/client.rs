@@ -1,3 +1,8 @@
+//! The client for targets, and for the commands that call a gateway.
+
+use std::collections::HashSet;
+use std::error::Error;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
@@ -5,29 +10,50 @@ use bytes::Bytes;
 use bytesize::ByteSize;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use http::{Request, Response, Uri, Version, header};
-use http_body_util::{BodyExt, Full};
+use http::uri::Authority;
+use http::{HeaderValue, Request, Response, Uri, Version, header};
+use http_body_util::BodyExt;
+use hyper::body::Incoming;
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::{self, connect::HttpConnector};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
+use parking_lot::RwLock;
 use tower_service::Service;
 
 use super::tls::with_advice;
-use super::with_causes;
+use super::{RequestBody, with_causes};
 use crate::model::{HumanDuration, MemoryReservation};
 
-/// Below the five seconds after which common servers close an idle connection, which would race with the next request.
-const POOL_IDLE: Duration = Duration::from_secs(4);
-const PING: Duration = Duration::from_secs(10);
-const LONGEST_CONNECT: Duration = Duration::from_secs(10);
+/// Web application firewalls block a request that has none.
+pub const USER_AGENT: &str = concat!("psigw/", env!("CARGO_PKG_VERSION"));
+
+/// Below the five seconds after which common servers close an idle connection, which would race
+/// with the next request.
+const POOL_IDLE_TIMEOUT: Duration = Duration::from_secs(4);
+const PING_INTERVAL: Duration = Duration::from_secs(10);
+const MAX_CONNECT_TIME: Duration = Duration::from_secs(10);
+/// In TLS 1.3 a server refuses the client's certificate only after the handshake.
+const CERTIFICATE_ALERTS: [&str; 5] = [
+    "CertificateRequired",
+    "BadCertificate",
+    "UnknownCA",
+    "CertificateUnknown",
+    "CertificateExpired",
+];
+
+type Pool = legacy::Client<TimedConnector, RequestBody>;
 
 /// An HTTP client with pooled connections. It follows no redirects and uses no proxy.
 #[derive(Clone)]
 pub struct Client {
-    inner: legacy::Client<Dialer, Full<Bytes>>,
+    any_version: Pool,
+    http1_only: Pool,
+    /// Servers that agreed to HTTP/2 and then demanded HTTP/1.1, as IIS does.
+    http1_servers: Arc<RwLock<HashSet<Option<Authority>>>>,
     timeout: Duration,
 }
 
+/// Why a request got no reply. Its text follows the name of the server.
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
     /// Nothing was sent.
@@ -45,110 +71,142 @@ pub enum Failure {
 
 impl Client {
     pub fn new(tls: rustls::ClientConfig, timeout: Duration) -> Self {
+        // Shorter than the whole, so that a host that never answers counts as unreachable.
+        let connect_timeout = (timeout / 2).min(MAX_CONNECT_TIME);
         let mut tcp = HttpConnector::new();
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
-        // Shorter than the whole, so that a host that never answers counts as unreachable.
-        let timeout = (timeout / 2).min(LONGEST_CONNECT);
         // This one is shared out among the host's addresses.
-        tcp.set_connect_timeout(Some(timeout));
-        let connector = HttpsConnectorBuilder::new()
-            .with_tls_config(tls)
-            .https_or_http()
-            .enable_all_versions()
-            .wrap_connector(tcp);
-        let mut builder = legacy::Client::builder(TokioExecutor::new());
-        builder
-            .pool_timer(TokioTimer::new())
-            .pool_idle_timeout(POOL_IDLE)
-            .http1_title_case_headers(true)
-            .http1_allow_obsolete_multiline_headers_in_responses(true);
-        // Without pings, a dead HTTP/2 connection stays in the pool for as long as requests keep coming.
-        builder
-            .timer(TokioTimer::new())
-            .http2_keep_alive_interval(PING)
-            .http2_keep_alive_timeout(PING);
+        tcp.set_connect_timeout(Some(connect_timeout));
+
+        let https = || {
+            HttpsConnectorBuilder::new()
+                .with_tls_config(tls.clone())
+                .https_or_http()
+        };
+        let any_version = https().enable_all_versions().wrap_connector(tcp.clone());
+        let http1_only = https().enable_http1().wrap_connector(tcp);
+
         Self {
-            inner: builder.build(Dialer { connector, timeout }),
+            any_version: pool(any_version, connect_timeout),
+            http1_only: pool(http1_only, connect_timeout),
+            http1_servers: Arc::default(),
             timeout,
         }
     }
 
-    /// Sends, and reads a reply of at most `largest` bytes, for which `reservation` is charged.
+    /// Sends, and reads a reply of at most `max_bytes`, for which `reservation` is charged.
     pub async fn send(
         &self,
-        request: Request<Bytes>,
-        largest: usize,
+        request: Request<impl Into<RequestBody>>,
+        max_bytes: usize,
         reservation: &mut MemoryReservation,
     ) -> Result<Response<Bytes>, Failure> {
+        let mut request = request.map(Into::into);
+        let user_agent = request.headers_mut().entry(header::USER_AGENT);
+        user_agent.or_insert(HeaderValue::from_static(USER_AGENT));
+
         let exchange = async {
-            let reply = self
-                .inner
-                .request(request.map(Full::new))
-                .await
-                .map_err(|error| {
-                    let cause = std::error::Error::source(&error)
-                        .map_or_else(|| error.to_string(), with_causes);
-                    // In TLS 1.3 a server refuses the client's certificate only after the handshake.
-                    if error.is_connect()
-                        || [
-                            "CertificateRequired",
-                            "BadCertificate",
-                            "UnknownCA",
-                            "CertificateUnknown",
-                            "CertificateExpired",
-                        ]
-                        .iter()
-                        .any(|alert| cause.contains(&format!("alert: {alert}")))
-                    {
-                        Failure::Unreachable(with_advice(cause))
-                    } else {
-                        Failure::Dropped(cause)
-                    }
-                })?;
-            let (head, mut body) = reply.into_parts();
-            let mut bytes = Vec::new();
-            let is_framed = [header::CONTENT_LENGTH, header::TRANSFER_ENCODING]
-                .iter()
-                .any(|name| head.headers.contains_key(name));
-            let ends_with_connection = !is_framed && head.version < Version::HTTP_2;
-            while let Some(frame) = body.frame().await {
-                let data = match frame {
-                    Ok(frame) => frame.into_data().unwrap_or_default(),
-                    // Many servers end such a reply without TLS's closing message.
-                    Err(error)
-                        if ends_with_connection && with_causes(&error).contains("close_notify") =>
-                    {
-                        break;
-                    }
-                    Err(error) => return Err(Failure::Dropped(with_causes(&error))),
-                };
-                if bytes.len() + data.len() > largest {
-                    return Err(Failure::TooLarge(ByteSize(largest as u64)));
-                }
-                reservation.grow(data.len()).map_err(|_| Failure::NoRoom)?;
-                bytes.extend_from_slice(&data);
-            }
-            Ok(Response::from_parts(head, bytes.into()))
+            let reply = self.request(request).await.map_err(Failure::of)?;
+            read_whole(reply, max_bytes, reservation).await
         };
-        tokio::time::timeout(self.timeout, exchange)
-            .await
-            .unwrap_or(Err(Failure::TimedOut(HumanDuration(self.timeout))))
+        match tokio::time::timeout(self.timeout, exchange).await {
+            Ok(result) => result,
+            Err(_) => Err(Failure::TimedOut(HumanDuration(self.timeout))),
+        }
+    }
+
+    async fn request(
+        &self,
+        request: Request<RequestBody>,
+    ) -> Result<Response<Incoming>, legacy::Error> {
+        // HTTP/2 is offered only in a TLS handshake.
+        let server = request.uri().authority().cloned();
+        let is_tls = request.uri().scheme_str() == Some("https");
+        if is_tls && !self.http1_servers.read().contains(&server) {
+            match self.any_version.request(request.clone()).await {
+                Err(error) if demands_http1(&error) => self.http1_servers.write().insert(server),
+                result => return result,
+            };
+        }
+        self.http1_only.request(request).await
     }
 }
 
-type Connector = HttpsConnector<HttpConnector>;
+impl Failure {
+    fn of(error: legacy::Error) -> Self {
+        let cause = error
+            .source()
+            .map_or_else(|| error.to_string(), with_causes);
+        let is_certificate_refused = CERTIFICATE_ALERTS
+            .iter()
+            .any(|alert| cause.contains(&format!("alert: {alert}")));
+
+        if error.is_connect() || is_certificate_refused {
+            Self::Unreachable(with_advice(cause))
+        } else {
+            Self::Dropped(cause)
+        }
+    }
+}
+
+fn pool(connector: HttpsConnector<HttpConnector>, timeout: Duration) -> Pool {
+    legacy::Client::builder(TokioExecutor::new())
+        .timer(TokioTimer::new())
+        .pool_timer(TokioTimer::new())
+        .pool_idle_timeout(POOL_IDLE_TIMEOUT)
+        .http1_title_case_headers(true)
+        .http1_allow_obsolete_multiline_headers_in_responses(true)
+        // Without pings, a dead connection stays in the pool for as long as requests keep coming.
+        .http2_keep_alive_interval(PING_INTERVAL)
+        .http2_keep_alive_timeout(PING_INTERVAL)
+        .build(TimedConnector { connector, timeout })
+}
+
+fn demands_http1(error: &legacy::Error) -> bool {
+    std::iter::successors(error.source(), |cause| (*cause).source())
+        .filter_map(|cause| cause.downcast_ref::<h2::Error>())
+        .any(|cause| cause.reason() == Some(h2::Reason::HTTP_1_1_REQUIRED))
+}
+
+async fn read_whole(
+    reply: Response<Incoming>,
+    max_bytes: usize,
+    reservation: &mut MemoryReservation,
+) -> Result<Response<Bytes>, Failure> {
+    let (head, mut body) = reply.into_parts();
+    let is_framed = head.headers.contains_key(header::CONTENT_LENGTH)
+        || head.headers.contains_key(header::TRANSFER_ENCODING)
+        || head.version >= Version::HTTP_2;
+
+    let mut bytes = Vec::new();
+    while let Some(frame) = body.frame().await {
+        let data = match frame {
+            Ok(frame) => frame.into_data().unwrap_or_default(),
+            // Many servers end a reply that has no length without TLS's closing message.
+            Err(error) if !is_framed && with_causes(&error).contains("close_notify") => break,
+            Err(error) => return Err(Failure::Dropped(with_causes(&error))),
+        };
+        if bytes.len() + data.len() > max_bytes {
+            return Err(Failure::TooLarge(ByteSize(max_bytes as u64)));
+        }
+
+        reservation.grow(data.len()).map_err(|_| Failure::NoRoom)?;
+        bytes.extend_from_slice(&data);
+    }
+    Ok(Response::from_parts(head, bytes.into()))
+}
 
 /// Puts the TLS handshake too under the time limit for connecting.
 #[derive(Clone)]
-struct Dialer {
-    connector: Connector,
+struct TimedConnector {
+    connector: HttpsConnector<HttpConnector>,
     timeout: Duration,
 }
 
-impl Service<Uri> for Dialer {
-    type Response = <Connector as Service<Uri>>::Response;
-    type Error = <Connector as Service<Uri>>::Error;
+impl Service<Uri> for TimedConnector {
+    type Response = <HttpsConnector<HttpConnector> as Service<Uri>>::Response;
+    type Error = Box<dyn Error + Send + Sync>;
     type Future = BoxFuture<'static, Result<Self::Response, Self::Error>>;
 
     fn poll_ready(&mut self, context: &mut Context) -> Poll<Result<(), Self::Error>> {

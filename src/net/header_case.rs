@@ -1,3 +1,5 @@
+use std::convert::Infallible;
+
 use http::{Extensions, HeaderName, Request, Response};
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
@@ -10,28 +12,30 @@ use tokio::io::AsyncWriteExt;
 pub struct HeaderCase(Extensions);
 
 impl HeaderCase {
-    /// hyper keeps a spelling only in a private type that it makes while parsing, so it is given a request to parse.
+    /// hyper keeps a spelling only in a private type that it makes while parsing, so it is given a
+    /// request to parse.
     pub async fn of(names: impl IntoIterator<Item = &str>) -> Self {
-        let names = names
-            .into_iter()
-            .filter(|name| HeaderName::try_from(*name).is_ok());
-        let head = names.fold("GET / HTTP/1.0\r\n".to_owned(), |head, name| {
-            head + name + ": x\r\n"
-        }) + "\r\n";
-        let (mut near, far) = tokio::io::duplex(head.len() + 1024);
-        let _ = near.write_all(head.as_bytes()).await;
-        let learned = Mutex::new(Extensions::new());
-        let learn = hyper::service::service_fn(|request: Request<Incoming>| {
-            *learned.lock() = request.into_parts().0.extensions;
-            std::future::ready(Ok::<_, std::convert::Infallible>(Response::new(
-                String::new(),
-            )))
+        let mut head = "GET / HTTP/1.0\r\n".to_owned();
+        for name in names {
+            if HeaderName::try_from(name).is_ok() {
+                head += &format!("{name}: x\r\n");
+            }
+        }
+        head += "\r\n";
+
+        let (mut client, server) = tokio::io::duplex(head.len() + 1024);
+        let _ = client.write_all(head.as_bytes()).await;
+
+        let parsed = Mutex::new(Extensions::new());
+        let keep_extensions = hyper::service::service_fn(|request: Request<Incoming>| {
+            *parsed.lock() = request.extensions().clone();
+            std::future::ready(Ok::<_, Infallible>(Response::new(String::new())))
         });
         let _ = http1::Builder::new()
             .preserve_header_case(true)
-            .serve_connection(TokioIo::new(far), learn)
+            .serve_connection(TokioIo::new(server), keep_extensions)
             .await;
-        Self(learned.into_inner())
+        Self(parsed.into_inner())
     }
 
     pub fn apply(&self, extensions: &mut Extensions) {

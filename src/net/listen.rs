@@ -16,10 +16,11 @@ use tokio_util::task::TaskTracker;
 use super::{Peer, Reply, connection};
 
 /// Connections past the limit that are let in only to be told so.
-const TOLD_AT_ONCE: usize = 64;
+const MAX_PAST_LIMIT: usize = 64;
 const BACKLOG: u32 = 4096;
-const PAUSE: Duration = Duration::from_millis(20);
+const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(20);
 
+/// What a listener does with its requests.
 pub trait Service: Send + Sync + 'static {
     /// Asked for each new connection, so a reloaded config applies.
     fn rules(&self) -> Rules;
@@ -31,6 +32,7 @@ pub trait Service: Send + Sync + 'static {
     ) -> impl Future<Output = Reply> + Send;
 }
 
+/// The limits and the TLS of a listener's connections.
 #[derive(Clone)]
 pub struct Rules {
     pub connections: usize,
@@ -40,16 +42,16 @@ pub struct Rules {
 }
 
 pub async fn bind(address: &str) -> io::Result<TcpListener> {
-    let mut addresses: Vec<_> = tokio::net::lookup_host(address).await?.collect();
-    addresses.sort_by_key(|address| address.is_ipv6());
-    let address = *addresses
-        .first()
+    let addresses = tokio::net::lookup_host(address).await?;
+    let address = addresses
+        .min_by_key(|address| address.is_ipv6())
         .ok_or_else(|| io::Error::other("the name has no address"))?;
+
     let socket = if address.is_ipv4() {
-        TcpSocket::new_v4()
+        TcpSocket::new_v4()?
     } else {
-        TcpSocket::new_v6()
-    }?;
+        TcpSocket::new_v6()?
+    };
     socket.set_reuseaddr(cfg!(unix))?;
     socket.bind(address)?;
     socket.listen(BACKLOG)
@@ -57,8 +59,9 @@ pub async fn bind(address: &str) -> io::Result<TcpListener> {
 
 /// Serves until `stop`, then until the requests in progress are answered.
 pub async fn serve<S: Service>(listener: TcpListener, service: Arc<S>, stop: CancellationToken) {
-    let open = Arc::new(Open::default());
+    let open = Arc::new(OpenConnections::default());
     let tasks = TaskTracker::new();
+
     for id in 0.. {
         let Some(accepted) = stop.run_until_cancelled(listener.accept()).await else {
             break;
@@ -66,41 +69,49 @@ pub async fn serve<S: Service>(listener: TcpListener, service: Arc<S>, stop: Can
         let Ok((stream, address)) = accepted else {
             // Mostly the system's limit on open files.
             open.evict_idlest();
-            tokio::time::sleep(PAUSE).await;
+            tokio::time::sleep(ACCEPT_RETRY_DELAY).await;
             continue;
         };
+
         let rules = service.rules();
         let count = open.0.lock().len();
         let is_crowded = count >= rules.connections && !open.evict_idlest();
-        if is_crowded && count >= rules.connections + TOLD_AT_ONCE {
+        if is_crowded && count >= rules.connections + MAX_PAST_LIMIT {
             continue;
         }
+
         let peer = Arc::new(Peer::new(address, rules.tls.is_some(), is_crowded));
         open.0.lock().insert(id, peer.clone());
-        let (open, service, stop) = (open.clone(), service.clone(), stop.child_token());
+        let open = open.clone();
+        let service = service.clone();
+        let stop = stop.child_token();
         tasks.spawn(async move {
             connection::run(stream, peer, service, rules, stop).await;
             open.0.lock().remove(&id);
         });
     }
+
     drop(listener);
     tasks.close();
     tasks.wait().await;
 }
 
+/// A listener's connections, by the order of their arrival.
 #[derive(Default)]
-struct Open(Mutex<HashMap<u64, Arc<Peer>>>);
+struct OpenConnections(Mutex<HashMap<u64, Arc<Peer>>>);
 
-impl Open {
+impl OpenConnections {
+    /// False if every one is in the middle of a request.
     fn evict_idlest(&self) -> bool {
         let mut open = self.0.lock();
-        let idlest = open
+        let idle = open
             .iter()
-            .filter_map(|(id, peer)| Some((peer.idle_since()?, *id)))
-            .min();
-        idlest
-            .and_then(|(_, id)| open.remove(&id))
-            .map(|peer| peer.evict())
-            .is_some()
+            .filter_map(|(id, peer)| Some((peer.idle_since()?, *id)));
+        let Some(peer) = idle.min().and_then(|(_, id)| open.remove(&id)) else {
+            return false;
+        };
+
+        peer.evict();
+        true
     }
 }

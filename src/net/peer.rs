@@ -14,7 +14,8 @@ use tokio::net::TcpStream;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-const JOINED: usize = 1024;
+/// Up to this size, one buffer is sent faster than its pieces are.
+const MAX_JOINED_BYTES: usize = 1024;
 
 /// The other end of a connection.
 pub struct Peer {
@@ -33,17 +34,16 @@ pub struct Peer {
 
 impl Peer {
     pub(super) fn new(address: SocketAddr, is_tls: bool, is_past_limit: bool) -> Self {
-        let (certificate, last_active, requests, reset_on_close, evicted) = Default::default();
         Self {
             address,
             is_tls,
             is_past_limit,
-            certificate,
+            certificate: OnceLock::new(),
             opened: Instant::now(),
-            last_active,
-            requests,
-            reset_on_close,
-            evicted,
+            last_active: AtomicU64::new(0),
+            requests: AtomicUsize::new(0),
+            reset_on_close: AtomicBool::new(false),
+            evicted: CancellationToken::new(),
         }
     }
 
@@ -66,12 +66,12 @@ impl Peer {
             .store(self.opened.elapsed().as_micros() as u64, Relaxed);
     }
 
-    /// Returns once nothing has happened for `span`, counted from now at the earliest.
-    pub(super) async fn idle_for(&self, span: Duration) {
-        let mut deadline = Instant::now() + span;
+    /// Returns once nothing has happened for `duration`, counted from now at the earliest.
+    pub(super) async fn idle_for(&self, duration: Duration) {
+        let mut deadline = Instant::now() + duration;
         loop {
             tokio::time::sleep_until(deadline).await;
-            deadline = self.idle_since().unwrap_or_else(Instant::now) + span;
+            deadline = self.idle_since().unwrap_or_else(Instant::now) + duration;
             if deadline <= Instant::now() {
                 return;
             }
@@ -134,22 +134,24 @@ impl AsyncWrite for Socket {
         context: &mut Context,
         slices: &[io::IoSlice],
     ) -> Poll<io::Result<usize>> {
-        // One small buffer is sent faster than its pieces are.
-        let written = match slices.iter().map(|slice| slice.len()).sum::<usize>() {
-            length @ ..=JOINED => {
-                let (mut joined, mut end) = ([0; JOINED], 0);
-                for slice in slices {
-                    joined[end..][..slice.len()].copy_from_slice(slice);
-                    end += slice.len();
-                }
-                Pin::new(&mut self.stream).poll_write(context, &joined[..length])
+        let length: usize = slices.iter().map(|slice| slice.len()).sum();
+        let stream = Pin::new(&mut self.stream);
+        let written = if length <= MAX_JOINED_BYTES {
+            let mut joined = [0; MAX_JOINED_BYTES];
+            let mut end = 0;
+            for slice in slices {
+                joined[end..][..slice.len()].copy_from_slice(slice);
+                end += slice.len();
             }
-            _ => Pin::new(&mut self.stream).poll_write_vectored(context, slices),
+            stream.poll_write(context, &joined[..length])
+        } else {
+            stream.poll_write_vectored(context, slices)
         };
-        written.map_ok(|written| {
+
+        if matches!(written, Poll::Ready(Ok(_))) {
             self.peer.touch();
-            written
-        })
+        }
+        written
     }
 
     fn is_write_vectored(&self) -> bool {

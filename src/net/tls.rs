@@ -1,3 +1,5 @@
+//! TLS settings for servers and clients, and advice on their errors.
+
 use std::sync::{Arc, LazyLock};
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
@@ -28,36 +30,32 @@ pub enum Trust<'a> {
 impl<'a> Trust<'a> {
     /// The authorities in `ca`, or else the system's, which are read only if TLS will be used.
     pub fn usual(ca: Option<&'a [u8]>, uses_tls: bool) -> Self {
-        ca.map_or(
-            if uses_tls {
-                Self::System
-            } else {
-                Self::Only(&[])
-            },
-            Self::Only,
-        )
+        match ca {
+            Some(pem) => Self::Only(pem),
+            None if uses_tls => Self::System,
+            None => Self::Only(&[]),
+        }
     }
 }
 
-/// With `ask_for_certificates`, a client may present any certificate whose key it holds. Who that is, the caller decides.
+/// With `ask_for_certificates`, a client may present any certificate whose key it holds. Who that
+/// is, the caller decides.
 pub fn acceptor(
     (chain, key): &(Vec<u8>, Vec<u8>),
     ask_for_certificates: bool,
 ) -> Result<TlsAcceptor, String> {
     let builder = ServerConfig::builder_with_provider(PROVIDER.clone())
         .with_safe_default_protocol_versions()
-        .map_err(text)?;
+        .map_err(setup_error)?;
     let builder = if ask_for_certificates {
         builder.with_client_cert_verifier(Arc::new(KeyHolder))
     } else {
         builder.with_no_client_auth()
     };
+
     let mut config = builder
-        .with_single_cert(
-            certificates(chain)?,
-            PrivateKeyDer::from_pem_slice(key).map_err(text)?,
-        )
-        .map_err(text)?;
+        .with_single_cert(certificates(chain)?, private_key(key)?)
+        .map_err(setup_error)?;
     config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
     Ok(Arc::new(config).into())
 }
@@ -68,12 +66,7 @@ pub fn client_config(
 ) -> Result<ClientConfig, String> {
     let builder = ClientConfig::builder_with_provider(PROVIDER.clone())
         .with_safe_default_protocol_versions()
-        .map_err(text)?;
-    let roots = |trusted: Vec<CertificateDer>| {
-        let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(trusted);
-        roots
-    };
+        .map_err(setup_error)?;
     let builder = match trust {
         Trust::System => {
             builder.with_root_certificates(roots(rustls_native_certs::load_native_certs().certs))
@@ -83,15 +76,13 @@ pub fn client_config(
             .dangerous()
             .with_custom_certificate_verifier(Arc::new(KeyHolder)),
     };
-    match identity {
-        Some((chain, key)) => builder
-            .with_client_auth_cert(
-                certificates(chain)?,
-                PrivateKeyDer::from_pem_slice(key).map_err(text)?,
-            )
-            .map_err(text),
-        None => Ok(builder.with_no_client_auth()),
-    }
+
+    let Some((chain, key)) = identity else {
+        return Ok(builder.with_no_client_auth());
+    };
+    builder
+        .with_client_auth_cert(certificates(chain)?, private_key(key)?)
+        .map_err(setup_error)
 }
 
 /// An error's text, and the fix if it is one of TLS's usual ones.
@@ -107,7 +98,8 @@ pub fn with_advice(cause: String) -> String {
         ),
         (
             "not valid for name",
-            "The host must be in the certificate's subjectAltName; its common name does not count",
+            "The host must be in the certificate's subjectAltName; \
+             its common name does not count",
         ),
         (
             "UnknownIssuer",
@@ -123,19 +115,30 @@ pub fn with_advice(cause: String) -> String {
             "One side speaks TLS and the other plain HTTP: check http:// and https://",
         ),
     ];
-    ADVICE
-        .iter()
-        .find(|(symptom, _)| cause.contains(symptom))
-        .map_or_else(|| cause.clone(), |(_, fix)| format!("{cause}. {fix}"))
+
+    match ADVICE.iter().find(|(symptom, _)| cause.contains(symptom)) {
+        Some((_, fix)) => format!("{cause}. {fix}"),
+        None => cause,
+    }
 }
 
 fn certificates(pem: &[u8]) -> Result<Vec<CertificateDer<'static>>, String> {
     CertificateDer::pem_slice_iter(pem)
         .collect::<Result<_, _>>()
-        .map_err(text)
+        .map_err(setup_error)
 }
 
-fn text(error: impl std::fmt::Display) -> String {
+fn private_key(pem: &[u8]) -> Result<PrivateKeyDer<'static>, String> {
+    PrivateKeyDer::from_pem_slice(pem).map_err(setup_error)
+}
+
+fn roots(trusted: Vec<CertificateDer>) -> RootCertStore {
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(trusted);
+    roots
+}
+
+fn setup_error(error: impl std::fmt::Display) -> String {
     format!("TLS cannot be set up: {error}")
 }
 

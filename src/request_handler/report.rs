@@ -1,119 +1,133 @@
-//! What is kept of an exchange: the journal entry, the counters and the log line. All before the reply goes out.
+//! What is kept of an exchange: the journal entry, the counters and the log line. All are written
+//! before the reply goes out.
+
+use std::sync::OnceLock;
 
 use bytes::Bytes;
 use http::Response;
 
-use super::Visit;
-use crate::body::{Packing, Payload, text};
-use crate::connector::Outcome;
+use super::exchange::Exchange;
+use super::process::{ReplyEffects, Trace};
+use crate::body::{Expect, Packing, Payload, Segment, text};
+use crate::connector::{Head, Outcome, Request};
 use crate::harness::{Completion, Entry, start_of};
-use crate::model::{Field, IbInfo};
+use crate::model::{Field, Refusal};
+use crate::stub::ConnectionFault;
 
-impl Visit<'_> {
-    pub(super) fn entry(
-        &mut self,
-        mut ib_info: IbInfo,
-        bodies: Option<Vec<Payload>>,
-    ) -> Option<Entry> {
-        ib_info.hide_secrets();
-        let first = self
-            .request
-            .segments
-            .first()
-            .filter(|first| !first.bytes.is_empty());
-        let is_decoded = bodies.is_some();
-        // A refused body was never unpacked, so only plain text can be shown of it.
-        let bodies = bodies.unwrap_or_else(|| {
-            let plain = first
-                .filter(|first| first.packing == Packing::Undeclared && !first.starts_packed());
-            let shown = plain.map(|first| {
-                let encoding = text::encoding_of(&first.bytes, first.charset.as_deref())
-                    .ok()
-                    .filter(|_| !first.from_envelope);
-                Payload::from_text(
-                    encoding
-                        .unwrap_or(encoding_rs::UTF_8)
-                        .decode(&start_of(&first.bytes))
-                        .0,
-                    None,
-                )
-            });
-            shown.into_iter().collect()
-        });
-        let is_same = |sent: &Bytes| {
-            bodies
-                .first()
-                .is_some_and(|body| !is_decoded || body.held().as_ptr() == sent.as_ptr())
-        };
-        Some(Entry {
-            space: self.space.clone()?,
-            at: self.at,
-            id: self.id,
-            peer: self.peer,
-            connector: self.request.connector,
-            head: std::mem::take(&mut self.kept),
-            ib_info,
-            transaction: self.transaction.clone(),
-            variables: self.variables.clone(),
-            // What a stranger sent packed may be an envelope, with a password in it.
-            sent: first
-                .filter(|first| self.transaction.is_some() && !is_same(&first.bytes))
-                .map(|first| start_of(&first.bytes)),
-            is_clipped: false,
-            lacks_subqueue: self.lacks_subqueue,
-            bodies,
-            breakage: self.strike.breakage,
-            ending: Default::default(),
-        })
-    }
-
-    pub(super) fn report(&mut self, outcome: Outcome, response: &Response<Bytes>) {
-        let (handler, took) = (self.handler, self.started.elapsed() + self.strike.delay);
+impl Exchange<'_> {
+    pub(super) fn report(
+        &self,
+        request: &Request,
+        outcome: Outcome,
+        trace: Trace,
+        effects: &ReplyEffects,
+        response: &Response<Bytes>,
+    ) {
+        let took = self.started.elapsed() + effects.delay;
         let (refusal, message) = match outcome {
             Outcome::Refused(refusal) => (Some(refusal), None),
             Outcome::Acknowledged(id) => (None, Some(id)),
             Outcome::Ping | Outcome::Answered(_) => (None, None),
         };
-        handler.metrics.count(
-            self.request.connector,
-            refusal.as_ref().map(|refusal| refusal.reason),
-            took,
-        );
+
+        let reason = refusal.as_ref().map(|refusal| refusal.reason);
+        self.handler.metrics.count(request.connector, reason, took);
         if let Some(refusal) = &refusal {
-            handler.refusals.write(|| {
-                let [node, operation] = [Field::Node, Field::Operation]
-                    .map(|field| self.request.ib_info.get(field).unwrap_or("-"));
-                let peer = self
-                    .peer
-                    .map_or("the monitor".into(), |peer| peer.ip().to_string());
-                format!(
-                    "refused {operation} from {node} at {peer} as {}: {}",
-                    refusal.reason,
-                    refusal.full_explanation()
-                )
-            });
+            self.handler
+                .refusals
+                .write(|| self.log_line(request, refusal));
         }
-        let ending = Completion {
+
+        let completion = Completion {
             refusal,
             message,
             status: response.status().as_u16(),
             reply: start_of(response.body()),
             took,
         };
-        match self.number {
-            Some(number) => handler.harness.journal.finish(number, ending),
-            None => {
-                let (ib_info, bodies) = (
-                    std::mem::take(&mut self.request.ib_info),
-                    self.bodies.take(),
-                );
-                if let Some(entry) = self.entry(ib_info, bodies) {
-                    handler.harness.journal.append(Entry {
-                        ending: ending.into(),
-                        ..entry
-                    });
-                }
-            }
+        let journal = &self.handler.harness.journal;
+        if let Some(number) = trace.journal_number {
+            journal.complete(number, completion);
+        } else if let Some(entry) = self.journal_entry(request, trace, effects.connection_fault) {
+            journal.append(Entry {
+                completion: completion.into(),
+                ..entry
+            });
         }
     }
+
+    /// `None` for a request that has no space.
+    pub(super) fn journal_entry(
+        &self,
+        request: &Request,
+        trace: Trace,
+        connection_fault: Option<ConnectionFault>,
+    ) -> Option<Entry> {
+        let admitted = trace.admitted.as_deref();
+        let expect = admitted.map_or(Expect::Xml, |admitted| admitted.route.expect);
+        let segments = request.segments_for(expect).unwrap_or_default();
+        let first = segments.first().filter(|first| !first.bytes.is_empty());
+
+        let is_decoded = trace.bodies.is_some();
+        let bodies = trace
+            .bodies
+            .unwrap_or_else(|| first.and_then(refused_text).into_iter().collect());
+        let is_shown = |first: &Segment| {
+            bodies
+                .first()
+                .is_some_and(|body| !is_decoded || body.held().as_ptr() == first.bytes.as_ptr())
+        };
+        // What a stranger sent packed may be an envelope, with a password in it.
+        let sent = first.filter(|first| admitted.is_some() && !is_shown(first));
+
+        let mut ib_info = request.ib_info.clone();
+        ib_info.hide_secrets();
+        Some(Entry {
+            space: self.space.clone()?,
+            at: self.at,
+            id: self.id,
+            peer: self.peer,
+            connector: request.connector,
+            head: Head::new(&self.head.method, &self.head.uri, &self.head.headers),
+            ib_info,
+            routing: admitted.map(|admitted| admitted.route.inbound.clone()),
+            variables: admitted
+                .map(|admitted| admitted.variables.clone())
+                .unwrap_or_default(),
+            sent: sent.map(|first| start_of(&first.bytes)),
+            bodies,
+            is_clipped: false,
+            warnings: trace.warnings,
+            connection_fault,
+            completion: OnceLock::new(),
+        })
+    }
+
+    fn log_line(&self, request: &Request, refusal: &Refusal) -> String {
+        let node = request.ib_info.get(Field::Node).unwrap_or("-");
+        let operation = request.ib_info.get(Field::Operation).unwrap_or("-");
+        let peer = self
+            .peer
+            .map_or("the monitor".into(), |peer| peer.ip().to_string());
+
+        let explanation = refusal.full_explanation();
+        format!(
+            "refused {operation} from {node} at {peer} as {}: {explanation}",
+            refusal.reason
+        )
+    }
+}
+
+/// A refused body was never unpacked, so only plain text can be shown of it.
+fn refused_text(segment: &Segment) -> Option<Payload> {
+    if segment.packing != Packing::Undeclared || segment.starts_packed() {
+        return None;
+    }
+
+    let encoding = match text::encoding_of(&segment.bytes, segment.charset.as_deref()) {
+        Ok(declared) if !segment.from_envelope => declared,
+        _ => encoding_rs::UTF_8,
+    };
+    let start = start_of(&segment.bytes);
+    Some(Payload::from_text(encoding.decode(&start).0, None))
 }

@@ -1,56 +1,144 @@
-//! What the two listeners do with a request: a bounded read, and then the desk or the admin API.
+//! What the two listeners do with a request: a bounded read, and then the request handler or the
+//! admin API.
 
 use std::sync::Arc;
 use std::time::Instant;
 
-use arc_swap::ArcSwap;
 use bytes::Bytes;
 use http::Request;
 use http::request::Parts;
-use hyper::body::Incoming;
+use hyper::body::{Body, Incoming};
 use tokio::task::yield_now;
 use tokio_rustls::TlsAcceptor;
 
+use super::app::App;
 use crate::admin::Admin;
 use crate::config::{Config, Limits};
-use crate::model::{MemoryReservation, Reason, Refusal};
+use crate::cpu_pool;
+use crate::model::{MemoryBudget, MemoryReservation, Reason, Refusal};
 use crate::net::{self, Peer, ReadLimits, Reply, Rules, Service};
-use crate::request_handler::{RawRequest, RequestHandler};
+use crate::request_handler::RawRequest;
 
 /// The admin side has its own share, so that a crowd of senders cannot shut an administrator out.
-const ADMIN_CONNECTIONS: usize = 1024;
+const MAX_ADMIN_CONNECTIONS: usize = 1024;
 
-/// For the senders' listener, and for the admin's.
-pub(super) struct Tls(ArcSwap<[Option<TlsAcceptor>; 2]>);
+/// The TLS of each listener that has any.
+pub(super) struct Acceptors {
+    senders: Option<TlsAcceptor>,
+    admin: Option<TlsAcceptor>,
+}
 
-impl Tls {
+/// The listener for senders.
+pub(super) struct SenderSide {
+    pub app: Arc<App>,
+}
+
+/// The listener for the admin API and the web monitor.
+pub(super) struct AdminSide {
+    pub app: Arc<App>,
+    pub admin: Arc<Admin>,
+}
+
+impl Acceptors {
     pub fn new(config: &Config) -> Result<Self, String> {
-        let identity = config.settings.tls.as_ref();
-        // Asking makes browsers prompt, so it is done only if some node needs it.
-        let asks = config
-            .catalog
-            .definitions()
-            .nodes
-            .values()
-            .any(|node| !node.certificates.is_empty());
-        let senders = identity
-            .map(|identity| net::tls::acceptor(identity, asks))
-            .transpose()?;
-        let admin = identity
-            .filter(|_| config.settings.access.tls)
-            .map(|identity| net::tls::acceptor(identity, false))
-            .transpose()?;
-        Ok(Self(ArcSwap::from_pointee([senders, admin])))
-    }
+        let Some(identity) = &config.settings.tls else {
+            return Ok(Self {
+                senders: None,
+                admin: None,
+            });
+        };
 
-    pub fn replace(&self, other: Self) {
-        self.0.store(other.0.into_inner());
+        // Asking makes browsers prompt, so it is done only if some node needs it.
+        let mut nodes = config.catalog.definitions().nodes.values();
+        let asks_for_certificates = nodes.any(|node| !node.certificates.is_empty());
+        let senders = Some(net::tls::acceptor(identity, asks_for_certificates)?);
+        let admin = if config.settings.access.tls {
+            Some(net::tls::acceptor(identity, false)?)
+        } else {
+            None
+        };
+        Ok(Self { senders, admin })
     }
 }
 
-fn rules(handler: &RequestHandler, tls: Option<TlsAcceptor>) -> Rules {
-    let setup = handler.broker.setup();
-    let limits = &setup.config.settings.limits;
+impl Service for SenderSide {
+    fn rules(&self) -> Rules {
+        rules(&self.app, self.app.acceptors.load().senders.clone())
+    }
+
+    async fn call(self: Arc<Self>, request: Request<Incoming>, peer: &Peer) -> Reply {
+        let started = Instant::now();
+        let snapshot = self.app.broker.snapshot();
+        let mut reservation = self.app.broker.memory().reservation();
+        let (head, body) = request.into_parts();
+        let body = read(
+            &head,
+            body,
+            peer,
+            &snapshot.config.settings.limits,
+            &mut reservation,
+        )
+        .await;
+        let raw = RawRequest {
+            head: &head,
+            body,
+            reservation,
+            peer: Some(peer.address),
+            certificate: peer.certificate(),
+            is_tls: peer.is_tls,
+            started,
+        };
+
+        // Under load many requests are then read, then handled, then answered, and the code of each
+        // step stays in the processor's caches. That gives a third more of them a second.
+        yield_now().await;
+        let reply = self.app.handler.handle(&snapshot, raw).await;
+        yield_now().await;
+        reply
+    }
+}
+
+impl Service for AdminSide {
+    fn rules(&self) -> Rules {
+        let tls = self.app.acceptors.load().admin.clone();
+        Rules {
+            connections: MAX_ADMIN_CONNECTIONS,
+            ..rules(&self.app, tls)
+        }
+    }
+
+    async fn call(self: Arc<Self>, request: Request<Incoming>, peer: &Peer) -> Reply {
+        let snapshot = self.app.broker.snapshot();
+        let (head, body) = request.into_parts();
+
+        // Small requests go uncharged, so that senders who fill the memory can be dealt with.
+        let mut reservation = match body.size_hint().upper() {
+            Some(size) if size <= cpu_pool::MAX_INLINE_BYTES as u64 => {
+                MemoryBudget::unlimited().reservation()
+            }
+            _ => self.app.broker.memory().reservation(),
+        };
+        let admitted = async {
+            let role = self.admin.admit(&head)?;
+            let body = read(
+                &head,
+                body,
+                peer,
+                &snapshot.config.settings.limits,
+                &mut reservation,
+            )
+            .await?;
+            Ok((role, body))
+        };
+        let admitted = admitted.await;
+
+        Reply::Whole(self.admin.respond(head, admitted).await)
+    }
+}
+
+fn rules(app: &App, tls: Option<TlsAcceptor>) -> Rules {
+    let snapshot = app.broker.snapshot();
+    let limits = &snapshot.config.settings.limits;
     Rules {
         connections: limits.connections,
         idle: limits.idle.0,
@@ -67,101 +155,15 @@ async fn read(
     reservation: &mut MemoryReservation,
 ) -> Result<Bytes, Refusal> {
     let mut proceed = net::check_head(head, Limits::bytes(limits.headers));
-    if peer.is_past_limit {
-        proceed = proceed.and(Err(Refusal::new(
-            Reason::Busy,
-            "Every connection that is allowed (limits.connections) is in the middle of a request. Send again later.",
-        )));
-    }
-    net::read_body(
-        head,
-        body,
-        proceed,
-        ReadLimits {
-            body: Limits::bytes(limits.body),
-            timeout: limits.slow_sender.0,
-        },
-        reservation,
-    )
-    .await
-}
-
-pub(super) struct SenderSide {
-    pub handler: Arc<RequestHandler>,
-    pub tls: Arc<Tls>,
-}
-
-impl Service for SenderSide {
-    fn rules(&self) -> Rules {
-        rules(&self.handler, self.tls.0.load()[0].clone())
+    if proceed.is_ok() && peer.is_past_limit {
+        let explanation = "Every connection that is allowed (limits.connections) is in the middle \
+                           of a request. Send again later.";
+        proceed = Err(Refusal::new(Reason::Busy, explanation));
     }
 
-    async fn call(self: Arc<Self>, request: Request<Incoming>, peer: &Peer) -> Reply {
-        let (started, setup, mut reservation) = (
-            Instant::now(),
-            self.handler.broker.setup(),
-            self.handler.broker.memory().reservation(),
-        );
-        let (head, body) = request.into_parts();
-        let body = read(
-            &head,
-            body,
-            peer,
-            &setup.config.settings.limits,
-            &mut reservation,
-        )
-        .await;
-        let arrival = RawRequest {
-            head: &head,
-            body,
-            reservation,
-            peer: Some(peer.address),
-            certificate: peer.certificate(),
-            is_tls: peer.is_tls,
-            started,
-        };
-        // Under load many requests are then read, then handled, then answered, and the code of each step stays in the
-        // processor's caches. That gives a third more of them a second.
-        yield_now().await;
-        let reply = self.handler.handle(&setup, arrival).await;
-        yield_now().await;
-        reply
-    }
-}
-
-pub(super) struct AdminSide {
-    pub admin: Arc<Admin>,
-    pub handler: Arc<RequestHandler>,
-    pub tls: Arc<Tls>,
-}
-
-impl Service for AdminSide {
-    fn rules(&self) -> Rules {
-        Rules {
-            connections: ADMIN_CONNECTIONS,
-            ..rules(&self.handler, self.tls.0.load()[1].clone())
-        }
-    }
-
-    async fn call(self: Arc<Self>, request: Request<Incoming>, peer: &Peer) -> Reply {
-        let (setup, (head, body)) = (self.handler.broker.setup(), request.into_parts());
-        let limits = &setup.config.settings.limits;
-        // Small requests are let through uncharged, so that senders who fill the memory can still be dealt with.
-        let is_small = hyper::body::Body::size_hint(&body)
-            .upper()
-            .is_some_and(|size| size <= crate::cpu_pool::MAX_INLINE_BYTES as u64);
-        let mut reservation = if is_small {
-            crate::model::MemoryBudget::unlimited().reservation()
-        } else {
-            self.handler.broker.memory().reservation()
-        };
-        let admitted = match self.admin.admit(&head) {
-            Ok(role) => read(&head, body, peer, limits, &mut reservation)
-                .await
-                .map(|body| (role, body))
-                .map_err(Into::into),
-            Err(error) => Err(error),
-        };
-        Reply::Whole(self.admin.respond(head, admitted).await)
-    }
+    let limits = ReadLimits {
+        body: Limits::bytes(limits.body),
+        timeout: limits.slow_sender.0,
+    };
+    net::read_body(head, body, proceed, limits, reservation).await
 }

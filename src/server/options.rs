@@ -2,12 +2,13 @@
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
-use std::sync::Arc;
 
+use crate::catalog::Catalog;
 use crate::config::{Config, Origin};
 use crate::model::{RoutingType, Secret};
 use crate::store::Location;
 
+/// The flags of `psigw serve`.
 #[derive(Clone)]
 pub struct Options {
     pub config: Origin,
@@ -23,52 +24,55 @@ pub struct Options {
 
 impl Options {
     /// Reads the config, and refuses one that these options cannot serve.
-    pub(super) fn load(&self, admin: Option<SocketAddr>) -> Result<Config, String> {
+    pub(super) fn load(&self) -> Result<Config, String> {
         let mut config = Config::load(&self.config).map_err(|problems| problems.to_string())?;
-        config
-            .warnings
-            .iter()
-            .for_each(|warning| tracing::warn!("{warning}"));
+        for warning in &config.warnings {
+            tracing::warn!("{warning}");
+        }
+
+        if self.store.is_none()
+            && let Some(receiver) = needs_a_store(&config.catalog)
+        {
+            return Err(format!(
+                "--store none discards messages, and the catalog has {receiver}, which would \
+                 never get them. Use a SQLite file, memory or PostgreSQL."
+            ));
+        }
+
         let access = &mut config.settings.access;
         access.token = access.token.take().or(self.token.clone());
-        admin
-            .into_iter()
-            .try_for_each(|admin| needs_token(&config, admin))?;
-        let definitions = config.catalog.definitions();
-        let outbound = definitions
-            .transactions
-            .iter()
-            .find(|row| row.kind == RoutingType::OutboundAsync && row.active)
-            .map(|row| format!("the outbound transaction {row} to {}", row.node));
-        let is_handled = |row: &&Arc<crate::model::Routing>| {
-            row.kind == RoutingType::InboundAsync
-                && config
-                    .catalog
-                    .operation(&row.operation)
-                    .is_some_and(|operation| {
-                        operation.async_reply || !operation.handlers.is_empty()
-                    })
-        };
-        match outbound.or_else(|| {
-            definitions
-                .transactions
-                .iter()
-                .find(is_handled)
-                .map(|row| format!("a handler for {row}"))
-        }) {
-            Some(needs_store) if self.store.is_none() => Err(format!(
-                "--store none discards messages, and the catalog has {needs_store}, which would never get them. Use a SQLite file, memory or PostgreSQL."
-            )),
-            _ => Ok(config),
-        }
+        Ok(config)
     }
 }
 
-pub(super) fn needs_token(config: &Config, admin: SocketAddr) -> Result<(), String> {
+pub(super) fn check_admin_access(config: &Config, admin: SocketAddr) -> Result<(), String> {
     if admin.ip().is_loopback() || config.settings.access.token.is_some() {
         return Ok(());
     }
     Err(format!(
-        "the admin address {admin} is not on loopback, so it needs a token. Set PSIGW_TOKEN, or token under [admin] in the config."
+        "the admin address {admin} is not on loopback, so it needs a token. Set PSIGW_TOKEN, or \
+         token under [admin] in the config."
     ))
+}
+
+/// A receiver of asynchronous messages, if the catalog has one.
+fn needs_a_store(catalog: &Catalog) -> Option<String> {
+    let routings = || catalog.definitions().transactions.iter();
+    let outbound =
+        routings().find(|routing| routing.kind == RoutingType::OutboundAsync && routing.active);
+    if let Some(routing) = outbound {
+        return Some(format!(
+            "the outbound transaction {routing} to {}",
+            routing.node
+        ));
+    }
+
+    let has_handler = |name| {
+        let operation = catalog.operation(name);
+        operation.is_some_and(|operation| operation.async_reply || !operation.handlers.is_empty())
+    };
+    let handled = routings().find(|routing| {
+        routing.kind == RoutingType::InboundAsync && has_handler(&routing.operation)
+    })?;
+    Some(format!("a handler for {handled}"))
 }

@@ -2,79 +2,101 @@
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use super::Options;
-use super::listeners::Tls;
-use crate::config::Origin;
+use super::app::App;
+use super::listeners::Acceptors;
+use super::options::{Options, check_admin_access};
+use crate::config::{Config, Origin};
 use crate::cpu_pool;
-use crate::request_handler::RequestHandler;
 
 /// Polling sees every kind of change: a rename over the file, a swapped link, a network mount.
-const POLL: Duration = Duration::from_millis(250);
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
+/// The time and the length of each file, or `None` for one that cannot be read.
 pub(super) type Stamps = Vec<Option<(SystemTime, u64)>>;
 
-pub(super) fn stamps(files: &[PathBuf]) -> Stamps {
-    files
-        .iter()
-        .map(|file| {
-            file.metadata()
-                .and_then(|about| Ok((about.modified()?, about.len())))
-                .ok()
-        })
-        .collect()
+/// Watches the config file and the files that it names.
+pub(super) struct ConfigWatcher {
+    app: Arc<App>,
+    options: Options,
+    admin_address: SocketAddr,
+    files: Vec<PathBuf>,
+    /// From when the config was read, so that a change made since then is not missed.
+    as_read: Stamps,
 }
 
-/// `taken` is from when the config was read, so that a change made since then is not missed.
-pub(super) async fn watch(
-    options: &Options,
-    admin: SocketAddr,
-    handler: &RequestHandler,
-    tls: &Tls,
-    mut taken: Stamps,
-) {
-    let Origin::File(path) = &options.config else {
-        return;
+pub(super) fn stamps(files: &[PathBuf]) -> Stamps {
+    let stamp = |file: &PathBuf| {
+        let metadata = file.metadata().ok()?;
+        Some((metadata.modified().ok()?, metadata.len()))
     };
-    let mut files = handler.broker.setup().config.files.clone();
-    let mut last_seen = taken.clone();
-    loop {
-        tokio::time::sleep(POLL).await;
-        // A file that is still being written changes from one look to the next.
-        let is_steady = std::mem::replace(&mut last_seen, stamps(&files)) == last_seen;
-        if !is_steady || last_seen == taken {
-            continue;
+    files.iter().map(stamp).collect()
+}
+
+impl ConfigWatcher {
+    pub fn new(
+        app: Arc<App>,
+        options: Options,
+        admin_address: SocketAddr,
+        as_read: Stamps,
+    ) -> Self {
+        let files = app.broker.snapshot().config.files.clone();
+        Self {
+            app,
+            options,
+            admin_address,
+            files,
+            as_read,
         }
-        taken.clone_from(&last_seen);
-        let options = options.clone();
-        let loaded = cpu_pool::run(move || {
-            options
-                .load(Some(admin))
-                .and_then(|config| Ok((Tls::new(&config)?, config)))
-        })
-        .await;
-        match loaded {
-            Err(problems) => {
-                tracing::error!(
-                    "the changed config was not taken, and the old one stays in force:\n{problems}"
-                )
+    }
+
+    pub async fn watch(mut self) {
+        let Origin::File(path) = self.options.config.clone() else {
+            return;
+        };
+
+        let mut last_seen = self.as_read.clone();
+        loop {
+            tokio::time::sleep(POLL_INTERVAL).await;
+            let seen = stamps(&self.files);
+            // A file that is still being written changes from one look to the next.
+            let is_steady = seen == last_seen;
+            last_seen.clone_from(&seen);
+            if !is_steady || seen == self.as_read {
+                continue;
             }
-            Ok((acceptors, config)) => {
-                if config.settings.limits.memory
-                    != handler.broker.setup().config.settings.limits.memory
-                {
-                    tracing::warn!("limits.memory changes only at a restart");
-                }
-                if files != config.files {
-                    files.clone_from(&config.files);
-                    taken = stamps(&files);
-                }
-                tls.replace(acceptors);
-                handler.harness.reconfigure(&config);
-                handler.broker.reconfigure(config).await;
-                tracing::info!("reloaded {}", path.display());
+
+            self.as_read = seen;
+            let result = self.reload().await;
+            self.app.monitor.note_reload(result.clone()).await;
+            match result {
+                Ok(()) => tracing::info!("reloaded {}", path.display()),
+                Err(problems) => tracing::error!(
+                    "the changed config was not taken, and the old one stays in force:\n{problems}"
+                ),
             }
         }
     }
+
+    async fn reload(&mut self) -> Result<(), String> {
+        let options = self.options.clone();
+        let admin_address = self.admin_address;
+        let (config, acceptors) = cpu_pool::run(move || load(&options, admin_address)).await?;
+
+        if self.files != config.files {
+            self.files.clone_from(&config.files);
+            self.as_read = stamps(&self.files);
+        }
+        self.app.reconfigure(config, acceptors).await;
+        Ok(())
+    }
+}
+
+fn load(options: &Options, admin_address: SocketAddr) -> Result<(Config, Acceptors), String> {
+    let config = options.load()?;
+    check_admin_access(&config, admin_address)?;
+    let acceptors = Acceptors::new(&config)?;
+    Ok((config, acceptors))
 }

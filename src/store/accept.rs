@@ -2,13 +2,14 @@
 
 use bytes::Bytes;
 
+use super::destination::PlannedContract;
 use super::query::{find_in, segments_present};
 use super::sql::{Result, StoreError, values};
 use super::tables::table;
 use super::transaction::{Lane, MACHINE, Tx};
-use super::{Destination, Header, Item, NO_HANDLER, Store};
+use super::{Header, Item, Store};
 use crate::body::Payload;
-use crate::model::{Kind, RoutingType, Status, TransactionId};
+use crate::model::{Chunk, Kind, RoutingType, Status, TransactionId};
 
 pub struct NewMessage {
     pub id: TransactionId,
@@ -17,15 +18,27 @@ pub struct NewMessage {
     pub sender: String,
     pub queue: String,
     pub subqueue: String,
-    /// `None` in an unordered queue.
-    pub lane: Option<String>,
+    pub is_ordered: bool,
+    /// Sets its lane and its key apart from those of other scopes. Empty for real traffic.
+    pub scope: String,
     pub header: Header,
     /// Already compact, so that the writer does not deflate.
     pub segments: Vec<Payload>,
     /// Segment n of m, when the message comes in several requests.
-    pub chunk: Option<(u32, u32)>,
+    pub chunk: Option<Chunk>,
     /// What tells a repeat, and a digest of the body.
     pub key: Option<(String, Bytes)>,
+}
+
+impl NewMessage {
+    /// A lane's name or a key, as it is stored.
+    fn in_scope(&self, name: &str) -> String {
+        if self.scope.is_empty() {
+            name.to_owned()
+        } else {
+            format!("{}\u{1F}{name}", self.scope)
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -65,7 +78,11 @@ impl Tx<'_> {
                 .insert_instance(message, plan)
                 .map(|()| Accepted::As(message.id));
         };
-        let (chunk, chunks) = message.chunk.unwrap_or_default();
+        let key = &message.in_scope(key);
+        let Chunk {
+            number: chunk,
+            count: chunks,
+        } = message.chunk.unwrap_or_default();
         let seen = "SELECT IBTRANSACTIONID, DATACHUNKCOUNT, DIGEST FROM PSIGW_SEEN WHERE PUBNODE = ?1 AND IB_OPERATIONNAME = ?2 AND MESSAGEKEY = ?3";
         let names = values![&message.sender, &message.operation, key];
         let id = match self.database.read_one(&format!("{seen} LIMIT 1"), names)? {
@@ -128,10 +145,11 @@ impl Tx<'_> {
             updated: self.now,
             machine: String::new(),
             archived: false,
-            lane: message
-                .lane
-                .clone()
-                .unwrap_or_else(|| format!("#{sequence}")),
+            lane: if message.is_ordered {
+                message.in_scope(&message.subqueue)
+            } else {
+                format!("#{sequence}")
+            },
         };
         if header.segments as usize == message.segments.len() {
             // With nothing in its way, the broker's work is done in this same commit.
@@ -154,7 +172,7 @@ impl Tx<'_> {
         for (segment, number) in message
             .segments
             .iter()
-            .zip(message.chunk.map_or(1, |(number, _)| number)..)
+            .zip(message.chunk.map_or(1, |chunk| chunk.number)..)
         {
             self.insert_segment(*id, number, 0, segment)?;
         }
@@ -179,7 +197,7 @@ impl Tx<'_> {
         if instance.version != message.version || instance.queue != message.queue {
             return Ok(Some("it has another version or queue"));
         }
-        let (number, count) = message.chunk.unwrap_or_default();
+        let Chunk { number, count } = message.chunk.unwrap_or_default();
         message
             .segments
             .iter()
@@ -196,15 +214,10 @@ impl Tx<'_> {
     pub(super) fn make_contracts(
         &mut self,
         mut item: Item,
-        destinations: &[Destination],
+        destinations: &[PlannedContract],
     ) -> Result<()> {
         if destinations.is_empty() {
-            let nowhere = Destination {
-                kind: Kind::Subscription,
-                target: NO_HANDLER.into(),
-                routing: String::new(),
-            };
-            self.insert_contract(&mut item, &nowhere)?;
+            self.insert_contract(&mut item, &PlannedContract::discard())?;
         }
         destinations
             .iter()
@@ -215,11 +228,11 @@ impl Tx<'_> {
     pub(super) fn insert_contract(
         &mut self,
         item: &mut Item,
-        destination: &Destination,
+        destination: &PlannedContract,
     ) -> Result<()> {
         (item.id, item.kind) = (TransactionId::generate(), destination.kind);
         item.target.clone_from(&destination.target);
-        let has_nothing_to_do = item.kind == Kind::Subscription && item.target == NO_HANDLER;
+        let has_nothing_to_do = destination.is_discard();
         item.status = if has_nothing_to_do && self.is_clear(Lane::of(item))? {
             Status::Done
         } else {

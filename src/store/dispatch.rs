@@ -4,11 +4,12 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::destination::PlannedContract;
 use super::query::header_of;
 use super::sql::{Result, values};
-use super::tables::TABLES;
-use super::transaction::{Lane, THIS_LANE, Tx};
-use super::{Destination, Item, Store};
+use super::tables::{TABLES, table};
+use super::transaction::{Lane, NEVER, THIS_LANE, Tx};
+use super::{Item, Store, TargetId};
 use crate::body::Payload;
 use crate::model::{Kind, Reason, Refusal, Status, TransactionId};
 
@@ -30,8 +31,15 @@ pub struct Finish {
     /// Until a Retry is due.
     pub wait: Duration,
     pub error: Option<Refusal>,
-    /// A further publication contract with a body of its own: the reply to an asynchronous request.
-    pub reply: Option<(Destination, Payload)>,
+    /// The reply to an asynchronous request, which gets a contract of its own.
+    pub reply: Option<Payload>,
+}
+
+impl Finish {
+    /// The attempt used up no retry, so it may be repeated without end.
+    fn is_uncounted(&self) -> bool {
+        self.status == Status::Retry && self.retries == self.claim.item.retries
+    }
 }
 
 /// All that a dispatcher has to say, so that a result and the next claim share one commit.
@@ -42,8 +50,10 @@ pub struct DispatchBatch {
     pub renewed: Vec<Claim>,
     pub lease: Duration,
     /// How many more claims each target can take, where that is not `default_capacity`.
-    pub capacity: HashMap<(Kind, String), usize>,
+    pub capacity: HashMap<TargetId, usize>,
     pub default_capacity: usize,
+    /// Targets whose contracts in Retry are due at once.
+    pub retry_now: Vec<TargetId>,
 }
 
 #[derive(Default)]
@@ -51,6 +61,25 @@ pub struct Claims {
     pub claims: Vec<Claim>,
     /// Work was passed over because another process had its queue.
     pub was_contended: bool,
+}
+
+/// The lanes that one queue has for one target's name.
+#[derive(Clone, Copy)]
+struct Channel<'a> {
+    kind: Kind,
+    target: &'a str,
+    queue: &'a str,
+}
+
+impl<'a> Channel<'a> {
+    fn lane(self, name: &'a str) -> Lane<'a> {
+        Lane {
+            kind: self.kind,
+            target: self.target,
+            queue: self.queue,
+            name,
+        }
+    }
 }
 
 impl Store {
@@ -109,7 +138,29 @@ impl Tx<'_> {
                 }
             }
         }
+        for target in &turn.retry_now {
+            self.make_due(target)?;
+        }
         self.hand_out(turn)
+    }
+
+    /// Ends the waits of a target's lanes, in the queues that no other process has just now.
+    fn make_due(&mut self, target: &TargetId) -> Result<()> {
+        let sql = "SELECT DISTINCT QUEUENAME FROM PSIGW_COUNT WHERE KIND = ?1 AND TARGET = ?2";
+        for mut row in self
+            .database
+            .read(sql, values![target.kind(), target.name()])?
+        {
+            let queue = row.text();
+            if self.try_lock(&queue)? {
+                self.write(
+                    "UPDATE PSIGW_LANE SET DUE = ?4 WHERE KIND = ?1 AND TARGET = ?2 \
+                     AND QUEUENAME = ?3 AND DUE > ?4 AND DUE < ?5 AND CLAIM = ' '",
+                    values![target.kind(), target.name(), &queue, self.now, NEVER],
+                )?;
+            }
+        }
+        Ok(())
     }
 
     /// A process that stalled, and whose work was taken over, no longer does.
@@ -137,12 +188,11 @@ impl Tx<'_> {
         let claimed = &finish.claim.item;
         if let Some(mut item) = self.current(&finish.claim)? {
             self.set_status(&mut item, finish.status, finish.retries)?;
-            finish
-                .error
-                .iter()
-                .try_for_each(|error| self.record_error(item.id, error))?;
-            if let Some((destination, body)) = &finish.reply {
-                self.insert_contract(&mut item, destination)?;
+            if let Some(error) = &finish.error {
+                self.record_error(item.id, error, finish.is_uncounted())?;
+            }
+            if let Some(body) = &finish.reply {
+                self.insert_contract(&mut item, &PlannedContract::reply_to(&claimed.sender))?;
                 self.insert_segment(item.id, 1, 0, body)?;
             }
         }
@@ -162,7 +212,10 @@ impl Tx<'_> {
                     &claimed.routing
                 ],
             )?;
-        } else if claimed.kind == Kind::Publication && reached.insert(&claimed.target) {
+        } else if claimed.kind == Kind::Publication
+            && !finish.is_uncounted()
+            && reached.insert(&claimed.target)
+        {
             self.write(
                 "DELETE FROM PSNODESDOWN WHERE MSGNODENAME = ?1",
                 values![&claimed.target],
@@ -172,8 +225,13 @@ impl Tx<'_> {
         self.settle_lane(Lane::of(claimed))
     }
 
-    /// A node may be down for weeks, so a repeat of that error only moves its time.
-    fn record_error(&mut self, id: TransactionId, error: &Refusal) -> Result<()> {
+    /// A node may be down for weeks, so a repeat of an uncounted error only moves its time.
+    fn record_error(
+        &mut self,
+        id: TransactionId,
+        error: &Refusal,
+        is_uncounted: bool,
+    ) -> Result<()> {
         let last = self.database.read_one(
             "SELECT SEQNO, PSIGW_REASON FROM PSIBERR WHERE IBTRANSACTIONID = ?1 ORDER BY SEQNO DESC LIMIT 1",
             values![id],
@@ -181,7 +239,7 @@ impl Tx<'_> {
         let (number, reason) = last
             .map(|mut row| (row.int(), row.text()))
             .unwrap_or_default();
-        if error.reason != Reason::TargetUnreachable || reason != error.reason.word() {
+        if !is_uncounted || reason != error.reason.word() {
             return self.insert_error("PSIBERR", id, number + 1, error);
         }
         let sql = "UPDATE PSIBERR SET ERRORTIMESTAMP = ?3, PSIGW_EXPLANATION = ?4 WHERE IBTRANSACTIONID = ?1 AND SEQNO = ?2";
@@ -199,48 +257,125 @@ impl Tx<'_> {
         )?;
         // So that one busy queue does not take all of a target's workers for good.
         fastrand::shuffle(&mut channels);
-        let (mut handout, mut capacities) = (Claims::default(), turn.capacity.clone());
+
+        let mut handout = Claims::default();
+        let mut capacities = turn.capacity.clone();
         for mut row in channels {
-            let (kind, target, queue) = (row.kind(), row.text(), row.text());
-            let mut to_route = if turn.default_capacity == 0 {
-                0
-            } else {
-                ROUTED_AT_ONCE
-            };
-            let capacity = if kind == Kind::Instance {
-                &mut to_route
-            } else {
-                capacities
-                    .entry((kind, target.clone()))
-                    .or_insert(turn.default_capacity)
-            };
-            if *capacity == 0 || self.is_paused(kind, &queue, &target) {
+            let kind = row.kind();
+            let target = row.text();
+            let queue = row.text();
+            if turn.default_capacity == 0 || self.is_paused(kind, &queue, &target) {
                 continue;
             }
-            if !self.try_lock(&queue)? {
-                handout.was_contended = true;
+
+            let channel = Channel {
+                kind,
+                target: &target,
+                queue: &queue,
+            };
+            if kind == Kind::Instance {
+                handout.was_contended |= !self.route_all(channel)?;
                 continue;
             }
-            let due = "SELECT LANE FROM PSIGW_LANE WHERE KIND = ?1 AND TARGET = ?2 AND QUEUENAME = ?3 AND DUE <= ?4 ORDER BY DUE LIMIT ?5";
-            for mut row in self
-                .database
-                .read(due, values![kind, &target, &queue, self.now, *capacity])?
-            {
-                let lane = Lane {
-                    kind,
-                    target: &target,
-                    queue: &queue,
-                    name: &row.text(),
+
+            let targets = self.targets_in(channel)?;
+            for target in &targets {
+                let capacity = capacities
+                    .entry(target.clone())
+                    .or_insert(turn.default_capacity);
+                if *capacity == 0 {
+                    continue;
+                }
+                if !self.try_lock(&queue)? {
+                    handout.was_contended = true;
+                    break;
+                }
+
+                let operation = match target {
+                    TargetId::Handler { operation, .. } if targets.len() > 1 => Some(operation),
+                    _ => None,
                 };
-                if kind == Kind::Instance {
-                    self.route(lane, capacity)?;
-                } else if let Some(claim) = self.claim(lane, turn.lease)? {
-                    *capacity -= 1;
-                    handout.claims.push(claim);
+                for name in self.due_lanes(channel, operation, *capacity)? {
+                    if let Some(claim) = self.claim(channel.lane(&name), turn.lease)? {
+                        *capacity -= 1;
+                        handout.claims.push(claim);
+                    }
                 }
             }
         }
         Ok(handout)
+    }
+
+    /// A node has a channel to itself. Handlers of one name share it if they share a queue.
+    fn targets_in(&mut self, channel: Channel) -> Result<Vec<TargetId>> {
+        let Channel {
+            kind,
+            target,
+            queue,
+        } = channel;
+        if kind == Kind::Publication {
+            return Ok(vec![TargetId::Node(target.into())]);
+        }
+
+        let rows = self.database.read(
+            "SELECT DISTINCT IB_OPERATIONNAME FROM PSIGW_COUNT WHERE KIND = ?1 AND TARGET = ?2 \
+             AND QUEUENAME = ?3 AND STATUS IN (?4, ?5, ?6, ?7) AND ITEMS > 0",
+            values![
+                kind,
+                target,
+                queue,
+                Status::New,
+                Status::Retry,
+                Status::Started,
+                Status::Working
+            ],
+        )?;
+        let targets = rows
+            .into_iter()
+            .map(|mut row| TargetId::new(kind, target, &row.text()));
+        Ok(targets.collect())
+    }
+
+    /// The names of the lanes that are due, or only of those that `operation` heads.
+    fn due_lanes(
+        &mut self,
+        channel: Channel,
+        operation: Option<&String>,
+        limit: usize,
+    ) -> Result<Vec<String>> {
+        let mut parameters =
+            values![channel.kind, channel.target, channel.queue, self.now, limit].to_vec();
+        let mut of_operation = String::new();
+        if let Some(operation) = operation {
+            let contracts = table(channel.kind);
+            parameters.push(operation.into());
+            of_operation = format!(
+                "AND ?6 = (SELECT IB_OPERATIONNAME FROM {} C WHERE C.{} = L.TARGET \
+                 AND C.QUEUENAME = L.QUEUENAME AND C.PSIGW_LANE = L.LANE AND C.{} NOT IN (4, 8) \
+                 ORDER BY QUEUESEQID LIMIT 1)",
+                contracts.name, contracts.target, contracts.status
+            );
+        }
+
+        let sql = format!(
+            "SELECT LANE FROM PSIGW_LANE L WHERE KIND = ?1 AND TARGET = ?2 AND QUEUENAME = ?3 \
+             AND DUE <= ?4 {of_operation} ORDER BY DUE LIMIT ?5"
+        );
+        let rows = self.database.read(&sql, &parameters)?;
+        Ok(rows.into_iter().map(|mut row| row.text()).collect())
+    }
+
+    /// Makes the contracts of a queue's waiting instances. False if another process has the queue.
+    fn route_all(&mut self, channel: Channel) -> Result<bool> {
+        if !self.try_lock(channel.queue)? {
+            return Ok(false);
+        }
+
+        let mut capacity = ROUTED_AT_ONCE;
+        for name in self.due_lanes(channel, None, capacity)? {
+            self.route(channel.lane(&name), &mut capacity)?;
+        }
+        Ok(true)
     }
 
     /// The broker's work: contracts for the waiting instances at the front of a lane.

@@ -5,8 +5,10 @@
 mod accept;
 mod actions;
 mod archive;
+mod content;
 mod copy;
 mod definitions;
+mod destination;
 mod dispatch;
 mod migrate;
 mod postgres;
@@ -27,7 +29,9 @@ use std::sync::Arc;
 
 pub use accept::{Accepted, NewMessage};
 pub use actions::Change;
+pub use content::{Content, StoredSegment};
 pub use copy::copy;
+pub use destination::TargetId;
 pub use dispatch::{Claim, DispatchBatch, Finish};
 use parking_lot::Mutex;
 pub use records::*;

@@ -1,15 +1,12 @@
 //! Reading.
 
-use std::collections::BTreeMap;
-
 use super::sql::{Database, Result, Row, StoreError, Value, values};
-use super::tables::{ERROR_COLUMNS, TABLES, Table, data_table, error_record, payload, table};
+use super::tables::{ERROR_COLUMNS, TABLES, Table, data_table, error_record, table};
 use super::transaction::{Lane, THIS_LANE, read_pauses};
 use super::{
-    ActionRecord, Content, Count, Domain, Filter, Header, Item, ItemHistory, LaneState, Message,
-    Overview, Store,
+    ActionRecord, Count, Domain, Filter, Header, Item, ItemHistory, LaneState, Message, Overview,
+    Store,
 };
-use crate::body::Payload;
 use crate::model::{Kind, Status, TransactionId};
 
 const SELECT_ACTIONS: &str = "SELECT ACTIONDTTM, OPRID, ACTION, SUBJECT, DETAIL FROM PSIGW_ACTION";
@@ -86,31 +83,6 @@ impl Store {
             }))
         };
         self.read(&self.monitor, read).await
-    }
-
-    /// What a contract delivers.
-    pub async fn content(&self, item: &Item) -> Result<Content> {
-        let item = item.clone();
-        let read = move |database: &mut dyn Database| {
-            let (numbers, segments) = segments(database, &item, None, true)?.into_iter().unzip();
-            Ok(Content {
-                header: header_of(database, item.archived, item.instance)?,
-                segments,
-                numbers,
-            })
-        };
-        self.read(&self.deliveries, read).await
-    }
-
-    /// One segment, with its edits or as it came.
-    pub async fn segment(&self, item: &Item, number: u32, edited: bool) -> Result<Option<Payload>> {
-        let item = item.clone();
-        self.read(&self.monitor, move |database| {
-            Ok(segments(database, &item, Some(number), edited)?
-                .into_values()
-                .next())
-        })
-        .await
     }
 
     pub async fn lane(&self, item: &Item) -> Result<Option<LaneState>> {
@@ -364,39 +336,6 @@ pub(super) fn header_of(
         segments: row.count(),
         plan: serde_json::from_str(&row.text()).map_err(StoreError::new)?,
     })
-}
-
-/// A contract's own rows lie over its instance's, and a later revision over an earlier. A reply has only its own.
-fn segments(
-    database: &mut dyn Database,
-    item: &Item,
-    only: Option<u32>,
-    edited: bool,
-) -> Result<BTreeMap<u32, Payload>> {
-    let sql = format!(
-        "SELECT IB_SEGMENTINDEX, DATASEQNO, UNCOMPMIMEDATALEN, PSIGW_CONTENTTYPE, PSIGW_CHARSET, MIMEDATALONG FROM {} \
-         WHERE IBTRANSACTIONID = ?1 AND IB_SEGMENTINDEX BETWEEN ?2 AND ?3 ORDER BY IB_SEGMENTINDEX, DATASEQNO",
-        data_table(item.archived)
-    );
-    let mut latest = BTreeMap::new();
-    for owner in [item.instance]
-        .into_iter()
-        .chain((item.id != item.instance).then_some(item.id))
-    {
-        for mut row in database.read_bodies(
-            &sql,
-            values![owner, only.unwrap_or(0), only.unwrap_or(u32::MAX)],
-        )? {
-            let (number, revision) = (row.count(), row.int());
-            if owner != item.instance && revision == 0 {
-                latest.clear();
-            }
-            if edited || revision == 0 {
-                latest.insert(number, payload(&mut row));
-            }
-        }
-    }
-    Ok(latest)
 }
 
 fn history(database: &mut dyn Database, item: Item) -> Result<ItemHistory> {

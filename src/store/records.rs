@@ -3,8 +3,9 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::body::Payload;
-use crate::model::{Kind, RequestContext, Status, TransactionId, keywords};
+use super::destination::PlannedContract;
+use crate::catalog::Route;
+use crate::model::{Kind, OperationName, RequestContext, Status, TransactionId, keywords};
 
 /// An instance, a publication contract or a subscription contract.
 #[derive(Clone, Debug, Serialize)]
@@ -33,6 +34,12 @@ pub struct Item {
     pub lane: String,
 }
 
+impl Item {
+    pub fn name(&self) -> OperationName<'_> {
+        OperationName::new(&self.operation, &self.version)
+    }
+}
+
 /// What an instance knows besides what every item does.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Header {
@@ -53,7 +60,7 @@ pub struct Header {
 #[serde(default)]
 pub struct Plan {
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub destinations: Vec<Destination>,
+    pub(super) destinations: Vec<PlannedContract>,
     /// Kept only if there is a handler to give it to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub context: Option<RequestContext>,
@@ -61,15 +68,15 @@ pub struct Plan {
     pub reply: Option<ReplyPlan>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Destination {
-    pub kind: Kind,
-    pub target: String,
-    pub routing: String,
+impl Plan {
+    pub fn new(route: &Route, context: Option<RequestContext>, reply: Option<ReplyPlan>) -> Self {
+        Self {
+            destinations: PlannedContract::all(&route.hops),
+            context,
+            reply,
+        }
+    }
 }
-
-/// The ACTIONNAME of a contract that has nothing to run.
-pub const NO_HANDLER: &str = "NONE";
 
 /// How to address the reply to an asynchronous request.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -78,15 +85,6 @@ pub struct ReplyPlan {
     pub relates_to: String,
     pub addressing: Option<String>,
     pub soap_12: bool,
-}
-
-/// A message as a contract delivers it.
-pub struct Content {
-    pub header: Header,
-    /// With any edits, in order.
-    pub segments: Vec<Payload>,
-    /// Their numbers. A message that was released before it was whole has gaps.
-    pub numbers: Vec<u32>,
 }
 
 #[derive(Clone, Debug, Serialize)]

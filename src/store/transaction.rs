@@ -17,7 +17,7 @@ pub(super) static MACHINE: LazyLock<String> =
     LazyLock::new(|| gethostname::gethostname().to_string_lossy().into());
 
 /// The DUE of a lane whose head waits for a person.
-const NEVER: &str = "9000-01-01 00:00:00.000000";
+pub(super) const NEVER: &str = "9000-01-01 00:00:00.000000";
 /// Locked by changes that belong to no queue. It sorts first.
 pub(super) const NO_QUEUE: &str = "";
 pub(super) const THIS_LANE: &str = "KIND = ?1 AND TARGET = ?2 AND QUEUENAME = ?3 AND LANE = ?4";

@@ -4,59 +4,115 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
 
-use super::{Attempt, DeliveryError, OutboundMessage};
-use crate::body::Payload;
-use crate::model::{Field, Reason, Refusal};
+use futures_util::future::BoxFuture;
 
-pub(super) async fn deliver(who: &str, folder: &Path, parcel: &OutboundMessage<'_>) -> Attempt {
-    // Both parts are psigw's own or the config's, never a sender's. A repeat overwrites its earlier file.
-    let [operation, id] = [Field::Operation, Field::TransactionId]
-        .map(|field| parcel.ib_info.get(field).unwrap_or_default());
-    let stem = format!("{operation}.{id}")
-        .replace(|c: char| !c.is_alphanumeric() && !".-".contains(c), "_");
-    let (path, segments) = (folder.to_owned(), parcel.segments.to_vec());
-    let written = tokio::task::spawn_blocking(move || write(&path, &stem, &segments))
-        .await
-        .unwrap_or_else(|error| Err(error.into()));
-    written
-        .map(|()| Payload::from_text("", None).into())
-        .map_err(|error| {
-            let refusal = Refusal::new(
-                Reason::TargetUnreachable,
-                format!("{who} cannot be reached."),
-            );
-            DeliveryError::Unreachable(refusal.with_hint(format!(
-                "Its folder {} cannot be written: {error}.",
-                folder.display()
-            )))
-        })
+use super::{Attempt, DeliveryError, OutboundMessage, Target};
+use crate::body::Payload;
+use crate::model::{Chunk, Reason, Refusal};
+
+pub(super) struct FolderTarget<'a> {
+    pub node: &'a str,
+    pub path: &'a Path,
+    pub wire_name: String,
 }
 
-fn write(folder: &Path, stem: &str, segments: &[Payload]) -> io::Result<()> {
+impl Target for FolderTarget<'_> {
+    fn send<'a>(&'a self, message: &'a OutboundMessage) -> BoxFuture<'a, Attempt> {
+        // Both parts are psigw's own or the config's, never a sender's. A repeat overwrites its
+        // earlier file.
+        let is_unsafe = |c: char| !c.is_alphanumeric() && !".-".contains(c);
+        let stem = format!("{}.{}", self.wire_name, message.id).replace(is_unsafe, "_");
+        let folder = self.path.to_owned();
+        let segments: Vec<_> = message
+            .chunks()
+            .map(|(body, chunk)| (body.clone(), chunk))
+            .collect();
+
+        Box::pin(async move {
+            let written = tokio::task::spawn_blocking(move || write_all(&folder, &stem, &segments));
+            match written.await.unwrap_or_else(|panic| Err(panic.into())) {
+                Ok(()) => Attempt::done(),
+                Err(error) => Err(self.unreachable(&error)).into(),
+            }
+        })
+    }
+
+    fn ping(&self) -> BoxFuture<'_, Result<String, Refusal>> {
+        Box::pin(async {
+            let path = self.path.display();
+            if self.path.is_dir() {
+                return Ok(format!("The folder {path} exists."));
+            }
+
+            let explanation = format!("The folder {path} does not exist yet.");
+            Err(Refusal::new(Reason::TargetUnreachable, explanation))
+        })
+    }
+}
+
+impl FolderTarget<'_> {
+    fn unreachable(&self, error: &io::Error) -> DeliveryError {
+        let explanation = format!("The node {} cannot be reached.", self.node);
+        let hint = format!(
+            "Its folder {} cannot be written: {error}.",
+            self.path.display()
+        );
+        DeliveryError::Unreachable(
+            Refusal::new(Reason::TargetUnreachable, explanation).with_hint(hint),
+        )
+    }
+}
+
+fn write_all(folder: &Path, stem: &str, segments: &[(Payload, Option<Chunk>)]) -> io::Result<()> {
     fs::create_dir_all(folder)?;
-    for (segment, number) in segments.iter().zip(1..) {
-        let ending = ["xml", "json", "csv"]
-            .into_iter()
-            .find(|ending| segment.media_type().contains(ending))
-            .unwrap_or("txt");
-        let name = if segments.len() > 1 {
-            format!("{stem}.{number:05}.{ending}")
-        } else {
-            format!("{stem}.{ending}")
+    for (body, chunk) in segments {
+        let name = match chunk {
+            Some(chunk) => format!("{stem}.{:05}.{}", chunk.number, extension(body)),
+            None => format!("{stem}.{}", extension(body)),
         };
+        let bytes = body
+            .bytes()
+            .ok_or_else(|| io::Error::other("the stored body is damaged"))?;
+
         let unfinished = folder.join(format!(".{name}.part"));
-        let mut file = File::create(&unfinished)?;
-        file.write_all(
-            &segment
-                .bytes()
-                .ok_or_else(|| io::Error::other("the stored body is damaged"))?,
-        )?;
+        let mut file = create_private(&unfinished)?;
+        file.write_all(&bytes)?;
         file.sync_all()?;
         fs::rename(unfinished, folder.join(name))?;
     }
+
+    // The renames last only once the folder itself is on disk.
     if cfg!(unix) {
-        File::open(folder)?.sync_all()
-    } else {
-        Ok(())
+        File::open(folder)?.sync_all()?;
     }
+    Ok(())
+}
+
+fn extension(body: &Payload) -> &'static str {
+    let media_type = body.media_type();
+    let mut known = ["xml", "json", "csv"].into_iter();
+    known
+        .find(|extension| media_type.contains(extension))
+        .unwrap_or("txt")
+}
+
+/// Messages hold personal data, so a file is its owner's alone, as the store is. A folder that is
+/// set up to be shared, with the setgid bit, gives its group access too.
+fn create_private(path: &Path) -> io::Result<File> {
+    let mut options = File::options();
+    options.write(true).create(true).truncate(true);
+
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+
+        const SETGID: u32 = 0o2000;
+        let folder = fs::metadata(path.parent().unwrap_or(path))?;
+        options.mode(if folder.mode() & SETGID == 0 {
+            0o600
+        } else {
+            0o660
+        });
+    }
+    options.open(path)
 }

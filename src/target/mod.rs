@@ -1,119 +1,186 @@
-//! One attempt at a node or a handler, and its classified outcome.
+//! The one way out. Calls, deliveries, publishing and pings all go through [`Targets`], which
+//! finds the [`Target`] for a [`Destination`]. Each kind of target has a file of its own.
 
+mod attempt;
 mod folder;
 mod http;
+mod message;
 
-use std::collections::HashMap;
-use std::time::Duration;
+use std::sync::Arc;
 
-use parking_lot::Mutex;
+pub use attempt::{Attempt, DeliveryError, SendResult};
+use folder::FolderTarget;
+use futures_util::future::BoxFuture;
+pub use http::HttpClients;
+use http::{HttpTarget, Protocol, Recipient};
+pub use message::OutboundMessage;
 
-use crate::body::{DecodeLimits, Payload};
-use crate::catalog::{ClientTls, Node, NodeKind, Target};
-use crate::connector::Answer;
-use crate::model::{Field, IbInfo, MemoryBudget, Reason, Refusal, RequestContext};
-use crate::net::tls::{Trust, client_config};
-use crate::net::{Client, HeaderCase};
+use crate::catalog::{self, Catalog, Node, NodeKind};
+use crate::model::{Destination, Mode, OperationName, Reason, Refusal, RoutingType};
 
-/// A message on its way out.
-pub struct OutboundMessage<'a> {
-    pub ib_info: IbInfo,
-    pub segments: &'a [Payload],
-    /// Each segment's number and how many there should be, where that is not simply their order.
-    pub numbering: Option<(&'a [u32], u32)>,
-    /// The query parameters and cookies that a handler gets.
-    pub context: Option<&'a RequestContext>,
-    /// For the reply to an asynchronous SOAP request.
-    pub soap_action: Option<String>,
-    pub wants_answer: bool,
-}
+/// Something that takes messages.
+pub trait Target: Send + Sync {
+    /// One attempt to hand over all of a message's segments.
+    fn send<'a>(&'a self, message: &'a OutboundMessage) -> BoxFuture<'a, Attempt>;
 
-/// Why an attempt failed, by what should happen next.
-#[derive(Clone, Debug)]
-pub enum DeliveryError {
-    /// Nothing arrived. Try again for as long as it takes.
-    Unreachable(Refusal),
-    /// Try again, a limited number of times.
-    Transient(Refusal),
-    /// It needs a person.
-    Permanent(Refusal),
-}
+    /// Whether it could take a message now. A success is a sentence that says so.
+    fn ping(&self) -> BoxFuture<'_, Result<String, Refusal>>;
 
-pub type Attempt = Result<Answer, DeliveryError>;
-
-/// Calls targets, with one pool of connections for each set of TLS settings.
-pub struct TargetClient {
-    clients: Mutex<HashMap<(ClientTls, bool), Client>>,
-    timeout: Duration,
-    limits: DecodeLimits,
-    memory: MemoryBudget,
-    /// For the bodies on their way to each target, so that one that hangs holds up nobody else.
-    outgoing: Mutex<HashMap<String, MemoryBudget>>,
-    header_case: HeaderCase,
-}
-
-impl OutboundMessage<'_> {
-    /// Each segment with its number, and their count if there are several.
-    fn numbered(&self) -> impl Iterator<Item = (&Payload, Option<(u32, u32)>)> {
-        let (numbers, count) = self.numbering.unwrap_or((&[], self.segments.len() as u32));
-        self.segments
-            .iter()
-            .zip(numbers.iter().copied().chain(1..))
-            .map(move |(segment, number)| (segment, (count > 1).then_some((number, count))))
+    fn body_form(&self) -> BodyForm {
+        BodyForm::Plain
     }
 }
 
-impl DeliveryError {
-    pub fn into_refusal(self) -> Refusal {
-        let (Self::Unreachable(refusal) | Self::Transient(refusal) | Self::Permanent(refusal)) =
-            self;
-        refusal
-    }
+/// The form in which a target sends a body. Made ahead, it serves all the targets that use it.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum BodyForm {
+    Plain,
+    /// BASE64 of zlib.
+    Packed,
 }
 
-impl TargetClient {
-    pub async fn new(timeout: Duration, limits: DecodeLimits, memory: MemoryBudget) -> Self {
+/// The targets of one config.
+pub struct Targets {
+    catalog: Arc<Catalog>,
+    clients: HttpClients,
+    stubs: Arc<dyn Target>,
+}
+
+impl Targets {
+    /// `stubs` stands for [`Destination::Stub`].
+    pub fn new(catalog: Arc<Catalog>, clients: HttpClients, stubs: Arc<dyn Target>) -> Self {
         Self {
-            clients: Mutex::default(),
-            timeout,
-            limits,
-            memory,
-            outgoing: Mutex::default(),
-            header_case: HeaderCase::of(Field::header_names()).await,
+            catalog,
+            clients,
+            stubs,
         }
     }
 
-    pub async fn to_node(&self, node: &Node, mut parcel: OutboundMessage<'_>) -> Attempt {
-        let who = format!("The node {}", node.name);
+    pub fn clients(&self) -> &HttpClients {
+        &self.clients
+    }
+
+    /// The target that a destination stands for under this config. A discard has none.
+    pub fn find(
+        &self,
+        destination: &Destination,
+        name: OperationName,
+        mode: Mode,
+    ) -> Result<Option<Arc<dyn Target + '_>>, DeliveryError> {
+        let target = match destination {
+            Destination::Node(node) => self.routed_node(node, name, mode),
+            Destination::Reply(node) => self.requesting_node(node, name),
+            Destination::Handler(handler) => self.handler(handler, name),
+            Destination::Stub => return Ok(Some(self.stubs.clone())),
+            Destination::Discard => return Ok(None),
+        };
+        target.map(Some).map_err(DeliveryError::Permanent)
+    }
+
+    pub async fn send(&self, destination: &Destination, message: &OutboundMessage) -> Attempt {
+        match self.find(destination, message.name(), message.mode) {
+            Ok(None) => Attempt::done(),
+            Ok(Some(target)) => target.send(message).await,
+            Err(error) => Err(error).into(),
+        }
+    }
+
+    pub async fn ping(&self, node: &Node) -> Result<String, Refusal> {
+        self.node(node, String::new())?.ping().await
+    }
+
+    fn routed_node(
+        &self,
+        node: &str,
+        name: OperationName,
+        mode: Mode,
+    ) -> Result<Arc<dyn Target + '_>, Refusal> {
+        let kind = RoutingType::outbound_for(mode);
+        let routing = self.catalog.routing_to(node, name, kind)?;
+        self.node(self.catalog.target_node(node)?, routing.wire_name())
+    }
+
+    /// A reply needs no routing, and goes to the node's `reply_url` if it has one.
+    fn requesting_node(
+        &self,
+        node: &str,
+        name: OperationName,
+    ) -> Result<Arc<dyn Target + '_>, Refusal> {
+        let node = self.catalog.target_node(node)?;
+        match &node.reply_to {
+            Some(endpoint) => Ok(self.http(
+                endpoint,
+                Protocol::Plain,
+                Recipient::Node(node),
+                name.to_string(),
+            )),
+            None => self.node(node, name.to_string()),
+        }
+    }
+
+    /// `wire_name` is the name that the node knows the operation by.
+    fn node<'a>(
+        &'a self,
+        node: &'a Node,
+        wire_name: String,
+    ) -> Result<Arc<dyn Target + 'a>, Refusal> {
         match &node.target {
-            Some(Target::Http(endpoint)) if node.kind == NodeKind::PeopleSoft => {
-                let password = node
-                    .password
-                    .as_ref()
-                    .map_or("", |password| password.reveal());
-                parcel.ib_info.set_if_absent(
-                    Field::Password,
-                    password,
-                    crate::model::FieldSource::Wrapper,
-                );
-                self.to_peoplesoft(&who, endpoint, &parcel).await
+            Some(catalog::Target::Http(endpoint)) => {
+                let protocol = match node.kind {
+                    NodeKind::PeopleSoft => Protocol::PeopleSoft,
+                    NodeKind::External => Protocol::Plain,
+                };
+                Ok(self.http(endpoint, protocol, Recipient::Node(node), wire_name))
             }
-            Some(Target::Http(endpoint)) => self.to_endpoint(&who, endpoint, &parcel).await,
-            Some(Target::Folder(path)) => folder::deliver(&who, path, &parcel).await,
-            None => Err(DeliveryError::Permanent(Refusal::new(
-                Reason::TargetError,
-                format!("{who} has no url or folder. Give it one in the config."),
-            ))),
+            Some(catalog::Target::Folder(path)) => Ok(Arc::new(FolderTarget {
+                node: &node.name,
+                path,
+                wire_name,
+            })),
+            None => {
+                let explanation = format!(
+                    "The node {} has no url or folder. Give it one in the config.",
+                    node.name
+                );
+                Err(Refusal::new(Reason::TargetError, explanation))
+            }
         }
     }
 
-    pub fn client(&self, tls: &ClientTls, uses_tls: bool) -> Result<Client, String> {
-        let key = (tls.clone(), uses_tls);
-        if let Some(client) = self.clients.lock().get(&key) {
-            return Ok(client.clone());
-        }
-        let trust = Trust::usual(tls.ca.as_deref(), uses_tls);
-        let client = Client::new(client_config(trust, tls.identity.as_ref())?, self.timeout);
-        Ok(self.clients.lock().entry(key).or_insert(client).clone())
+    fn handler(&self, handler: &str, name: OperationName) -> Result<Arc<dyn Target + '_>, Refusal> {
+        let operation = self.catalog.operation(name.operation);
+        let Some((handler, endpoint)) =
+            operation.and_then(|operation| operation.handlers.get_key_value(handler))
+        else {
+            let explanation = format!(
+                "The operation {} no longer has the handler {handler}. Put it back in the config.",
+                name.operation
+            );
+            return Err(Refusal::new(Reason::NoHandler, explanation));
+        };
+
+        Ok(self.http(
+            endpoint,
+            Protocol::Plain,
+            Recipient::Handler(handler),
+            name.to_string(),
+        ))
+    }
+
+    fn http<'a>(
+        &'a self,
+        endpoint: &'a catalog::Endpoint,
+        protocol: Protocol,
+        recipient: Recipient<'a>,
+        wire_name: String,
+    ) -> Arc<dyn Target + 'a> {
+        Arc::new(HttpTarget {
+            clients: &self.clients,
+            local_node: self.catalog.local_node(),
+            endpoint,
+            protocol,
+            recipient,
+            wire_name,
+        })
     }
 }

@@ -4,11 +4,20 @@ use std::sync::Arc;
 
 use super::Expectation;
 use crate::harness::Entry;
-use crate::model::{MemoryBudget, Refusal};
+use crate::model::{MemoryBudget, Reason, Refusal};
 use crate::stub::{Condition, State, When};
 
-const NEAREST_SHOWN: usize = 3;
+pub(super) const NOTHING_CAME: &str = "No request has arrived in this space. Check the sender's URL and port, and its /s/NAME prefix.";
+const MAX_COMPARED: usize = 200;
+const MAX_SHOWN: usize = 3;
 
+/// The matcher of an expectation, and one for each step of its order.
+pub(super) struct Matchers {
+    pub own: Matcher,
+    steps: Vec<Matcher>,
+}
+
+/// An operation, and conditions on its requests.
 pub(super) struct Matcher {
     operation: Option<String>,
     condition: Condition,
@@ -19,80 +28,98 @@ pub(super) struct Matcher {
 pub(super) struct Seen {
     pub number: u64,
     pub entry: Arc<Entry>,
-    /// For the expectation itself, and then for each step of its order.
-    pub matches: Vec<bool>,
+    pub is_match: bool,
+    pub matches_step: Vec<bool>,
     /// The limit that kept its body from being read, if one did.
     pub shortage: Option<Refusal>,
 }
 
-impl Seen {
-    pub fn new(number: u64, entry: Arc<Entry>, matchers: &[Matcher]) -> Self {
+/// How far a request is from counting, and why.
+struct Miss {
+    distance: usize,
+    reasons: Vec<String>,
+}
+
+impl Matchers {
+    pub fn new(expected: &Expectation, memory: &MemoryBudget) -> Result<Self, String> {
+        let matcher = |part| Matcher::new(part, expected, memory);
+        Ok(Self {
+            own: matcher(expected)?,
+            steps: expected
+                .order
+                .iter()
+                .map(matcher)
+                .collect::<Result<_, _>>()?,
+        })
+    }
+
+    pub fn examine(&self, number: u64, entry: Arc<Entry>) -> Seen {
         let mut shortage = None;
-        let mut fits = |matcher: &Matcher| {
-            matcher.names(&entry)
-                && entry.calls(&matcher.memory).any(|call| {
-                    let holds = matcher
-                        .condition
-                        .failures(&call, &State::new())
-                        .next()
-                        .is_none();
-                    shortage = shortage.take().or(call.shortage().cloned());
-                    holds
-                })
-        };
-        let matches = matchers.iter().map(&mut fits).collect();
-        Self {
+        let is_match = self.own.matches(&entry, &mut shortage);
+        let matches_step = self
+            .steps
+            .iter()
+            .map(|step| step.matches(&entry, &mut shortage))
+            .collect();
+        Seen {
             number,
             entry,
-            matches,
+            is_match,
+            matches_step,
             shortage,
         }
     }
 
-    pub fn label(&self) -> String {
-        let (operation, version) = self.entry.operation();
-        let version = version
-            .map(|version| format!(".{version}"))
-            .unwrap_or_default();
-        format!(
-            "request {} ({}{version} from {})",
-            self.number,
-            operation.unwrap_or("no operation"),
-            self.entry.node().unwrap_or("no node")
-        )
+    /// The requests that came nearest to the expectation or to one of its steps, refused ones
+    /// included.
+    pub fn describe_nearest(&self, seen: &[Seen], step: Option<usize>) -> String {
+        if seen.is_empty() {
+            return NOTHING_CAME.into();
+        }
+
+        let matcher = step.map_or(&self.own, |step| &self.steps[step]);
+        let latest = seen.iter().rev().take(MAX_COMPARED);
+        let mut misses: Vec<_> = latest
+            .map(|seen| (seen, matcher.miss(&seen.entry)))
+            .collect();
+        misses.sort_by_key(|(seen, miss)| {
+            (
+                miss.distance == 0,
+                miss.distance,
+                seen.entry.refusal().is_none(),
+            )
+        });
+
+        let mut text = format!("The nearest of {} requests:", seen.len());
+        for (seen, Miss { reasons, .. }) in misses.iter().take(MAX_SHOWN) {
+            let why = match step {
+                _ if !reasons.is_empty() => &reasons.join("; "),
+                Some(1..) => "it matches, but came too early",
+                _ => "it matches",
+            };
+            text += &format!("\n  {}: {why}", seen.label());
+        }
+        text
     }
 }
 
 impl Matcher {
     /// A step of an order inherits the operation and the node.
-    pub fn new(
-        own: &Expectation,
-        outer: &Expectation,
-        memory: &MemoryBudget,
-    ) -> Result<Self, String> {
-        let Expectation {
-            operation,
-            node,
-            version,
-            xpath,
-            json,
-            headers,
-            path,
-            query,
-            ..
-        } = own.clone();
+    fn new(own: &Expectation, outer: &Expectation, memory: &MemoryBudget) -> Result<Self, String> {
+        let own = own.clone();
         let when = When {
-            node: node.or(outer.node.clone()),
-            version,
-            xpath,
-            json,
-            headers,
-            path,
-            query,
+            node: own.node.or(outer.node.clone()),
+            version: own.version,
+            xpath: own.xpath,
+            json: own.json,
+            headers: own.headers,
+            path: own.path,
+            query: own.query,
             ..When::default()
         };
+
         Ok(Self {
-            operation: operation.or(outer.operation.clone()),
+            operation: own.operation.or(outer.operation.clone()),
             condition: Condition::new(&when)?,
             memory: memory.clone(),
         })
@@ -103,80 +130,78 @@ impl Matcher {
     }
 
     pub fn names(&self, entry: &Entry) -> bool {
-        self.operation
-            .as_ref()
-            .map_or(entry.operation().0.is_some(), |wanted| entry.is_of(wanted))
-    }
-
-    /// How far an entry is from counting, and why, in words.
-    fn distance(&self, entry: &Entry) -> (usize, Vec<String>) {
-        let mut reasons: Vec<_> = entry
-            .refusal()
-            .iter()
-            .map(|refusal| {
-                format!(
-                    "it was refused as {}: {}",
-                    refusal.reason,
-                    refusal.full_explanation()
-                )
-            })
-            .collect();
-        reasons.extend(
-            entry
-                .ending
-                .get()
-                .is_none()
-                .then(|| "its handler has not answered yet".into()),
-        );
-        let name = entry.operation().0.unwrap_or_default().to_lowercase();
-        let apart = self
-            .operation
-            .as_ref()
-            .filter(|_| !self.names(entry))
-            .map(|wanted| 1 + strsim::osa_distance(&name, &wanted.to_lowercase()));
-        match apart {
-            Some(_) => reasons.push("it is another operation".into()),
-            None => reasons.extend(entry.calls(&self.memory).take(1).flat_map(|call| {
-                self.condition
-                    .failures(&call, &State::new())
-                    .collect::<Vec<_>>()
-            })),
+        match &self.operation {
+            Some(wanted) => entry.is_of(wanted),
+            None => entry.name().is_some(),
         }
-        (apart.unwrap_or(0) * 4 + reasons.len(), reasons)
     }
 
-    /// The requests that came nearest, refused ones included. `if_matching` is said of one that does match.
-    pub fn describe(&self, seen: &[Seen], if_matching: &str) -> String {
-        let mut nearest: Vec<_> = seen
-            .iter()
-            .rev()
-            .take(200)
-            .map(|seen| (self.distance(&seen.entry), seen))
-            .collect();
-        nearest.sort_by_key(|((distance, _), seen)| {
-            (*distance == 0, *distance, seen.entry.refusal().is_none())
-        });
-        let line = |((_, reasons), seen): &((usize, Vec<String>), &Seen)| {
-            format!(
-                "\n  {}: {}",
-                seen.label(),
-                if reasons.is_empty() {
-                    if_matching.into()
-                } else {
-                    reasons.join("; ")
-                }
-            )
-        };
-        match nearest
-            .iter()
-            .take(NEAREST_SHOWN)
-            .map(line)
-            .collect::<String>()
-        {
-            lines if lines.is_empty() => NOTHING_CAME.into(),
-            lines => format!("The nearest of {} requests:{lines}", seen.len()),
+    /// One segment that meets the conditions is enough.
+    fn matches(&self, entry: &Entry, shortage: &mut Option<Refusal>) -> bool {
+        if !self.names(entry) {
+            return false;
+        }
+
+        for call in entry.calls(&self.memory) {
+            if self
+                .condition
+                .failures(&call, &State::new())
+                .next()
+                .is_none()
+            {
+                return true;
+            }
+            if shortage.is_none() {
+                *shortage = call.shortage().cloned();
+            }
+        }
+        false
+    }
+
+    fn miss(&self, entry: &Entry) -> Miss {
+        let mut reasons = Vec::new();
+        if let Some(refusal) = entry.refusal() {
+            reasons.push(format!(
+                "it was refused as {}: {}",
+                refusal.reason,
+                refusal.full_explanation()
+            ));
+        }
+        if entry.is_pending() {
+            reasons.push("its handler has not answered yet".into());
+        }
+
+        let mut name_distance = 0;
+        if let Some(wanted) = self.operation.as_ref().filter(|_| !self.names(entry)) {
+            let name = entry.name().map_or("", |name| name.operation);
+            name_distance = 1 + strsim::osa_distance(&name.to_lowercase(), &wanted.to_lowercase());
+            reasons.push("it is another operation".into());
+        } else if let Some(call) = entry.calls(&self.memory).next() {
+            reasons.extend(self.condition.failures(&call, &State::new()));
+        }
+
+        // A wrong name weighs more than any few conditions.
+        Miss {
+            distance: name_distance * 4 + reasons.len(),
+            reasons,
         }
     }
 }
 
-pub(super) const NOTHING_CAME: &str = "No request has arrived in this space. Check the sender's URL and port, and its /s/NAME prefix.";
+impl Seen {
+    pub fn label(&self) -> String {
+        let name = self
+            .entry
+            .name()
+            .map_or("no operation".into(), |name| name.to_string());
+        let node = self.entry.node().unwrap_or("no node");
+        format!("request {} ({name} from {node})", self.number)
+    }
+
+    /// Its body could be read once there is memory again.
+    pub fn lacked_memory(&self) -> bool {
+        self.shortage
+            .as_ref()
+            .is_some_and(|refusal| refusal.reason == Reason::Busy)
+    }
+}

@@ -3,11 +3,13 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::deliver::routing_of;
-use super::{Broker, MonitorError};
+use super::{Monitor, MonitorError};
 use crate::catalog::today;
-use crate::model::{Action, Kind, Reason, RoutingType, Status, TransactionId, keywords};
-use crate::store::{Item, ItemHistory, Message, NO_HANDLER, Overview, Pause, Scope};
+use crate::model::{
+    Action, Destination, Kind, Mode, Reason, RoutingType, Status, TransactionId, keywords,
+};
+use crate::store::{Item, ItemHistory, Message, Overview, Pause, Scope};
+use crate::target::DeliveryError;
 
 keywords! {
     /// Where a fault lies.
@@ -94,7 +96,7 @@ fn described(item: &Item) -> String {
     }
 }
 
-impl Broker {
+impl Monitor {
     /// For a finished instance, the findings are those of its contracts.
     pub async fn why(&self, item: &Item, message: &Message) -> Result<Vec<Finding>, MonitorError> {
         let overview = self.needed_store()?.overview().await?;
@@ -114,25 +116,12 @@ impl Broker {
     }
 
     fn went_nowhere(&self, item: &Item) -> Finding {
-        let setup = self.setup();
+        let setup = self.broker.snapshot();
         let catalog = &setup.config.catalog;
-        let rows = catalog.outbound(
-            &item.operation,
-            &item.version,
-            RoutingType::OutboundAsync,
-            today(),
-        );
-        let causes: Vec<_> = rows
-            .filter_map(|row| {
-                routing_of(
-                    catalog,
-                    &Item {
-                        target: row.node.clone(),
-                        ..item.clone()
-                    },
-                )
-                .err()
-            })
+        let kind = RoutingType::OutboundAsync;
+        let causes: Vec<_> = catalog
+            .outbound(item.name(), kind, today())
+            .filter_map(|routing| catalog.routing_to(&routing.node, item.name(), kind).err())
             .map(|refusal| refusal.explanation)
             .collect();
         let cause = if causes.is_empty() {
@@ -157,10 +146,9 @@ impl Broker {
         overview: &Overview,
     ) -> Result<Vec<Finding>, MonitorError> {
         let item = &history.item;
-        if item.kind == Kind::Subscription
-            && item.target == NO_HANDLER
-            && item.status == Status::Done
-        {
+        let snapshot = self.broker.snapshot();
+        let destination = item.destination(&snapshot.config.catalog);
+        if destination == Some(Destination::Discard) && item.status == Status::Done {
             return Ok(vec![self.went_nowhere(item)]);
         }
         if !matches!(item.status, Status::New | Status::Retry) {
@@ -181,9 +169,13 @@ impl Broker {
             })
         };
         let mut findings: Vec<_> = pauses.map(paused).collect();
-        if let (Kind::Publication, Err(refusal)) =
-            (item.kind, routing_of(&self.setup().config.catalog, item))
-        {
+        let unroutable = destination.and_then(|destination| {
+            snapshot
+                .targets
+                .find(&destination, item.name(), Mode::Async)
+                .err()
+        });
+        if let Some(refusal) = unroutable.map(DeliveryError::into_refusal) {
             findings.push(Finding {
                 side: Some(Side::Inward),
                 ..Finding::about(

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::diagnose::{Fix, Side, own_state, pause_in_words};
-use super::{Broker, Finding, MonitorError};
+use super::{Finding, Monitor, MonitorError};
 use crate::model::{Kind, Reason, Status};
 use crate::store::{Count, Domain, Filter, Overview, Pause, Scope, Store};
 
@@ -27,14 +27,14 @@ pub struct Health {
     pub domains: Vec<Domain>,
 }
 
-impl Broker {
+impl Monitor {
     pub async fn health(&self) -> Health {
         let mut health = Health {
-            local_node: self.setup().config.catalog.local_node().into(),
+            local_node: self.broker.snapshot().config.catalog.local_node().into(),
             store: "none".into(),
             ..Health::default()
         };
-        if let Some(store) = &self.store {
+        if let Some(store) = self.broker.store() {
             health.store = store.location().to_string();
             let mut last_error = store.last_error();
             // A server that is away would keep the answer waiting. A full disk can still be read.
@@ -57,6 +57,18 @@ impl Broker {
                     },
                 );
             }
+        }
+        if let Some(cause) = self.dispatcher.failure() {
+            let explanation = format!(
+                "The dispatcher failed, and nothing is delivered until it has started again: {cause}."
+            );
+            health.problems.insert(
+                0,
+                Finding {
+                    explanation,
+                    ..Finding::default()
+                },
+            );
         }
         Health {
             ok: health.problems.is_empty(),

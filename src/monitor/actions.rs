@@ -4,9 +4,8 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::Broker;
+use super::Monitor;
 use crate::body::{self, Expect, Payload, Segment};
-use crate::catalog::NodeKind;
 use crate::cpu_pool;
 use crate::model::{Action, Kind, Status, TransactionId, list};
 use crate::store::{Change, Filter, Item, Message, Store, StoreError};
@@ -45,9 +44,9 @@ pub struct Refused {
     pub explanation: String,
 }
 
-impl Broker {
+impl Monitor {
     pub fn needed_store(&self) -> Result<&Store, MonitorError> {
-        self.store().ok_or_else(|| {
+        self.broker.store().ok_or_else(|| {
             MonitorError::Refused(
                 "this gateway runs with --store none, so it keeps no messages".into(),
             )
@@ -152,7 +151,10 @@ impl Broker {
 
     /// A misspelt name must not look like a job done.
     async fn refuse_unknown_names(&self, filter: &Filter) -> Result<(), MonitorError> {
-        let (counts, setup) = (self.needed_store()?.overview().await?.counts, self.setup());
+        let (counts, setup) = (
+            self.needed_store()?.overview().await?.counts,
+            self.broker.snapshot(),
+        );
         let catalog = &setup.config.catalog;
         let operation = filter
             .operation
@@ -252,16 +254,14 @@ impl Broker {
         text: String,
         by: String,
     ) -> Result<Acted, MonitorError> {
-        let (item, setup) = (self.item(id).await?, self.setup());
+        let (item, setup) = (self.item(id).await?, self.broker.snapshot());
         let original = self.needed_store()?.segment(&item, segment, false).await?;
         let original = original
             .ok_or_else(|| MonitorError::NotFound(format!("{id} has no segment {segment}")))?;
-        let to_peoplesoft = item.kind == Kind::Subscription
-            || setup
-                .config
-                .catalog
-                .node(&item.target)
-                .is_some_and(|node| node.kind == NodeKind::PeopleSoft);
+        let catalog = &setup.config.catalog;
+        let to_peoplesoft = item
+            .destination(catalog)
+            .is_some_and(|destination| catalog.is_peoplesoft(&destination));
         let has_stars = text.contains("***")
             && matches!(body::redact(&text), std::borrow::Cow::Owned(hidden) if hidden == text);
         if has_stars && matches!(body::redact(&original.text()), std::borrow::Cow::Owned(_)) {
@@ -287,7 +287,7 @@ impl Broker {
         };
         let (limits, mut reservation) = (
             setup.config.settings.limits.for_bodies(),
-            self.memory.reservation(),
+            self.broker.memory().reservation(),
         );
         let checked = cpu_pool::run_if_large(edited.bytes.len(), move || {
             body::decode(&edited, expect, limits, &mut reservation, |_| Ok(()))

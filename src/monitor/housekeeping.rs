@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Broker, MonitorError};
+use super::{Monitor, MonitorError};
 use crate::model::HumanDuration;
 
 /// So that a reloaded schedule applies at once.
@@ -31,9 +31,13 @@ pub struct Ages {
     pub calls: Option<HumanDuration>,
 }
 
-impl Broker {
+impl Monitor {
     pub async fn archive(&self, ages: Ages, by: &str) -> Result<Archived, MonitorError> {
-        let (store, setup, now) = (self.needed_store()?, self.setup(), Timestamp::now());
+        let (store, setup, now) = (
+            self.needed_store()?,
+            self.broker.snapshot(),
+            Timestamp::now(),
+        );
         let (settings, catalog) = (&setup.config.settings.archive, setup.config.catalog.clone());
         let archived = store
             .archive(
@@ -65,8 +69,8 @@ impl Broker {
 
     pub async fn archive_on_schedule(&self) {
         let (started, mut last) = (Instant::now(), None::<Instant>);
-        while self.store.is_some() {
-            let every = self.setup().config.settings.archive.every.0;
+        while self.broker.store().is_some() {
+            let every = self.broker.snapshot().config.settings.archive.every.0;
             tokio::time::sleep(every.min(SCHEDULE_CHECK)).await;
             if last.map_or(started.elapsed() >= every.min(FIRST_RUN), |last| {
                 last.elapsed() >= every
@@ -81,12 +85,14 @@ impl Broker {
 
     /// Keeps this gateway's row fresh, and the definition tables equal to its catalog after a reload.
     pub async fn stay_checked_in(&self, path: &str) {
-        let Some(store) = &self.store else { return };
-        let mut mirrored = self.setup().config.catalog.clone();
+        let Some(store) = self.broker.store() else {
+            return;
+        };
+        let mut mirrored = self.broker.snapshot().config.catalog.clone();
         loop {
-            let lease = self.setup().config.settings.delivery.lease.0;
+            let lease = self.broker.snapshot().config.settings.delivery.lease.0;
             tokio::time::sleep((lease / 3).min(Duration::from_secs(1))).await;
-            let catalog = self.setup().config.catalog.clone();
+            let catalog = self.broker.snapshot().config.catalog.clone();
             if !Arc::ptr_eq(&catalog, &mirrored) && store.mirror(catalog.clone()).await.is_ok() {
                 mirrored = catalog;
             }

@@ -2,10 +2,10 @@
 
 use serde::Serialize;
 
-use super::Broker;
+use super::Monitor;
 use super::MonitorError;
 use crate::model::{Kind, did_you_mean, list};
-use crate::store::{Pause, Scope};
+use crate::store::{Pause, Scope, TargetId};
 
 #[derive(Serialize)]
 pub struct Switched {
@@ -15,14 +15,14 @@ pub struct Switched {
     changed: bool,
 }
 
-impl Broker {
+impl Monitor {
     pub async fn set_paused(
         &self,
         mut pause: Pause,
         is_paused: bool,
         by: String,
     ) -> Result<Switched, MonitorError> {
-        let (store, setup) = (self.needed_store()?, self.setup());
+        let (store, setup) = (self.needed_store()?, self.broker.snapshot());
         let (catalog, overview) = (&setup.config.catalog, store.overview().await?);
         let mut known: Vec<&str> = match pause.scope {
             Scope::Domain => vec![""],
@@ -77,6 +77,10 @@ impl Broker {
         }
         let changed = overview.pauses.contains(&pause) != is_paused;
         store.set_paused(pause.clone(), is_paused, by).await?;
+        if !is_paused && pause.scope == Scope::Node {
+            self.dispatcher
+                .retry_now(TargetId::Node(pause.name.clone()));
+        }
         Ok(Switched { pause, changed })
     }
 }

@@ -1,0 +1,307 @@
+//! Takes contracts from the store, delivers them, and records what came of it.
+//!
+//! PeopleSoft's three dispatchers share one loop here, so that a delivery's result and the next
+//! claim share one commit.
+
+mod bodies;
+mod deliver;
+mod handle;
+mod retry;
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+use std::time::Duration;
+
+use deliver::{Deliverer, DeliveryResult};
+pub use handle::DispatcherHandle;
+use retry::Outages;
+use tokio::task::{self, JoinError, JoinSet};
+use tokio::time::{Instant, sleep, sleep_until};
+use tokio_util::sync::CancellationToken;
+
+use crate::broker::{Broker, ConfigSnapshot};
+use crate::catalog::Catalog;
+use crate::config::DeliverySettings;
+use crate::model::{Reason, Refusal, Status};
+use crate::store::{Claim, DispatchBatch, Finish, Store, TargetId};
+use crate::target::DeliveryError;
+
+/// Finds what no hint announces: other processes' retries, and claims that ran out.
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
+const CONTENTION_DELAY: Duration = Duration::from_millis(15);
+/// Working is written only for a delivery that lasts this long, which spares most a commit.
+const TIME_UNTIL_WORKING: Duration = Duration::from_millis(100);
+/// At shutdown, the time that deliveries in progress get. The others are repeated later.
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(5);
+
+/// Dispatches until `stop`, and then lets the deliveries in progress end.
+pub async fn run(broker: Arc<Broker>, handle: DispatcherHandle, stop: CancellationToken) {
+    let start = || {
+        let dispatcher = Dispatcher::new(broker.clone(), handle.clone());
+        dispatcher.run(stop.clone())
+    };
+    handle.supervise(start, &stop).await;
+}
+
+/// The state of the loop.
+struct Dispatcher {
+    broker: Arc<Broker>,
+    handle: DispatcherHandle,
+    deliverer: Arc<Deliverer>,
+    /// The config that the last batch went by.
+    snapshot: Arc<ConfigSnapshot>,
+    workers: JoinSet<DeliveryResult>,
+    in_flight: HashMap<task::Id, InFlight>,
+    /// Results that the store does not have yet.
+    finished: Vec<Finish>,
+    outages: Outages,
+    /// When the retries that this process scheduled are due.
+    retries_due: BTreeSet<Instant>,
+}
+
+/// A claim that a worker is delivering.
+struct InFlight {
+    claim: Claim,
+    renew_at: Instant,
+}
+
+impl Dispatcher {
+    fn new(broker: Arc<Broker>, handle: DispatcherHandle) -> Self {
+        Self {
+            deliverer: Arc::new(Deliverer::new(broker.clone())),
+            snapshot: broker.snapshot(),
+            broker,
+            handle,
+            workers: JoinSet::new(),
+            in_flight: HashMap::new(),
+            finished: Vec::new(),
+            outages: Outages::default(),
+            retries_due: BTreeSet::new(),
+        }
+    }
+
+    async fn run(mut self, stop: CancellationToken) {
+        let broker = self.broker.clone();
+        let Some(store) = broker.store() else { return };
+
+        // The config may have been corrected while no gateway ran.
+        self.retry_waiting(store, |_| true).await;
+
+        let mut deadline = None;
+        loop {
+            self.follow_config(store).await;
+            let Some(pause) = self.dispatch(store, deadline.is_some()).await else {
+                if stop
+                    .run_until_cancelled(sleep(POLL_INTERVAL))
+                    .await
+                    .is_none()
+                {
+                    return;
+                }
+                self.conclude_ended();
+                continue;
+            };
+            if deadline
+                .is_some_and(|deadline| self.workers.is_empty() || Instant::now() >= deadline)
+            {
+                return;
+            }
+
+            let wake_at = self.next_alarm(pause);
+            tokio::select! {
+                Some(ended) = self.workers.join_next_with_id() => self.conclude(ended),
+                () = store.work_hinted() => {}
+                () = self.handle.retry_requested() => {}
+                () = sleep_until(wake_at) => {}
+                () = stop.cancelled(), if deadline.is_none() => deadline = Some(Instant::now() + SHUTDOWN_GRACE),
+            }
+            self.conclude_ended();
+        }
+    }
+
+    fn settings(&self) -> &DeliverySettings {
+        &self.snapshot.config.settings.delivery
+    }
+
+    /// After a reload, a target whose settings changed is tried at once.
+    async fn follow_config(&mut self, store: &Store) {
+        let new = self.broker.snapshot();
+        let old = std::mem::replace(&mut self.snapshot, new.clone());
+        if !Arc::ptr_eq(&old, &new) {
+            let has_changed =
+                |target: &_| has_changed(target, &old.config.catalog, &new.config.catalog);
+            self.retry_waiting(store, has_changed).await;
+        }
+    }
+
+    async fn retry_waiting(&self, store: &Store, is_meant: impl Fn(&TargetId) -> bool) {
+        let counts = store.overview().await.unwrap_or_default().counts;
+        for count in counts.iter().filter(|count| count.status == Status::Retry) {
+            if is_meant(&count.target_id()) {
+                self.handle.retry_now(count.target_id());
+            }
+        }
+    }
+
+    /// One exchange with the store. Returns how long to rest, or `None` if the store failed.
+    async fn dispatch(&mut self, store: &Store, is_stopping: bool) -> Option<Duration> {
+        let batch = Arc::new(self.next_batch(is_stopping));
+        let Ok(claims) = store.dispatch(batch.clone()).await else {
+            self.put_back(&batch);
+            return None;
+        };
+        self.handle.note_progress();
+
+        let now = Instant::now();
+        let retried = batch
+            .finished
+            .iter()
+            .filter(|finish| finish.status == Status::Retry);
+        self.retries_due
+            .extend(retried.map(|finish| now + finish.wait));
+        for claim in claims.claims {
+            self.start(claim);
+        }
+        Some(if claims.was_contended {
+            CONTENTION_DELAY
+        } else {
+            POLL_INTERVAL
+        })
+    }
+
+    fn next_batch(&mut self, is_stopping: bool) -> DispatchBatch {
+        let now = Instant::now();
+        let lease = self.settings().lease.0;
+        let workers = if is_stopping {
+            0
+        } else {
+            self.settings().workers
+        };
+        self.retries_due = self.retries_due.split_off(&now);
+
+        let retry_now = self.handle.take_retry_requests();
+        for target in &retry_now {
+            self.outages.probe_now(target, now);
+        }
+
+        let mut capacity: HashMap<_, _> = self.outages.capacities(now).collect();
+        let mut renewed = Vec::new();
+        for InFlight { claim, renew_at } in self.in_flight.values_mut() {
+            let left = capacity.entry(claim.item.target_id()).or_insert(workers);
+            *left = left.saturating_sub(1);
+            if *renew_at <= now {
+                *renew_at = now + lease / 3;
+                renewed.push(claim.clone());
+            }
+        }
+
+        DispatchBatch {
+            finished: std::mem::take(&mut self.finished),
+            renewed,
+            lease,
+            capacity,
+            default_capacity: workers,
+            retry_now,
+        }
+    }
+
+    /// Recording a result twice is harmless, because the first time ends the claim.
+    fn put_back(&mut self, batch: &DispatchBatch) {
+        self.finished.clone_from(&batch.finished);
+        for in_flight in self.in_flight.values_mut() {
+            in_flight.renew_at = Instant::now();
+        }
+        for target in &batch.retry_now {
+            self.handle.retry_now(target.clone());
+        }
+    }
+
+    fn next_alarm(&self, pause: Duration) -> Instant {
+        let renewals = self.in_flight.values().map(|in_flight| in_flight.renew_at);
+        let alarms = renewals.chain(self.retries_due.first().copied());
+        alarms.fold(Instant::now() + pause, Instant::min)
+    }
+
+    fn start(&mut self, claim: Claim) {
+        let deliverer = self.deliverer.clone();
+        let item = claim.item.clone();
+        let worker = self
+            .workers
+            .spawn(async move { deliverer.deliver(&item).await });
+
+        let renew_at = Instant::now() + TIME_UNTIL_WORKING;
+        self.in_flight
+            .insert(worker.id(), InFlight { claim, renew_at });
+    }
+
+    fn conclude_ended(&mut self) {
+        while let Some(ended) = self.workers.try_join_next_with_id() {
+            self.conclude(ended);
+        }
+    }
+
+    fn conclude(&mut self, ended: Result<(task::Id, DeliveryResult), JoinError>) {
+        let (worker, result) = ended.unwrap_or_else(|panic| (panic.id(), Err(crashed(&panic))));
+        let Some(InFlight { claim, .. }) = self.in_flight.remove(&worker) else {
+            return;
+        };
+
+        let item = &claim.item;
+        let settings = &self.snapshot.config.settings.delivery;
+        let error = result.as_ref().err();
+        let next = self.outages.conclude(
+            item.target_id(),
+            item.retries,
+            error,
+            settings,
+            Instant::now(),
+        );
+
+        let (reply, error) = match result {
+            Ok(reply) => (reply, None),
+            Err(error) => (None, Some(error.into_refusal())),
+        };
+        if let Some(error) = error.as_ref().filter(|_| next.status.is_blocked()) {
+            let status = next.status.label();
+            let cause = error.full_explanation();
+            tracing::warn!(
+                "the {} contract {} is in {status}: {cause}",
+                item.kind,
+                item.id
+            );
+        }
+
+        self.finished.push(Finish {
+            claim,
+            status: next.status,
+            retries: next.retries,
+            wait: next.wait,
+            error,
+            reply,
+        });
+    }
+}
+
+fn crashed(panic: &JoinError) -> DeliveryError {
+    let explanation = format!("psigw failed while delivering: {panic}.");
+    DeliveryError::Permanent(Refusal::new(Reason::HandlerError, explanation))
+}
+
+/// Whether a target is reached in another way under the new catalog.
+fn has_changed(target: &TargetId, old: &Catalog, new: &Catalog) -> bool {
+    match target {
+        TargetId::Node(name) => {
+            let [old, new] = [old, new].map(|catalog| {
+                catalog
+                    .node(name)
+                    .map(|node| (&node.target, &node.reply_to))
+            });
+            old != new
+        }
+        TargetId::Handler { operation, name } => {
+            let [old, new] =
+                [old, new].map(|catalog| catalog.operation(operation)?.handlers.get(name));
+            old != new
+        }
+    }
+}

@@ -1,0 +1,59 @@
+//! What came of sending a message once.
+
+use std::time::Duration;
+
+use crate::body::Payload;
+use crate::connector::Answer;
+use crate::model::Refusal;
+
+pub type SendResult = Result<Answer, DeliveryError>;
+
+/// The end of one try at a target.
+pub struct Attempt {
+    pub result: SendResult,
+    /// How long a stub wants a caller's reply held back. The call is in the journal meanwhile.
+    pub reply_delay: Duration,
+}
+
+/// Why an attempt failed, by what should happen next.
+#[derive(Clone, Debug)]
+pub enum DeliveryError {
+    /// Nothing arrived. Try again for as long as it takes.
+    Unreachable(Refusal),
+    /// The trouble is psigw's own, in its store or its memory. Try again for as long as it takes.
+    Internal(Refusal),
+    /// Try again a limited number of times, and not before the time that the target asked for.
+    Transient(Refusal, Option<Duration>),
+    /// It needs a person.
+    Permanent(Refusal),
+    /// No stub matches. A call goes on to its next destination, if it has one.
+    Declined(Refusal),
+}
+
+impl Attempt {
+    /// A success with nothing to say.
+    pub fn done() -> Self {
+        Ok(Payload::empty().into()).into()
+    }
+}
+
+impl From<SendResult> for Attempt {
+    fn from(result: SendResult) -> Self {
+        Self {
+            result,
+            reply_delay: Duration::ZERO,
+        }
+    }
+}
+
+impl DeliveryError {
+    pub fn into_refusal(self) -> Refusal {
+        match self {
+            Self::Unreachable(refusal)
+            | Self::Internal(refusal)
+            | Self::Transient(refusal, _)
+            | Self::Permanent(refusal)
+            | Self::Declined(refusal) => refusal,
+        }
+    }
+}

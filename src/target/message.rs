@@ -1,0 +1,69 @@
+use jiff::Timestamp;
+
+use crate::body::Payload;
+use crate::model::{Chunk, Mode, OperationName, RequestContext, TransactionId};
+
+/// A message on its way out. It is the same for every kind of target.
+pub struct OutboundMessage {
+    pub id: TransactionId,
+    pub mode: Mode,
+    pub operation: String,
+    pub version: String,
+    /// The node that sent it to this gateway.
+    pub sender: String,
+    pub original_node: String,
+    pub user: String,
+    /// The nodes that it has been at, separated by `|`.
+    pub trail: String,
+    pub subqueue: String,
+    pub created: Timestamp,
+    /// Each with its number. A message that was released before it was whole has gaps.
+    pub segments: Vec<(u32, Payload)>,
+    /// How many segments the whole message has.
+    pub segment_count: u32,
+    /// Of the request that brought it.
+    pub context: RequestContext,
+    /// Somebody waits for the target's answer.
+    pub wants_answer: bool,
+}
+
+impl OutboundMessage {
+    /// An empty message that says nothing but `ping`.
+    pub(super) fn ping(sender: &str) -> Self {
+        Self {
+            id: TransactionId::generate(),
+            mode: Mode::Ping,
+            operation: String::new(),
+            version: String::new(),
+            sender: sender.into(),
+            original_node: String::new(),
+            user: String::new(),
+            trail: String::new(),
+            subqueue: String::new(),
+            created: Timestamp::now(),
+            segments: vec![(1, Payload::empty())],
+            segment_count: 1,
+            context: RequestContext::default(),
+            wants_answer: true,
+        }
+    }
+
+    pub fn name(&self) -> OperationName<'_> {
+        OperationName::new(&self.operation, &self.version)
+    }
+
+    /// Each segment, with its place unless it is the whole message.
+    pub fn chunks(&self) -> impl Iterator<Item = (&Payload, Option<Chunk>)> {
+        self.segments.iter().map(|(number, body)| {
+            let chunk = Chunk {
+                number: *number,
+                count: self.segment_count,
+            };
+            (body, (chunk.count > 1).then_some(chunk))
+        })
+    }
+
+    pub(super) fn is_whole(&self) -> bool {
+        self.segments.len() == self.segment_count as usize
+    }
+}
