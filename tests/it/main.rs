@@ -1,7 +1,6 @@
 //! The real binary, through real sockets and real databases. Requests are literal bytes, because psigw's own
 //! client shares the server's code and would share its mistakes.
 
-mod admission;
 mod bodies;
 mod commands;
 mod connectors;
@@ -12,6 +11,8 @@ mod examples;
 mod files;
 mod harness;
 mod import;
+mod imports_in_order;
+mod journal;
 mod limits;
 mod load;
 mod memory;

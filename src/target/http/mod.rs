@@ -74,8 +74,10 @@ impl Target for HttpTarget<'_> {
 
 impl HttpTarget<'_> {
     async fn send_segments(&self, message: &OutboundMessage) -> SendResult {
-        // A MIME document's sections have no numbers, so a message with gaps goes in chunks.
-        if self.protocol == Protocol::PeopleSoft && message.is_whole() {
+        if self.protocol == Protocol::PeopleSoft {
+            if !message.is_whole() {
+                return Err(self.lacks_segments(message));
+            }
             let bodies = message.chunks().map(|(body, _)| body.clone()).collect();
             return self.send_request(message, bodies, None).await;
         }
@@ -152,6 +154,18 @@ impl HttpTarget<'_> {
         };
         let size = reply.response.body().len();
         Ok(cpu_pool::run_if_large(size, move || reply.judge(wants_answer)).await)
+    }
+
+    /// A MIME document's sections have no numbers, so it cannot say that some are missing.
+    fn lacks_segments(&self, message: &OutboundMessage) -> DeliveryError {
+        let explanation = format!(
+            "{} is PeopleSoft, and would take {} of this message's {} segments for the whole of \
+             it. Cancel this contract, and have the message sent again.",
+            self.recipient,
+            message.segments.len(),
+            message.segment_count
+        );
+        DeliveryError::Permanent(Refusal::new(Reason::InvalidBody, explanation))
     }
 
     fn classify(&self, failure: &Failure) -> DeliveryError {
