@@ -39,7 +39,7 @@ HEADERS = {"From": "SRC", "Password": "secret", "OperationName": "PERSON_SYNC.v1
 
 @cache
 def binaries() -> dict[str, str]:
-    command = ["cargo", "bench", "--no-run", "--bench", "bare_hyper", "--message-format", "json"]
+    command = ["cargo", "bench", "--no-run", "--profile=dist", "--bench", "bare_hyper", "--message-format", "json"]
     messages = map(json.loads, subprocess.check_output(command, cwd=ROOT, text=True).splitlines())
     return {message["target"]["name"]: message["executable"] for message in messages if message.get("executable")}
 
