@@ -1,9 +1,14 @@
 //! CSV files as tools and people save them.
 //!
 //! A [`Sheet`] is the header and the rows as text, without the titles, padding and footers around
-//! them.
+//! them. Each of its [`Column`]s can guess its type, and read its cells as values of a type, however
+//! they are spelled. Nothing here knows a flag or a config key: errors are typed, and the caller says
+//! what settles them.
 
+mod column;
 mod date;
+mod guess;
+mod number;
 mod records;
 mod rowset;
 
@@ -11,8 +16,10 @@ use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::path::Path;
 
+pub use column::{CellError, Column, Notation, ValueError};
 pub use date::{DateError, DateOrder, evident_order, read_date};
-pub use rowset::{guess_rowset, rowset_from};
+pub use number::DecimalMark;
+pub use rowset::{RowsetError, write_rowset};
 
 use super::read_text;
 use records::{Record, records};
@@ -31,12 +38,16 @@ const FOOTERS: [&str; 5] = [
 
 /// The table in a CSV file.
 pub struct Sheet {
-    pub header: Vec<String>,
-    pub rows: Vec<Row>,
+    header: Vec<String>,
+    rows: Vec<Row>,
+    separator: u8,
 }
 
-/// One row of data: its line number, and its cells without their padding.
-pub struct Row(usize, pub Vec<String>);
+/// One row of data, its cells without their padding.
+pub struct Row {
+    line: usize,
+    cells: Vec<String>,
+}
 
 /// A row that cannot be split into cells. It is shown as `LINE: cause`, to follow a file's name.
 #[derive(Debug, thiserror::Error)]
@@ -79,12 +90,13 @@ impl Sheet {
             }
         }
         if header.names.len() > 1 {
-            rows.pop_if(|last| is_total(&last.1));
+            rows.pop_if(|last| is_total(&last.cells));
         }
 
         Ok(Some(Self {
             header: header.names,
             rows,
+            separator: header.separator,
         }))
     }
 
@@ -111,12 +123,12 @@ impl Sheet {
 
 impl Row {
     pub fn line(&self) -> usize {
-        self.0
+        self.line
     }
 
     /// A row may end early, and then its last cells are empty.
     pub fn cell(&self, column: usize) -> &str {
-        self.1.get(column).map_or("", String::as_str)
+        self.cells.get(column).map_or("", String::as_str)
     }
 }
 
@@ -172,7 +184,7 @@ impl Header {
             );
             return Err(RowError { line, cause });
         }
-        Ok(Row(line, cells))
+        Ok(Row { line, cells })
     }
 }
 
@@ -193,9 +205,10 @@ fn column_names(cells: &[String]) -> Vec<String> {
     cells.iter().map(|cell| column_name(cell)).collect()
 }
 
-/// "Hire Dt" as HIRE_DT.
-fn column_name(written: &str) -> String {
-    written.to_uppercase().replace([' ', '-'], "_")
+/// The name in a header of a column that was written as `written`: HIRE_DT for "Hire Dt".
+pub fn column_name(written: &str) -> String {
+    let is_gap = |c: char| c.is_whitespace() || c == '-';
+    written.to_uppercase().replace(is_gap, "_")
 }
 
 /// An empty row, SQL Server's row of dashes, a footer such as "(3 rows affected)", or the end of

@@ -24,7 +24,7 @@ pub(super) fn records(text: &str, separator: u8) -> impl Iterator<Item = Record>
         let position = record.position().map_or(counted, |at| at.byte() as usize);
         let rest = text[position..].trim_start_matches(['\r', '\n']);
         let start = text.len() - rest.len();
-        line += text[counted..start].matches('\n').count();
+        line += count_line_ends(&text[counted..start]);
         counted = start;
 
         Record {
@@ -33,6 +33,11 @@ pub(super) fn records(text: &str, separator: u8) -> impl Iterator<Item = Record>
             has_open_quote: has_open_quote(&record, rest),
         }
     })
+}
+
+/// A line may end in LF, CR LF, or CR alone.
+fn count_line_ends(text: &str) -> usize {
+    text.matches(['\r', '\n']).count() - text.matches("\r\n").count()
 }
 
 /// Whether some value spans lines without being properly quoted in `source`, which starts with

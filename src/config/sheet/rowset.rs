@@ -1,96 +1,101 @@
 //! A rowset message from the rows of a sheet.
 
-use super::{DateError, DateOrder, Sheet, evident_order, read_date};
-use crate::body::rowset::{Definition, FieldType, Writer};
+use std::collections::HashMap;
+
+use super::{CellError, Column, Row};
+use crate::body::rowset::{AUDIT_ACTION_FIELD, AuditAction, Definition, Writer};
 use crate::model::did_you_mean;
 
-/// A column's type is the narrowest that takes all of its cells.
-pub fn guess_rowset(message: &str, record: &str, sheet: &Sheet) -> Definition {
-    let columns = sheet
-        .header
-        .iter()
-        .enumerate()
-        .filter(|(_, name)| !name.is_empty())
-        .map(|(column, name)| {
-            let cells = || {
-                sheet
-                    .rows()
-                    .iter()
-                    .map(|row| row.cell(column))
-                    .filter(|cell| !cell.is_empty())
-            };
-            // A leading zero makes a number a key.
-            let is_number = |cell: &str| {
-                FieldType::Number.takes(cell)
-                    && !(cell.starts_with('0')
-                        && cell[1..].starts_with(|c: char| c.is_ascii_digit()))
-            };
-            let is_date = |cell: &str| {
-                !FieldType::Number.takes(cell)
-                    && DateOrder::ALL
-                        .iter()
-                        .any(|order| read_date(cell, Some(*order)).is_ok())
-            };
-            let has_time = |cell: &str| cell.contains(':') && !cell.contains("00:00:00");
-            let kind = match cells().next() {
-                Some(_) if cells().all(is_number) && !name.ends_with("ID") => FieldType::Number,
-                Some(_) if cells().all(is_date) && !cells().any(has_time) => FieldType::Date,
-                _ => FieldType::Char,
-            };
-            (name.clone(), kind)
-        });
-    Definition {
-        message: message.into(),
-        records: [(record.to_owned(), columns.collect())].into(),
-    }
+/// Why a sheet gives no rowset.
+#[derive(Debug, thiserror::Error)]
+pub enum RowsetError {
+    #[error(transparent)]
+    Cell(#[from] CellError),
+    #[error("on line {line}, in {AUDIT_ACTION_FIELD}, {cause}.")]
+    AuditAction { line: usize, cause: String },
+    #[error("the rowset has no field {column}. {fix}")]
+    UnknownColumn { column: String, fix: String },
 }
 
-pub fn rowset_from(
+/// A message with a Transaction for each row. A column fills every field of its name, and one
+/// named AUDIT_ACTN fills that of PSCAMA.
+pub fn write_rowset(
     definition: &Definition,
-    sheet: &Sheet,
-    order: Option<DateOrder>,
-) -> Result<String, String> {
-    let fields = || definition.records.values().flat_map(|fields| fields.keys());
-    if let Some(column) = sheet.header.iter().find(|column| {
-        !column.is_empty() && !fields().any(|field| field.eq_ignore_ascii_case(column))
-    }) {
-        return Err(format!(
-            "the rowset has no field {column}. {}",
-            did_you_mean(column, fields().map(String::as_str)).unwrap_or_default()
-        ));
-    }
-    let orders: Vec<_> = (0..sheet.header.len())
-        .map(|column| {
-            order.or_else(|| evident_order(sheet.rows().iter().map(|row| row.cell(column))))
-        })
-        .collect();
-    let (mut writer, mut problem) = (Writer::new(definition), None);
-    for super::Row(line, cells) in &sheet.rows {
-        writer.transaction(|field, kind| {
-            let Some((cell, order)) = sheet
-                .column(&field.to_uppercase())
-                .and_then(|column| Some((cells.get(column)?, orders[column])))
-            else {
+    columns: &[Column],
+    rows: &[Row],
+) -> Result<String, RowsetError> {
+    let columns_by_field = match_fields(definition, columns)?;
+    let actions = columns
+        .iter()
+        .find(|column| column.name() == AUDIT_ACTION_FIELD);
+
+    let mut writer = Writer::new(definition);
+    for row in rows {
+        let action = match actions {
+            Some(column) => audit_action(column, row)?,
+            None => Some(AuditAction::Change),
+        };
+
+        let mut first_error = None;
+        writer.transaction_with_action(action, |field, kind| {
+            let Some(column) = columns_by_field.get(field) else {
                 return String::new();
             };
-            let value = match kind {
-                FieldType::Date if !cell.is_empty() => read_date(cell, order)
-                    .map_err(|error| match error {
-                        DateError::Ambiguous { .. } => format!("{error}. --dates sets the order"),
-                        _ => error.to_string(),
-                    })
-                    .map(|date| date.to_string()),
-                _ => kind
-                    .takes(cell)
-                    .then(|| cell.clone())
-                    .ok_or_else(|| format!("\"{cell}\" is not a {kind}, which is {}", kind.rule())),
-            };
-            value
-                .map_err(|cause| {
-                    problem.get_or_insert(format!("on line {line}, in {field}, {cause}."))
-                })
-                .unwrap_or_default()
+            column.read(row, kind).unwrap_or_else(|error| {
+                first_error.get_or_insert(error);
+                String::new()
+            })
         });
+        if let Some(error) = first_error {
+            return Err(error.into());
+        }
     }
-    problem.map_or_else(|| Ok(writer.finish()), Err)
+    Ok(writer.finish())
+}
+
+/// A column that fills no field is probably mistyped, and is an error.
+fn match_fields<'a>(
+    definition: &'a Definition,
+    columns: &'a [Column<'a>],
+) -> Result<HashMap<&'a str, &'a Column<'a>>, RowsetError> {
+    let fields = || {
+        let records = definition.records.values();
+        records.flat_map(|fields| fields.keys().map(String::as_str))
+    };
+    let mut fields_by_column: HashMap<String, Vec<&str>> = HashMap::new();
+    for field in fields() {
+        let same_name = fields_by_column.entry(field.to_uppercase()).or_default();
+        same_name.push(field);
+    }
+
+    let mut columns_by_field = HashMap::new();
+    for column in columns {
+        let name = column.name();
+        match fields_by_column.get(name) {
+            Some(fields) => columns_by_field.extend(fields.iter().map(|field| (*field, column))),
+            None if name == AUDIT_ACTION_FIELD => {}
+            None => {
+                return Err(RowsetError::UnknownColumn {
+                    column: name.into(),
+                    fix: did_you_mean(name, fields())
+                        .unwrap_or_else(|| "Add it there, or remove the column.".into()),
+                });
+            }
+        }
+    }
+    Ok(columns_by_field)
+}
+
+/// An empty action is PeopleSoft's for a row that has not changed.
+fn audit_action(column: &Column, row: &Row) -> Result<Option<AuditAction>, RowsetError> {
+    let cell = column.cell(row);
+    if cell.is_empty() {
+        return Ok(None);
+    }
+
+    let line = row.line();
+    let action = cell
+        .parse()
+        .map_err(|cause| RowsetError::AuditAction { line, cause })?;
+    Ok(Some(action))
 }
