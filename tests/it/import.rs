@@ -1,68 +1,100 @@
 //! From a WSDL or an export to a running gateway.
 
+use std::path::Path;
+
 use crate::rig::*;
-use crate::services::envelope;
+
+const GET_ORDER: &str = "<GetOrder xmlns='urn:example:orders'>\n <Id>AB1234</Id></GetOrder>";
+
+fn orders_file(name: &str) -> String {
+    std::fs::read_to_string(repository("tests/fixtures/orders").join(name)).unwrap()
+}
+
+/// Imports `files` in `folder`, and serves the result.
+fn serve_import(folder: &Path, files: &str) -> Gateway {
+    let config = psigw(folder, &format!("import {files}"), "").ok();
+    Gateway::start(&config, Store::Memory)
+}
+
+fn orders_gateway() -> Gateway {
+    serve_import(&repository("tests/fixtures"), "orders/ORDERS.1.wsdl")
+}
+
+fn soap_call(gateway: &Gateway, action: &str, body: &str) -> Message {
+    let envelope = format!(
+        "<s:Envelope xmlns:s='http://schemas.xmlsoap.org/soap/envelope/'>\
+         <s:Body>{body}</s:Body></s:Envelope>"
+    );
+    gateway.post_to(SOAP, &format!("SOAPAction: {action}"), envelope)
+}
+
+fn get(gateway: &Gateway, path: &str) -> String {
+    gateway.request(&format!("GET {path}"), "", "").text()
+}
 
 #[test]
-fn an_imported_wsdl_is_served_answered_validly_and_enforced() {
-    let config = psigw(
-        &repository("tests/fixtures"),
-        "import orders/ORDERS.1.wsdl",
-        "",
-    )
-    .ok();
-    let gateway = Gateway::start(&config, Store::Memory);
-    assert_has(
-        &psigw(gateway.folder(), "check --config psigw.toml", "").ok(),
-        &["2 transactions, 1 stub, 0 warnings"],
-    );
-    assert_has(
-        &gateway
-            .request(&format!("GET {SOAP}/ORDERS.1.wsdl"), "", "")
-            .text(),
-        &[&format!("location=\"{}{SOAP}", gateway.url())],
-    );
+fn an_imported_wsdl_gives_a_config_without_warnings() {
+    let gateway = orders_gateway();
+    let output = psigw(gateway.folder(), "check --config psigw.toml", "");
+    assert_has(&output.ok(), &["2 transactions, 1 stub, 0 warnings"]);
+}
+
+#[test]
+fn an_imported_wsdl_is_served_with_the_gateways_address() {
+    let gateway = orders_gateway();
+    let wsdl = get(&gateway, &format!("{SOAP}/ORDERS.1.wsdl"));
+    assert_has(&wsdl, &[&format!("location=\"{}{SOAP}", gateway.url())]);
+}
+
+#[test]
+fn an_imported_schema_is_served_wherever_clients_look() {
+    let gateway = orders_gateway();
     for path in [
         format!("{SOAP}/PSFT_HR/COMMON.V1.xsd"),
         format!("{SOAP}?Operation=GetSchema&xsd=COMMON.V1"),
         "/PSIGW/COMMON.V1.xsd".into(),
     ] {
-        assert_has(
-            &gateway.request(&format!("GET {path}"), "", "").text(),
-            &["name=\"OrderId\""],
-        );
+        assert_has(&get(&gateway, &path), &["name=\"OrderId\""]);
     }
-    let get = |body: &str| gateway.post_to(SOAP, "SOAPAction: ORDER_GET.V1", envelope("", body));
-    let good = "<GetOrder xmlns='urn:example:orders'>\n <Id>AB1234</Id></GetOrder>";
+}
+
+#[test]
+fn an_imported_operation_is_answered_by_its_schema() {
     assert_has(
-        &get(good).text(),
+        &soap_call(&orders_gateway(), "ORDER_GET.V1", GET_ORDER).text(),
         &[
             "<GetOrderResponse xmlns=\"urn:example:orders\" revision=\"1\">",
             "<Id xmlns=\"urn:example:common\">AA1111</Id>",
             ">OPEN<",
         ],
     );
+}
+
+#[test]
+fn an_imported_request_schema_is_enforced() {
+    let gateway = orders_gateway();
+    let refusal = |body: String| soap_call(&gateway, "ORDER_GET.V1", &body).refused("invalid-body");
+
     assert_has(
-        &get(&good.replace("AB1234", "ab")).refused("invalid-body"),
+        &refusal(GET_ORDER.replace("AB1234", "ab")),
         &["/GetOrder/Id is \"ab\"", "pattern"],
     );
     assert_has(
-        &get(&good.replace("orders", "other")).refused("invalid-body"),
+        &refusal(GET_ORDER.replace("orders", "other")),
         &["the root must be GetOrder in the namespace \"urn:example:orders\""],
     );
-    assert_eq!(
-        gateway
-            .post_to(
-                SOAP,
-                "SOAPAction: CancelOrder.V2",
-                envelope(
-                    "",
-                    "<CancelOrder xmlns='urn:example:orders'>AB1234</CancelOrder>"
-                )
-            )
-            .status(),
-        202
-    );
+}
+
+#[test]
+fn an_operation_without_output_is_asynchronous() {
+    let body = "<CancelOrder xmlns='urn:example:orders'>AB1234</CancelOrder>";
+    let reply = soap_call(&orders_gateway(), "CancelOrder.V2", body);
+    assert_eq!(reply.status(), 202);
+}
+
+#[test]
+fn a_stub_that_is_edited_out_of_its_schema_is_a_warning() {
+    let gateway = orders_gateway();
     gateway.reconfigure(|config| config.replace(">OPEN<", ">LOST<"));
     assert_has(
         &gateway.log(),
@@ -75,113 +107,284 @@ fn an_imported_wsdl_is_served_answered_validly_and_enforced() {
 
 #[test]
 fn an_import_by_url_is_read_from_beside_the_wsdl_and_never_fetched() {
-    let (site, read) = (Receiver::new(), |name| {
-        std::fs::read_to_string(repository("tests/fixtures/orders").join(name)).unwrap()
-    });
-    let wsdl = read("ORDERS.1.wsdl").replace(
-        "\"COMMON.V1.xsd\"",
-        &format!("\"{}?Operation=GetSchema&amp;xsd=COMMON.V1\"", site.url),
-    );
+    let site = Receiver::new();
+    let url = format!("{}?Operation=GetSchema&amp;xsd=COMMON.V1", site.url);
+    let wsdl = orders_file("ORDERS.1.wsdl").replace("COMMON.V1.xsd", &url);
     let folder = folder_with(&[("a.wsdl", &utf16(&wsdl))]);
-    assert_has(
-        &psigw(folder.path(), "import a.wsdl", "").failed(),
-        &["never follows a URL", "COMMON.V1.xsd"],
-    );
-    std::fs::write(folder.path().join("common.v1.xsd"), read("COMMON.V1.xsd")).unwrap();
+
+    let without = psigw(folder.path(), "import a.wsdl", "");
+    assert_has(&without.err, &["never follows a URL", "COMMON.V1.xsd"]);
+
+    let saved = folder.path().join("common.v1.xsd");
+    std::fs::write(saved, orders_file("COMMON.V1.xsd")).unwrap();
     assert_has(&psigw(folder.path(), "import a.wsdl", "").ok(), &["AA1111"]);
     assert!(site.requests().is_empty());
 }
 
 #[test]
-fn an_export_gives_the_same_config_however_it_was_saved() {
-    let clean = "MSGNODENAME,EFFDT,EFF_STATUS,TRXTYPE,RQSTMSGNAME,RQSTMSGVER\nPAY,2019-03-25,A,IA,PERSON,v1\n~~ANY~~,2020-04-03,I,IS,ASK,v2\n";
-    let import = |bytes: &[u8], flags: &str| {
-        psigw(
-            folder_with(&[("t.csv", bytes)]).path(),
-            &format!("import t.csv{flags}"),
-            "",
-        )
-    };
-    let dated = |first, second| {
-        clean
-            .replace("2019-03-25", first)
-            .replace("2020-04-03", second)
-    };
-    let expected = import(clean.as_bytes(), "").ok();
+fn a_renamed_schema_is_found_by_its_namespace() {
+    let schema = orders_file("COMMON.V1.xsd");
+    let folder = folder_with(&[
+        ("a.wsdl", orders_file("ORDERS.1.wsdl").as_bytes()),
+        ("download.xml", schema.as_bytes()),
+        ("download (1).xml", schema.as_bytes()),
+        ("broken.xsd", b"<"),
+    ]);
+    let gateway = serve_import(folder.path(), "a.wsdl");
+
+    let reply = soap_call(&gateway, "ORDER_GET.V1", GET_ORDER);
+    assert_has(&reply.text(), &["AA1111"]);
+    soap_call(&gateway, "ORDER_GET.V1", &GET_ORDER.replace("AB", "")).refused("invalid-body");
+}
+
+#[test]
+fn of_two_schemas_for_one_namespace_neither_is_guessed() {
+    let schema = orders_file("COMMON.V1.xsd");
+    let folder = folder_with(&[
+        ("a.wsdl", orders_file("ORDERS.1.wsdl").as_bytes()),
+        ("old.xsd", schema.as_bytes()),
+        ("new.xsd", schema.replace("OPEN", "NEW").as_bytes()),
+    ]);
+
+    let output = psigw(folder.path(), "import a.wsdl", "");
+    assert_has(&output.err, &["Save it as", "ORDER_GET are not checked"]);
+}
+
+/// A WSDL as PeopleSoft writes one, with a schema file for each of the operations FIND and GET.
+fn wsdl_with_two_schemas() -> String {
+    let each = |text: &str| text.replace("NAME", "FIND") + &text.replace("NAME", "GET");
+    let imports = each("<x:import namespace='urn:NAME' schemaLocation='NAME.xsd'/>");
+    let messages =
+        each("<message name='NAME'><part name='p' element='m:Key' xmlns:m='urn:NAME'/></message>");
+    let operations =
+        each("<operation name='NAME'><input message='NAME'/><output message='NAME'/></operation>");
+    format!(
+        "<definitions name='PAY' xmlns='http://schemas.xmlsoap.org/wsdl/'>
+           <types><x:schema xmlns:x='http://www.w3.org/2001/XMLSchema'>{imports}</x:schema></types>
+           {messages}<portType name='Pay'>{operations}</portType>
+         </definitions>"
+    )
+}
+
+/// A schema whose element Key has the type `kind`, after any `links` to other files.
+fn key_schema(namespace: &str, links: &str, kind: &str) -> String {
+    format!(
+        "<schema xmlns='http://www.w3.org/2001/XMLSchema' xmlns:t='urn:TYPES'
+           targetNamespace='{namespace}'>{links}<element name='Key' type='{kind}'/></schema>"
+    )
+}
+
+#[test]
+fn a_missing_schema_leaves_only_its_own_operation_unchecked() {
+    let import_types = "<import namespace='urn:TYPES' schemaLocation='TYPES.xsd'/>";
+    let include_part = "<include schemaLocation='PART.xsd'/>";
+    // It is missing itself, or something that it needs is.
+    for (name, schema) in [
+        ("unrelated.xsd", key_schema("urn:OTHER", "", "int")),
+        ("FIND.xsd", key_schema("urn:FIND", import_types, "t:Id")),
+        ("FIND.xsd", key_schema("urn:FIND", include_part, "int")),
+    ] {
+        let folder = folder_with(&[
+            ("a.wsdl", wsdl_with_two_schemas().as_bytes()),
+            ("GET.xsd", key_schema("urn:GET", "", "int").as_bytes()),
+            (name, schema.as_bytes()),
+        ]);
+        let output = psigw(folder.path(), "import a.wsdl", "");
+        assert_has(&output.err, &["requests of FIND are not checked"]);
+        let gateway = Gateway::start(&output.ok(), Store::Memory);
+
+        let find = soap_call(&gateway, "FIND", "<Key xmlns='urn:FIND'>x</Key>");
+        assert_has(&find.text(), &["<Key xmlns=\"urn:FIND\"/>"]);
+        soap_call(&gateway, "GET", "<Key xmlns='urn:GET'>x</Key>").refused("invalid-body");
+    }
+}
+
+#[test]
+fn every_missing_schema_is_named_at_once() {
+    let folder = folder_with(&[("a.wsdl", wsdl_with_two_schemas().as_bytes())]);
+    let output = psigw(folder.path(), "import a.wsdl", "");
+    assert_has(&output.err, &["imports FIND.xsd", "imports GET.xsd"]);
+}
+
+#[test]
+fn a_config_that_asks_for_an_incomplete_schema_is_refused() {
+    let version = named("v1")
+        .set("request.schema", "a.wsdl")
+        .set("request.element", "GetOrder");
+    let config = Config::new().operation(named("ORDER_GET").with("version", version));
+    let folder = folder_with(&[
+        ("a.wsdl", orders_file("ORDERS.1.wsdl").as_bytes()),
+        ("psigw.toml", config.to_string().as_bytes()),
+    ]);
+
+    let output = psigw(folder.path(), "check --config psigw.toml", "");
+    assert_has(&output.failed(), &["imports COMMON.V1.xsd", "Save it as"]);
+}
+
+/// Two services whose files have the same names, and whose address names the node OLD_HR.
+fn twin_services() -> (tempfile::TempDir, Gateway) {
+    let folder = folder_with(&[]);
+    for name in ["ORDER", "QUOTE"] {
+        let wsdl = orders_file("ORDERS.1.wsdl")
+            .replace("ORDER", name)
+            .replace("Connector\"", "Connector/OLD_HR\"");
+        let schema = orders_file("COMMON.V1.xsd").replace("OPEN", name);
+
+        let own = folder.path().join(name);
+        std::fs::create_dir(&own).unwrap();
+        std::fs::write(own.join("s.wsdl"), wsdl).unwrap();
+        std::fs::write(own.join("COMMON.V1.xsd"), schema).unwrap();
+    }
+    let gateway = serve_import(folder.path(), "ORDER/s.wsdl QUOTE/s.wsdl");
+    (folder, gateway)
+}
+
+#[test]
+fn services_keep_their_own_schemas() {
+    let (_folder, gateway) = twin_services();
+    for name in ["ORDER", "QUOTE"] {
+        let wsdl = get(&gateway, &format!("{SOAP}/{name}S.1.wsdl"));
+        let (_, location) = wsdl.split_once("schemaLocation=\"").unwrap();
+        let (location, _) = location.split_once('"').unwrap();
+
+        let schema = get(&gateway, &format!("{SOAP}/{location}"));
+        assert_has(&schema, &[&format!("value=\"{name}\"")]);
+    }
+}
+
+#[test]
+fn services_keep_the_node_of_their_address() {
+    let (_folder, gateway) = twin_services();
+    for name in ["ORDER", "QUOTE"] {
+        let wsdl = get(&gateway, &format!("{SOAP}/{name}S.1.wsdl"));
+        assert_has(&wsdl, &["Connector/OLD_HR\""]);
+    }
+}
+
+/// An export of PSNODETRX, with the effective dates of its two rows.
+fn export(first: &str, second: &str) -> String {
+    format!(
+        "MSGNODENAME,EFFDT,EFF_STATUS,TRXTYPE,RQSTMSGNAME,RQSTMSGVER\n\
+         PAY,{first},A,IA,PERSON,v1\n\
+         ~~ANY~~,{second},I,IS,ASK,v2\n"
+    )
+}
+
+fn clean_export() -> String {
+    export("2019-03-25", "2020-04-03")
+}
+
+/// The clean export with one more column, which is not imported.
+fn described_export(first: &str, second: &str) -> String {
+    let clean = clean_export();
+    let lines = clean.lines().zip(["DESCR", first, second]);
+    lines
+        .map(|(line, description)| format!("{line},{description}\n"))
+        .collect()
+}
+
+fn import_csv(bytes: impl AsRef<[u8]>, flags: &str) -> Output {
+    let folder = folder_with(&[("t.csv", bytes.as_ref())]);
+    psigw(folder.path(), format!("import t.csv {flags}").trim(), "")
+}
+
+#[test]
+fn an_export_keeps_its_dates_and_statuses() {
     assert_has(
-        &expected,
+        &import_csv(clean_export(), "").ok(),
         &["node = \"*\"", "effective = 2020-04-03", "active = false"],
     );
-    let quoted = dated("25-MAR-19", "03-APR-20")
+}
+
+#[test]
+fn an_export_gives_the_same_config_however_it_was_saved() {
+    let oracle: String = export("25-MAR-19", "03-APR-20")
         .lines()
         .map(|line| format!("\"{}\"\r\n", line.replace(',', "\",\"")))
-        .collect::<String>();
-    let sql_server = dated("2019-03-25 00:00:00.000", "2020-04-03 00:00:00.000")
+        .collect();
+    let sql_server = export("2019-03-25 00:00:00.000", "2020-04-03 00:00:00.000")
         .replacen('\n', "\n-----,-----,-,--,----,--\n", 1)
         .replace(',', "   ,")
         + "\n(2 rows affected)\n";
-    let excel = format!(
-        "\u{FEFF}sep=;\nTransactions, all;;\n;;\n{}",
-        dated("25.03.2019", "03.04.2020")
+    let excel = "\u{FEFF}sep=;\nTransactions, all;;\n;;\n".to_owned()
+        + &export("25.03.2019", "03.04.2020")
             .replace(',', ";")
-            .replace("MSGNODENAME;EFFDT", "MsgNodeName;effdt")
-    );
-    for variant in [
-        quoted.as_bytes(),
-        sql_server.as_bytes(),
-        excel.as_bytes(),
-        &utf16(&dated("3/25/2019", "4/3/2020").replace(',', "\t")),
-    ] {
-        assert_eq!(import(variant, "").ok(), expected);
+            .replace("MSGNODENAME;EFFDT", "MsgNodeName;effdt");
+    let unicode_text = utf16(&export("3/25/2019", "4/3/2020").replace(',', "\t"));
+    let serials = export("43549", "43924");
+    let described = described_export("\"two\r\n\"\"lines\"\"\"", "6\" pipe,,");
+
+    let expected = import_csv(clean_export(), "").ok();
+    for text in [oracle, sql_server, excel, serials, described] {
+        assert_eq!(import_csv(&text, "").ok(), expected, "{text}");
     }
-    let described = |first: &str, second: &str| {
-        clean
-            .replace("VER\n", "VER,DESCR\n")
-            .replace("v1\n", &format!("v1,{first}\n"))
-            .replace("v2\n", &format!("v2,{second}\n"))
-    };
-    assert_eq!(
-        import(
-            described("\"two\r\n\"\"lines\"\"\"", "6\" pipe,,").as_bytes(),
-            ""
-        )
-        .ok(),
-        expected
-    );
+    assert_eq!(import_csv(unicode_text, "").ok(), expected);
+}
+
+#[test]
+fn a_row_that_cannot_be_split_is_named_by_its_line() {
     for (first, second, problem) in [
         ("\"5 inch", "", "t.csv:2: a quote"),
         ("\"5 inch", "\"6 inch", "t.csv:2: a quote"),
         ("", "a, b", "t.csv:3: the row has 8 values"),
     ] {
-        assert_has(
-            &import(described(first, second).as_bytes(), "").failed(),
-            &[problem],
-        );
+        for line_end in ["\n", "\r\n", "\r"] {
+            let text = described_export(first, second).replace('\n', line_end);
+            assert_has(&import_csv(text, "").failed(), &[problem]);
+        }
     }
-    let unclear = dated("02/03/2019", "03/04/2020").replace("\nPAY", "\n\nPAY");
+}
+
+#[test]
+fn dates_that_read_two_ways_need_an_order() {
+    let unclear = export("02/03/2019", "03/04/2020").replace("\nPAY", "\n\nPAY");
     assert_has(
-        &import(unclear.as_bytes(), "").failed(),
+        &import_csv(&unclear, "").failed(),
         &["t.csv:3:", "2019-02-03 or 2019-03-02", "--dates"],
     );
     assert_has(
-        &import(unclear.as_bytes(), " --dates dmy").ok(),
+        &import_csv(&unclear, "--dates dmy").ok(),
         &["2019-03-02", "2020-04-03"],
-    );
-    assert_has(
-        &import(clean.replace("RQSTMSGVER", "DESCR").as_bytes(), "").failed(),
-        &["lacks the column RQSTMSGVER"],
     );
 }
 
 #[test]
+fn a_missing_column_is_named() {
+    let output = import_csv(clean_export().replace("RQSTMSGVER", "DESCR"), "");
+    assert_has(&output.failed(), &["lacks the column RQSTMSGVER"]);
+}
+
+const NODES: &str = "MSGNODENAME,ACTIVE_NODE,LOCALDEFAULTFLG,AUTHOPTN,NODE_TYPE
+HR,1,Y,P,PIA
+FIN,1,N,P,PIA
+OLD,0,N,N,EX
+";
+
+fn routings(rows: &[&str]) -> String {
+    let header = "ROUTINGDEFNNAME,EFFDT,EFF_STATUS,SENDERNODENAME,RECEIVERNODENAME,RTNGTYPE,\
+                  IB_OPERATIONNAME,VERSIONNAME";
+    format!("{header}\n{}\n", rows.join("\n"))
+}
+
+fn routings_both_ways() -> String {
+    routings(&[
+        "R1,01/01/1900,A,FIN,HR,A,PERSON,v1",
+        "R2,01/01/1900,A,HR,FIN,S,ASK,v1",
+    ])
+}
+
+#[test]
+fn routings_that_do_not_show_the_local_node_ask_for_it() {
+    let output = import_csv(routings_both_ways(), "");
+    assert_has(&output.failed(), &["--local-node"]);
+}
+
+#[test]
 fn routings_and_nodes_become_a_gateway() {
-    let nodes = "MSGNODENAME,ACTIVE_NODE,LOCALDEFAULTFLG,AUTHOPTN,NODE_TYPE\nHR,1,Y,P,PIA\nFIN,1,N,P,PIA\nOLD,0,N,N,EX\n";
-    let routings = "ROUTINGDEFNNAME,EFFDT,EFF_STATUS,SENDERNODENAME,RECEIVERNODENAME,RTNGTYPE,IB_OPERATIONNAME,VERSIONNAME\nR1,01/01/1900,A,FIN,HR,A,PERSON,v1\nR2,01/01/1900,A,HR,FIN,S,ASK,v1\n";
-    let folder = folder_with(&[("n.csv", nodes.as_bytes()), ("r.csv", routings.as_bytes())]);
-    assert_has(
-        &psigw(folder.path(), "import r.csv", "").failed(),
-        &["--local-node"],
-    );
+    let folder = folder_with(&[
+        ("n.csv", NODES.as_bytes()),
+        ("r.csv", routings_both_ways().as_bytes()),
+    ]);
     let config = psigw(folder.path(), "import r.csv n.csv", "").ok();
     assert_has(
         &config,
@@ -192,6 +395,7 @@ fn routings_and_nodes_become_a_gateway() {
             "FIN has a password",
         ],
     );
+
     let gateway = Gateway::start(&config, Store::Memory);
     gateway
         .post("From: FIN | To: HR | OperationName: PERSON.v1", "<a/>")
@@ -203,68 +407,19 @@ fn routings_and_nodes_become_a_gateway() {
 
 #[test]
 fn the_end_of_one_routing_does_not_switch_off_another() {
-    let routings = "SQL> select SENDERNODENAME, RTNGTYPE, EFFDT from PSIBRTNGDEFN;\n\
-                    ROUTINGDEFNNAME,EFFDT,EFF_STATUS,SENDERNODENAME,RECEIVERNODENAME,RTNGTYPE,IB_OPERATIONNAME,VERSIONNAME\n\
-                    R1,01-JAN-00,A,PAY,HR,A,LIVE,v1\nR2,25-JAN-20,I,PAY,HR,A,LIVE,v1\nR3,01-JAN-00,A,FIN,HR,A,OVER,v1\nR3,25-JAN-20,I,FIN,HR,A,OVER,v1\n";
-    let gateway = Gateway::start(
-        &psigw(
-            folder_with(&[("r.csv", routings.as_bytes())]).path(),
-            "import r.csv",
-            "",
-        )
-        .ok(),
-        Store::None,
-    );
+    let rows = routings(&[
+        "R1,01-JAN-00,A,PAY,HR,A,LIVE,v1",
+        "R2,25-JAN-20,I,PAY,HR,A,LIVE,v1",
+        "R3,01-JAN-00,A,FIN,HR,A,OVER,v1",
+        "R3,25-JAN-20,I,FIN,HR,A,OVER,v1",
+    ]);
+    let spool = format!("SQL> select SENDERNODENAME, RTNGTYPE, EFFDT from PSIBRTNGDEFN;\n{rows}");
+    let gateway = Gateway::start(&import_csv(spool, "").ok(), Store::None);
+
     gateway
         .post("From: PAY | OperationName: LIVE", "")
         .accepted();
     gateway
         .post("From: FIN | OperationName: OVER", "")
         .refused("no-transaction");
-}
-
-#[test]
-fn services_keep_their_own_schemas_and_the_node_of_their_address() {
-    let read =
-        |name| std::fs::read_to_string(repository("tests/fixtures/orders").join(name)).unwrap();
-    let folder = folder_with(&[]);
-    for name in ["ORDER", "QUOTE"] {
-        let own = folder.path().join(name);
-        std::fs::create_dir(&own).unwrap();
-        std::fs::write(
-            own.join("s.wsdl"),
-            read("ORDERS.1.wsdl")
-                .replace("ORDER", name)
-                .replace("Connector\"", "Connector/OLD_HR\""),
-        )
-        .unwrap();
-        std::fs::write(
-            own.join("COMMON.V1.xsd"),
-            read("COMMON.V1.xsd").replace("OPEN", name),
-        )
-        .unwrap();
-    }
-    let gateway = Gateway::start(
-        &psigw(folder.path(), "import ORDER/s.wsdl QUOTE/s.wsdl", "").ok(),
-        Store::None,
-    );
-    let get = |name: &str| {
-        gateway
-            .request(&format!("GET {SOAP}/{name}"), "", "")
-            .text()
-    };
-    for name in ["ORDER", "QUOTE"] {
-        let wsdl = get(&format!("{name}S.1.wsdl"));
-        assert_has(&wsdl, &["Connector/OLD_HR\""]);
-        assert_has(
-            &get(wsdl
-                .split("schemaLocation=\"")
-                .nth(1)
-                .unwrap()
-                .split('"')
-                .next()
-                .unwrap()),
-            &[&format!("value=\"{name}\"")],
-        );
-    }
 }

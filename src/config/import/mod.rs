@@ -7,7 +7,6 @@ mod wsdl;
 
 use std::path::PathBuf;
 
-pub use super::sheet::{Sheet, read_date};
 pub use draft::Draft;
 
 use super::read_bytes;

@@ -13,6 +13,7 @@ use super::diagnostics::Diagnostics;
 use super::file::At;
 use crate::body::schema::Schema;
 use crate::catalog::Service;
+use locate::MissingFile;
 use reader::ServedNames;
 
 pub(super) const WSDL: &str = "http://schemas.xmlsoap.org/wsdl/";
@@ -31,6 +32,8 @@ pub(super) struct LoadedService {
     pub service: Service,
     /// Where they came from, the one that was asked for first.
     pub files: Vec<PathBuf>,
+    /// Imported schemas that were not found. The service lacks whatever builds on them.
+    pub missing: Vec<MissingFile>,
 }
 
 impl Library {
@@ -39,6 +42,10 @@ impl Library {
         let loaded = entry.or_insert_with_key(|resolved| {
             let loaded = report.ok(path.span(), reader::load(resolved, &mut self.names))?;
             report.files.extend_from_slice(&loaded.files);
+            for missing in &loaded.missing {
+                report.warn(path.span(), missing.to_string());
+                report.files.push(missing.expected_path());
+            }
             Some(loaded)
         });
         loaded.as_ref()
@@ -53,7 +60,16 @@ impl LoadedService {
 
     /// Picks a top-level element by `name` or `{namespace}name`, or else the first.
     pub fn element(&self, wanted: Option<&str>) -> Result<Schema, String> {
-        self.service.schemas.element(wanted)
+        if self.missing.is_empty() {
+            return self.service.schemas.element(wanted);
+        }
+
+        // The first of what is left need not be the first that the author wrote.
+        let found = wanted.and_then(|name| self.service.schemas.element(Some(name)).ok());
+        found.ok_or_else(|| {
+            let files: Vec<_> = self.missing.iter().map(MissingFile::to_string).collect();
+            files.join(" ")
+        })
     }
 }
 

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use roxmltree::{Attribute, Node};
 
-use super::link::{Edits, is_schema_link, link_imports_by_namespace};
-use super::locate::find_import;
+use super::link::{Edits, is_schema_link, link_imports, remove_incomplete};
+use super::locate::{Locator, MissingFile};
 use super::{LoadedService, WSDL, parse};
 use crate::body::schema::{SchemaDocument, SchemaSet, XSD};
 use crate::body::xml;
@@ -25,7 +25,9 @@ pub(super) struct ServedNames(HashMap<PathBuf, String>);
 pub(super) fn load(path: &Path, names: &mut ServedNames) -> Result<LoadedService, String> {
     let mut reader = Reader {
         names,
+        locator: Locator::default(),
         files: Vec::new(),
+        missing: Vec::new(),
         wsdls: Vec::new(),
         schemas: Vec::new(),
     };
@@ -38,7 +40,10 @@ pub(super) fn load(path: &Path, names: &mut ServedNames) -> Result<LoadedService
         next += 1;
     }
 
-    link_imports_by_namespace(&mut reader.schemas)?;
+    let incomplete = reader.incomplete_namespaces();
+    remove_incomplete(&mut reader.schemas, incomplete)?;
+    link_imports(&mut reader.schemas)?;
+
     let schemas = SchemaSet::compile(reader.schemas)
         .map_err(|cause| format!("the schemas of {} are not valid: {cause}", path.display()))?;
     Ok(LoadedService {
@@ -47,6 +52,11 @@ pub(super) fn load(path: &Path, names: &mut ServedNames) -> Result<LoadedService
             schemas: schemas.into(),
         },
         files: reader.files,
+        missing: reader
+            .missing
+            .into_iter()
+            .map(|schema| schema.file)
+            .collect(),
     })
 }
 
@@ -82,11 +92,36 @@ impl ServedNames {
 /// The documents of one service, as far as they have been read.
 struct Reader<'n> {
     names: &'n mut ServedNames,
+    locator: Locator,
     /// Those that have been read, then those that wait.
     files: Vec<PathBuf>,
+    missing: Vec<MissingSchema>,
     /// Served names and texts.
     wsdls: Vec<(String, String)>,
     schemas: Vec<SchemaDocument>,
+}
+
+/// A schema that was not found, and the namespace that it belongs to.
+struct MissingSchema {
+    file: MissingFile,
+    namespace: String,
+    /// An included schema is a part of its namespace, and an imported one the whole of it.
+    is_part: bool,
+}
+
+impl MissingSchema {
+    fn new(link: Node, file: MissingFile) -> Self {
+        let is_part = !link.has_tag_name((XSD, "import"));
+        let namespace = match link.parent_element() {
+            Some(schema) if is_part => schema.attribute("targetNamespace"),
+            _ => link.attribute("namespace"),
+        };
+        Self {
+            file,
+            namespace: namespace.unwrap_or_default().into(),
+            is_part,
+        }
+    }
 }
 
 impl Reader<'_> {
@@ -140,12 +175,33 @@ impl Reader<'_> {
     fn follow_links(&mut self, path: &Path, text: &str) -> Result<String, String> {
         let mut edits = Edits::default();
         for node in parse(text)?.descendants() {
-            if let Some(location) = location_attribute(node) {
-                let file = find_import(path, location.value())?;
-                edits.replace(location.range_value(), self.enqueue(&file)?);
+            let Some(location) = location_attribute(node) else {
+                continue;
+            };
+
+            let is_wsdl = node.has_tag_name((WSDL, "import"));
+            let namespace = node.attribute("namespace").filter(|_| !is_wsdl);
+            match self.locator.find(path, location.value(), namespace) {
+                Ok(file) => edits.replace(location.range_value(), self.enqueue(&file)?),
+                // Without all of the WSDL, not even the operations are known.
+                Err(missing) if is_wsdl => return Err(missing.to_string()),
+                Err(missing) => self.missing.push(MissingSchema::new(node, missing)),
             }
         }
         Ok(edits.apply(text))
+    }
+
+    /// The namespaces that lack a schema. A missing import may be made up for by another one.
+    fn incomplete_namespaces(&self) -> Vec<String> {
+        let is_supplied = |namespace: &str| {
+            let mut schemas = self.schemas.iter();
+            !namespace.is_empty() && schemas.any(|schema| schema.namespace == namespace)
+        };
+        self.missing
+            .iter()
+            .filter(|missing| missing.is_part || !is_supplied(&missing.namespace))
+            .map(|missing| missing.namespace.clone())
+            .collect()
     }
 }
 

@@ -4,6 +4,7 @@ use std::fmt;
 
 use roxmltree::{Document, Node};
 
+use crate::body::xml::escape;
 use crate::config::schemas::WSDL;
 
 /// The `definitions` of a WSDL and of those that it imports.
@@ -92,6 +93,13 @@ impl<'a> Wsdl<'a> {
         self.roots
             .iter()
             .flat_map(move |root| children(*root, kind))
+    }
+}
+
+impl ElementName<'_> {
+    /// The element, with nothing in it.
+    pub fn to_empty_xml(&self) -> String {
+        format!("<{} xmlns=\"{}\"/>", self.name, escape(self.namespace))
     }
 }
 

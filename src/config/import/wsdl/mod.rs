@@ -101,13 +101,19 @@ impl<'a> Importer<'a> {
         };
         let routing = self.add_routing(name, kind);
 
-        let request = self.schema(self.wsdl.body_element(operation, "input")?)?;
-        let response = self.schema(self.wsdl.body_element(operation, "output")?)?;
-        if request.is_none() {
+        let input = self.wsdl.body_element(operation, "input")?;
+        let output = self.wsdl.body_element(operation, "output")?;
+        if input.is_none() {
             self.draft.notes.push(format!(
                 "{name} does not take one schema element, so its requests are not checked."
             ));
         }
+        let request = input.and_then(|element| {
+            self.schema(&element, &format!("the requests of {name} are not checked"))
+        });
+        let response = output.as_ref().and_then(|element| {
+            self.schema(element, &format!("the stub of {name} gives an empty reply"))
+        });
 
         let mut version = table([("name", &routing.version)]);
         for (key, schema) in [("request", &request), ("response", &response)] {
@@ -118,9 +124,10 @@ impl<'a> Importer<'a> {
         let is_new = self.add_version(name, version);
 
         if is_new && kind == RoutingType::InboundSync {
-            let body = match response {
-                Some(schema) => schema.example(),
-                None => format!("<{name}Response/>"),
+            let body = match (response, output) {
+                (Some(schema), _) => schema.example(),
+                (None, Some(element)) => element.to_empty_xml(),
+                (None, None) => format!("<{name}Response/>"),
             };
             self.draft.add_stub(stub(&routing, body));
         }
@@ -154,11 +161,15 @@ impl<'a> Importer<'a> {
         routing
     }
 
-    fn schema(&self, element: Option<ElementName>) -> Result<Option<Schema>, String> {
-        let Some(element) = element else {
-            return Ok(None);
-        };
-        self.loaded.element(Some(&element.to_string())).map(Some)
+    /// The element's schema. If it has none that is whole, a note gives the `consequence`.
+    fn schema(&mut self, element: &ElementName, consequence: &str) -> Option<Schema> {
+        let schema = self.loaded.element(Some(&element.to_string())).ok();
+        if schema.is_none() {
+            self.draft.notes.push(format!(
+                "The schema of {element}, or one that it needs, is missing, so {consequence}."
+            ));
+        }
+        schema
     }
 
     fn schema_table(&self, schema: &Schema) -> Table {
