@@ -80,6 +80,13 @@ impl Config {
 
         let mut config = build::config(&text, path)?;
         config.files.push(path.to_owned());
+        if config.is_empty() {
+            config.warnings.push(Problem::new(format!(
+                "{} is empty of nodes and transactions, so it lets no message in. Add a [[node]] \
+                 and a [[transaction]].",
+                path.display()
+            )));
+        }
         Ok(config)
     }
 }

@@ -140,3 +140,74 @@ fn a_default_version_settles_an_ambiguous_name() {
     let text = format!("{TWO_VERSIONS}operation = [{{ name = 'A', default_version = 'v2' }}]");
     assert_problems(&text, &[]);
 }
+
+/// Two operations that senders know as PET, each with the keys that are given.
+fn one_name_for(first: &str, second: &str) -> String {
+    format!(
+        "transaction = [
+            {{ node = '*', operation = 'A', version = 'v1', type = 'IS', external_name = 'PET' }},
+            {{ node = '*', operation = 'B', version = 'v1', type = 'IS', external_name = 'PET' }},
+        ]
+        operation = [{{ name = 'A', {first} }}, {{ name = 'B', {second} }}]"
+    )
+}
+
+#[test]
+fn operations_that_differ_in_rest_method_may_share_a_name() {
+    let text = one_name_for("rest.method = 'GET'", "rest.method = 'POST'");
+    assert_problems(&text, &[]);
+}
+
+#[test]
+fn a_shared_name_that_no_method_settles_is_a_warning() {
+    for second in ["rest.method = 'GET'", "queue = 'Q'"] {
+        let text = one_name_for("rest.method = 'GET'", second);
+        assert_problems(&text, &["config:2: PET from the node * is ambiguous"]);
+    }
+}
+
+#[test]
+fn braces_in_any_url_are_a_warning() {
+    let text = "transaction = [{ node = 'A', operation = 'JOB', version = 'v1', type = 'OA' }]
+        [[node]]
+        name = 'A'
+        url = 'http://127.0.0.1:9/people/{emplid}'
+        backup_urls = ['http://127.0.0.1:9/people?id={id}']
+        reply_url = 'http://127.0.0.1:9/${PATH}'
+        [[operation]]
+        name = 'JOB'
+        handler = [{ name = 'H', url = 'http://127.0.0.1:9/{id}' }]";
+
+    let expected = [4, 5, 6, 9].map(|line| format!("config:{line}: a url is no template"));
+    let expected = expected.each_ref().map(String::as_str);
+    assert_problems(text, &expected);
+}
+
+/// The synchronous operation FORM, with these keys for itself and for its stub.
+fn stubbed(operation_keys: &str, stub_keys: &str) -> String {
+    format!(
+        "transaction = [{{ node = '*', operation = 'FORM', version = 'v1', type = 'IS' }}]
+        stub = [{{ operation = 'FORM', {stub_keys} }}]
+        operation = [{{ name = 'FORM', {operation_keys} }}]"
+    )
+}
+
+#[test]
+fn a_media_type_that_peoplesoft_would_not_send_is_a_warning() {
+    for keys in [
+        "content_type = 'application/pdf'",
+        "sequence = [{ body = '<A/>' }, { content_type = 'application/pdf' }]",
+    ] {
+        let expected = "config:2: this stub answers FORM as application/pdf";
+        assert_problems(&stubbed("", keys), &[expected]);
+    }
+}
+
+#[test]
+fn a_stub_may_answer_as_xml_or_by_rest_as_anything() {
+    let xml = stubbed("", "content_type = 'Text/XML; charset=UTF-8'");
+    assert_problems(&xml, &[]);
+
+    let rest = stubbed("rest.method = 'GET'", "content_type = 'application/pdf'");
+    assert_problems(&rest, &[]);
+}

@@ -4,6 +4,8 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 use std::sync::Arc;
 
+use http::Method;
+
 use super::Limits;
 use super::diagnostics::Diagnostics;
 use super::file::{At, File, TransactionTable};
@@ -31,12 +33,14 @@ pub(super) fn collect(
     review.ambiguous_names();
     review.unreachable_targets();
     review.operations();
+    review.unenforced_schemas();
     review.faults();
     review.unused_queues();
     review.unused_targets();
     for (table, stub) in file.stub.iter().zip(stubs) {
         review.unused_operation(&stub.spec.operation, table.span());
         review.stub_bodies(stub, table.span());
+        review.stub_media_types(stub, table.span());
     }
 }
 
@@ -93,10 +97,28 @@ impl<'a> Review<'a> {
     /// A sentence that lists the candidates, if a request with this name alone has several.
     fn ambiguity(&self, node: &str, name: &str) -> Option<String> {
         let query = RoutingQuery::new(node, name, today());
-        match self.catalog.resolve(query) {
-            Err(refusal) if refusal.reason == Reason::AmbiguousTransaction => refusal.hint,
-            _ => None,
-        }
+        let candidates = self.catalog.candidates(query);
+
+        // A REST call always has a method, which picks among the operations of one name.
+        let rest_methods: Option<Vec<_>> = candidates
+            .iter()
+            .map(|routing| self.rest_method(&routing.operation))
+            .collect();
+        let methods = match rest_methods {
+            Some(methods) => methods.into_iter().map(Some).collect(),
+            None => vec![None],
+        };
+
+        methods
+            .into_iter()
+            .filter_map(|method| self.catalog.resolve(RoutingQuery { method, ..query }).err())
+            .find(|refusal| refusal.reason == Reason::AmbiguousTransaction)?
+            .hint
+    }
+
+    fn rest_method(&self, operation: &str) -> Option<&'a Method> {
+        let rest = self.catalog.operation(operation)?.rest.as_ref()?;
+        Some(&rest.method)
     }
 
     fn unreachable_targets(&mut self) {
@@ -175,6 +197,26 @@ impl<'a> Review<'a> {
         }
     }
 
+    /// What a request may break and still be accepted. Each set of schemas is spoken of once.
+    fn unenforced_schemas(&mut self) {
+        let mut seen = HashSet::new();
+        for operation in &self.file.operation {
+            for version in &operation.version {
+                let messages = self
+                    .catalog
+                    .messages(operation.name.trim(), version.name.trim());
+                if let Some(table) = &version.request
+                    && let Some(schema) = messages.and_then(|messages| messages.request.as_ref())
+                    && seen.insert(Arc::as_ptr(&schema.set))
+                {
+                    for sentence in schema.set.unenforced() {
+                        self.report.warn(table.schema.span(), sentence);
+                    }
+                }
+            }
+        }
+    }
+
     fn faults(&mut self) {
         for fault in &self.file.fault {
             let operation = fault.operation.as_deref();
@@ -223,6 +265,25 @@ impl<'a> Review<'a> {
         }
     }
 
+    /// A test that counts on another media type would pass here, and fail against PeopleSoft.
+    fn stub_media_types(&mut self, stub: &Stub, span: Range<usize>) {
+        let name = &stub.spec.operation;
+        if self.rest_method(name).is_some() {
+            return;
+        }
+
+        let steps = stub.spec.sequence.iter().map(|step| &step.content_type);
+        let mut content_types = steps.chain([&stub.spec.content_type]).flatten();
+        if let Some(content_type) = content_types.find(|given| !is_sent_by_peoplesoft(given)) {
+            let message = format!(
+                "this stub answers {name} as {content_type}, but outside REST a real gateway is \
+                 reported to answer as text/xml, whatever the handler sets. Remove content_type, \
+                 or give the operation a rest table."
+            );
+            self.report.warn(span, message);
+        }
+    }
+
     /// Holds a stub's fixed bodies against the response schema of each version that it answers.
     fn stub_bodies(&mut self, stub: &Stub, span: Range<usize>) {
         let name = &stub.spec.operation;
@@ -249,6 +310,14 @@ impl<'a> Review<'a> {
             }
         }
     }
+}
+
+/// The media types of replies outside REST: XML, and SOAP 1.2's own.
+fn is_sent_by_peoplesoft(content_type: &str) -> bool {
+    let media_type = content_type.split(';').next().unwrap_or_default().trim();
+    ["text/xml", "application/soap+xml"]
+        .iter()
+        .any(|known| known.eq_ignore_ascii_case(media_type))
 }
 
 fn versions_by_operation(catalog: &Catalog) -> HashMap<&str, BTreeSet<&str>> {

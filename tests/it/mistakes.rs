@@ -2,13 +2,54 @@
 
 use serde_json::json;
 
-use crate::connectors::{PAY, catalog};
 use crate::rig::*;
+
+const PERSON: &str = "From: PAY | OperationName: PERSON.v1";
+const BALANCE: &str = "From: PAY | OperationName: BALANCE";
+
+fn catalog() -> Config {
+    Config::new()
+        .node(named("PAY"))
+        .transactions(&[
+            "PAY PERSON.v1 IA",
+            "PAY ORDER.v1 IA",
+            "PAY ORDER.v2 IA",
+            "* BALANCE.v1 IS",
+        ])
+        .stub(for_operation("BALANCE").set("body", "<B>12</B>"))
+}
+
+fn gateway() -> Gateway {
+    Gateway::start(&catalog(), Store::Memory)
+}
+
+fn order(gateway: &Gateway, version: &str) -> Message {
+    gateway.post(&format!("From: PAY | OperationName: ORDER.{version}"), "")
+}
+
+/// A gateway that holds one message, which waits.
+fn gateway_with_backlog() -> Gateway {
+    let gateway = gateway();
+    gateway.monitor("pause domain").ok();
+    gateway.post(PERSON, "<a/>").accepted();
+    gateway
+}
+
+fn check(config: &str) -> Output {
+    let folder = folder_with(&[("psigw.toml", config.as_bytes())]);
+    psigw(folder.path(), "check --config psigw.toml", "")
+}
+
+#[track_caller]
+fn assert_usage_error(output: Output, fix: &str) {
+    assert_eq!(output.code, 2, "{}", output.err);
+    assert_has(&output.err, &[fix]);
+}
 
 #[test]
 fn a_mistake_in_the_arguments_exits_2_and_names_the_fix() {
-    let gateway = Gateway::start(&catalog(), Store::Memory);
-    let asked = [
+    let gateway = gateway();
+    for (line, fix) in [
         ("monitor list --status Eror", "timeout, edited, cancelled"),
         ("monitor list --since yesterday", "is not a time"),
         ("monitor list --csv --json", "not both"),
@@ -19,107 +60,93 @@ fn a_mistake_in_the_arguments_exits_2_and_names_the_fix() {
         ("fault --delay 5", "\"30d\"\n"),
         ("fault --error busy --share 10", "from 0 to 1"),
         ("verify --operation PERSON --xpath //A[", "not XPath"),
-    ];
-    // These name no host. Should one be taken all the same, the flag that follows stops it before it connects.
-    let alone = [
-        (
-            "verify --operation PERSON --admin 8001 --count x",
-            "127.0.0.1:8001",
-        ),
-        ("send 8000 --type x", "127.0.0.1:8000"),
-        (
-            "load http://:8000 --operation A --count x",
-            "127.0.0.1:8000",
-        ),
-        ("serve --listen 9000 --admin x", "127.0.0.1:9000"),
-        (
-            &format!("load {} --operation A --rate 0", gateway.url()),
-            "leave --rate out",
-        ),
-        (
-            &format!("load {} --operation A --max-errors 0.01", gateway.url()),
-            "0.5%",
-        ),
-        (
-            &format!(
-                "load {} --operation A --body a.xml --csv a.csv",
-                gateway.url()
-            ),
-            "cannot be used with",
-        ),
-    ];
-    let results = asked.map(|(line, fix)| (gateway.command(line, ""), fix));
-    for (output, fix) in results
-        .into_iter()
-        .chain(alone.map(|(line, fix)| (psigw(gateway.folder(), line, ""), fix)))
-    {
-        assert_has(
-            &format!("exit {}: {}", output.code, output.err),
-            &["exit 2:", fix],
-        );
+    ] {
+        assert_usage_error(gateway.command(line, ""), fix);
     }
 }
 
 #[test]
-fn an_operation_is_named_with_or_without_its_version_everywhere() {
-    let gateway = Gateway::start(
-        &(catalog() + "[[stub]]\noperation = 'BALANCE.v1'\nbody = '<V1/>'\n"),
-        Store::Memory,
-    );
-    assert_eq!(
-        gateway
-            .post("From: PAY | OperationName: BALANCE", "")
-            .text(),
-        "<V1/>"
-    );
-    assert!(
-        gateway.api(
-            "/api/stubs",
-            json!({ "operation": "BALANCE.v1", "body": "<NEW/>" })
-        )["warning"]
-            .is_null()
-    );
-    assert_eq!(
-        gateway
-            .post("From: PAY | OperationName: BALANCE", "")
-            .text(),
-        "<NEW/>"
-    );
-    gateway
-        .command("fault --error busy --operation ORDER.v2", "")
-        .ok();
-    let order =
-        |version: &str| gateway.post(&format!("From: PAY | OperationName: ORDER.{version}"), "");
-    order("v1").accepted();
-    order("v2").refused("busy");
-    gateway.command("reset", "").ok();
-    ["v2", "v2", "v1"]
-        .iter()
-        .for_each(|version| drop(order(version).accepted()));
-    let count = |path: &str, key: &str| gateway.api(path, None)[key].as_array().unwrap().len();
-    assert_eq!(
-        ["ORDER", "ORDER.v2"]
-            .map(|name| count(&format!("/api/requests?operation={name}"), "requests")),
-        [3, 2]
-    );
-    assert_eq!(
-        ["ORDER", "ORDER.v2"].map(|name| count(
-            &format!("/api/messages?kind=instance&operation={name}"),
-            "items"
-        )),
-        [4, 2]
-    );
-    assert_eq!(
-        gateway.api("/api/requests?after=0&limit=1", None)["requests"][0]["version"],
-        "v2"
-    );
+fn a_mistake_in_a_load_test_exits_2_and_names_the_fix() {
+    let gateway = gateway();
+    for (flags, fix) in [
+        ("--rate 0", "leave --rate out"),
+        ("--max-errors 0.01", "0.5%"),
+        ("--body a.xml --csv a.csv", "cannot be used with"),
+    ] {
+        let line = format!("load {} --operation A {flags}", gateway.url());
+        assert_usage_error(psigw(gateway.folder(), &line, ""), fix);
+    }
 }
 
 #[test]
-fn a_name_that_can_match_nothing_does_not_pass_in_silence() {
-    let gateway = Gateway::start(&catalog(), Store::Memory);
-    gateway.monitor("pause domain").ok();
-    gateway.post(PAY, "<a/>").accepted();
+fn an_address_without_a_host_is_shown_with_one() {
+    let folder = folder_with(&[]);
+    // Should an address be taken all the same, the flag that follows stops it before it connects.
+    for (line, port) in [
+        ("verify --operation PERSON --admin 8001 --count x", 8001),
+        ("send 8000 --type x", 8000),
+        ("load http://:8000 --operation A --count x", 8000),
+        ("serve --listen 9000 --admin x", 9000),
+    ] {
+        assert_usage_error(psigw(folder.path(), line, ""), &format!("127.0.0.1:{port}"));
+    }
+}
+
+#[test]
+fn a_stub_in_the_config_may_name_a_version() {
+    let config = catalog().stub(for_operation("BALANCE.v1").set("body", "<V1/>"));
+    let gateway = Gateway::start(&config, Store::Memory);
+
+    assert_eq!(gateway.post(BALANCE, "").text(), "<V1/>");
+}
+
+#[test]
+fn a_stub_from_the_api_may_name_a_version() {
+    let gateway = gateway();
+    let stub = json!({ "operation": "BALANCE.v1", "body": "<NEW/>" });
+
+    assert!(gateway.api("/api/stubs", stub)["warning"].is_null());
+    assert_eq!(gateway.post(BALANCE, "").text(), "<NEW/>");
+}
+
+#[test]
+fn a_fault_may_name_a_version() {
+    let gateway = gateway();
+    let fault = "fault --error busy --operation ORDER.v2";
+    gateway.command(fault, "").ok();
+
+    order(&gateway, "v1").accepted();
+    order(&gateway, "v2").refused("busy");
+}
+
+#[test]
+fn a_listing_may_name_a_version() {
+    let gateway = gateway();
+    for version in ["v2", "v2", "v1"] {
+        order(&gateway, version).accepted();
+    }
+
+    let count = |path: String, key: &str| gateway.api(&path, None)[key].as_array().unwrap().len();
+    for (name, expected) in [("ORDER", 3), ("ORDER.v2", 2)] {
+        let requests = count(format!("/api/requests?operation={name}"), "requests");
+        let path = format!("/api/messages?kind=instance&operation={name}");
+        assert_eq!([requests, count(path, "items")], [expected; 2], "{name}");
+    }
+}
+
+#[test]
+fn requests_after_0_start_with_the_oldest() {
+    let gateway = gateway();
+    order(&gateway, "v2").accepted();
+    order(&gateway, "v1").accepted();
+
+    let page = gateway.api("/api/requests?after=0&limit=1", None);
+    assert_eq!(page["requests"][0]["version"], "v2");
+}
+
+#[test]
+fn a_name_that_can_match_nothing_is_a_warning() {
+    let gateway = gateway_with_backlog();
     for (line, warning) in [
         (
             "verify --operation PERSON --node PAX --count 0",
@@ -133,64 +160,79 @@ fn a_name_that_can_match_nothing_does_not_pass_in_silence() {
     ] {
         assert_has(&gateway.command(line, "").err, &[warning]);
     }
+}
+
+#[test]
+fn an_action_on_an_unknown_name_fails() {
+    let gateway = gateway_with_backlog();
     for (filter, fix) in [
         ("--node PAX", "Did you mean PAY"),
         ("--operation PERSNO", "Did you mean PERSON"),
         ("--queue X", "PERSON"),
     ] {
-        assert_has(
-            &gateway.monitor(&format!("cancel {filter}")).failed(),
-            &[fix],
-        );
+        let output = gateway.monitor(&format!("cancel {filter}"));
+        assert_has(&output.failed(), &[fix]);
     }
-    let unfiltered = call(
-        gateway.admin,
-        "POST /api/actions",
-        "",
-        r#"{"action": "cancel", "filter": {}}"#,
-    )
-    .unwrap();
-    assert_eq!(
-        (
-            unfiltered.status(),
-            &gateway.api("/api/messages", None)["items"][0]["status"]
-        ),
-        (400, &"new".into())
-    );
+}
+
+#[test]
+fn an_action_on_everything_must_say_so() {
+    let gateway = gateway_with_backlog();
+    let unfiltered = r#"{"action": "cancel", "filter": {}}"#;
+
+    let reply = call(gateway.admin, "POST /api/actions", "", unfiltered).unwrap();
+    assert_eq!(reply.status(), 400);
+    let listing = gateway.api("/api/messages", None);
+    assert_eq!(listing["items"][0]["status"], "new");
+
     assert_has(&gateway.monitor("cancel --all").ok(), &["is now Cancelled"]);
-    assert_eq!(
-        gateway.monitor("resume queue PERSON").ok(),
-        "queue PERSON was not paused\n"
-    );
+}
+
+#[test]
+fn resuming_what_is_not_paused_says_so() {
+    let output = gateway_with_backlog().monitor("resume queue PERSON");
+    assert_eq!(output.ok(), "queue PERSON was not paused\n");
 }
 
 #[test]
 fn check_warns_of_what_nothing_uses() {
-    let config = "node = [{ name = 'A', url = 'http://127.0.0.1:9/' }]\nqueue = [{ name = 'Q' }]\nfault = [{ node = 'B', error = 'busy' }]\n";
-    let folder = folder_with(&[(
-        "psigw.toml",
-        (config.to_owned() + &transactions(&["A OP.v1 IA"]).replace("'OP'", "'OP.v1'")).as_bytes(),
-    )]);
+    let config = "node = [{ name = 'A', url = 'http://127.0.0.1:9/' }]
+        queue = [{ name = 'Q' }]
+        fault = [{ node = 'B', error = 'busy' }]";
     assert_has(
-        &psigw(folder.path(), "check --config psigw.toml", "").err,
+        &check(config).err,
         &[
             ":1: nothing is sent to the node A",
             ":2: no operation uses the queue Q",
             ":3: The catalog has no node B",
-            "version stands twice",
         ],
     );
 }
 
 #[test]
+fn check_warns_of_a_version_in_an_operations_name() {
+    let config = Config::new().transaction(transaction("* OP.v1 IA").set("operation", "OP.v1"));
+    assert_has(&check(&config.to_string()).err, &["version stands twice"]);
+}
+
+#[test]
+fn check_warns_of_an_empty_config() {
+    for config in ["", "# To do\n", "[gateway]\nlocal_node = 'HR'\n"] {
+        let output = check(config);
+        assert_has(&output.err, &["warning: psigw.toml is empty"]);
+        assert_has(&output.ok(), &["1 warning"]);
+    }
+}
+
+#[test]
 fn a_failed_order_names_its_step() {
     let gateway = Gateway::start(&catalog(), Store::None);
-    gateway.post("From: PAY | OperationName: BALANCE", "");
-    gateway.post(PAY, "").accepted();
+    gateway.post(BALANCE, "");
+    gateway.post(PERSON, "").accepted();
+
+    let output = gateway.command("verify --order PERSON,BALANCE", "");
     assert_has(
-        &gateway
-            .command("verify --order PERSON,BALANCE", "")
-            .failed(),
+        &output.failed(),
         &[
             "step 2 of the order (BALANCE)",
             "BALANCE.v1 from PAY): it matches, but came too early",

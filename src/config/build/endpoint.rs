@@ -32,6 +32,13 @@ pub(super) fn endpoint(keys: EndpointKeys, report: &mut Diagnostics) -> Endpoint
 }
 
 pub(super) fn url(given: &At<String>, report: &mut Diagnostics) -> Option<Uri> {
+    if given.contains(['{', '}']) {
+        report.warn(
+            given.span(),
+            "a url is no template, so its braces are sent as they are written. Remove them, or \
+             write %7B and %7D if they are meant.",
+        );
+    }
     report.ok(given.span(), parse_url(given.trim()))
 }
 

@@ -3,15 +3,12 @@
 use crate::catalog::Named;
 use crate::config::diagnostics::Diagnostics;
 use crate::config::file::At;
+use crate::model::{MAX_NAME_BYTES, is_valid_name};
 
-const MAX_NAME_BYTES: usize = 200;
-
-/// Names go into headers, logs and tables, and requests are compared with them exactly.
+/// The name without its padding.
 pub(super) fn name(given: &At<String>, report: &mut Diagnostics) -> String {
     let name = given.trim();
-    let is_forbidden = |c: char| c.is_control() || c == '|';
-
-    if name.is_empty() || name.len() > MAX_NAME_BYTES || name.contains(is_forbidden) {
+    if !is_valid_name(name) {
         let message = format!(
             "a name has 1 to {MAX_NAME_BYTES} characters, none of them | or a control character."
         );
