@@ -1,29 +1,31 @@
 //! Invents a document from a schema: every element once, in order, and the first of each choice.
 
+use std::collections::HashSet;
 use std::fmt::Write;
 
-use roxmltree::{Document, Node};
-
+use super::index::{self, Index, Node, Occurs, children, is_true, kind};
+use super::simple_type::SimpleType;
 use super::{Schema, XSD, value};
 use crate::body::xml::escape;
 
 /// Optional content is left out past this many elements, which keeps an example editable.
-const ROOMY: usize = 300;
-const DEEPEST: usize = 40;
+const COMFORTABLE_ELEMENTS: usize = 300;
+/// Even required content stops here, since a schema can require itself.
+const MAX_ELEMENTS: usize = 100 * COMFORTABLE_ELEMENTS;
+const MAX_OPEN_DEFINITIONS: usize = 120;
+const MAX_DERIVATION_DEPTH: usize = 40;
 
 pub(super) fn generate(schema: &Schema) -> String {
-    let trees: Vec<_> = schema
-        .set
-        .documents
-        .iter()
-        .filter_map(|document| Document::parse(&document.text).ok())
-        .collect();
-    let index = Index(trees.iter().map(Document::root_element).collect());
+    // They were parsed before, when the set was compiled.
+    let trees = index::parse_all(&schema.set.documents).unwrap_or_default();
+    let index = Index::new(&trees);
     let mut generator = Generator {
         index: &index,
         open: Vec::new(),
-        written: 0,
+        elements: 0,
+        ids: 0,
     };
+
     let mut text = String::new();
     if let Some(root) = index.named("element", &schema.namespace, &schema.element) {
         generator.element(root, "", &mut text);
@@ -31,108 +33,14 @@ pub(super) fn generate(schema: &Schema) -> String {
     text.trim_start().to_owned()
 }
 
-/// The roots of a set's documents.
-pub(super) struct Index<'a>(Vec<Node<'a, 'a>>);
-
-impl<'a> Index<'a> {
-    fn named(&self, kind: &str, namespace: &str, name: &str) -> Option<Node<'a, 'a>> {
-        let candidates = self.0.iter().flat_map(|root| children(*root));
-        let matching = candidates.filter(|node| {
-            node.tag_name().name().ends_with(kind) && node.attribute("name") == Some(name)
-        });
-        matching.min_by_key(|node| target_namespace(*node) != namespace)
-    }
-
-    /// For an abstract element or type, one that may stand in its place.
-    fn concrete(&self, definition: Node<'a, 'a>) -> Node<'a, 'a> {
-        let is_abstract = |node: &Node| matches!(node.attribute("abstract"), Some("true" | "1"));
-        let parent_of = |node: &Node<'a, 'a>| {
-            let base = children(*node)
-                .flat_map(children)
-                .find_map(|derivation| self.follow(derivation, "base", "complexType"));
-            self.follow(*node, "substitutionGroup", "element").or(base)
-        };
-        let descends = |node: &Node<'a, 'a>| {
-            std::iter::successors(Some(*node), parent_of)
-                .take(DEEPEST)
-                .any(|ancestor| ancestor == definition)
-        };
-        let heir = || {
-            self.0
-                .iter()
-                .flat_map(|root| children(*root))
-                .find(|node| !is_abstract(node) && descends(node))
-        };
-        if is_abstract(&definition) {
-            heir().unwrap_or(definition)
-        } else {
-            definition
-        }
-    }
-
-    /// An included schema with no namespace of its own takes the including one's.
-    fn namespace(&self, node: Node<'a, 'a>) -> &'a str {
-        let includes = |root: &&Node| children(**root).any(|link| link.has_tag_name("include"));
-        let includer = self
-            .0
-            .iter()
-            .filter(includes)
-            .find_map(|root| root.attribute("targetNamespace"));
-        Some(target_namespace(node))
-            .filter(|own| !own.is_empty())
-            .or(includer)
-            .unwrap_or_default()
-    }
-
-    /// What the qualified name in `node`'s `attribute` refers to. `None` also for XML Schema's own types.
-    pub(super) fn follow(
-        &self,
-        node: Node<'a, 'a>,
-        attribute: &str,
-        kind: &str,
-    ) -> Option<Node<'a, 'a>> {
-        let (namespace, name) = qualified(node, node.attribute(attribute)?);
-        self.named(kind, namespace, name)
-            .filter(|_| namespace != XSD)
-    }
-}
-
-pub(super) fn qualified<'a>(node: Node<'a, 'a>, name: &'a str) -> (&'a str, &'a str) {
-    let (prefix, local) = name
-        .split_once(':')
-        .map_or((None, name), |(prefix, local)| (Some(prefix), local));
-    (node.lookup_namespace_uri(prefix).unwrap_or_default(), local)
-}
-
-pub(super) fn children<'a>(node: Node<'a, 'a>) -> impl Iterator<Item = Node<'a, 'a>> {
-    node.children().filter(|child| {
-        child.tag_name().namespace() == Some(XSD) && !child.has_tag_name("annotation")
-    })
-}
-
-fn target_namespace<'a>(node: Node<'a, 'a>) -> &'a str {
-    node.document()
-        .root_element()
-        .attribute("targetNamespace")
-        .unwrap_or_default()
-}
-
-/// The namespace of an element or attribute, given the schema's `elementFormDefault` or `attributeFormDefault`.
-fn namespace_of<'a>(index: &Index<'a>, declaration: Node<'a, 'a>, default: &str) -> &'a str {
-    let schema = declaration.document().root_element();
-    let form = declaration.attribute("form").or(schema.attribute(default));
-    if declaration.parent() == Some(schema) || form == Some("qualified") {
-        index.namespace(declaration)
-    } else {
-        ""
-    }
-}
-
+/// Walks a schema from one element down.
 struct Generator<'a> {
     index: &'a Index<'a>,
     /// The definitions being expanded. One that comes up again is recursive.
-    open: Vec<Node<'a, 'a>>,
-    written: usize,
+    open: Vec<Node<'a>>,
+    /// How many have been written.
+    elements: usize,
+    ids: usize,
 }
 
 /// An element while its type is being read.
@@ -140,167 +48,206 @@ struct Generator<'a> {
 struct Draft<'a> {
     namespace: &'a str,
     attributes: String,
+    /// Those that have been written or left out. A derived type's say comes first.
+    settled_attributes: HashSet<&'a str>,
     children: String,
     value: String,
 }
 
 impl<'a> Generator<'a> {
-    fn element(&mut self, declaration: Node<'a, 'a>, parent_namespace: &str, out: &mut String) {
-        let declaration = self.index.concrete(
-            self.index
-                .follow(declaration, "ref", "element")
-                .unwrap_or(declaration),
-        );
+    fn element(&mut self, usage: Node<'a>, parent_namespace: &str, out: &mut String) {
+        let declaration = self.concrete(self.index.declaration(usage));
         let Some(name) = declaration.attribute("name") else {
             return;
         };
+        self.elements += 1;
+
         let mut draft = Draft {
-            namespace: namespace_of(self.index, declaration, "elementFormDefault"),
+            namespace: self.index.namespace_in_body(declaration),
             ..Draft::default()
         };
-        self.written += 1;
-        let inline = children(declaration).find(|child| child.tag_name().name().ends_with("Type"));
-        match self.index.follow(declaration, "type", "Type").or(inline) {
-            Some(complex) if complex.has_tag_name("complexType") => {
-                let concrete = self.index.concrete(complex);
-                if let Some(name) = concrete.attribute("name").filter(|_| concrete != complex) {
-                    let (prefix, declared) = match self.index.namespace(concrete) {
-                        "" => ("", String::new()),
-                        namespace => ("t:", format!(" xmlns:t=\"{}\"", escape(namespace))),
-                    };
-                    draft.attributes = format!(
-                        " xmlns:xsi=\"{XSD}-instance\"{declared} xsi:type=\"{prefix}{name}\""
-                    );
-                }
-                self.content(concrete, &mut draft);
+        if draft.namespace != parent_namespace {
+            draft.attributes = format!(" xmlns=\"{}\"", escape(draft.namespace));
+        }
+
+        match self.index.type_of(declaration) {
+            Some(complex) if kind(complex) == "complexType" => self.complex(complex, &mut draft),
+            _ => draft.value = self.value(declaration),
+        }
+        if let Some(fixed) = declaration.attribute("fixed") {
+            draft.value = fixed.into();
+        }
+
+        let content = if draft.children.is_empty() {
+            escape(&draft.value).into_owned()
+        } else {
+            draft.children.replace('\n', "\n  ") + "\n"
+        };
+        let _ = write!(out, "\n<{name}{}>{content}</{name}>", draft.attributes);
+    }
+
+    fn complex(&mut self, declared: Node<'a>, draft: &mut Draft<'a>) {
+        let concrete = self.concrete(declared);
+        if concrete != declared
+            && let Some(name) = concrete.attribute("name")
+        {
+            let _ = write!(draft.attributes, " xmlns:xsi=\"{XSD}-instance\"");
+            let _ = match &*escape(self.index.namespace(concrete)) {
+                "" => write!(draft.attributes, " xsi:type=\"{name}\""),
+                uri => write!(draft.attributes, " xmlns:t=\"{uri}\" xsi:type=\"t:{name}\""),
+            };
+        }
+        self.content(concrete, draft);
+    }
+
+    fn content(&mut self, definition: Node<'a>, draft: &mut Draft<'a>) {
+        if self.open.len() >= MAX_OPEN_DEFINITIONS || self.elements >= MAX_ELEMENTS {
+            return;
+        }
+
+        self.open.push(definition);
+        for part in children(definition) {
+            self.repeated(part, draft);
+        }
+        self.open.pop();
+    }
+
+    /// `part` as often as it must occur. An optional one occurs once, if there is room.
+    fn repeated(&mut self, part: Node<'a>, draft: &mut Draft<'a>) {
+        let occurs = Occurs::of(part);
+        let leave_out = self.elements > COMFORTABLE_ELEMENTS
+            || self.recurs(part)
+            || occurs.max == Some(0)
+            || kind(part) == "any";
+
+        let count = match occurs.min {
+            0 if leave_out => 0,
+            min => min.clamp(1, COMFORTABLE_ELEMENTS),
+        };
+        for _ in 0..count {
+            self.part(part, draft);
+        }
+    }
+
+    fn part(&mut self, part: Node<'a>, draft: &mut Draft<'a>) {
+        let base = || self.index.follow(part, "base", "complexType");
+        match kind(part) {
+            "element" => self.element(part, draft.namespace, &mut draft.children),
+            "attribute" => self.attribute(part, draft),
+            "any" if part.attribute("namespace") == Some("##other") => {
+                draft.children += "\n<any xmlns=\"urn:example\"/>";
             }
-            _ => draft.value = value::generate(self.index, declaration),
+            "any" => draft.children += "\n<any/>",
+            "sequence" | "all" | "complexContent" => self.content(part, draft),
+            "choice" => {
+                if let Some(chosen) = children(part).min_by_key(|option| self.recurs(*option)) {
+                    self.repeated(chosen, draft);
+                }
+            }
+            "group" | "attributeGroup" => {
+                if let Some(group) = self.index.follow(part, "ref", kind(part)) {
+                    self.content(group, draft);
+                }
+            }
+            "simpleContent" => {
+                self.content(part, draft);
+                draft.value = self.value(part);
+            }
+            "extension" => {
+                if let Some(base) = base() {
+                    self.content(base, draft);
+                }
+                self.content(part, draft);
+            }
+            "restriction" => {
+                let base = base();
+                self.content(part, draft);
+
+                // It restates its base's elements, and inherits only the attributes.
+                if let Some(base) = base {
+                    let own_children = std::mem::take(&mut draft.children);
+                    self.content(base, draft);
+                    draft.children = own_children;
+                }
+            }
+            _ => {}
         }
-        let Draft {
-            namespace,
-            mut attributes,
-            children,
-            value,
-        } = draft;
-        if namespace != parent_namespace {
-            attributes = format!(" xmlns=\"{}\"{attributes}", escape(namespace));
+    }
+
+    fn attribute(&mut self, usage: Node<'a>, draft: &mut Draft<'a>) {
+        let declaration = self.index.declaration(usage);
+        let Some(name) = declaration.attribute("name") else {
+            return;
+        };
+        let is_wanted = match usage.attribute("use") {
+            Some("required") => true,
+            Some("prohibited") => false,
+            _ => declaration.has_attribute("fixed"),
+        };
+        if !draft.settled_attributes.insert(name) || !is_wanted {
+            return;
         }
-        let _ = match children.is_empty() {
-            true => write!(out, "\n<{name}{attributes}>{}</{name}>", escape(&value)),
-            false => write!(
-                out,
-                "\n<{name}{attributes}>{}\n</{name}>",
-                children.replace('\n', "\n  ")
+
+        let value = match usage.attribute("fixed") {
+            Some(fixed) => fixed.into(),
+            None => self.value(declaration),
+        };
+        let value = escape(&value);
+        let prefix = format!("a{}", draft.settled_attributes.len());
+        let _ = match &*escape(self.index.namespace_in_body(declaration)) {
+            "" => write!(draft.attributes, " {name}=\"{value}\""),
+            uri => write!(
+                draft.attributes,
+                " xmlns:{prefix}=\"{uri}\" {prefix}:{name}=\"{value}\""
             ),
         };
     }
 
-    fn content(&mut self, definition: Node<'a, 'a>, draft: &mut Draft<'a>) {
-        if self.open.len() < DEEPEST * 3 && self.written < ROOMY * 100 {
-            self.open.push(definition);
-            children(definition).for_each(|part| self.part(part, draft));
-            self.open.pop();
-        }
-    }
-
-    fn part(&mut self, part: Node<'a, 'a>, draft: &mut Draft<'a>) {
-        let least = part
-            .attribute("minOccurs")
-            .and_then(|count| count.parse().ok())
-            .unwrap_or(1_usize);
-        let leave_out =
-            self.written > ROOMY || self.recurs(part) || part.attribute("maxOccurs") == Some("0");
-        for _ in 0..if least == 0 {
-            usize::from(!leave_out)
-        } else {
-            least.min(ROOMY)
-        } {
-            match part.tag_name().name() {
-                "element" => self.element(part, draft.namespace, &mut draft.children),
-                "any" if least > 0 => {
-                    let other = part.attribute("namespace") == Some("##other");
-                    draft.children += if other {
-                        "\n<any xmlns=\"urn:example\"/>"
-                    } else {
-                        "\n<any/>"
-                    };
-                }
-                "choice" => {
-                    let choice = children(part).min_by_key(|choice| self.recurs(*choice));
-                    choice
-                        .into_iter()
-                        .for_each(|choice| self.part(choice, draft));
-                }
-                "attribute" => self.attribute(part, draft),
-                kind @ ("group" | "attributeGroup") => {
-                    self.index
-                        .follow(part, "ref", kind)
-                        .into_iter()
-                        .for_each(|group| self.content(group, draft));
-                }
-                "simpleContent" => {
-                    self.content(part, draft);
-                    draft.value = value::generate(self.index, part);
-                }
-                "extension" => {
-                    self.index
-                        .follow(part, "base", "complexType")
-                        .into_iter()
-                        .for_each(|base| self.content(base, draft));
-                    self.content(part, draft);
-                }
-                "restriction" => {
-                    // It restates its base's elements, and inherits its attributes.
-                    self.content(part, draft);
-                    let inherited = self
-                        .index
-                        .follow(part, "base", "complexType")
-                        .into_iter()
-                        .flat_map(children);
-                    inherited
-                        .filter(|part| part.has_tag_name("attribute"))
-                        .for_each(|usage| self.attribute(usage, draft));
-                }
-                "sequence" | "all" | "complexContent" => self.content(part, draft),
-                _ => {}
+    fn value(&mut self, node: Node<'a>) -> String {
+        let simple = SimpleType::of(self.index, node);
+        match simple.built_in {
+            "ID" if simple.restrictions.is_empty() => {
+                self.ids += 1;
+                format!("id{}", self.ids)
             }
+            "IDREF" | "IDREFS" => "id1".into(),
+            _ => value::generate(self.index, node),
         }
     }
 
-    fn recurs(&self, part: Node<'a, 'a>) -> bool {
-        let part = self.index.follow(part, "ref", "element").unwrap_or(part);
-        let mut definitions = self
-            .index
-            .follow(part, "type", "Type")
-            .into_iter()
-            .chain(children(part))
-            .chain([part]);
+    /// Whether expanding `part` would open a definition that is open already.
+    fn recurs(&self, part: Node<'a>) -> bool {
+        let declaration = self.index.declaration(part);
+        let named_type = self.index.follow(declaration, "type", "Type");
+        let mut definitions = children(declaration).chain(named_type).chain([declaration]);
         definitions.any(|definition| self.open.contains(&definition))
     }
 
-    fn attribute(&mut self, usage: Node<'a, 'a>, draft: &mut Draft<'a>) {
-        let declaration = self
+    /// For an abstract element or type, one that may stand in its place.
+    fn concrete(&self, definition: Node<'a>) -> Node<'a> {
+        if !is_true(definition, "abstract") {
+            return definition;
+        }
+
+        let descends = |node: Node<'a>| {
+            std::iter::successors(Some(node), |node| self.derived_from(*node))
+                .take(MAX_DERIVATION_DEPTH)
+                .any(|ancestor| ancestor == definition)
+        };
+        self.index
+            .top_level()
+            .find(|node| !is_true(*node, "abstract") && descends(*node))
+            .unwrap_or(definition)
+    }
+
+    /// An element's substitution group, or a type's base.
+    fn derived_from(&self, definition: Node<'a>) -> Option<Node<'a>> {
+        let head = self
             .index
-            .follow(usage, "ref", "attribute")
-            .unwrap_or(usage);
-        let wanted =
-            usage.attribute("use") == Some("required") || declaration.has_attribute("fixed");
-        let Some(name) = declaration
-            .attribute("name")
-            .filter(|name| wanted && !draft.attributes.contains(&format!(" {name}=")))
-        else {
-            return;
-        };
-        let value = value::generate(self.index, declaration);
-        let prefix = format!("a{}", draft.attributes.len());
-        let _ = match namespace_of(self.index, declaration, "attributeFormDefault") {
-            "" => write!(draft.attributes, " {name}=\"{}\"", escape(&value)),
-            namespace => write!(
-                draft.attributes,
-                " xmlns:{prefix}=\"{}\" {prefix}:{name}=\"{}\"",
-                escape(namespace),
-                escape(&value)
-            ),
-        };
+            .follow(definition, "substitutionGroup", "element");
+        head.or_else(|| {
+            let mut derivations = children(definition).flat_map(children);
+            derivations.find_map(|derivation| self.index.follow(derivation, "base", "complexType"))
+        })
     }
 }

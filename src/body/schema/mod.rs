@@ -1,18 +1,26 @@
 //! XML Schemas: checking a body against them, and inventing one that passes.
+//!
+//! The validator is a library's, and has faults. `rewrite` and `facets` restate a schema in the
+//! constructs that it gets right, `adjust` prepares a body where that is not enough, and
+//! `unenforced` names what is left.
 
+mod adjust;
 mod example;
-mod validate;
+mod facets;
+mod index;
+mod pattern;
+mod rewrite;
+mod simple_type;
+mod unenforced;
+mod validator;
 mod value;
 
-#[cfg(test)]
-mod tests;
-
-use std::fmt::Write;
 use std::sync::Arc;
 
-use uppsala::{PullEvent, XsdValidator};
+use index::Index;
+use validator::{Naming, Validator};
 
-use super::xml;
+use super::{Warning, xml};
 use crate::model::{did_you_mean, list};
 
 pub const XSD: &str = "http://www.w3.org/2001/XMLSchema";
@@ -28,9 +36,9 @@ pub struct SchemaDocument {
 /// Schema documents that are complete among themselves, compiled.
 pub struct SchemaSet {
     pub documents: Vec<SchemaDocument>,
-    /// The top-level elements, as namespace and name.
-    elements: Vec<(String, String)>,
-    validator: XsdValidator,
+    top_level_elements: Vec<ExpandedName>,
+    validator: Validator,
+    unenforced: Vec<String>,
 }
 
 /// What a request or a response must be: one top-level element of a set.
@@ -41,78 +49,63 @@ pub struct Schema {
     pub element: String,
 }
 
+/// A name with its namespace, which may be empty.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+struct ExpandedName {
+    namespace: String,
+    local: String,
+}
+
 impl SchemaSet {
     pub fn compile(documents: Vec<SchemaDocument>) -> Result<Self, String> {
-        // The validator reads imports only from files, and only beside the schema that it is given.
-        let folder =
-            tempfile::tempdir().map_err(|error| format!("no temporary folder: {error}"))?;
-        let mut root = format!("<schema xmlns=\"{XSD}\">");
-        let mut elements = Vec::new();
-        for SchemaDocument {
-            name,
-            namespace,
-            text,
-        } in &documents
-        {
-            std::fs::write(folder.path().join(name), text)
-                .map_err(|error| format!("{name}: {error}"))?;
-            let (name, quoted) = (xml::escape(name), xml::escape(namespace));
-            let _ = match namespace.is_empty() {
-                true => write!(root, "<include schemaLocation=\"{name}\"/>"),
-                false => write!(
-                    root,
-                    "<import namespace=\"{quoted}\" schemaLocation=\"{name}\"/>"
-                ),
-            };
-            let tree =
-                roxmltree::Document::parse(text).map_err(|error| format!("{name}: {error}"))?;
-            let top = tree
-                .root_element()
-                .children()
-                .filter(|node| node.has_tag_name((XSD, "element")));
-            elements.extend(
-                top.filter_map(|node| {
-                    Some((namespace.clone(), node.attribute("name")?.to_owned()))
-                }),
-            );
+        let trees = index::parse_all(&documents)?;
+        let index = Index::new(&trees);
+
+        let mut top_level_elements = Vec::new();
+        for (document, root) in documents.iter().zip(index.roots()) {
+            for element in index::children(*root).filter(|node| index::kind(*node) == "element") {
+                top_level_elements.extend(element.attribute("name").map(|name| ExpandedName {
+                    namespace: document.namespace.clone(),
+                    local: name.into(),
+                }));
+            }
         }
-        root += "</schema>";
-        let root = uppsala::parse(&root).map_err(|error| error.to_string())?;
-        let validator = XsdValidator::from_schema_with_base_path(&root, Some(folder.path()));
+
+        let validator = Validator::compile(&documents, &index)?;
+        let unenforced = unenforced::describe(&documents, &index, validator.adjustments());
         Ok(Self {
             documents,
-            elements,
-            validator: validator.map_err(|error| error.to_string())?,
+            top_level_elements,
+            validator,
+            unenforced,
         })
     }
 
-    /// A sentence for each kind of construct in these schemas that is not enforced.
+    /// A sentence for each kind of construct in these schemas that is not rightly enforced.
     pub fn unenforced(&self) -> &[String] {
-        &[]
+        &self.unenforced
     }
 
     /// Picks a top-level element by `name` or `{namespace}name`, or else the first.
     pub fn element(self: &Arc<Self>, wanted: Option<&str>) -> Result<Schema, String> {
-        let is_wanted = |(namespace, name): &&(String, String)| {
-            wanted.is_none_or(|wanted| wanted == name || wanted == format!("{{{namespace}}}{name}"))
+        let is_wanted = |ExpandedName { namespace, local }: &&ExpandedName| {
+            wanted.is_none_or(|name| name == local || name == format!("{{{namespace}}}{local}"))
         };
-        let (namespace, element) =
-            self.elements
-                .iter()
-                .find(is_wanted)
-                .cloned()
-                .ok_or_else(|| {
-                    let names = || self.elements.iter().map(|(_, name)| name.as_str());
-                    let wanted = wanted.unwrap_or("at all");
-                    let fix = did_you_mean(wanted, names())
-                        .unwrap_or_else(|| format!("It has: {}.", list(names())));
-                    format!("the schema has no top-level element {wanted}. {fix}")
-                })?;
-        Ok(Schema {
-            set: self.clone(),
-            namespace,
-            element,
-        })
+        if let Some(found) = self.top_level_elements.iter().find(is_wanted) {
+            return Ok(Schema {
+                set: self.clone(),
+                namespace: found.namespace.clone(),
+                element: found.local.clone(),
+            });
+        }
+
+        let names = || self.top_level_elements.iter().map(|name| &*name.local);
+        let wanted = wanted.unwrap_or("at all");
+        let fix =
+            did_you_mean(wanted, names()).unwrap_or_else(|| format!("It has: {}.", list(names())));
+        Err(format!(
+            "the schema has no top-level element {wanted}. {fix}"
+        ))
     }
 }
 
@@ -120,37 +113,58 @@ impl Schema {
     /// The first thing in `text` that breaks the schema: its path, its value and the rule.
     pub fn check(&self, text: &str, max_depth: u32) -> Result<(), String> {
         let text = text.trim_ascii_start();
-        if text.is_empty() {
-            return Err(format!(
-                "it is empty, and must be the element {}.",
-                self.element
-            ));
+        let root = self.root_of(text, max_depth)?;
+        self.check_with_root(text, &root, max_depth)
+    }
+
+    /// As [`Self::check`], for a request. One with no namespace is taken with a warning, since a
+    /// component interface finds its keys by their local names.
+    pub fn validate(&self, text: &str, max_depth: u32) -> Result<Vec<Warning>, String> {
+        let text = text.trim_ascii_start();
+        let root = self.root_of(text, max_depth)?;
+
+        let lacks_only_the_namespace =
+            root.local == self.element && root.namespace.is_empty() && !self.namespace.is_empty();
+        if !lacks_only_the_namespace {
+            self.check_with_root(text, &root, max_depth)?;
+            return Ok(Vec::new());
         }
-        let mut root = None;
-        xml::parse(text, max_depth, |event| {
-            if let PullEvent::StartElement { name, depth: 0, .. } = event {
-                root = Some((name.local_name, name.namespace_uri.unwrap_or_default()));
-            }
-        })
-        .map_err(|fault| format!("it {fault}."))?;
-        if let Some((name, namespace)) =
-            root.filter(|(name, namespace)| *name != self.element || *namespace != self.namespace)
-        {
-            return Err(format!(
-                "/{name} in the namespace \"{namespace}\": the root must be {} in the namespace \"{}\".",
+
+        let naming = Naming::AsIfIn(&self.namespace);
+        self.set.validator.check(text, naming, max_depth)?;
+        Ok(vec![Warning {
+            rule: "no-namespace",
+            explanation: format!(
+                "The body has no namespace, and a real gateway refuses that where it checks the \
+                 schema. Write <{} xmlns=\"{}\">.",
                 self.element, self.namespace
-            ));
-        }
-        validate::first_breach(&self.set.validator, text, max_depth).map_or(Ok(()), Err)
+            ),
+        }])
     }
 
-    /// As [`Self::check`], for a request.
-    pub fn validate(&self, text: &str, max_depth: u32) -> Result<Vec<super::Warning>, String> {
-        self.check(text, max_depth).map(|()| Vec::new())
-    }
-
-    /// An indented document that is meant to pass [`Self::check`].
+    /// An indented document that is meant to pass [`Self::check`]. Whoever hands it to a user
+    /// checks it, since not every schema can be satisfied.
     pub fn example(&self) -> String {
         example::generate(self)
+    }
+
+    fn root_of<'a>(&self, text: &'a str, max_depth: u32) -> Result<xml::Name<'a>, String> {
+        let empty = || format!("it is empty, and must be the element {}.", self.element);
+        if text.is_empty() {
+            return Err(empty());
+        }
+
+        let root = xml::checked_root(text, max_depth).map_err(|error| format!("it {error}."))?;
+        root.ok_or_else(empty)
+    }
+
+    fn check_with_root(&self, text: &str, root: &xml::Name, max_depth: u32) -> Result<(), String> {
+        if root.local != self.element || root.namespace != self.namespace {
+            return Err(format!(
+                "/{} in the namespace \"{}\": the root must be {} in the namespace \"{}\".",
+                root.local, root.namespace, self.element, self.namespace
+            ));
+        }
+        self.set.validator.check(text, Naming::AsWritten, max_depth)
     }
 }

@@ -1,204 +1,152 @@
-//! Invents a value of a simple type.
+//! Invents a value of a simple type: the first of many candidates that the validator takes.
 
-use std::collections::HashMap;
+use fastrand::Rng;
+use jiff::civil::Date;
 
-use regex_syntax::hir::{Class, Hir, HirKind};
-use roxmltree::Node;
+use super::index::{Index, Node};
+use super::pattern::Pattern;
+use super::simple_type::{Family, SimpleType, values_of};
+use super::validator::ValueValidator;
+use crate::body::base64;
 
-use super::example::{Index, children, qualified};
+const MAX_LENGTH: usize = 10_000;
+/// How many random texts are tried for a pattern whose plain ones break another facet.
+const RANDOM_TRIES: usize = 500;
 
-pub(super) fn generate<'a>(index: &Index<'a>, declaration: Node<'a, 'a>) -> String {
-    let (built_in, facets) = derivation(index, declaration);
-    if let Some(value) = declaration
-        .attribute("fixed")
-        .or(facets.get("enumeration").copied())
-    {
-        return value.into();
+/// `node` is a declaration or a `simpleContent`. If nothing fits, the result is the usual value.
+pub(super) fn generate<'a>(index: &Index<'a>, node: Node<'a>) -> String {
+    if let Some(fixed) = node.attribute("fixed") {
+        return fixed.into();
     }
-    let number = |facet: &str| {
-        facets
-            .get(facet)
-            .and_then(|value| value.parse::<f64>().ok())
+
+    let mut simple = SimpleType::of(index, node);
+    let Some(own_count) = simple.list_restrictions else {
+        return atomic(&simple);
     };
-    let least_length = number("length")
-        .or(number("minLength"))
-        .map_or(0, |length| length.min(10_000.0) as usize);
-    let most_length = number("length")
-        .or(number("maxLength"))
-        .map_or(usize::MAX, |length| length as usize);
-    // On a date or a bounded number, a pattern mostly only picks a spelling.
-    let is_free = !built_in.starts_with("date") && !facets.contains_key("minInclusive");
-    if let Some(pattern) = facets
-        .get("pattern")
-        .filter(|_| is_free)
-        .and_then(|pattern| parse_pattern(pattern))
-    {
-        let mut attempts =
-            (0..=least_length.max(1)).map(|repeats| matching(&pattern, repeats as u32));
-        return attempts
-            .find(|value| value.len() >= least_length.max(1))
-            .unwrap_or_default();
-    }
-    if let Some(bound) = facets.get("minInclusive").or(facets
-        .get("maxInclusive")
-        .filter(|_| number("minExclusive").is_none()))
-    {
-        return (*bound).into();
-    }
-    let day = |facet: &str| {
-        facets
-            .get(facet)?
-            .get(..10)?
-            .parse::<jiff::civil::Date>()
-            .ok()
+
+    let item = SimpleType {
+        built_in: simple.built_in,
+        restrictions: simple.restrictions.split_off(own_count),
+        ..SimpleType::default()
     };
-    if let Some(day) = day("minExclusive")
-        .and_then(|day| day.tomorrow().ok())
-        .or_else(|| day("maxExclusive")?.yesterday().ok())
-    {
-        return if built_in == "date" {
-            day.to_string()
-        } else {
-            format!("{day}T12:00:00Z")
-        };
+    match simple.facet("enumeration") {
+        Some(listed) => listed.into(),
+        None => vec![atomic(&item); length_near(&simple, 1)].join(" "),
     }
-    let fixed = match built_in {
-        "boolean" => "true",
-        "date" => "2026-01-01",
-        "dateTime" => "2026-01-01T00:00:00Z",
-        "time" => "00:00:00",
-        "duration" => "P1D",
-        "gYear" => "2026",
-        "gYearMonth" => "2026-01",
-        "gMonth" => "--01",
-        "gMonthDay" => "--01-01",
-        "gDay" => "---01",
-        "language" => "en",
-        "negativeInteger" | "nonPositiveInteger" => "-1",
-        "base64Binary" => {
-            return crate::body::base64::encode(&vec![0; least_length.max(3).min(most_length)]);
-        }
-        "hexBinary" => return "00".repeat(least_length.max(1).min(most_length)),
-        name if is_numeric(name) => {
-            return match (
-                number("minExclusive"),
-                number("maxExclusive").or(number("maxInclusive")),
-            ) {
-                (Some(low), Some(high))
-                    if high - low <= 1.0 && !name.to_lowercase().contains("int") =>
-                {
-                    (low + high) / 2.0
-                }
-                (Some(low), _) => low + 1.0,
-                (None, Some(high)) => (high - 1.0).min(1.0),
-                (None, None) => 1.0,
-            }
-            .to_string();
-        }
+}
+
+fn atomic(simple: &SimpleType) -> String {
+    let mut usual = Vec::new();
+    for facets in &simple.restrictions {
+        usual.extend(values_of(facets, "enumeration").into_iter().map(Into::into));
+    }
+    usual.extend(near_bounds(simple));
+    usual.extend(typical(simple));
+
+    let fallback = usual.first().cloned().unwrap_or_default();
+    if simple.restrictions.is_empty() {
+        return fallback;
+    }
+    let Some(validator) = ValueValidator::new(simple.built_in, &simple.restrictions) else {
+        return fallback;
+    };
+
+    let mut candidates = usual.into_iter().chain(from_patterns(simple));
+    candidates
+        .find(|candidate| validator.takes(candidate))
+        .unwrap_or(fallback)
+}
+
+/// Values of the built-in type, in the spellings that patterns most often ask for.
+fn typical(simple: &SimpleType) -> Vec<String> {
+    let spellings: &[&str] = match simple.built_in {
+        "boolean" => &["true", "1"],
+        "date" => &["2026-01-01", "2026-01-01Z"],
+        "dateTime" => &[
+            "2026-01-01T00:00:00Z",
+            "2026-01-01T00:00:00",
+            "2026-01-01T00:00:00.000Z",
+            "2026-01-01T00:00:00+00:00",
+        ],
+        "time" => &["00:00:00", "00:00:00Z"],
+        "duration" => &["P1D"],
+        "gYear" => &["2026"],
+        "gYearMonth" => &["2026-01"],
+        "gMonth" => &["--01"],
+        "gMonthDay" => &["--01-01"],
+        "gDay" => &["---01"],
+        "language" => &["en", "en-US"],
+        "negativeInteger" | "nonPositiveInteger" => &["-1"],
+        "base64Binary" => return vec![base64::encode(&vec![0; length_near(simple, 3)])],
+        "hexBinary" => return vec!["00".repeat(length_near(simple, 1))],
+        name if Family::of(name).is_numeric() => &["1", "0", "-1"],
         _ => {
-            return "text"
-                .chars()
-                .cycle()
-                .take(4.max(least_length).min(most_length))
-                .collect();
+            let letters = "text".chars().cycle();
+            let text: String = letters.take(length_near(simple, 4)).collect();
+            return vec![text.clone(), text.to_uppercase()];
         }
     };
-    fixed.into()
+    spellings.iter().map(|&text| text.into()).collect()
 }
 
-fn is_numeric(built_in: &str) -> bool {
-    let name = built_in.to_lowercase();
-    [
-        "int", "integer", "long", "short", "byte", "decimal", "float", "double",
-    ]
-    .iter()
-    .any(|ending| name.ends_with(ending))
-}
+fn near_bounds(simple: &SimpleType) -> Vec<String> {
+    let inclusive = ["minInclusive", "maxInclusive"].map(|bound| simple.facet(bound));
+    let mut values: Vec<String> = inclusive.into_iter().flatten().map(Into::into).collect();
 
-/// Follows a type down to XML Schema's own, collecting facets. The one nearest the declaration wins.
-fn derivation<'a>(
-    index: &Index<'a>,
-    mut node: Node<'a, 'a>,
-) -> (&'a str, HashMap<&'a str, &'a str>) {
-    let mut facets = HashMap::new();
-    for _ in 0..64 {
-        for facet in children(node) {
-            if let Some(value) = facet.attribute("value") {
-                facets.entry(facet.tag_name().name()).or_insert(value);
-            }
-        }
-        let link = ["type", "base", "itemType", "memberTypes"]
-            .into_iter()
-            .find(|link| node.has_attribute(*link));
-        let next = match link {
-            Some(link) => index.follow(node, link, "Type"),
-            None => children(node).next(),
-        };
-        let name = link
-            .and_then(|link| node.attribute(link)?.split_whitespace().next())
-            .unwrap_or_default();
-        match next {
-            Some(next) => node = next,
-            None => return (qualified(node, name).1, facets),
-        }
+    let day = |bound| simple.facet(bound)?.get(..10)?.parse::<Date>().ok();
+    let day_after = day("minExclusive").and_then(|day| day.tomorrow().ok());
+    let day_before = day("maxExclusive").and_then(|day| day.yesterday().ok());
+    for day in day_after.into_iter().chain(day_before) {
+        values.extend([day.to_string(), format!("{day}T12:00:00Z")]);
     }
-    ("", facets)
+
+    let number = |bound| simple.facet(bound)?.parse::<f64>().ok();
+    let high = number("maxExclusive").or(number("maxInclusive"));
+    let inside = match (number("minExclusive"), high) {
+        (Some(low), Some(high)) => vec![low + 1.0, low.midpoint(high)],
+        (Some(low), None) => vec![low + 1.0],
+        (None, Some(high)) => vec![(high - 1.0).min(1.0), high - 1.0],
+        (None, None) => Vec::new(),
+    };
+    // An exclusive minimum comes before an inclusive maximum, which may be very large.
+    let place = if simple.facet("minExclusive").is_some() {
+        0
+    } else {
+        values.len()
+    };
+    values.splice(place..place, inside.iter().map(f64::to_string));
+    values
 }
 
-fn parse_pattern(pattern: &str) -> Option<Hir> {
-    let classes = [
-        ("$", "[$]"),
-        (r"\i", "[A-Za-z_]"),
-        (r"\c", r"[\w.-]"),
-        (r"\p{L}", "[A-Za-z]"),
-        (r"\p{Lu}", "[A-Z]"),
-        (r"\p{Ll}", "[a-z]"),
-        (r"\p{N}", r"\d"),
-        (r"\p{Nd}", r"\d"),
-    ];
-    let ascii = classes
+/// Plain texts first, and the same random ones on every run.
+fn from_patterns(simple: &SimpleType) -> impl Iterator<Item = String> {
+    let patterns: Vec<Pattern> = simple
+        .restrictions
         .iter()
-        .fold(pattern.to_owned(), |pattern, (class, same)| {
-            pattern.replace(class, same)
-        });
-    regex_syntax::ParserBuilder::new()
-        .unicode(false)
-        .utf8(false)
-        .build()
-        .parse(&ascii)
-        .ok()
+        .flat_map(|facets| values_of(facets, "pattern"))
+        .filter_map(Pattern::parse)
+        .collect();
+
+    let length = length_near(simple, 1) as u32;
+    let mut plain = Vec::new();
+    for pattern in &patterns {
+        let repeats = (1..=length.min(40)).chain([length, 0]);
+        plain.extend(repeats.map(|repeats| pattern.plain(repeats)));
+    }
+
+    let mut rng = Rng::with_seed(1);
+    let random = (0..RANDOM_TRIES).map_while(move |_| {
+        let pattern = rng.choice(&patterns)?;
+        let max_repeats = rng.u32(1..=length.max(8));
+        Some(pattern.random(&mut rng, max_repeats))
+    });
+    plain.into_iter().chain(random)
 }
 
-/// A text that matches, with each open repetition taken `repeats` times.
-fn matching(pattern: &Hir, repeats: u32) -> String {
-    match pattern.kind() {
-        HirKind::Literal(literal) => String::from_utf8_lossy(&literal.0).into(),
-        HirKind::Class(class) => {
-            let holds = |byte: &u8| match class {
-                Class::Bytes(class) => class
-                    .iter()
-                    .any(|range| (range.start()..=range.end()).contains(byte)),
-                Class::Unicode(class) => class
-                    .iter()
-                    .any(|range| (range.start()..=range.end()).contains(&char::from(*byte))),
-            };
-            b"1Aa"
-                .iter()
-                .copied()
-                .chain(b' '..=b'~')
-                .find(holds)
-                .map(|byte| char::from(byte).into())
-                .unwrap_or_default()
-        }
-        HirKind::Repetition(repetition) => {
-            let count = repeats
-                .clamp(repetition.min, repetition.max.unwrap_or(u32::MAX))
-                .min(1000);
-            matching(&repetition.sub, repeats.min(1)).repeat(count as usize)
-        }
-        HirKind::Capture(group) => matching(&group.sub, repeats),
-        HirKind::Concat(parts) => parts.iter().map(|part| matching(part, repeats)).collect(),
-        HirKind::Alternation(choices) => matching(&choices[0], repeats),
-        HirKind::Empty | HirKind::Look(_) => String::new(),
-    }
+/// The length nearest to `wanted` that the facets allow.
+fn length_near(simple: &SimpleType, wanted: usize) -> usize {
+    let facet = |name| simple.facet(name)?.trim().parse::<usize>().ok();
+    let min = facet("length").or(facet("minLength")).unwrap_or(0);
+    let max = facet("length").or(facet("maxLength")).unwrap_or(MAX_LENGTH);
+    wanted.max(min).min(max).min(MAX_LENGTH)
 }

@@ -18,7 +18,9 @@ pub use read::{
     Element, Event, Name, checked_root, events, first_values, non_xml_text, root_name, walk,
 };
 use uppsala::{PullEvent, PullParser, XmlError as ParserError};
-pub use write::{cdata, escape, with_namespaces, without_declaration, wrap_non_xml};
+pub use write::{
+    cdata, escape, escape_attribute, with_namespaces, without_declaration, wrap_non_xml,
+};
 pub use xpath::{MAX_TREE_BYTES, Tree, XPath};
 
 use crate::model::{Reason, Refusal};

@@ -1,5 +1,8 @@
+//! Putting text and documents inside XML.
+
 use std::borrow::Cow;
 use std::collections::HashSet;
+use std::fmt::Write;
 
 use quick_xml::Reader;
 use quick_xml::events::Event;
@@ -9,46 +12,40 @@ pub fn escape(text: &str) -> Cow<'_, str> {
     quick_xml::escape::escape(without_forbidden(text))
 }
 
+/// As [`escape`], for an attribute whose tabs and line ends must not be read back as spaces.
+pub fn escape_attribute(text: &str) -> String {
+    escape(text)
+        .replace('\t', "&#9;")
+        .replace('\n', "&#10;")
+        .replace('\r', "&#13;")
+}
+
 /// Text as CDATA, split wherever it would end the section.
 pub fn cdata(text: &str) -> String {
-    [
-        "<![CDATA[",
-        &without_forbidden(text).replace("]]>", "]]]]><![CDATA[>"),
-        "]]>",
-    ]
-    .concat()
+    let inside = without_forbidden(text).replace("]]>", "]]]]><![CDATA[>");
+    ["<![CDATA[", &inside, "]]>"].concat()
 }
 
 /// The form in which PeopleSoft takes text that is not XML.
 pub fn wrap_non_xml(text: &str) -> String {
-    format!(
-        "<?xml version=\"1.0\"?><data PsNonXml=\"Yes\">{}</data>",
-        cdata(text)
-    )
+    let data = cdata(text);
+    format!("<?xml version=\"1.0\"?><data PsNonXml=\"Yes\">{data}</data>")
 }
 
 /// A document as it must stand inside another.
 pub fn without_declaration(document: &str) -> &str {
     let document = document.trim();
-    let declaration = document
-        .strip_prefix("<?xml")
-        .filter(|rest| rest.starts_with(char::is_whitespace));
-    declaration
-        .and_then(|rest| rest.split_once("?>"))
-        .map_or(document, |(_, rest)| rest.trim_start())
-}
-
-/// XML 1.0 cannot hold these in any spelling.
-fn without_forbidden(text: &str) -> Cow<'_, str> {
-    let forbidden = |c| matches!(c, '\0'..='\u{8}' | '\u{B}' | '\u{C}' | '\u{E}'..='\u{1F}' | '\u{FFFE}' | '\u{FFFF}');
-    if text.contains(forbidden) {
-        text.replace(forbidden, "").into()
-    } else {
-        text.into()
+    if let Some(declaration) = document.strip_prefix("<?xml")
+        && declaration.starts_with(char::is_whitespace)
+        && let Some((_, rest)) = declaration.split_once("?>")
+    {
+        return rest.trim_start();
     }
+    document
 }
 
-/// An element cut out of a document, with the `inherited` prefixes that it mentions declared on it. "" is the default one.
+/// An element cut out of a document, with the `inherited` prefixes that it mentions declared on it.
+/// Each is given with its namespace, and "" is the default one.
 pub fn with_namespaces<'a>(
     element: &str,
     inherited: impl IntoIterator<Item = (&'a str, &'a str)>,
@@ -57,31 +54,43 @@ pub fn with_namespaces<'a>(
         return element.into();
     };
     let inherited: Vec<_> = inherited.into_iter().collect();
-    let (start, rest) = element.split_at(1 + tag.name().into_inner().len());
-    let mut unmentioned: HashSet<_> = inherited
-        .iter()
-        .map(|(prefix, _)| *prefix)
-        .filter(|prefix| !prefix.is_empty())
-        .collect();
-    for before_colon in element.split(':') {
-        unmentioned.remove(
-            before_colon
-                .rsplit(|c: char| c.is_ascii() && !c.is_ascii_alphanumeric() && !"_-.".contains(c))
-                .next()
-                .unwrap_or_default(),
-        );
-    }
-    let mut whole = start.to_owned();
+    let unmentioned = unmentioned(element, inherited.iter().map(|(prefix, _)| *prefix));
+
+    let (tag_start, rest) = element.split_at("<".len() + tag.name().into_inner().len());
+    let mut whole = tag_start.to_owned();
     for (prefix, namespace) in inherited {
-        let key = if prefix.is_empty() {
-            "xmlns".into()
-        } else {
-            format!("xmlns:{prefix}")
+        let key = match prefix {
+            "" => "xmlns".into(),
+            _ => format!("xmlns:{prefix}"),
         };
-        let is_mentioned = !unmentioned.contains(prefix);
-        if is_mentioned && !matches!(tag.try_get_attribute(&key), Ok(Some(_))) {
-            whole += &format!(" {key}=\"{}\"", escape(namespace));
+        let is_redeclared = matches!(tag.try_get_attribute(&key), Ok(Some(_)));
+        if !is_redeclared && !unmentioned.contains(prefix) {
+            let _ = write!(whole, " {key}=\"{}\"", escape(namespace));
         }
     }
     whole + rest
+}
+
+/// Those of `prefixes` that stand before no colon. A value such as `xsi:type`'s can use one too.
+fn unmentioned<'a>(element: &str, prefixes: impl Iterator<Item = &'a str>) -> HashSet<&'a str> {
+    let ends_name = |c: char| c.is_ascii() && !c.is_ascii_alphanumeric() && !"_-.".contains(c);
+
+    let mut unmentioned: HashSet<_> = prefixes.filter(|prefix| !prefix.is_empty()).collect();
+    for before_colon in element.split(':') {
+        unmentioned.remove(before_colon.rsplit(ends_name).next().unwrap_or_default());
+    }
+    unmentioned
+}
+
+/// XML 1.0 cannot hold these in any spelling.
+fn without_forbidden(text: &str) -> Cow<'_, str> {
+    fn is_forbidden(c: char) -> bool {
+        (c < ' ' && !matches!(c, '\t' | '\n' | '\r')) || matches!(c, '\u{FFFE}' | '\u{FFFF}')
+    }
+
+    if text.contains(is_forbidden) {
+        text.replace(is_forbidden, "").into()
+    } else {
+        text.into()
+    }
 }
