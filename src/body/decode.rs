@@ -21,6 +21,7 @@ pub struct Segment {
     pub from_envelope: bool,
 }
 
+/// The compression that a sender declared.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Packing {
     #[default]
@@ -42,6 +43,7 @@ pub enum Expect {
     Xml,
 }
 
+/// What opening one request may cost.
 #[derive(Clone, Copy)]
 pub struct DecodeLimits {
     /// For a zipped envelope, which must be opened before its sender is known.
@@ -59,18 +61,29 @@ impl Segment {
         }
     }
 
+    /// Whether it starts as BASE64 of a compressed stream does.
     pub fn starts_packed(&self) -> bool {
-        let could_be_base64 = self
-            .bytes
-            .trim_ascii_start()
-            .first()
-            .is_some_and(u8::is_ascii_alphanumeric);
-        could_be_base64
+        let first = self.bytes.trim_ascii_start().first();
+        first.is_some_and(u8::is_ascii_alphanumeric)
             && base64::signature(&self.bytes).is_some_and(|start| Container::of(&start).is_some())
     }
 }
 
-/// Unpacks and checks `segment`. `inspect` sees the text while it is at hand, which saves a second inflation.
+impl DecodeLimits {
+    /// For a file or a reply that the user chose.
+    pub const GENEROUS: Self = {
+        let gibibyte = Limit::new(1 << 30, "the limit of this command");
+        Self {
+            wire: gibibyte,
+            decoded: gibibyte,
+            xml_depth: 10_000,
+            parts: 100_000,
+        }
+    };
+}
+
+/// Unpacks and checks `segment`. `inspect` sees the text while it is at hand, which saves a second
+/// inflation.
 pub fn decode(
     segment: &Segment,
     expect: Expect,
@@ -78,91 +91,81 @@ pub fn decode(
     reservation: &mut MemoryReservation,
     inspect: impl FnOnce(&str) -> Result<(), Refusal>,
 ) -> Result<Payload, Refusal> {
-    let Some((packed, container)) = compressed_stream(segment, expect, reservation)? else {
-        let encoding = match segment.from_envelope {
-            true => UTF_8,
-            false => text::encoding_of(&segment.bytes, segment.charset.as_deref())?,
-        };
-        let convert = expect != Expect::AnyText || segment.from_envelope;
-        let converted = check(
-            &segment.bytes,
-            encoding,
-            convert,
-            expect,
-            limits,
-            reservation,
-            inspect,
-        )?;
-        return Ok(converted.unwrap_or_else(|| {
-            Payload::plain(
-                segment.bytes.clone(),
-                encoding,
-                segment.content_type.clone(),
-            )
-        }));
+    let mut check = TextCheck {
+        expect,
+        make_utf8: expect != Expect::AnyText,
+        max_depth: limits.xml_depth,
     };
-    zip::with_inflated(
-        &packed,
-        container,
-        limits.decoded,
-        reservation,
-        |plain, reservation| {
-            let encoding = text::encoding_of(plain, segment.charset.as_deref())?;
-            let content_type = segment.content_type.clone();
-            Ok(
-                match check(
-                    plain,
-                    encoding,
-                    expect != Expect::AnyText,
-                    expect,
-                    limits,
-                    reservation,
-                    inspect,
-                )? {
-                    Some(converted) => converted,
-                    None if container == Container::Zlib => {
-                        Payload::zipped(packed.clone(), plain.len(), encoding, content_type)
-                    }
-                    None => {
-                        reservation.grow(plain.len())?;
-                        Payload::plain(Bytes::copy_from_slice(plain), encoding, content_type)
-                    }
-                },
-            )
-        },
-    )
+    let charset = segment.charset.as_deref();
+    let content_type = || segment.content_type.clone();
+
+    let Some((packed, container)) = compressed_stream(segment, expect, reservation)? else {
+        check.make_utf8 |= segment.from_envelope;
+        let encoding = if segment.from_envelope {
+            UTF_8
+        } else {
+            text::encoding_of(&segment.bytes, charset)?
+        };
+
+        let converted = check.run(&segment.bytes, encoding, reservation, inspect)?;
+        let as_sent = || Payload::plain(segment.bytes.clone(), encoding, content_type());
+        return Ok(converted.unwrap_or_else(as_sent));
+    };
+
+    let check_inflated = |plain: &[u8], reservation: &mut MemoryReservation| {
+        let encoding = text::encoding_of(plain, charset)?;
+        if let Some(converted) = check.run(plain, encoding, reservation, inspect)? {
+            return Ok(converted);
+        }
+
+        if container == Container::Zlib {
+            let zlib = packed.clone();
+            return Ok(Payload::zipped(zlib, plain.len(), encoding, content_type()));
+        }
+        reservation.grow(plain.len())?;
+        let copy = Bytes::copy_from_slice(plain);
+        Ok(Payload::plain(copy, encoding, content_type()))
+    };
+    let limit = limits.decoded;
+    zip::with_inflated(&packed, container, limit, reservation, check_inflated)
 }
 
+/// The segment out of its BASE64, or `None` if it is not compressed.
 fn compressed_stream(
     segment: &Segment,
     expect: Expect,
     reservation: &mut MemoryReservation,
 ) -> Result<Option<(Bytes, Container)>, Refusal> {
-    let undeclared_but_packed = || match expect {
+    if segment.bytes.trim_ascii_start().is_empty() {
+        return Ok(None);
+    }
+
+    let packed = match segment.packing {
+        Packing::Undeclared if !is_packed_unannounced(segment, expect) => return Ok(None),
+        Packing::Undeclared | Packing::Base64Deflate => {
+            reservation.grow(segment.bytes.len() / 4 * 3)?;
+            Bytes::from(base64::decode(&segment.bytes).map_err(not_base64)?)
+        }
+        Packing::Gzip => return Ok(Some((segment.bytes.clone(), Container::Gzip))),
+        Packing::Unknown => {
+            let explanation = "The gateway does not read this Content-Encoding. \
+                               Use gzip, base64(deflate) or none.";
+            return Err(Refusal::new(Reason::BadCompression, explanation));
+        }
+    };
+
+    let container = Container::of(&packed).unwrap_or(Container::RawDeflate);
+    Ok(Some((packed, container)))
+}
+
+fn is_packed_unannounced(segment: &Segment, expect: Expect) -> bool {
+    match expect {
         Expect::AnyText => false,
         Expect::Xml => segment.starts_packed(),
         // Plain words can pass for a zlib header, and REST takes plain words.
         Expect::Utf8Text => {
             segment.starts_packed()
                 && base64::decode(&segment.bytes).is_ok_and(|packed| unzips(&packed))
-        }
-    };
-    match segment.packing {
-        _ if segment.bytes.trim_ascii_start().is_empty() => Ok(None),
-        Packing::Unknown => Err(Refusal::new(
-            Reason::BadCompression,
-            "The gateway does not read this Content-Encoding. Use gzip, base64(deflate) or none.",
-        )),
-        Packing::Gzip => Ok(Some((segment.bytes.clone(), Container::Gzip))),
-        Packing::Undeclared if !undeclared_but_packed() => Ok(None),
-        Packing::Undeclared | Packing::Base64Deflate => {
-            reservation.grow(segment.bytes.len() / 4 * 3)?;
-            let packed = base64::decode(&segment.bytes).map_err(|cause| {
-                let explanation = format!("The compressed body is not BASE64: {cause}. Send BASE64 of zlib, or plain text with no encoding declared.");
-                Refusal::new(Reason::BadCompression, explanation)
-            })?;
-            let container = Container::of(&packed).unwrap_or(Container::RawDeflate);
-            Ok(Some((packed.into(), container)))
         }
     }
 }
@@ -171,16 +174,63 @@ fn unzips(packed: &[u8]) -> bool {
     Container::of(packed).is_some_and(|container| !zip::peek(packed, container, 1).is_empty())
 }
 
-/// Checks plain bytes, and returns a new payload if they had to be converted.
-fn check(
-    plain: &[u8],
-    encoding: &'static Encoding,
-    convert: bool,
+fn not_base64(cause: String) -> Refusal {
+    let explanation = format!(
+        "The compressed body is not BASE64: {cause}. \
+         Send BASE64 of zlib, or plain text with no encoding declared."
+    );
+    Refusal::new(Reason::BadCompression, explanation)
+}
+
+/// What is asked of a body once it is plain bytes.
+struct TextCheck {
     expect: Expect,
-    limits: DecodeLimits,
+    make_utf8: bool,
+    max_depth: u32,
+}
+
+impl TextCheck {
+    /// Returns a new payload if the bytes had to be converted.
+    fn run(
+        &self,
+        plain: &[u8],
+        encoding: &'static Encoding,
+        reservation: &mut MemoryReservation,
+        inspect: impl FnOnce(&str) -> Result<(), Refusal>,
+    ) -> Result<Option<Payload>, Refusal> {
+        let mut text = decode_charged(plain, encoding, reservation)?;
+        if self.make_utf8 {
+            text = text::declare_utf8(text);
+        }
+
+        self.check_form(&text)?;
+        inspect(&text)?;
+
+        let is_changed =
+            encoding != UTF_8 || text.len() != plain.len() || matches!(text, Cow::Owned(_));
+        Ok((self.make_utf8 && is_changed).then(|| Payload::from_text(text, None)))
+    }
+
+    fn check_form(&self, text: &str) -> Result<(), Refusal> {
+        if self.expect != Expect::Xml || text.trim_ascii_start().is_empty() {
+            return text::refuse_nul(text);
+        }
+
+        // Well-formed XML has no NUL, which spares a pass.
+        if let Err(error) = xml::check(text, self.max_depth) {
+            text::refuse_nul(text)?;
+            return Err(error.in_body(text));
+        }
+        Ok(())
+    }
+}
+
+/// The text, with `reservation` charged for it if it is a copy.
+fn decode_charged<'a>(
+    plain: &'a [u8],
+    encoding: &'static Encoding,
     reservation: &mut MemoryReservation,
-    inspect: impl FnOnce(&str) -> Result<(), Refusal>,
-) -> Result<Option<Payload>, Refusal> {
+) -> Result<Cow<'a, str>, Refusal> {
     // The decoder takes room for the worst case.
     let room = if encoding == UTF_8 {
         0
@@ -188,22 +238,11 @@ fn check(
         plain.len() * 3
     };
     reservation.grow(room)?;
+
     let mut text = text::decode(plain, encoding)?;
     if let Cow::Owned(text) = &mut text {
         text.shrink_to_fit();
         reservation.release(room.saturating_sub(text.len()));
     }
-    if convert {
-        text = text::declare_utf8(text);
-    }
-    let must_be_xml = expect == Expect::Xml && !text.trim_ascii_start().is_empty();
-    match must_be_xml.then(|| xml::check(&text, limits.xml_depth)) {
-        // Well-formed XML has no NUL, which spares a pass.
-        Some(Ok(())) => {}
-        Some(Err(fault)) => return text::refuse_nul(&text).and(Err(fault.in_body(&text))),
-        None => text::refuse_nul(&text)?,
-    }
-    inspect(&text)?;
-    let changed = encoding != UTF_8 || text.len() != plain.len() || matches!(text, Cow::Owned(_));
-    Ok((convert && changed).then(|| Payload::from_text(text, None)))
+    Ok(text)
 }

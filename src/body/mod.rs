@@ -1,4 +1,5 @@
-//! Message bodies: BASE64, unzipping, character sets, well-formedness, rowsets and schemas. No I/O on a request's path.
+//! Message bodies: BASE64, unzipping, character sets, well-formedness, rowsets and schemas. No I/O
+//! on a request's path.
 
 pub mod base64;
 mod decode;
@@ -22,23 +23,6 @@ pub struct Warning {
     /// The name of its lint rule.
     pub rule: &'static str,
     pub explanation: String,
-}
-
-impl DecodeLimits {
-    /// For a file or a reply that the user chose.
-    pub const GENEROUS: Self = {
-        let gibibyte = zip::Limit {
-            left: 1 << 30,
-            whole: 1 << 30,
-            key: "the limit of this command",
-        };
-        Self {
-            wire: gibibyte,
-            decoded: gibibyte,
-            xml_depth: 10_000,
-            parts: 100_000,
-        }
-    };
 }
 
 /// BASE64 of zlib, as PeopleSoft systems send to each other.

@@ -1,57 +1,73 @@
+//! Keeping passwords out of what is shown or kept.
+
 use std::borrow::Cow;
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
-use regex::bytes::Regex;
+use regex::bytes::{Captures, Regex};
 
+/// These bound the work of cleaning one message.
+const MAX_PASSWORDS: usize = 16;
+const MAX_WORDS_PER_PASSWORD: usize = 256;
+
+/// In each alternative, one group holds the label, and the password follows it.
 static PASSWORD: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(concat!(
-            r"(?s-u)(<(?:[\w.-]+:)?(?:Node|ExternalUser)?Password(?:\s[^<>]*[^/<>])?\s*>)(?:<!\[CDATA\[.*?(?:\]\]>|$)|[^<]|<[^/])+",
-            r#"|(\s(?i:password)="|"(?i:password)"\s*:\s*")(?:[^"\\]|\\.)+|(\s(?i:password)=')[^']+"#,
-            r"|((?:^|[?&;])(?i:password)=)[^&\s]+",
-        ))
-        .expect("the pattern is valid")
+    let pattern = concat!(
+        r"(?s-u)",
+        // An element, up to its end tag.
+        r"(<(?:[\w.-]+:)?(?:Node|ExternalUser)?Password(?:\s[^<>]*[^/<>])?\s*>)",
+        r"(?:<!\[CDATA\[.*?(?:\]\]>|$)|[^<]|<[^/])+",
+        // An attribute in double quotes, or a JSON member.
+        r#"|(\s(?i:password)="|"(?i:password)"\s*:\s*")(?:[^"\\]|\\.)+"#,
+        // An attribute in single quotes.
+        r"|(\s(?i:password)=')[^']+",
+        // A parameter of a form or a query.
+        r"|((?:^|[?&;])(?i:password)=)[^&\s]+",
+    );
+    Regex::new(pattern).expect("the pattern is valid")
 });
 
-/// Stars out the passwords of an envelope or form that is being shown as a body, because it was refused or only passed through.
+/// Stars out the passwords of an envelope or form that is being shown as a body, because it was
+/// refused or only passed through.
 pub fn redact(text: &str) -> Cow<'_, str> {
-    // Every branch of the pattern has this word, and the pairs of most queries do not: they need no regex built or run.
-    if !text
-        .as_bytes()
-        .windows(8)
-        .any(|word| word.eq_ignore_ascii_case(b"password"))
-    {
+    // Every alternative has this word. Most queries do not, and need no regex built or run.
+    let mut words = text.as_bytes().windows("password".len());
+    if !words.any(|word| word.eq_ignore_ascii_case(b"password")) {
         return text.into();
     }
+
     match PASSWORD.replace_all(text.as_bytes(), b"${1}${2}${3}${4}***") {
         Cow::Borrowed(_) => text.into(),
         Cow::Owned(bytes) => String::from_utf8_lossy(&bytes).into_owned().into(),
     }
 }
 
-/// A parser's message about `text`. An unescaped `&` or `<` in a password would have it quote the rest.
+/// Cleans a parser's message about `text`. An unescaped `&` or `<` in a password would have it
+/// quote the rest.
 pub(super) fn without_words_of_passwords(message: &str, text: &str) -> String {
     let is_break = |c: char| !c.is_alphanumeric();
-    let passwords = PASSWORD
-        .captures_iter(text.as_bytes())
-        .take(16)
-        .filter_map(|found| {
-            let (whole, label) = (found.get(0)?, found.iter().skip(1).flatten().next()?);
-            text.get(label.end()..whole.end())
-        });
-    let secret: HashSet<_> = passwords
-        .flat_map(|password| password.split(is_break).take(256))
-        .filter(|word| !word.is_empty())
-        .collect();
-    let hide = |piece: &str| {
+
+    let mut secret_words = HashSet::new();
+    for found in PASSWORD.captures_iter(text.as_bytes()).take(MAX_PASSWORDS) {
+        let password = password_in(text, &found).unwrap_or_default();
+        secret_words.extend(password.split(is_break).take(MAX_WORDS_PER_PASSWORD));
+    }
+    secret_words.remove("");
+
+    let mut cleaned = String::new();
+    for piece in message.split_inclusive(is_break) {
         let word = piece.trim_end_matches(is_break);
-        if secret.contains(word) {
-            piece.replacen(word, "***", 1)
-        } else {
-            piece.into()
-        }
-    };
-    message.split_inclusive(is_break).map(hide).collect()
+        let is_secret = secret_words.contains(word);
+        cleaned += if is_secret { "***" } else { word };
+        cleaned += &piece[word.len()..];
+    }
+    cleaned
+}
+
+fn password_in<'a>(text: &'a str, found: &Captures) -> Option<&'a str> {
+    let whole = found.get(0)?;
+    let label = found.iter().skip(1).flatten().next()?;
+    text.get(label.end()..whole.end())
 }
 
 #[cfg(test)]
@@ -59,7 +75,7 @@ mod tests {
     use super::redact;
 
     #[test]
-    fn passwords_in_envelopes_and_forms_become_stars() {
+    fn a_password_element_becomes_stars() {
         assert_eq!(
             redact("<w:Password Type='t'>p&amp;w</w:Password>"),
             "<w:Password Type='t'>***</w:Password>"
@@ -68,23 +84,37 @@ mod tests {
             redact("<NodePassword><![CDATA[a<b]]></NodePassword>"),
             "<NodePassword>***</NodePassword>"
         );
+    }
+
+    #[test]
+    fn a_password_in_quotes_becomes_stars() {
         assert_eq!(
             redact(r#"<from password="a" /> {"Password": "b\"c", "n": 1}"#),
             r#"<from password="***" /> {"Password": "***", "n": 1}"#
         );
+    }
+
+    #[test]
+    fn a_password_in_a_form_becomes_stars() {
         assert_eq!(
             redact("From=A&password=p@ss&x=1"),
             "From=A&password=***&x=1"
         );
         assert_eq!(redact("PASSWORD=p"), "PASSWORD=***");
-        // A tag's attributes end at the next `<`, or each of these would be a search to the end.
+    }
+
+    /// Otherwise each unfinished tag would be a search to the end of the text.
+    #[test]
+    fn a_tags_attributes_end_at_the_next_tag() {
         assert_eq!(
             redact("<Password  &password=x <Password  &password=y >z"),
             "<Password  &password=*** <Password  &password=y >***"
         );
-        assert_eq!(
-            redact("<Password/> <PasswordHint>x</PasswordHint>"),
-            "<Password/> <PasswordHint>x</PasswordHint>"
-        );
+    }
+
+    #[test]
+    fn other_elements_are_left_alone() {
+        let text = "<Password/> <PasswordHint>x</PasswordHint>";
+        assert_eq!(redact(text), text);
     }
 }

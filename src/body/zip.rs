@@ -4,12 +4,33 @@ use std::cell::RefCell;
 use std::io::{self, Cursor, Read};
 
 use bytesize::ByteSize;
-use flate2::bufread::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
+use flate2::bufread::{DeflateDecoder, GzEncoder, MultiGzDecoder, ZlibDecoder};
 use libdeflater::{CompressionLvl, Compressor, Decompressor};
 use parking_lot::Mutex;
 
 use crate::model::{MemoryReservation, Reason, Refusal};
 
+/// libdeflate is the fastest inflater, but needs all of its room up front. Each thread keeps this
+/// much address space for it; only the pages that a message reaches become memory.
+const WINDOW_BYTES: usize = 32 << 20;
+/// With more room than this, libdeflate builds larger tables, which take longer than a small
+/// message does.
+const NARROW_WINDOW_BYTES: usize = 8191;
+/// A window that was filled past this point leaves its thread.
+const MAX_THREAD_WINDOW_FILL: usize = 4 << 20;
+const MAX_SHARED_WINDOWS: usize = 2;
+
+/// Fresh pages cost more than inflating into them, so a few well-used windows wait here for the
+/// next large message.
+static SHARED_WINDOWS: Mutex<Vec<Vec<u8>>> = Mutex::new(Vec::new());
+
+thread_local! {
+    static THREAD_WINDOW: RefCell<Option<Vec<u8>>> = const { RefCell::new(None) };
+    static INFLATER: RefCell<Decompressor> = RefCell::new(Decompressor::new());
+    static FAST_DEFLATER: RefCell<Compressor> = RefCell::new(fast_deflater());
+}
+
+/// What is wrapped around a deflate stream.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Container {
     Zlib,
@@ -18,6 +39,7 @@ pub enum Container {
     RawDeflate,
 }
 
+/// How hard to compress.
 #[derive(Clone, Copy)]
 pub enum Effort {
     /// For the store, where every message pays for it.
@@ -26,22 +48,13 @@ pub enum Effort {
     Small,
 }
 
-/// libdeflate is the fastest inflater, but needs all of its room up front. Each thread keeps this much address
-/// space for it; only the pages that a message reaches become memory.
-const WINDOW: usize = 32 << 20;
-/// With more room than this, libdeflate builds larger tables, which take longer than a small message does.
-const NARROW: usize = 8191;
-/// A window that was filled past this point leaves its thread.
-const KEPT: usize = 4 << 20;
-/// Fresh pages cost more than inflating into them, so a few such windows wait here for the next large message.
-static USED_WINDOWS: Mutex<Vec<Vec<u8>>> = Mutex::new(Vec::new());
-const MOST_USED_WINDOWS: usize = 2;
-
-thread_local! {
-    static INFLATER: RefCell<Decompressor> = RefCell::new(Decompressor::new());
-    static SCRATCH: RefCell<Option<Vec<u8>>> = const { RefCell::new(None) };
-    // `CompressionLvl::fastest` is level 0, which does not compress.
-static FAST_DEFLATER: RefCell<Compressor> = RefCell::new(Compressor::new(CompressionLvl::new(1).expect("it is a level")));
+/// How many bytes may come out, and the setting that says so.
+#[derive(Clone, Copy)]
+pub struct Limit {
+    /// What the request's earlier segments have left of `whole`.
+    pub left: usize,
+    pub whole: usize,
+    pub key: &'static str,
 }
 
 impl Container {
@@ -56,13 +69,28 @@ impl Container {
     }
 }
 
-fn is_zlib_header(method: u8, flags: u8) -> bool {
-    let needs_dictionary = flags & 0x20 != 0;
-    method & 0x8F == 8
-        && !needs_dictionary
-        && u16::from_be_bytes([method, flags]).is_multiple_of(31)
+impl Limit {
+    pub const fn new(whole: usize, key: &'static str) -> Self {
+        Self {
+            left: whole,
+            whole,
+            key,
+        }
+    }
+
+    /// The refusal of a body that passes it.
+    pub fn passed(self) -> Refusal {
+        let explanation = format!(
+            "Unzipped, the body is larger than {} ({}). \
+             Send it in several requests, or raise the limit.",
+            ByteSize(self.whole as u64),
+            self.key
+        );
+        Refusal::new(Reason::TooLarge, explanation)
+    }
 }
 
+/// Compresses to zlib.
 pub fn deflate(plain: &[u8], effort: Effort) -> Vec<u8> {
     let compress = |deflater: &mut Compressor| {
         let mut zlib = vec![0; deflater.zlib_compress_bound(plain.len())];
@@ -73,6 +101,7 @@ pub fn deflate(plain: &[u8], effort: Effort) -> Vec<u8> {
         zlib.shrink_to_fit();
         zlib
     };
+
     match effort {
         Effort::Fast => FAST_DEFLATER.with_borrow_mut(compress),
         Effort::Small => compress(&mut Compressor::new(CompressionLvl::default())),
@@ -81,7 +110,7 @@ pub fn deflate(plain: &[u8], effort: Effort) -> Vec<u8> {
 
 pub fn gzip(plain: &[u8]) -> Vec<u8> {
     let mut zipped = Vec::new();
-    flate2::bufread::GzEncoder::new(plain, flate2::Compression::fast())
+    GzEncoder::new(plain, flate2::Compression::fast())
         .read_to_end(&mut zipped)
         .expect("memory is read without error");
     zipped
@@ -90,22 +119,21 @@ pub fn gzip(plain: &[u8]) -> Vec<u8> {
 /// Inflates zlib whose plain length is known, because psigw measured it earlier.
 pub fn inflate_known(zlib: &[u8], length: usize) -> Option<Vec<u8>> {
     let mut plain = vec![0; length];
-    let written = INFLATER
-        .with_borrow_mut(|inflater| inflater.zlib_decompress(zlib, &mut plain))
-        .ok()?;
-    (written == length).then_some(plain)
+    let written = INFLATER.with_borrow_mut(|inflater| inflater.zlib_decompress(zlib, &mut plain));
+    (written.ok()? == length).then_some(plain)
 }
 
-/// Up to `most` plain bytes from the start; fewer if the stream ends or is damaged.
-pub fn peek(packed: &[u8], container: Container, most: usize) -> Vec<u8> {
+/// Up to `max_bytes` plain bytes from the start; fewer if the stream ends or is damaged.
+pub fn peek(packed: &[u8], container: Container, max_bytes: usize) -> Vec<u8> {
     let mut start = Vec::new();
     let _ = stream(packed, container, |plain| {
-        plain.take(most as u64).read_to_end(&mut start)
+        plain.take(max_bytes as u64).read_to_end(&mut start)
     });
     start
 }
 
-/// Inflates, verifies the checksum, and lends the result to `then`. `reservation` is charged for that long.
+/// Inflates, verifies the checksum, and lends the result to `then`. `reservation` is charged for
+/// that long.
 pub fn with_inflated<T>(
     packed: &[u8],
     container: Container,
@@ -113,69 +141,60 @@ pub fn with_inflated<T>(
     reservation: &mut MemoryReservation,
     then: impl FnOnce(&[u8], &mut MemoryReservation) -> Result<T, Refusal>,
 ) -> Result<T, Refusal> {
-    let used = (packed.len() > KEPT / 32)
-        .then(|| USED_WINDOWS.lock().pop())
-        .flatten();
-    let was_used = used.is_some();
-    let mut window = used
-        .or_else(|| SCRATCH.take())
-        .unwrap_or_else(|| vec![0; WINDOW]);
-    let (plain, length) =
-        match inflate_at_once(packed, container, &mut window[..limit.left.min(WINDOW)]) {
-            Some(length) => reservation.grow(length).map(|()| (window, length))?,
-            None => {
-                drop(window);
-                // A first pass only counts, so a zip bomb takes no memory.
-                let length = measure(packed, container, limit)?;
-                reservation.grow(length)?;
-                let mut plain = vec![0; length];
-                stream(packed, container, |source| source.read_exact(&mut plain))
-                    .map_err(damaged)?;
-                (plain, length)
-            }
-        };
-    let result = then(&plain[..length], reservation);
+    let mut window = Window::take(packed.len());
+    let room = &mut window.bytes[..limit.left.min(WINDOW_BYTES)];
+
+    let Some(length) = inflate_at_once(packed, container, room) else {
+        drop(window);
+        let plain = inflate_streaming(packed, container, limit, reservation)?;
+        let result = then(&plain, reservation);
+        reservation.release(plain.len());
+        return result;
+    };
+
+    reservation.grow(length)?;
+    let result = then(&window.bytes[..length], reservation);
     reservation.release(length);
-    if plain.len() == WINDOW && length <= KEPT && !was_used {
-        SCRATCH.set(Some(plain));
-    } else if plain.len() == WINDOW {
-        let mut used = USED_WINDOWS.lock();
-        used.push(plain);
-        used.truncate(MOST_USED_WINDOWS);
-    }
+    window.put_back(length);
     result
 }
 
-/// How much may come out, and the setting that says so.
-#[derive(Clone, Copy)]
-pub struct Limit {
-    pub left: usize,
-    pub whole: usize,
-    pub key: &'static str,
+/// Room to inflate into, which is used again for later messages.
+struct Window {
+    bytes: Vec<u8>,
+    is_shared: bool,
 }
 
-impl Limit {
-    pub fn new(whole: usize, key: &'static str) -> Self {
+impl Window {
+    fn take(packed_bytes: usize) -> Self {
+        let may_fill_much = packed_bytes > MAX_THREAD_WINDOW_FILL / 32;
+        if may_fill_much && let Some(bytes) = SHARED_WINDOWS.lock().pop() {
+            let is_shared = true;
+            return Self { bytes, is_shared };
+        }
+
+        let own = THREAD_WINDOW.take();
         Self {
-            left: whole,
-            whole,
-            key,
+            bytes: own.unwrap_or_else(|| vec![0; WINDOW_BYTES]),
+            is_shared: false,
         }
     }
 
-    pub fn passed(self) -> Refusal {
-        let Self { whole, key, .. } = self;
-        let size = ByteSize(whole as u64);
-        Refusal::new(
-            Reason::TooLarge,
-            format!(
-                "Unzipped, the body is larger than {size} ({key}). Send it in several requests, or raise the limit."
-            ),
-        )
+    fn put_back(self, filled: usize) {
+        if !self.is_shared && filled <= MAX_THREAD_WINDOW_FILL {
+            THREAD_WINDOW.set(Some(self.bytes));
+            return;
+        }
+
+        let mut shared = SHARED_WINDOWS.lock();
+        if shared.len() < MAX_SHARED_WINDOWS {
+            shared.push(self.bytes);
+        }
     }
 }
 
-/// gzip is left to the streaming decoder, because libdeflate would stop silently after its first member.
+/// The plain length, if libdeflate can do it in `room`. gzip is left to the streaming decoder,
+/// because libdeflate would stop silently after its first member.
 fn inflate_at_once(packed: &[u8], container: Container, room: &mut [u8]) -> Option<usize> {
     let inflate = |room: &mut [u8]| {
         INFLATER.with_borrow_mut(|inflater| match container {
@@ -184,18 +203,34 @@ fn inflate_at_once(packed: &[u8], container: Container, room: &mut [u8]) -> Opti
             Container::Gzip | Container::Zip => None,
         })
     };
-    let narrow = room.get_mut(..NARROW).filter(|_| packed.len() < NARROW / 8);
-    narrow.and_then(inflate).or_else(|| inflate(room))
+
+    if packed.len() < NARROW_WINDOW_BYTES / 8
+        && let Some(narrow) = room.get_mut(..NARROW_WINDOW_BYTES)
+        && let Some(length) = inflate(narrow)
+    {
+        return Some(length);
+    }
+    inflate(room)
 }
 
-fn measure(packed: &[u8], container: Container, limit: Limit) -> Result<usize, Refusal> {
-    let most = limit.left as u64;
-    let count =
-        |plain: &mut dyn Read| io::copy(&mut plain.take(most.saturating_add(1)), &mut io::sink());
-    match stream(packed, container, count).map_err(damaged)? {
-        length if length > most => Err(limit.passed()),
-        length => Ok(length as usize),
+/// A first pass only counts, so a zip bomb takes no memory. `reservation` is charged for the result.
+fn inflate_streaming(
+    packed: &[u8],
+    container: Container,
+    limit: Limit,
+    reservation: &mut MemoryReservation,
+) -> Result<Vec<u8>, Refusal> {
+    let one_too_many = (limit.left as u64).saturating_add(1);
+    let count = |plain: &mut dyn Read| io::copy(&mut plain.take(one_too_many), &mut io::sink());
+    let length = stream(packed, container, count).map_err(damaged)? as usize;
+    if length > limit.left {
+        return Err(limit.passed());
     }
+
+    reservation.grow(length)?;
+    let mut plain = vec![0; length];
+    stream(packed, container, |source| source.read_exact(&mut plain)).map_err(damaged)?;
+    Ok(plain)
 }
 
 fn stream<T>(
@@ -210,26 +245,34 @@ fn stream<T>(
         Container::Zip => {
             let mut archive = zip::ZipArchive::new(Cursor::new(packed))?;
             if archive.len() != 1 {
-                return Err(io::Error::other(format!(
-                    "the ZIP archive holds {} files, not one",
-                    archive.len()
-                )));
+                let cause = format!("the ZIP archive holds {} files, not one", archive.len());
+                return Err(io::Error::other(cause));
             }
             read(&mut archive.by_index(0)?)
         }
     }
 }
 
+fn is_zlib_header(method: u8, flags: u8) -> bool {
+    let is_deflate = method & 0x8F == 8;
+    let needs_dictionary = flags & 0x20 != 0;
+    let passes_check = u16::from_be_bytes([method, flags]).is_multiple_of(31);
+    is_deflate && !needs_dictionary && passes_check
+}
+
+/// `CompressionLvl::fastest` is level 0, which does not compress.
+fn fast_deflater() -> Compressor {
+    Compressor::new(CompressionLvl::new(1).expect("it is a level"))
+}
+
 fn damaged(error: io::Error) -> Refusal {
-    let cause = if error.kind() == io::ErrorKind::UnexpectedEof {
-        "it is cut off".into()
-    } else {
-        error.to_string()
+    let cause = match error.kind() {
+        io::ErrorKind::UnexpectedEof => "it is cut off".into(),
+        _ => error.to_string(),
     };
-    Refusal::new(
-        Reason::BadCompression,
-        format!(
-            "The body does not unzip: {cause}. Send the whole of it, as BASE64 of zlib; `psigw encode` shows how."
-        ),
-    )
+    let explanation = format!(
+        "The body does not unzip: {cause}. \
+         Send the whole of it, as BASE64 of zlib; `psigw encode` shows how."
+    );
+    Refusal::new(Reason::BadCompression, explanation)
 }

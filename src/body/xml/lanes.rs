@@ -5,13 +5,16 @@ use wide::u8x16;
 pub const WIDTH: usize = 32;
 pub type Block = [u8; WIDTH];
 
+/// One instruction set's way of answering.
 pub trait Lanes: Copy {
-    /// Bytes that need a look wherever they stand: `<`, `&`, `]`, and 0xEF, which starts U+FFFE and U+FFFF.
+    /// Bytes that need a look wherever they stand: `<`, `&`, `]`, and 0xEF, which starts U+FFFE and
+    /// U+FFFF.
     fn marks(self, block: &Block) -> u32;
     /// Control characters other than tab, line feed and carriage return.
     fn controls(self, block: &Block) -> u32;
     /// ASCII letters, digits, `_`, `-` and `.`.
     fn name_bytes(self, block: &Block) -> u32;
+    /// Bytes that are the same in both blocks.
     fn equal(self, block: &Block, other: &Block) -> u32;
 }
 
@@ -62,8 +65,8 @@ impl Lanes for Baseline {
     #[inline(always)]
     fn name_bytes(self, block: &Block) -> u32 {
         Self::mask(block, |v| {
-            let request_spec = Self::within(v | u8x16::splat(0x20), b'a', b'z');
-            request_spec
+            let letters = Self::within(v | u8x16::splat(0x20), b'a', b'z');
+            letters
                 | Self::within(v, b'0', b'9')
                 | Self::within(v, b'-', b'.')
                 | Self::is(v, b'_')
@@ -72,8 +75,9 @@ impl Lanes for Baseline {
 
     #[inline(always)]
     fn equal(self, block: &Block, other: &Block) -> u32 {
-        let ([a, b], [c, d]) = (Self::halves(block), Self::halves(other));
-        a.simd_eq(c).to_bitmask() | b.simd_eq(d).to_bitmask() << 16
+        let [low, high] = Self::halves(block);
+        let [other_low, other_high] = Self::halves(other);
+        low.simd_eq(other_low).to_bitmask() | high.simd_eq(other_high).to_bitmask() << 16
     }
 }
 
@@ -87,7 +91,8 @@ mod avx2 {
 
     use super::{Block, Lanes};
 
-    /// Exists only on a processor that has the features, which is what makes every `unsafe` block below sound.
+    /// Exists only on a processor that has the features, which is what makes every `unsafe` block
+    /// below sound.
     #[derive(Clone, Copy)]
     pub struct Avx2(());
 
@@ -169,12 +174,14 @@ mod avx2 {
 
         #[inline(always)]
         fn name_bytes(self, block: &Block) -> u32 {
-            // Bit n of an entry: with these low four bits and n as the high four, a byte is part of a name.
+            // Bit n of an entry: with these low four bits and n as the high four, a byte is part
+            // of a name.
             const BY_LOW: [u8; 16] = [
                 0xA8, 0xF8, 0xF8, 0xF8, 0xF8, 0xF8, 0xF8, 0xF8, 0xF8, 0xF8, 0xF0, 0x50, 0x50, 0x54,
                 0x54, 0x70,
             ];
             const BY_HIGH: [u8; 16] = [1, 2, 4, 8, 16, 32, 64, 128, 0, 0, 0, 0, 0, 0, 0, 0];
+
             let bytes = self.load(block);
             unsafe {
                 let high = _mm256_and_si256(_mm256_srli_epi16(bytes, 4), _mm256_set1_epi8(0xF));

@@ -12,7 +12,7 @@ mod xpath;
 mod tests;
 
 pub use costly::tree_size;
-use costly::{LONGEST_NAMESPACE, MOST_ATTRIBUTES, MOST_NAMESPACES, refuse_costly_tags};
+use costly::{MAX_NAMESPACE_BYTES, MAX_ATTRIBUTES, MAX_NAMESPACES, refuse_costly_tags};
 pub(super) use read::each_value;
 pub use read::{
     Element, Event, Name, checked_root, events, first_values, non_xml_text, root_name, walk,
@@ -72,7 +72,7 @@ pub fn parse<'a>(
             PullEvent::StartElement { depth, .. } if depth >= max_depth => {
                 return Err(XmlError::TooDeep(max_depth));
             }
-            PullEvent::StartNamespace { .. } if namespaces == MOST_NAMESPACES => {
+            PullEvent::StartNamespace { .. } if namespaces == MAX_NAMESPACES => {
                 return Err(XmlError::TooManyNamespaces);
             }
             PullEvent::StartNamespace { .. } => namespaces += 1,
@@ -211,16 +211,16 @@ impl std::fmt::Display for XmlError {
             Self::TooManyAttributes => {
                 write!(
                     out,
-                    "has a tag with more than the limit of {MOST_ATTRIBUTES} attributes"
+                    "has a tag with more than the limit of {MAX_ATTRIBUTES} attributes"
                 )
             }
             Self::TooManyNamespaces => write!(
                 out,
-                "has more than the limit of {MOST_NAMESPACES} namespaces in scope"
+                "has more than the limit of {MAX_NAMESPACES} namespaces in scope"
             ),
             Self::LongNamespace => write!(
                 out,
-                "has a namespace longer than the limit of {LONGEST_NAMESPACE} bytes"
+                "has a namespace longer than the limit of {MAX_NAMESPACE_BYTES} bytes"
             ),
             Self::Doctype => {
                 write!(

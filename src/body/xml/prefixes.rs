@@ -1,6 +1,7 @@
 //! The namespace prefixes that the scanner has seen declared.
 
-const MOST: usize = 32;
+/// With more in scope, the scanner gives up.
+const MAX_DECLARATIONS: usize = 32;
 
 /// Where an open element's name stands in the text.
 #[derive(Clone, Copy, Default)]
@@ -9,6 +10,7 @@ pub(super) struct Name {
     pub length: u32,
 }
 
+/// One `xmlns:prefix` attribute.
 #[derive(Clone, Copy, Default)]
 struct Declaration<'a> {
     prefix: &'a [u8],
@@ -17,11 +19,13 @@ struct Declaration<'a> {
     start: u32,
 }
 
-/// An end tag does not touch this list, which would slow every document. A declaration simply stops counting when
-/// another element stands at its depth. `open` is always the open elements, down to the one being read.
+/// The declarations that may be in scope. An end tag does not touch this list, which would slow
+/// every document. A declaration simply stops counting when another element stands at its depth.
+///
+/// `open` is always the open elements, down to the one being read.
 #[derive(Default)]
 pub(super) struct Prefixes<'a> {
-    declarations: [Declaration<'a>; MOST],
+    declarations: [Declaration<'a>; MAX_DECLARATIONS],
     count: usize,
 }
 
@@ -34,6 +38,7 @@ impl<'a> Prefixes<'a> {
             start: open.last()?.start,
         };
         self.count += 1;
+
         // These are reserved, and have rules of their own.
         (!prefix.starts_with(b"xml")).then_some(())
     }

@@ -1,23 +1,26 @@
 //! A vectorised scanner that can only say "certainly well-formed".
 //!
-//! It knows the plain XML that nearly all messages are: ASCII names, declared prefixes, the predefined and numeric
-//! references, CDATA and comments. On anything else, right or wrong, it gives up and the conforming parser decides.
+//! It knows the plain XML that nearly all messages are: ASCII names, declared prefixes, the
+//! predefined and numeric references, CDATA and comments. On anything else, right or wrong, it
+//! gives up by returning `None`, and the conforming parser decides.
 //!
-//! Each stretch of input is read twice. The first pass lists the bytes that need a look. The second walks that list,
-//! so its branches follow the order of the tags alone, which repeats in a rowset and is predicted well.
+//! Each stretch of input is read twice. The first pass lists the bytes that need a look, its marks.
+//! The second walks that list, so its branches follow the order of the tags alone, which repeats in
+//! a rowset and is predicted well.
 
 use memchr::memmem;
 
-use super::LONGEST_NAMESPACE;
+use super::costly::MAX_NAMESPACE_BYTES;
 use super::lanes::{Baseline, Block, Lanes, WIDTH};
 use super::prefixes::{Name, Prefixes};
 
 /// Small enough to be in the first-level cache for the second pass.
-const STRETCH: usize = 2048;
-const DEEPEST: usize = 64;
-const MOST_ATTRIBUTES: usize = 16;
+const STRETCH_BYTES: usize = 2048;
+/// Past these two, the scanner gives up.
+const MAX_DEPTH: usize = 64;
+const MAX_ATTRIBUTES: usize = 16;
 
-pub fn certainly_well_formed(text: &str, max_depth: u32) -> bool {
+pub(super) fn certainly_well_formed(text: &str, max_depth: u32) -> bool {
     #[cfg(target_arch = "x86_64")]
     if let Some(lanes) = super::lanes::Avx2::detect() {
         return lanes.run(
@@ -28,10 +31,13 @@ pub fn certainly_well_formed(text: &str, max_depth: u32) -> bool {
     scan(Baseline, text, max_depth).is_some()
 }
 
+/// One function, so that the state of its loop stays in registers.
 #[inline(always)]
 pub(super) fn scan<L: Lanes>(lanes: L, text: &str, max_depth: u32) -> Option<()> {
     u32::try_from(text.len()).ok()?;
-    let (bytes, mut tail) = (text.as_bytes(), [b' '; 2 * WIDTH]);
+    let bytes = text.as_bytes();
+
+    let mut tail = [b' '; 2 * WIDTH];
     let last = bytes.len().min(WIDTH);
     tail[WIDTH - last..WIDTH].copy_from_slice(&bytes[bytes.len() - last..]);
     let input = Input {
@@ -39,19 +45,24 @@ pub(super) fn scan<L: Lanes>(lanes: L, text: &str, max_depth: u32) -> Option<()>
         bytes,
         tail: &tail,
     };
-    let max_depth = DEEPEST.min(max_depth as usize);
+
+    let max_depth = MAX_DEPTH.min(max_depth as usize);
     let root = after_comments(bytes, after_declaration(bytes)?)?;
     if bytes.get(root) != Some(&b'<') || !starts_name(*bytes.get(root + 1)?) {
         return None;
     }
 
-    let mut open = [Name::default(); DEEPEST];
-    let (mut depth, mut prefixes) = (0, Prefixes::default());
-    let mut root_end = None;
-    // Before `tag_end` a `<` is an error. Before `quiet_end`, in CDATA or a comment, it is only text.
-    let (mut tag_end, mut quiet_end) = (root, root);
-    let mut marks = [0; STRETCH + 2 * WIDTH];
-    for stretch in (0..bytes.len()).step_by(STRETCH) {
+    let mut open = [Name::default(); MAX_DEPTH];
+    let mut depth = 0;
+    let mut prefixes = Prefixes::default();
+    let mut has_root_ended = false;
+    // Before this, a `<` is an error.
+    let mut tag_end = root;
+    // Before this, in CDATA or a comment, it is only text.
+    let mut quiet_end = root;
+
+    let mut marks = [0; STRETCH_BYTES + 2 * WIDTH];
+    for stretch in (0..bytes.len()).step_by(STRETCH_BYTES) {
         let count = input.list_marks(stretch, &mut marks)?;
         for mark in &marks[..count] {
             let at = stretch + usize::from(*mark);
@@ -61,56 +72,64 @@ pub(super) fn scan<L: Lanes>(lanes: L, text: &str, max_depth: u32) -> Option<()>
                 continue;
             }
             if at < tag_end {
-                (at < quiet_end).then_some(())?;
+                require(at < quiet_end)?;
                 continue;
             }
+
             if block[0] == b'/' {
                 depth = usize::checked_sub(depth, 1)?;
-                tag_end = input.end_tag(at, block, open[depth % DEEPEST])?;
+                tag_end = input.end_tag(at, block, open[depth % MAX_DEPTH])?;
             } else if block[0] == b'!' {
                 quiet_end = after_cdata_or_comment(bytes, at)?;
                 tag_end = quiet_end;
             } else {
                 let length = input.name_length(at + 1, block)?;
-                (depth < max_depth).then_some(())?;
-                open[depth % DEEPEST] = Name {
+                require(depth < max_depth)?;
+                open[depth % MAX_DEPTH] = Name {
                     start: at as u32 + 1,
                     length: length as u32,
                 };
+
                 let mut name_end = at + 1 + length;
                 if *bytes.get(name_end)? == b'>' {
-                    (tag_end, depth) = (name_end + 1, depth + 1);
+                    tag_end = name_end + 1;
+                    depth += 1;
                     continue;
                 }
+
                 let prefix = (bytes[name_end] == b':').then(|| &bytes[at + 1..name_end]);
                 if prefix.is_some() {
                     name_end += 1 + input.name_length(name_end + 1, input.block(name_end + 1))?;
-                    open[depth % DEEPEST].length = (name_end - at - 1) as u32;
+                    open[depth % MAX_DEPTH].length = (name_end - at - 1) as u32;
                 }
-                let (end, empty) = input.rest_of_start_tag(
-                    name_end,
-                    &mut prefixes,
-                    &open[..depth % DEEPEST + 1],
-                )?;
+
+                let path = &open[..depth % MAX_DEPTH + 1];
+                let (end, is_empty) = input.rest_of_start_tag(name_end, &mut prefixes, path)?;
                 if let Some(prefix) = prefix {
-                    prefixes.require(prefix, &open[..depth % DEEPEST + 1])?;
+                    prefixes.require(prefix, path)?;
                 }
-                (tag_end, depth) = (end, depth + usize::from(!empty));
+                tag_end = end;
+                depth += usize::from(!is_empty);
             }
+
             if depth == 0 {
-                root_end = Some(tag_end);
-                tag_end = usize::MAX;
                 // Only white space may follow, so no mark but the root tag's own is still to come.
-                bytes[root_end?..]
-                    .iter()
-                    .all(|byte| is_space(*byte))
-                    .then_some(())?;
+                require(bytes[tag_end..].iter().all(|byte| is_space(*byte)))?;
+                has_root_ended = true;
+                tag_end = usize::MAX;
             }
         }
     }
-    root_end.map(|_| ())
+    require(has_root_ended)
 }
 
+/// Gives up unless `condition` holds.
+#[inline(always)]
+fn require(condition: bool) -> Option<()> {
+    condition.then_some(())
+}
+
+/// The text, readable a block at a time from any offset.
 #[derive(Clone, Copy)]
 struct Input<'a, L> {
     lanes: L,
@@ -129,11 +148,9 @@ impl<'a, L: Lanes> Input<'a, L> {
                 .first_chunk()
                 .expect("less than a block is left")
         }
-        match self
-            .bytes
-            .get(at..at + WIDTH)
-            .and_then(|block| block.first_chunk())
-        {
+
+        let whole_block = self.bytes.get(at..at + WIDTH);
+        match whole_block.and_then(|block| block.first_chunk()) {
             Some(block) => block,
             None => padded(self.tail, self.bytes.len().saturating_sub(at)),
         }
@@ -141,18 +158,19 @@ impl<'a, L: Lanes> Input<'a, L> {
 
     /// Lists the offsets of a stretch's marks, and gives up on a control character.
     #[inline(always)]
-    fn list_marks(self, stretch: usize, marks: &mut [u16; STRETCH + 2 * WIDTH]) -> Option<usize> {
-        let (mut count, mut controls) = (0, 0);
-        for offset in (0..STRETCH.min(self.bytes.len() - stretch)).step_by(2 * WIDTH) {
-            let (low, high) = (
-                self.block(stretch + offset),
-                self.block(stretch + offset + WIDTH),
-            );
+    fn list_marks(self, stretch: usize, marks: &mut [u16; STRETCH_BYTES + 2 * WIDTH]) -> Option<usize> {
+        let mut count = 0;
+        let mut controls = 0;
+        for offset in (0..STRETCH_BYTES.min(self.bytes.len() - stretch)).step_by(2 * WIDTH) {
+            let low = self.block(stretch + offset);
+            let high = self.block(stretch + offset + WIDTH);
             controls |= self.lanes.controls(low) | self.lanes.controls(high);
+
             let mut mask =
                 u64::from(self.lanes.marks(low)) | u64::from(self.lanes.marks(high)) << WIDTH;
             let found = mask.count_ones() as usize;
-            // Writing eight at a time, needed or not, costs less than a branch on how many there are.
+
+            // Writing eight at a time, needed or not, costs less than a branch on their number.
             for batch in marks[count..count + 2 * WIDTH].as_chunks_mut::<8>().0 {
                 for slot in batch {
                     *slot = offset as u16 + mask.trailing_zeros() as u16;
@@ -170,23 +188,24 @@ impl<'a, L: Lanes> Input<'a, L> {
     /// The length of the name at `at`, whose first bytes are `block`.
     #[inline(always)]
     fn name_length(self, at: usize, block: &Block) -> Option<usize> {
-        starts_name(block[0]).then_some(())?;
+        require(starts_name(block[0]))?;
         let length = self.lanes.name_bytes(block).trailing_ones() as usize;
         if length < WIDTH {
             return Some(length);
         }
-        let more = self
-            .lanes
-            .name_bytes(self.block(at + WIDTH))
-            .trailing_ones() as usize;
+
+        let next_block = self.block(at + WIDTH);
+        let more = self.lanes.name_bytes(next_block).trailing_ones() as usize;
         (more < WIDTH).then_some(WIDTH + more)
     }
 
     /// Checks that the tag at `at` closes `name`, and returns its end. `block` starts at its slash.
     #[inline(always)]
     fn end_tag(self, at: usize, block: &Block, name: Name) -> Option<usize> {
-        let (start, length) = (name.start as usize, name.length as usize);
+        let start = name.start as usize;
+        let length = name.length as usize;
         let end = at + 2 + length;
+
         // The slash lines up with the start tag's `<`, so bit 0 says nothing.
         let same = (self.lanes.equal(block, self.block(start - 1)) | 1).trailing_ones() as usize;
         let matches =
@@ -214,43 +233,53 @@ impl<'a, L: Lanes> Input<'a, L> {
                 return Some(end);
             }
         }
-        let mut seen: [(&[u8], &[u8]); MOST_ATTRIBUTES] = Default::default();
-        for count in 0..MOST_ATTRIBUTES {
+
+        // Each attribute's prefix and local name.
+        let mut seen: [(&[u8], &[u8]); MAX_ATTRIBUTES] = Default::default();
+        for count in 0..MAX_ATTRIBUTES {
             let next = after_space(bytes, at);
             if let Some(end) = end_of_tag(bytes, next) {
-                let mut used = seen[..count]
-                    .iter()
-                    .filter(|(prefix, _)| !matches!(*prefix, b"" | b"xmlns"));
-                return used
-                    .try_for_each(|(prefix, _)| prefixes.require(prefix, open))
-                    .map(|()| end);
+                for (prefix, _) in &seen[..count] {
+                    if !matches!(*prefix, b"" | b"xmlns") {
+                        prefixes.require(prefix, open)?;
+                    }
+                }
+                return Some(end);
             }
-            (next > at).then_some(())?;
+
+            require(next > at)?;
             let (prefix, local, end) = self.attribute(next)?;
+
             // Two prefixes may stand for one namespace.
-            (!seen[..count]
-                .iter()
-                .any(|other| other.1 == local && other.0.is_empty() == prefix.is_empty()))
-            .then_some(())?;
+            let may_repeat = |(other_prefix, other_local): &(&[u8], &[u8])| {
+                *other_local == local && other_prefix.is_empty() == prefix.is_empty()
+            };
+            require(!seen[..count].iter().any(may_repeat))?;
+
             if prefix == b"xmlns" {
                 prefixes.declare(local, open)?;
             }
-            (seen[count], at) = ((prefix, local), end);
+            seen[count] = (prefix, local);
+            at = end;
         }
         None
     }
 
-    /// Reads `prefix:name="value"` at `at`, and returns the prefix, the name and the value's end. Marks in the value
-    /// are checked when the walk reaches them.
+    /// Reads `prefix:name="value"` at `at`, and returns the prefix, the name and the value's end.
+    /// Marks in the value are checked when the walk reaches them.
     #[inline(always)]
     fn attribute(self, at: usize) -> Option<(&'a [u8], &'a [u8], usize)> {
-        let (mut start, mut name_end) = (at, at + self.name_length(at, self.block(at))?);
+        let mut start = at;
+        let mut name_end = at + self.name_length(at, self.block(at))?;
         let is_declaration = &self.bytes[at..name_end] == b"xmlns";
+
         let mut prefix: &[u8] = &[];
         if *self.bytes.get(name_end)? == b':' {
-            (prefix, start) = (&self.bytes[at..name_end], name_end + 1);
+            prefix = &self.bytes[at..name_end];
+            start = name_end + 1;
             name_end = start + self.name_length(start, self.block(start))?;
         }
+
         let value = name_end + 2;
         let [b'=', quote @ (b'"' | b'\'')] = *self.bytes.get(name_end..value)? else {
             return None;
@@ -259,8 +288,10 @@ impl<'a, L: Lanes> Input<'a, L> {
             0 => value + memchr::memchr(quote, &self.bytes[value..])?,
             found => value + found.trailing_zeros() as usize,
         };
+
         if is_declaration {
-            is_plain_namespace(&self.bytes[value..end], prefix.is_empty()).then_some(())?;
+            let namespace = &self.bytes[value..end];
+            require(is_plain_namespace(namespace, prefix.is_empty()))?;
         }
         Some((prefix, &self.bytes[start..name_end], end + 1))
     }
@@ -284,7 +315,7 @@ fn is_plain_namespace(namespace: &[u8], is_default: bool) -> bool {
     );
     !is_reserved
         && !namespace.contains(&b'&')
-        && namespace.len() <= LONGEST_NAMESPACE
+        && namespace.len() <= MAX_NAMESPACE_BYTES
         && (is_default || !namespace.is_empty())
 }
 
@@ -292,7 +323,8 @@ fn is_plain_namespace(namespace: &[u8], is_default: bool) -> bool {
 fn starts_name(byte: u8) -> bool {
     // A table takes one branch, where comparisons take two.
     static STARTS: [bool; 256] = {
-        let (mut table, mut byte) = ([false; 256], 0_u8);
+        let mut table = [false; 256];
+        let mut byte = 0_u8;
         while byte < 128 {
             table[byte as usize] = byte.is_ascii_alphabetic() || byte == b'_';
             byte += 1;
@@ -323,13 +355,15 @@ fn check_mark(bytes: &[u8], at: usize, quiet: bool) -> Option<()> {
         [b'&', ref rest @ ..] => quiet || is_reference(rest),
         _ => true,
     };
-    fine.then_some(())
+    require(fine)
 }
 
+/// `rest` follows an `&`.
 fn is_reference(rest: &[u8]) -> bool {
     let Some(length) = rest.iter().take(10).position(|byte| *byte == b';') else {
         return false;
     };
+
     let number = |digits: &[u8], radix| {
         digits.iter().try_fold(0_u32, |sum, digit| {
             Some(sum * radix + char::from(*digit).to_digit(radix)?)
@@ -353,6 +387,7 @@ fn after_cdata_or_comment(bytes: &[u8], at: usize) -> Option<usize> {
             memchr::memchr_iter(b']', content).find(|at| content[*at..].starts_with(b"]]>"))?;
         return Some(bytes.len() - content.len() + close + 3);
     }
+
     let content = bytes[at..].strip_prefix(b"<!--")?;
     let dashes = memmem::find(content, b"--")?;
     (content.get(dashes + 2) == Some(&b'>')).then_some(bytes.len() - content.len() + dashes + 3)
@@ -373,9 +408,11 @@ fn after_declaration(bytes: &[u8]) -> Option<usize> {
             .iter()
             .find_map(|choice| rest.strip_prefix(choice.as_bytes()))
     }
+
     let Some(rest) = after_any(bytes, &["<?xml version=\"1.0\"", "<?xml version='1.0'"]) else {
         return Some(0);
     };
+
     let encodings = [
         " encoding=\"UTF-8\"",
         " encoding=\"utf-8\"",
