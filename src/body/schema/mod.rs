@@ -148,6 +148,12 @@ impl Schema {
         example::generate(self)
     }
 
+    /// The first document of its set that has its namespace.
+    pub fn document(&self) -> Option<&SchemaDocument> {
+        let mut documents = self.set.documents.iter();
+        documents.find(|document| document.namespace == self.namespace)
+    }
+
     fn root_of<'a>(&self, text: &'a str, max_depth: u32) -> Result<xml::Name<'a>, String> {
         let empty = || format!("it is empty, and must be the element {}.", self.element);
         if text.is_empty() {

@@ -66,10 +66,7 @@ impl Lanes for Baseline {
     fn name_bytes(self, block: &Block) -> u32 {
         Self::mask(block, |v| {
             let letters = Self::within(v | u8x16::splat(0x20), b'a', b'z');
-            letters
-                | Self::within(v, b'0', b'9')
-                | Self::within(v, b'-', b'.')
-                | Self::is(v, b'_')
+            letters | Self::within(v, b'0', b'9') | Self::within(v, b'-', b'.') | Self::is(v, b'_')
         })
     }
 

@@ -158,7 +158,11 @@ impl<'a, L: Lanes> Input<'a, L> {
 
     /// Lists the offsets of a stretch's marks, and gives up on a control character.
     #[inline(always)]
-    fn list_marks(self, stretch: usize, marks: &mut [u16; STRETCH_BYTES + 2 * WIDTH]) -> Option<usize> {
+    fn list_marks(
+        self,
+        stretch: usize,
+        marks: &mut [u16; STRETCH_BYTES + 2 * WIDTH],
+    ) -> Option<usize> {
         let mut count = 0;
         let mut controls = 0;
         for offset in (0..STRETCH_BYTES.min(self.bytes.len() - stretch)).step_by(2 * WIDTH) {

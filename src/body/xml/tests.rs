@@ -4,10 +4,14 @@ use crate::body::rowset::Definition;
 
 const SEEDS: &[&str] = &[
     "<a/>",
-    "<?xml version='1.0' encoding='UTF-8'?>\n<!-- c --><a b=\"1\" c='&lt;'><d>x &amp; y &#233;&#x10FFFF;</d><e/></a>\n",
+    "<?xml version='1.0' encoding='UTF-8'?>\n<!-- c -->\
+     <a b=\"1\" c='&lt;'><d>x &amp; y &#233;&#x10FFFF;</d><e/></a>\n",
     "<data PsNonXml=\"Yes\"><![CDATA[a < b && c ]] > d]]><!-- <x> & --></data>",
-    "<r xmlns=\"urn:a\"><A_NAME_THAT_IS_LONGER_THAN_ONE_BLOCK k=\"a value that is longer than one block, too\">é\u{FFFD}</A_NAME_THAT_IS_LONGER_THAN_ONE_BLOCK></r>",
-    "<x:r i:k='1' xmlns:x='u' xmlns:i='http://www.w3.org/2001/XMLSchema-instance'><x:a i:nil='true'/><y:b xmlns:y='u' y:j='1' x:k='2' k='3'><y:c/></y:b><b/></x:r>",
+    "<r xmlns=\"urn:a\"><A_NAME_THAT_IS_LONGER_THAN_ONE_BLOCK \
+     k=\"a value that is longer than one block, too\">\
+     é\u{FFFD}</A_NAME_THAT_IS_LONGER_THAN_ONE_BLOCK></r>",
+    "<x:r i:k='1' xmlns:x='u' xmlns:i='http://www.w3.org/2001/XMLSchema-instance'>\
+     <x:a i:nil='true'/><y:b xmlns:y='u' y:j='1' x:k='2' k='3'><y:c/></y:b><b/></x:r>",
     "<r><a xmlns:x='u'/><b xmlns:y='u'><y:c>t</y:c></b><b><c xmlns=''/></b></r>",
     "<EXACTLY_THIRTY_ONE_BYTES_LONG_X><a.b-c  x='>' y=\"'\" /></EXACTLY_THIRTY_ONE_BYTES_LONG_X>",
 ];
@@ -88,7 +92,9 @@ fn the_scanner_never_passes_what_two_conforming_parsers_refuse() {
         Definition::sample("PERSON").generate_sized(900, 1),
         Definition::sample("PERSON").generate_sized(9000, 2),
     ];
-    let (mut passed, mut refused) = (0, 0);
+    let mut passed = 0;
+    let mut refused = 0;
+
     for round in 0..40_000 {
         let seed = if round % 40 == 0 {
             &rowsets[round / 40 % 2]
@@ -98,6 +104,7 @@ fn the_scanner_never_passes_what_two_conforming_parsers_refuse() {
         let text = mutate(&mut random, seed);
         let document = text.trim_ascii_start();
         let certain = scan::certainly_well_formed(document, 100);
+
         assert_eq!(
             certain,
             scan::scan(Baseline, document, 100).is_some(),
@@ -106,8 +113,10 @@ fn the_scanner_never_passes_what_two_conforming_parsers_refuse() {
         assert_eq!(check(&text, 100), check_with_parser(&text, 100), "{text:?}");
         if certain {
             assert!(roxmltree::Document::parse(document).is_ok(), "{text:?}");
+            passed += 1;
+        } else {
+            refused += 1;
         }
-        *(if certain { &mut passed } else { &mut refused }) += 1;
     }
     assert!(
         passed > 4000 && refused > 4000,
@@ -117,10 +126,8 @@ fn the_scanner_never_passes_what_two_conforming_parsers_refuse() {
 
 #[test]
 fn the_scanner_takes_usual_messages_itself() {
-    for text in SEEDS.iter().copied().chain([Definition::sample("PERSON")
-        .generate_sized(50_000, 3)
-        .as_str()])
-    {
+    let rowset = Definition::sample("PERSON").generate_sized(50_000, 3);
+    for text in SEEDS.iter().copied().chain([rowset.as_str()]) {
         assert!(scan::certainly_well_formed(text, 100), "{text}");
     }
 }
@@ -150,7 +157,9 @@ fn every_byte_is_classified_as_stated() {
     }
     examine(Baseline);
     #[cfg(target_arch = "x86_64")]
-    lanes::Avx2::detect().into_iter().for_each(examine);
+    if let Some(lanes) = lanes::Avx2::detect() {
+        examine(lanes);
+    }
 }
 
 #[test]
@@ -195,6 +204,10 @@ fn ill_formed_documents_are_refused() {
             "{document}"
         );
     }
+}
+
+#[test]
+fn a_doctype_is_refused() {
     assert_eq!(
         check("<!DOCTYPE a SYSTEM 'file:///etc/passwd'><a/>", 100),
         Err(XmlError::Doctype)
@@ -202,7 +215,22 @@ fn ill_formed_documents_are_refused() {
 }
 
 #[test]
-fn depth_and_width_have_exact_limits() {
+fn an_error_that_quotes_the_word_doctype_is_not_a_doctype() {
+    for document in [
+        "<r><DOCTYPE>x</DOC></r>",
+        "<r>&DOCTYPE;</r>",
+        "<DOCTYPE:r/>",
+    ] {
+        let result = check(document, 100);
+        assert!(
+            matches!(result, Err(XmlError::Malformed { .. })),
+            "{result:?}"
+        );
+    }
+}
+
+#[test]
+fn depth_has_an_exact_limit() {
     for depth in [3, 64, 65, 200] {
         let nested = |depth: usize| "<a>".repeat(depth - 1) + "<b/>" + &"</a>".repeat(depth - 1);
         assert_eq!(check(&nested(depth), depth as u32), Ok(()));
@@ -211,6 +239,10 @@ fn depth_and_width_have_exact_limits() {
             Err(XmlError::TooDeep(depth as u32))
         );
     }
+}
+
+#[test]
+fn attributes_have_an_exact_limit() {
     let tag = |count: usize| (0..count).fold("<a".to_owned(), |tag, n| format!("{tag} k{n}='='"));
     assert_eq!(check(&(tag(256) + "/>"), 9), Ok(()));
     assert_eq!(
@@ -218,12 +250,20 @@ fn depth_and_width_have_exact_limits() {
         Err(XmlError::TooManyAttributes)
     );
     assert_eq!(check(&tag(5000), 9), Err(XmlError::TooManyAttributes));
+}
+
+#[test]
+fn only_namespaces_in_scope_count_towards_their_limit() {
     let scope = (0..200).fold("<a".to_owned(), |tag, n| format!("{tag} xmlns:p{n}='u'")) + ">";
     assert_eq!(
         check(&format!("<r>{}</r>", format!("{scope}</a>").repeat(9)), 9),
         Ok(())
     );
     assert_eq!(check(&scope.repeat(3), 9), Err(XmlError::TooManyNamespaces));
+}
+
+#[test]
+fn a_namespaces_length_has_an_exact_limit() {
     let named = |length: usize| format!("<a xmlns='{}'/>", "u".repeat(length));
     assert_eq!(
         [check(&named(512), 9), check(&named(513), 9)],
