@@ -1,24 +1,30 @@
+//! What a stub can know about a request.
+
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
+use serde_json::Value;
 
-use crate::body::xml::{self, MAX_TREE_BYTES, Tree};
+use super::json_path::JsonPath;
+use crate::body::xml::{self, MAX_TREE_BYTES, StepLimit, Tree};
 use crate::body::{Payload, json};
 use crate::model::{MemoryReservation, Reason, Refusal, RequestContext};
 
-/// A request as conditions and templates see it. Its body is parsed at most once, and only if somebody asks.
+/// A request as conditions and templates see it. Its body is parsed at most once, and only if
+/// somebody asks.
 #[derive(Clone)]
-pub struct Call(pub(super) Arc<Facts>);
+pub struct Call(Arc<Shared>);
 
-pub(super) struct Facts {
-    pub node: String,
-    pub operation: String,
-    pub version: String,
-    pub context: RequestContext,
+/// What the clones of a [`Call`] share.
+struct Shared {
+    node: String,
+    operation: String,
+    version: String,
+    context: RequestContext,
     body: Payload,
     text: OnceLock<String>,
-    tree: OnceLock<Result<Mutex<Tree>, String>>,
-    json: OnceLock<Result<serde_json::Value, String>>,
+    tree: OnceLock<Result<Tree, String>>,
+    json: OnceLock<Result<Value, String>>,
     /// Charged for the trees.
     reservation: Mutex<MemoryReservation>,
     shortage: OnceLock<Refusal>,
@@ -33,24 +39,17 @@ impl Call {
         body: Payload,
         reservation: MemoryReservation,
     ) -> Self {
-        let (node, operation, version, reservation) = (
-            node.into(),
-            operation.into(),
-            version.into(),
-            reservation.into(),
-        );
-        let (text, tree, json, shortage) = Default::default();
-        Self(Arc::new(Facts {
-            node,
-            operation,
-            version,
+        Self(Arc::new(Shared {
+            node: node.into(),
+            operation: operation.into(),
+            version: version.into(),
             context,
             body,
-            text,
-            tree,
-            json,
-            reservation,
-            shortage,
+            text: OnceLock::new(),
+            tree: OnceLock::new(),
+            json: OnceLock::new(),
+            reservation: Mutex::new(reservation),
+            shortage: OnceLock::new(),
         }))
     }
 
@@ -66,63 +65,81 @@ impl Call {
         self.0.body.size()
     }
 
-    /// Set if a limit kept the body from being parsed. A condition that failed may then be true.
+    /// Set if a limit kept the body from being read. A condition that failed may then be true.
     pub fn shortage(&self) -> Option<&Refusal> {
         self.0.shortage.get()
+    }
+
+    pub(super) fn node(&self) -> &str {
+        &self.0.node
+    }
+
+    pub(super) fn version(&self) -> &str {
+        &self.0.version
+    }
+
+    pub(super) fn context(&self) -> &RequestContext {
+        &self.0.context
     }
 
     pub(super) fn text(&self) -> &str {
         self.0.text.get_or_init(|| self.0.body.text())
     }
 
-    pub(super) fn with_tree<T>(
-        &self,
-        ask: impl FnOnce(&Tree) -> Result<T, String>,
-    ) -> Result<T, String> {
-        let tree = self
-            .0
+    /// The body, for XPath.
+    pub(super) fn tree(&self) -> Result<&Tree, String> {
+        let parse = || Tree::parse(self.text_to_parse(xml::tree_size)?);
+        self.0
             .tree
-            .get_or_init(|| Tree::parse(self.text_to_parse(xml::tree_size)?).map(Mutex::new));
-        ask(&tree.as_ref().map_err(String::clone)?.lock())
+            .get_or_init(parse)
+            .as_ref()
+            .map_err(String::clone)
     }
 
-    /// The value at a dotted path. JSON inside a PsNonXml wrapper counts.
-    pub(super) fn json(&self, path: &str) -> Result<Option<&serde_json::Value>, String> {
-        let root = self.0.json.get_or_init(|| {
-            let text = self.text_to_parse(json::tree_size)?;
-            let unwrapped = text
-                .trim_start()
-                .starts_with('<')
-                .then(|| xml::non_xml_text(text))
-                .flatten();
-            serde_json::from_str(unwrapped.as_deref().unwrap_or(text))
-                .map_err(|error| format!("the body is not JSON: {error}"))
-        });
-        let mut steps = path
-            .trim_start_matches('$')
-            .split(['.', '[', ']'])
-            .filter(|step| !step.is_empty());
-        Ok(
-            steps.try_fold(root.as_ref().map_err(String::clone)?, |value, step| {
-                value
-                    .get(step)
-                    .or_else(|| value.get(step.parse::<usize>().ok()?))
-            }),
-        )
+    /// The values that `path` selects. JSON inside a PsNonXml wrapper counts.
+    pub(super) fn json(&self, path: &JsonPath) -> Result<Vec<&Value>, String> {
+        let parse = || parse_json(self.text_to_parse(json::tree_size)?);
+        match self.0.json.get_or_init(parse) {
+            Ok(root) => Ok(path.select(root)),
+            Err(cause) => Err(cause.clone()),
+        }
     }
 
+    /// Records that a condition's XPath was given up, so that it is not taken for false.
+    pub(super) fn give_up(&self, limit: StepLimit) -> String {
+        let explanation = format!("A condition cannot be judged: {limit}.");
+        self.record_shortage(Refusal::new(Reason::TooLarge, explanation))
+    }
+
+    /// The text, once there is room for a tree of it.
     fn text_to_parse(&self, tree_size: fn(&str) -> usize) -> Result<&str, String> {
-        let room = match self.body_size() > MAX_TREE_BYTES {
-            true => Err(Refusal::new(
-                Reason::TooLarge,
-                format!(
-                    "The body is larger than the {} MiB that conditions and templates read. Send it in segments.",
-                    MAX_TREE_BYTES >> 20
-                ),
-            )),
-            false => self.0.reservation.lock().grow(tree_size(self.text())),
-        };
-        room.map(|()| self.text())
-            .map_err(|refusal| self.0.shortage.get_or_init(|| refusal).explanation.clone())
+        if self.body_size() > MAX_TREE_BYTES {
+            let explanation = format!(
+                "The body is larger than the {} MiB that conditions and templates read. \
+                 Send it in segments.",
+                MAX_TREE_BYTES >> 20
+            );
+            return Err(self.record_shortage(Refusal::new(Reason::TooLarge, explanation)));
+        }
+
+        let text = self.text();
+        let reserved = self.0.reservation.lock().grow(tree_size(text));
+        reserved.map_err(|refusal| self.record_shortage(refusal))?;
+        Ok(text)
     }
+
+    /// Returns the explanation of the first shortage.
+    fn record_shortage(&self, refusal: Refusal) -> String {
+        self.0.shortage.get_or_init(|| refusal).explanation.clone()
+    }
+}
+
+fn parse_json(text: &str) -> Result<Value, String> {
+    let unwrapped = if text.trim_start().starts_with('<') {
+        xml::non_xml_text(text)
+    } else {
+        None
+    };
+    serde_json::from_str(unwrapped.as_deref().unwrap_or(text))
+        .map_err(|error| format!("the body is not JSON: {error}"))
 }

@@ -1,163 +1,211 @@
-use indexmap::IndexMap;
+//! The conditions of a stub or a verify, and the words for those that fail.
+
 use serde_json::Value;
 
+use super::json_path::JsonPath;
 use super::template::Template;
 use super::{Call, State, When};
 use crate::body::xml::XPath;
-use crate::model::{Pairs, clip};
+use crate::model::clip;
 
-/// A compiled [`When`].
-pub struct Condition {
-    when: When,
-    xpath: Option<XPath>,
-    state_keys: Vec<Template>,
+/// A request's value is quoted up to this length.
+const MAX_QUOTED_CHARS: usize = 80;
+
+/// A compiled [`When`]: tests that must all pass, with the cheap ones first.
+pub struct Condition(Vec<Test>);
+
+/// One thing that is asked of a call, with the value that it must have.
+enum Test {
+    Node(String),
+    Version(String),
+    Named {
+        place: Place,
+        name: String,
+        wanted: String,
+    },
+    State {
+        key: Template,
+        wanted: String,
+    },
+    Body(String),
+    Json {
+        source: String,
+        path: JsonPath,
+        wanted: String,
+    },
+    XPath {
+        source: String,
+        xpath: XPath,
+    },
+}
+
+/// Where a request has values by name.
+#[derive(Clone, Copy)]
+enum Place {
+    Header,
+    PathVariable,
+    Query,
 }
 
 impl Condition {
     pub fn new(when: &When) -> Result<Self, String> {
-        let xpath = when.xpath.as_deref().map(XPath::new).transpose()?;
-        let state_keys = when
-            .state
-            .keys()
-            .map(|key| Template::plain(key))
-            .collect::<Result<_, _>>()?;
-        Ok(Self {
-            when: when.clone(),
-            xpath,
-            state_keys,
-        })
+        let mut tests = Vec::new();
+        tests.extend(when.node.clone().map(Test::Node));
+        tests.extend(when.version.clone().map(Test::Version));
+
+        for (place, values) in [
+            (Place::Header, &when.headers),
+            (Place::PathVariable, &when.path),
+            (Place::Query, &when.query),
+        ] {
+            for (name, wanted) in values.clone() {
+                tests.push(Test::Named {
+                    place,
+                    name,
+                    wanted,
+                });
+            }
+        }
+        for (key, wanted) in when.state.clone() {
+            let key = Template::plain(&key)?;
+            tests.push(Test::State { key, wanted });
+        }
+
+        tests.extend(when.body.clone().map(Test::Body));
+        for (source, wanted) in &when.json {
+            tests.push(Test::Json {
+                source: source.clone(),
+                path: JsonPath::new(source)?,
+                wanted: scalar(wanted),
+            });
+        }
+        if let Some(source) = when.xpath.clone() {
+            let xpath = XPath::new(&source)?;
+            tests.push(Test::XPath { source, xpath });
+        }
+        Ok(Self(tests))
     }
 
     pub fn reads_body(&self) -> bool {
-        self.xpath.is_some() || !self.when.json.is_empty() || self.when.body.is_some()
+        let mut tests = self.0.iter();
+        tests.any(|test| matches!(test, Test::Body(_) | Test::Json { .. } | Test::XPath { .. }))
     }
 
     pub fn reads_state(&self) -> bool {
-        !self.state_keys.is_empty()
+        self.0.iter().any(|test| matches!(test, Test::State { .. }))
     }
 
-    /// Each condition that fails, in words. The cheap ones are tried first, and only as far as the caller reads.
+    /// Each test that fails, in words. They are tried only as far as the caller reads.
     pub fn failures<'a>(
         &'a self,
         call: &'a Call,
         state: &'a State,
     ) -> impl Iterator<Item = String> + 'a {
-        let (when, facts) = (&self.when, &call.0);
-        let fields = [
-            ("the node", &when.node, &facts.node),
-            ("the version", &when.version, &facts.version),
-        ];
-        let fields = fields
-            .into_iter()
-            .filter_map(|(what, wanted, actual)| differs(what, wanted.as_ref()?, Some(actual)));
-        let remembered =
-            self.state_keys
-                .iter()
-                .zip(when.state.values())
-                .filter_map(|(key, wanted)| {
-                    let key = key.render(call, state, 0).unwrap_or_default();
-                    match (wanted.as_str(), state.get(&key)) {
-                        ("*", Some(_)) | ("", None) => None,
-                        (_, actual) => differs(&format!("the state {key}"), wanted, actual),
-                    }
-                });
-        let body = when
-            .body
-            .iter()
-            .filter(|body| body.trim() != call.text().trim())
-            .map(|_| "the body is another".into());
-        let json = when
-            .json
-            .iter()
-            .filter_map(|(path, wanted)| match call.json(path) {
-                Ok(actual) => differs(
-                    &format!("the JSON field {path}"),
-                    &scalar(wanted),
-                    actual.map(scalar).as_ref(),
-                ),
-                Err(cause) => Some(cause),
-            });
-        let xpath = self
-            .xpath
-            .iter()
-            .zip(&when.xpath)
-            .filter_map(|(path, text)| {
-                match call.with_tree(|tree| path.holds(tree).map_err(|limit| limit.to_string())) {
-                    Ok(holds) => (!holds)
-                        .then(|| format!("the XPath {text} is false{}", actual_side(call, text))),
-                    Err(cause) => Some(cause),
-                }
-            });
-        fields
-            .chain(unmet(
-                "the header",
-                &when.headers,
-                &facts.context.headers,
-                str::eq_ignore_ascii_case,
-            ))
-            .chain(unmet(
-                "the variable",
-                &when.path,
-                &facts.context.variables,
-                str::eq,
-            ))
-            .chain(unmet(
-                "the query parameter",
-                &when.query,
-                &facts.context.query,
-                str::eq,
-            ))
-            .chain(remembered)
-            .chain(body)
-            .chain(json)
-            .chain(xpath)
+        self.0.iter().filter_map(|test| test.run(call, state).err())
     }
 }
 
-fn unmet<'a>(
-    what: &'a str,
-    wanted: &'a IndexMap<String, String>,
-    given: &'a Pairs,
-    same_name: fn(&str, &str) -> bool,
-) -> impl Iterator<Item = String> + 'a {
-    wanted.iter().filter_map(move |(name, wanted)| {
-        let actual = given
-            .iter()
-            .find(|(given, _)| same_name(given, name))
-            .map(|(_, value)| value);
-        differs(&format!("{what} {name}"), wanted, actual)
-    })
+impl Test {
+    fn run(&self, call: &Call, state: &State) -> Result<(), String> {
+        match self {
+            Self::Node(wanted) => compare("the node", wanted, Some(call.node())),
+            Self::Version(wanted) => compare("the version", wanted, Some(call.version())),
+            Self::Named {
+                place,
+                name,
+                wanted,
+            } => {
+                let subject = format!("{} {name}", place.noun());
+                compare(&subject, wanted, place.value(call, name))
+            }
+            Self::State { key, wanted } => {
+                let key = key.render(call, state, 0).unwrap_or_default();
+                match (wanted.as_str(), state.get(&key).map(String::as_str)) {
+                    ("*", Some(_)) | ("", None) => Ok(()),
+                    (_, actual) => compare(&format!("the state {key}"), wanted, actual),
+                }
+            }
+            Self::Body(wanted) if wanted.trim() == call.text().trim() => Ok(()),
+            Self::Body(_) => Err("the body is another".into()),
+            Self::Json {
+                source,
+                path,
+                wanted,
+            } => {
+                let selected = call.json(path)?;
+                if selected.iter().any(|value| scalar(value) == *wanted) {
+                    return Ok(());
+                }
+                let first = selected.first().map(|value| scalar(value));
+                compare(
+                    &format!("the JSON field {source}"),
+                    wanted,
+                    first.as_deref(),
+                )
+            }
+            Self::XPath { source, xpath } => match xpath.holds(call.tree()?) {
+                Ok(true) => Ok(()),
+                Ok(false) => {
+                    let actual = left_side(call, source).unwrap_or_default();
+                    Err(format!("the XPath {source} is false{actual}"))
+                }
+                Err(limit) => Err(call.give_up(limit)),
+            },
+        }
+    }
 }
 
-fn differs(what: &str, wanted: &str, actual: Option<&String>) -> Option<String> {
-    match actual {
-        Some(actual) if actual == wanted => None,
-        Some(actual) => Some(format!(
-            "{what} is \"{}\", not \"{wanted}\"",
-            clip(actual, 80)
-        )),
-        None => Some(format!("{what} is absent, not \"{wanted}\"")),
+impl Place {
+    fn noun(self) -> &'static str {
+        match self {
+            Self::Header => "the header",
+            Self::PathVariable => "the variable",
+            Self::Query => "the query parameter",
+        }
+    }
+
+    /// The first value of that name.
+    fn value<'a>(self, call: &'a Call, name: &str) -> Option<&'a str> {
+        let context = call.context();
+        let (pairs, is_same): (_, fn(&str, &str) -> bool) = match self {
+            Self::Header => (&context.headers, str::eq_ignore_ascii_case),
+            Self::PathVariable => (&context.variables, str::eq),
+            Self::Query => (&context.query, str::eq),
+        };
+
+        let (_, value) = pairs.iter().find(|(given, _)| is_same(given, name))?;
+        Some(value)
+    }
+}
+
+fn compare(subject: &str, wanted: &str, actual: Option<&str>) -> Result<(), String> {
+    if actual == Some(wanted) {
+        return Ok(());
+    }
+    Err(format!("{subject} is {}, not \"{wanted}\"", quoted(actual)))
+}
+
+fn quoted(value: Option<&str>) -> String {
+    match value {
+        Some(value) => format!("\"{}\"", clip(value, MAX_QUOTED_CHARS)),
+        None => "absent".into(),
     }
 }
 
 /// 7 and "7" compare as the same, because users write either.
 fn scalar(value: &Value) -> String {
-    value
-        .as_str()
-        .map_or_else(|| value.to_string(), str::to_owned)
+    match value {
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    }
 }
 
-/// For `path = value`, what the path does hold.
-fn actual_side(call: &Call, expression: &str) -> String {
-    let shown = expression.rsplit_once('=').and_then(|(left, _)| {
-        let path = XPath::new(left).ok()?;
-        let value = call
-            .with_tree(|tree| path.strings(tree).map_err(|limit| limit.to_string()))
-            .ok()?
-            .into_iter()
-            .next();
-        let value = value.map_or("absent".into(), |value| format!("\"{}\"", clip(&value, 80)));
-        Some(format!(" ({} is {value})", left.trim()))
-    });
-    shown.unwrap_or_default()
+/// For a comparison such as `path = value`, what the path does hold.
+fn left_side(call: &Call, expression: &str) -> Option<String> {
+    let (left, _) = expression.rsplit_once(['=', '<', '>'])?;
+    let left = left.trim_end_matches(['!', '<', '>']).trim();
+
+    let values = XPath::new(left).ok()?.strings(call.tree().ok()?).ok()?;
+    let first = values.first().map(String::as_str);
+    Some(format!(" ({left} is {})", quoted(first)))
 }

@@ -1,3 +1,5 @@
+//! A fault as users write it, in the config or to the API.
+
 use serde::{Deserialize, Serialize};
 
 use super::Delay;
@@ -49,9 +51,8 @@ impl FaultSpec {
         if self.error.is_some() && self.breakage.is_some() {
             return Err("a fault has an error or a break, but not both.".into());
         }
-        if self
-            .share
-            .is_some_and(|share| !(0.0..=1.0).contains(&share))
+        if let Some(share) = self.share
+            && !(0.0..=1.0).contains(&share)
         {
             return Err(
                 "share is a number from 0 to 1: write 0.1 for a tenth of the calls.".into(),

@@ -1,8 +1,10 @@
-//! Stubs, which stand for PeopleCode, and faults. This room matches and renders; the harness keeps the counts and the state.
+//! Stubs, which stand for PeopleCode, and faults. This module matches and renders; the harness
+//! keeps the counts and the state.
 
 mod call;
 mod condition;
 mod fault;
+mod json_path;
 mod spec;
 mod template;
 
@@ -12,7 +14,8 @@ pub use fault::{ConnectionFault, FaultSpec};
 pub use spec::{Delay, Step, StubSpec, When};
 pub use template::Template;
 
-use crate::body::Payload;
+use crate::body::xml::XmlError;
+use crate::body::{Payload, text};
 use crate::model::{Reason, Refusal};
 
 /// What stubs have remembered, by key.
@@ -26,60 +29,22 @@ pub struct Stub {
     steps: Vec<CompiledStep>,
 }
 
-struct CompiledStep {
-    step: Step,
-    body: Template,
-    set: Vec<(Template, Template)>,
-}
-
 /// A stub's answer to one call.
 pub struct StubResponse {
     pub result: Result<Payload, Refusal>,
     pub status: Option<u16>,
     pub delay: Option<Delay>,
+    /// Keys and values for the [`State`].
     pub remember: Vec<(String, String)>,
-}
-
-impl From<Refusal> for StubResponse {
-    fn from(refusal: Refusal) -> Self {
-        Self {
-            result: Err(refusal),
-            status: None,
-            delay: None,
-            remember: Vec::new(),
-        }
-    }
 }
 
 impl Stub {
     pub fn new(spec: StubSpec) -> Result<Self, String> {
-        let own = spec.step();
-        if !spec.sequence.is_empty() && (own.body.is_some() || own.error.is_some()) {
-            return Err(
-                "a stub has a sequence, or a body or error of its own, but not both.".into(),
-            );
+        let mut steps = Vec::new();
+        for step in spec.steps()? {
+            steps.push(CompiledStep::new(step, spec.template)?);
         }
-        let inherit = |step: &Step| Step {
-            delay: step.delay.or(own.delay),
-            status: step.status.or(own.status),
-            content_type: step.content_type.clone().or(own.content_type.clone()),
-            set: own
-                .set
-                .clone()
-                .into_iter()
-                .chain(step.set.clone())
-                .collect(),
-            ..step.clone()
-        };
-        let steps = if spec.sequence.is_empty() {
-            vec![own.clone()]
-        } else {
-            spec.sequence.iter().map(inherit).collect()
-        };
-        let steps = steps
-            .into_iter()
-            .map(|step| CompiledStep::new(step, spec.template))
-            .collect::<Result<_, _>>()?;
+
         Ok(Self {
             condition: Condition::new(&spec.when)?,
             steps,
@@ -89,30 +54,16 @@ impl Stub {
 
     /// The answer to the call that has `earlier` calls before it.
     pub fn react(&self, earlier: u64, call: &Call, state: &State) -> StubResponse {
-        let compiled = &self.steps[usize::try_from(earlier)
-            .unwrap_or(usize::MAX)
-            .min(self.steps.len() - 1)];
-        let Step { status, delay, .. } = compiled.step;
-        match compiled.render(earlier + 1, call, state) {
-            Ok((result, remember)) => StubResponse {
-                result,
-                status,
-                delay,
-                remember,
-            },
-            Err(cause) => {
-                let failed = || {
-                    Refusal::new(
-                        Reason::HandlerError,
-                        format!("The stub's template failed: {cause}"),
-                    )
-                };
-                StubResponse {
-                    status,
-                    delay,
-                    ..call.shortage().cloned().unwrap_or_else(failed).into()
-                }
-            }
+        let last = self.steps.len() - 1;
+        let compiled = &self.steps[earlier.min(last as u64) as usize];
+
+        let response = compiled
+            .render(earlier + 1, call, state)
+            .unwrap_or_else(|cause| template_failure(call, &cause).into());
+        StubResponse {
+            status: compiled.step.status,
+            delay: compiled.step.delay,
+            ..response
         }
     }
 
@@ -132,60 +83,14 @@ impl Stub {
     }
 }
 
-type Rendered = (Result<Payload, Refusal>, Vec<(String, String)>);
-
-impl CompiledStep {
-    fn new(step: Step, is_template: bool) -> Result<Self, String> {
-        if step
-            .status
-            .is_some_and(|status| !(200..600).contains(&status))
-        {
-            return Err("status is an HTTP status from 200 to 599.".into());
+impl From<Refusal> for StubResponse {
+    fn from(refusal: Refusal) -> Self {
+        Self {
+            result: Err(refusal),
+            status: None,
+            delay: None,
+            remember: Vec::new(),
         }
-        if step
-            .content_type
-            .as_deref()
-            .is_some_and(|value| http::HeaderValue::from_str(value).is_err())
-        {
-            return Err("content_type is not a valid header value.".into());
-        }
-        let source = step.body.as_deref().unwrap_or_default();
-        let body = match (is_template, step.error) {
-            (false, _) => Ok(Template::Fixed(source.into())),
-            (true, Some(_)) => Template::plain(source),
-            (true, None) => Template::for_body(source, step.content_type.as_deref()),
-        };
-        let body = body.map_err(|error| {
-            format!("{error}. If the text is not a template, set template = false.")
-        })?;
-        let pair =
-            |(key, value): (&String, &String)| Ok((Template::plain(key)?, Template::plain(value)?));
-        let set = step.set.iter().map(pair).collect::<Result<_, String>>()?;
-        Ok(Self { step, body, set })
-    }
-
-    fn render(&self, number: u64, call: &Call, state: &State) -> Result<Rendered, String> {
-        let render = |template: &Template| template.render(call, state, number);
-        let remember = self
-            .set
-            .iter()
-            .map(|(key, value)| Ok((render(key)?, render(value)?)))
-            .collect::<Result<_, String>>()?;
-        let body = render(&self.body)?;
-        let result = match self.step.error {
-            Some(reason) => Err(staged_refusal(
-                reason,
-                "A stub",
-                &body,
-                &call.0.node,
-                &call.0.operation,
-            )),
-            None => Ok(Payload::from_text(
-                body,
-                self.step.content_type.as_deref().map(Into::into),
-            )),
-        };
-        Ok((result, remember))
     }
 }
 
@@ -197,18 +102,84 @@ pub fn staged_refusal(
     node: &str,
     operation: &str,
 ) -> Refusal {
-    let refusal = Refusal::new(
-        reason,
-        format!("{who} gave this {reason} on purpose. {text}").trim_end(),
-    );
+    let explanation = format!("{who} gave this {reason} on purpose. {text}");
+    let refusal = Refusal::new(reason, explanation.trim_end());
+
     match reason {
         _ if refusal.entry.text == "%1" && !text.is_empty() => refusal.with_parameters([text]),
-        Reason::BadPassword => refusal.with_parameters([node]),
+        Reason::BadUser | Reason::BadPassword => refusal.with_parameters([node]),
         Reason::NotAuthorized => refusal.with_parameters([node, operation]),
         Reason::NoTransaction => refusal.with_parameters([operation]),
         Reason::BadXml => {
-            refusal.with_parameters(["at line 1, column 1:", "the document is not well-formed"])
+            let cause = "the document is not well-formed";
+            let [function, detail] = XmlError::peoplesoft_parameters(1, 1, cause);
+            refusal.with_parameters([&function, &detail])
         }
         _ => refusal,
     }
+}
+
+/// A [`Step`] with its templates.
+struct CompiledStep {
+    step: Step,
+    body: Template,
+    /// Keys and values.
+    set: Vec<(Template, Template)>,
+}
+
+impl CompiledStep {
+    fn new(step: Step, is_template: bool) -> Result<Self, String> {
+        step.check()?;
+
+        let source = step.body.as_deref().unwrap_or_default();
+        let body = match step.error {
+            _ if !is_template => Ok(Template::literal(source)),
+            Some(_) => Template::plain(source),
+            None => Template::for_body(source, step.content_type.as_deref()),
+        };
+        let body = body.map_err(|error| {
+            format!("{error}. If the text is not a template, set template = false.")
+        })?;
+
+        let mut set = Vec::new();
+        for (key, value) in &step.set {
+            set.push((Template::plain(key)?, Template::plain(value)?));
+        }
+        Ok(Self { step, body, set })
+    }
+
+    /// `number` is 1 for the stub's first call.
+    fn render(&self, number: u64, call: &Call, state: &State) -> Result<StubResponse, String> {
+        let render = |template: &Template| template.render(call, state, number);
+
+        let mut remember = Vec::new();
+        for (key, value) in &self.set {
+            remember.push((render(key)?, render(value)?));
+        }
+
+        let body = render(&self.body)?;
+        let result = match self.step.error {
+            Some(reason) => {
+                let refusal =
+                    staged_refusal(reason, "A stub", &body, call.node(), call.operation());
+                Err(refusal)
+            }
+            None => Ok(text::encode(body, self.step.content_type.as_deref())),
+        };
+        Ok(StubResponse {
+            result,
+            status: None,
+            delay: None,
+            remember,
+        })
+    }
+}
+
+/// A limit on the request comes before what it did to the template.
+fn template_failure(call: &Call, cause: &str) -> Refusal {
+    if let Some(shortage) = call.shortage() {
+        return shortage.clone();
+    }
+    let explanation = format!("The stub's template failed: {cause}");
+    Refusal::new(Reason::HandlerError, explanation)
 }

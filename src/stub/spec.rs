@@ -111,24 +111,51 @@ impl StubSpec {
         self
     }
 
-    pub(super) fn step(&self) -> Step {
-        let Self {
-            body,
-            error,
-            delay,
-            status,
-            content_type,
-            set,
-            ..
-        } = self.clone();
-        Step {
-            body,
-            error,
-            delay,
-            status,
-            content_type,
-            set,
+    /// Its replies, in order. Those of a sequence inherit what the stub itself sets.
+    pub(super) fn steps(&self) -> Result<Vec<Step>, String> {
+        let own = Step {
+            body: self.body.clone(),
+            error: self.error,
+            ..Step::default()
+        };
+        if self.sequence.is_empty() {
+            return Ok(vec![self.inherited_by(own)]);
         }
+        if own.body.is_some() || own.error.is_some() {
+            let problem = "a stub has a sequence, or a body or error of its own, but not both.";
+            return Err(problem.into());
+        }
+
+        let steps = self.sequence.iter().cloned();
+        Ok(steps.map(|step| self.inherited_by(step)).collect())
+    }
+
+    fn inherited_by(&self, step: Step) -> Step {
+        let mut set = self.set.clone();
+        set.extend(step.set);
+        Step {
+            delay: step.delay.or(self.delay),
+            status: step.status.or(self.status),
+            content_type: step.content_type.or(self.content_type.clone()),
+            set,
+            ..step
+        }
+    }
+}
+
+impl Step {
+    pub(super) fn check(&self) -> Result<(), String> {
+        if let Some(status) = self.status
+            && !(200..600).contains(&status)
+        {
+            return Err("status is an HTTP status from 200 to 599.".into());
+        }
+        if let Some(content_type) = &self.content_type
+            && http::HeaderValue::from_str(content_type).is_err()
+        {
+            return Err("content_type is not a valid header value.".into());
+        }
+        Ok(())
     }
 }
 
@@ -137,13 +164,13 @@ impl StubSpec {
 #[cfg_attr(test, derive(schemars::JsonSchema), schemars(with = "String"))]
 #[serde(try_from = "String", into = "String")]
 pub struct Delay {
-    least: HumanDuration,
-    most: HumanDuration,
+    min: HumanDuration,
+    max: HumanDuration,
 }
 
 impl Delay {
     pub fn pick(self, random: &mut fastrand::Rng) -> Duration {
-        self.least.0 + (self.most.0 - self.least.0).mul_f64(random.f64())
+        self.min.0 + (self.max.0 - self.min.0).mul_f64(random.f64())
     }
 }
 
@@ -151,11 +178,16 @@ impl TryFrom<String> for Delay {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let (least, most) = text.split_once("..").unwrap_or((&text, &text));
-        let (least, most): (HumanDuration, HumanDuration) = (least.parse()?, most.parse()?);
-        (least.0 <= most.0)
-            .then_some(Self { least, most })
-            .ok_or_else(|| format!("in \"{text}\" the shorter wait comes first"))
+        let (min, max) = text.split_once("..").unwrap_or((&text, &text));
+        let delay = Self {
+            min: min.parse()?,
+            max: max.parse()?,
+        };
+
+        if delay.min.0 > delay.max.0 {
+            return Err(format!("in \"{text}\" the shorter wait comes first"));
+        }
+        Ok(delay)
     }
 }
 
@@ -167,10 +199,10 @@ impl From<Delay> for String {
 
 impl fmt::Display for Delay {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.least == self.most {
-            self.least.fmt(out)
+        if self.min == self.max {
+            self.min.fmt(out)
         } else {
-            write!(out, "{}..{}", self.least, self.most)
+            write!(out, "{}..{}", self.min, self.max)
         }
     }
 }

@@ -1,0 +1,203 @@
+//! Reply templates. What a sender wrote reaches them only as values, and values are escaped.
+
+mod escape;
+mod names;
+
+use minijinja::value::Serde;
+use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior, Value, context};
+
+use super::json_path::JsonPath;
+use super::{Call, State};
+use crate::body::xml::XPath;
+use crate::model::{Pairs, TransactionId};
+use escape::Escape;
+
+/// Bounds the work of one rendering.
+const MAX_STEPS: u64 = 1_000_000;
+
+/// Each environment holds one template, under this name.
+const NAME: &str = "template";
+
+/// A function that reads a call's body, given a path into it.
+type BodyFunction = fn(&Call, &str) -> Result<Value, String>;
+
+const BODY_FUNCTIONS: [(&str, BodyFunction); 4] = [
+    ("xpath", xpath),
+    ("xpath_all", xpath_all),
+    ("json", json),
+    ("json_all", json_all),
+];
+
+/// A text in MiniJinja's dialect that is known to parse, and to call only what exists.
+pub struct Template(Form);
+
+enum Form {
+    /// It has no tags, so it needs no engine.
+    Fixed(String),
+    Dynamic {
+        environment: Box<Environment<'static>>,
+        reads_state: bool,
+        reads_body: bool,
+    },
+}
+
+impl Template {
+    /// Text that is sent as it is, whatever it holds.
+    pub fn literal(text: &str) -> Self {
+        Self(Form::Fixed(text.into()))
+    }
+
+    /// Escapes nothing.
+    pub fn plain(source: &str) -> Result<Self, String> {
+        Self::new(source, Escape::None)
+    }
+
+    /// Escapes as the content type says, or else as the source's first character does.
+    pub fn for_body(source: &str, content_type: Option<&str>) -> Result<Self, String> {
+        Self::new(source, Escape::for_body(source, content_type))
+    }
+
+    /// Makes a name that is not defined an error, where it would be empty.
+    pub fn strict(mut self) -> Self {
+        if let Form::Dynamic { environment, .. } = &mut self.0 {
+            environment.set_undefined_behavior(UndefinedBehavior::Strict);
+        }
+        self
+    }
+
+    /// Its text, if that is the same on every call.
+    pub fn fixed(&self) -> Option<&str> {
+        match &self.0 {
+            Form::Fixed(text) => Some(text),
+            Form::Dynamic { .. } => None,
+        }
+    }
+
+    pub fn reads_state(&self) -> bool {
+        matches!(self.0, Form::Dynamic { reads_state, .. } if reads_state)
+    }
+
+    /// `number` is 1 for a stub's first call.
+    pub fn render(&self, call: &Call, state: &State, number: u64) -> Result<String, String> {
+        let Form::Dynamic {
+            reads_state,
+            reads_body,
+            ..
+        } = self.0
+        else {
+            return self.render_values(Value::UNDEFINED);
+        };
+
+        // These two are copied, so only a template that names them gets them.
+        let body = if reads_body { call.text() } else { "" };
+        let state = if reads_state {
+            Value::from_pairs(state.clone())
+        } else {
+            Value::UNDEFINED
+        };
+        let [xpath, xpath_all, json, json_all] =
+            BODY_FUNCTIONS.map(|(_, function)| bound_to(call, function));
+
+        self.render_values(context! {
+            node => call.node(),
+            operation => call.operation(),
+            version => call.version(),
+            call => number,
+            path => first_of_each_name(&call.context().variables),
+            query => first_of_each_name(&call.context().query),
+            headers => first_of_each_name(&call.context().headers),
+            body, state, xpath, xpath_all, json, json_all,
+        })
+    }
+
+    /// Renders with the keys of `values` as its only variables.
+    pub fn render_values(&self, values: Value) -> Result<String, String> {
+        let environment = match &self.0 {
+            Form::Fixed(text) => return Ok(text.clone()),
+            Form::Dynamic { environment, .. } => environment,
+        };
+
+        let template = environment.get_template(NAME).map_err(explain)?;
+        template.render(values).map_err(explain)
+    }
+
+    fn new(source: &str, escape: Escape) -> Result<Self, String> {
+        let openings = ["{{", "{%", "{#"];
+        if !openings.iter().any(|opening| source.contains(opening)) {
+            return Ok(Self::literal(source));
+        }
+
+        let mut environment = environment(escape);
+        environment
+            .add_template_owned(NAME, source.to_owned())
+            .map_err(explain)?;
+
+        let template = environment.get_template(NAME).map_err(explain)?;
+        let free_names = template.undeclared_variables(false);
+        names::check(&environment, source, &free_names)?;
+        Ok(Self(Form::Dynamic {
+            reads_state: free_names.contains("state"),
+            reads_body: free_names.contains("body"),
+            environment: environment.into(),
+        }))
+    }
+}
+
+fn environment(escape: Escape) -> Environment<'static> {
+    let mut environment = Environment::new();
+    environment.set_fuel(Some(MAX_STEPS));
+    environment.set_unknown_method_callback(names::call_method);
+    escape.install(&mut environment);
+
+    environment.add_function("uuid", || TransactionId::generate().to_string());
+    environment.add_function("now", || format!("{:.3}", jiff::Timestamp::now()));
+    environment.add_function("today", || crate::catalog::today().to_string());
+    environment
+}
+
+fn explain(error: Error) -> String {
+    // Inside a macro or a filter, the first error only points to its cause.
+    let first: &dyn std::error::Error = &error;
+    let passed_the_limit = std::iter::successors(Some(first), |error| error.source())
+        .filter_map(|cause| cause.downcast_ref::<Error>())
+        .any(|cause| cause.kind() == ErrorKind::OutOfFuel);
+
+    if passed_the_limit {
+        return format!(
+            "it passes the limit of {MAX_STEPS} steps for one rendering. Loop over less"
+        );
+    }
+    error.to_string()
+}
+
+/// In a map, the last value of a name would win.
+fn first_of_each_name(pairs: &Pairs) -> Value {
+    Value::from_pairs(pairs.iter().rev().cloned())
+}
+
+fn bound_to(call: &Call, function: BodyFunction) -> Value {
+    let call = call.clone();
+    Value::from_function(move |path: String| {
+        function(&call, &path).map_err(|cause| Error::new(ErrorKind::InvalidOperation, cause))
+    })
+}
+
+fn xpath(call: &Call, expression: &str) -> Result<Value, String> {
+    let text = XPath::new(expression)?.string(call.tree()?);
+    text.map(Value::from).map_err(|limit| limit.to_string())
+}
+
+fn xpath_all(call: &Call, expression: &str) -> Result<Value, String> {
+    let texts = XPath::new(expression)?.strings(call.tree()?);
+    texts.map(Value::from).map_err(|limit| limit.to_string())
+}
+
+fn json(call: &Call, path: &str) -> Result<Value, String> {
+    let selected = call.json(&JsonPath::new(path)?)?;
+    let first = selected.first();
+    Ok(first.map_or(Value::UNDEFINED, |value| Serde(value).into()))
+}
+
+fn json_all(call: &Call, path: &str) -> Result<Value, String> {
+    Ok(Serde(call.json(&JsonPath::new(path)?)?).into())
+}
