@@ -1,11 +1,17 @@
 //! HttpListeningConnector: an IBRequest wrapper, a SOAP envelope, a form, or a bare document.
 
+use std::borrow::Cow;
+
 use super::{Request, Wire, bad_envelope, head, ib_request, peoplesoft, soap};
 use crate::body::{DecodeLimits, Packing, text, xml};
-use crate::model::{Field, FieldSource, IbInfo, MemoryReservation, Refusal};
+use crate::model::{Field, FieldSource, IbInfo, MemoryReservation, Reason, Refusal};
 
 /// A form holds only parameters.
-const LARGEST_FORM: usize = 64 * 1024;
+const MAX_FORM_BYTES: usize = 64 * 1024;
+/// Nearly every document's first tag ends within this.
+const USUAL_PROLOG_BYTES: usize = 256;
+/// An envelope's first tag must end within this.
+const MAX_PROLOG_BYTES: usize = 64 * 1024;
 
 pub(super) fn open(
     request: &mut Request,
@@ -14,35 +20,42 @@ pub(super) fn open(
     limits: DecodeLimits,
     reservation: &mut MemoryReservation,
 ) -> Result<(), Refusal> {
-    let root = (packing == Packing::Undeclared)
-        .then(|| root_name(&wire.body, wire))
-        .flatten();
-    if root.as_deref() == Some("IBRequest") {
-        reservation.grow(wire.body.len())?;
-        request.segments = ib_request::read_wrapper(&mut request.ib_info, wire, limits)?;
-        return Ok(());
-    }
-    if soap::is_envelope(root.as_deref(), &wire.body) {
-        soap::open_or_pass(request, wire, limits, reservation)?;
-    } else if root.as_deref() == Some("request")
-        && !head::names_the_operation(wire)
-        && memchr::memmem::find(&wire.body, b"<publication").is_some()
-    {
-        return Err(bad_envelope(
-            "This is the wrong connector: PeopleTools 8.1x posts to /PSIGW/PS81ListeningConnector.",
-        ));
-    } else if root.is_none() && !head::names_the_operation(wire) {
-        if peoplesoft::is_mime(wire) {
-            return Err(bad_envelope(
-                "This is the wrong connector: a PeopleSoft MIME document goes to /PSIGW/PeopleSoftListeningConnector.",
-            ));
-        }
-        if is_form(&wire.body) {
-            head::offer_parameters(&mut request.ib_info, wire);
-            head::offer_form(&mut request.ib_info, &wire.body, FieldSource::Form);
+    let root = match packing {
+        Packing::Undeclared => envelope_root(wire)?,
+        _ => None,
+    };
+
+    match root.as_deref() {
+        Some("IBRequest") => {
+            reservation.grow(wire.body.len())?;
+            request.segments = ib_request::read_wrapper(&mut request.ib_info, wire, limits)?;
             return Ok(());
         }
+        root if soap::is_envelope(root, &wire.body) => {
+            soap::open_or_pass(request, wire, limits, reservation)?;
+        }
+        Some("request") if is_from_tools_81(wire) => {
+            return Err(bad_envelope(
+                "This is the wrong connector: PeopleTools 8.1x posts to \
+                 /PSIGW/PS81ListeningConnector.",
+            ));
+        }
+        None if !head::names_the_operation(wire) => {
+            if peoplesoft::is_mime(wire) {
+                return Err(bad_envelope(
+                    "This is the wrong connector: a PeopleSoft MIME document goes to \
+                     /PSIGW/PeopleSoftListeningConnector.",
+                ));
+            }
+            if is_form(wire)? {
+                head::offer_parameters(&mut request.ib_info, wire);
+                head::offer_form(&mut request.ib_info, &wire.body, FieldSource::Form);
+                return Ok(());
+            }
+        }
+        _ => {}
     }
+
     soap::offer_action_last(&mut request.ib_info, wire);
     request.segments.push(wire.bare_segment(packing));
     Ok(())
@@ -50,29 +63,93 @@ pub(super) fn open(
 
 /// Whether a body that starts with `start` may hold the credentials.
 pub(super) fn starts_as_envelope(start: &[u8], wire: &Wire) -> bool {
-    let root = root_name(start, wire);
-    let may_be_a_form = root.is_none() && !start.is_empty() && !head::names_the_operation(wire);
-    root.as_deref() == Some("IBRequest")
-        || soap::is_envelope(root.as_deref(), start)
-        || may_be_a_form
+    match root_name(start, wire).as_deref() {
+        Some("IBRequest") => true,
+        // It may be a form.
+        None => !start.is_empty() && !head::names_the_operation(wire),
+        root => soap::is_envelope(root, start),
+    }
 }
 
-/// Reads no more of a body than its start needs.
+/// As [`root_name`], but an envelope that starts too late is refused, and not taken for no envelope.
+pub(super) fn envelope_root(wire: &Wire) -> Result<Option<String>, Refusal> {
+    let root = root_name(&wire.body, wire);
+    if root.is_some() || wire.body.len() <= MAX_PROLOG_BYTES {
+        return Ok(root);
+    }
+
+    let start = start_of(&wire.body, wire, USUAL_PROLOG_BYTES);
+    if !matches!(start.trim_start().chars().next(), None | Some('<')) {
+        return Ok(None);
+    }
+
+    // Only the start is converted, since a body in another character set would be copied whole.
+    let whole = simdutf8::basic::from_utf8(&wire.body).map(Cow::Borrowed);
+    let whole = whole.unwrap_or_else(|_| start_of(&wire.body, wire, 16 * MAX_PROLOG_BYTES));
+    match xml::root_name(&whole).as_deref() {
+        Some("IBRequest" | "Envelope") => Err(late_root()),
+        Some("request") if is_from_tools_81(wire) => Err(late_root()),
+        _ => Ok(None),
+    }
+}
+
+/// The local name of a body's root. It reads no more of the body than its start.
 pub(super) fn root_name(body: &[u8], wire: &Wire) -> Option<String> {
-    let first = *body.trim_ascii_start().first()?;
+    let first = body.trim_ascii_start().first()?;
     if first.is_ascii_alphanumeric() {
         return None;
     }
-    let encoding = text::encoding_of(body, wire.charset()).unwrap_or(encoding_rs::UTF_8);
-    [256, 64 * 1024]
-        .into_iter()
-        .find_map(|most| xml::root_name(&encoding.decode(&body[..body.len().min(most)]).0))
+
+    xml::root_name(&start_of(body, wire, USUAL_PROLOG_BYTES))
+        .or_else(|| xml::root_name(&start_of(body, wire, MAX_PROLOG_BYTES)))
 }
 
-fn is_form(body: &[u8]) -> bool {
-    let mut ib_info = IbInfo::default();
-    if body.len() <= LARGEST_FORM && !body.trim_ascii_start().starts_with(b"{") {
-        head::offer_form(&mut ib_info, body, FieldSource::Form);
+fn start_of<'a>(body: &'a [u8], wire: &Wire, max_bytes: usize) -> Cow<'a, str> {
+    let encoding = text::encoding_of(body, wire.charset()).unwrap_or(encoding_rs::UTF_8);
+    let (text, ..) = encoding.decode(&body[..body.len().min(max_bytes)]);
+    text
+}
+
+fn late_root() -> Refusal {
+    let explanation = format!(
+        "The envelope's first tag does not end within the limit of {} KiB. \
+         Shorten the comments and white space before it.",
+        MAX_PROLOG_BYTES >> 10
+    );
+    Refusal::new(Reason::TooLarge, explanation)
+}
+
+/// For a body whose root is `request`, which third parties use too.
+fn is_from_tools_81(wire: &Wire) -> bool {
+    !head::names_the_operation(wire) && memchr::memmem::find(&wire.body, b"<publication").is_some()
+}
+
+/// Whether the body is a form that names the operation. One that is too large is refused.
+fn is_form(wire: &Wire) -> Result<bool, Refusal> {
+    if wire.body.trim_ascii_start().starts_with(b"{") {
+        return Ok(false);
     }
-    ib_info.get(Field::Operation).is_some()
+    if wire.body.len() <= MAX_FORM_BYTES {
+        let mut ib_info = IbInfo::default();
+        head::offer_form(&mut ib_info, &wire.body, FieldSource::Form);
+        return Ok(ib_info.get(Field::Operation).is_some());
+    }
+
+    // With an action, the body is the message, whatever it looks like.
+    let mut pairs = wire.body.split(|byte| *byte == b'&');
+    if soap::has_action(wire) || !pairs.any(gives_node_or_operation) {
+        return Ok(false);
+    }
+    let explanation = format!(
+        "The form is larger than the limit of {} KiB. A form holds only parameters: \
+         put those in headers or the query, and send the message as the body.",
+        MAX_FORM_BYTES >> 10
+    );
+    Err(Refusal::new(Reason::TooLarge, explanation))
+}
+
+fn gives_node_or_operation(pair: &[u8]) -> bool {
+    let name = memchr::memchr(b'=', pair).and_then(|end| str::from_utf8(&pair[..end]).ok());
+    let field = name.and_then(|name| Field::of_parameter(name.trim()));
+    matches!(field, Some(Field::Node | Field::Operation))
 }

@@ -9,112 +9,16 @@ use super::{BASE64_DEFLATE, Wire, bad_envelope, is_base64_deflate, part_of};
 use crate::body::{DecodeLimits, Packing, Segment, text, xml};
 use crate::model::{Field, FieldSource, IbInfo, Reason, Refusal};
 
-/// One ContentSection.
-#[derive(Default)]
-pub(super) struct Section<'a> {
-    pub id: String,
-    pub packing: Packing,
-    pub data: Cow<'a, str>,
-}
+/// The parent of the elements that stand directly under the root.
+const TOP: &str = "";
 
-pub(super) fn read_wrapper(
-    ib_info: &mut IbInfo,
-    wire: &Wire,
-    limits: DecodeLimits,
-) -> Result<Vec<Segment>, Refusal> {
-    let document = envelope_text(&wire.body, wire.charset(), "The IBRequest")?;
-    let sections = read(ib_info, &document, "The IBRequest", limits)?;
-    Ok(sections
-        .into_iter()
-        .map(|section| embedded(&wire.body, &section.data, section.packing))
-        .collect())
-}
-
-pub(super) fn envelope_text<'a>(
-    bytes: &'a [u8],
-    charset: Option<&str>,
-    envelope: &str,
-) -> Result<Cow<'a, str>, Refusal> {
-    text::read(bytes, charset).map_err(|refusal| {
-        Refusal::new(
-            Reason::NotText,
-            format!("{envelope} cannot be read. {}", refusal.explanation),
-        )
-    })
-}
-
-/// A body that stood as text inside an envelope.
-pub(super) fn embedded(envelope: &Bytes, data: &str, packing: Packing) -> Segment {
-    // Indentation before a declaration belongs to the envelope.
-    let data = Some(data.trim_ascii_start())
-        .filter(|data| data.starts_with("<?xml"))
-        .unwrap_or(data);
-    Segment {
-        bytes: part_of(envelope, data.as_bytes()),
-        packing,
-        from_envelope: true,
-        ..Segment::default()
-    }
-}
-
-pub(super) fn too_many_parts(limits: DecodeLimits) -> Refusal {
-    let explanation = format!(
-        "The request has more than {} parts (limits.mime_parts). Send fewer segments at once, or raise the limit.",
-        limits.parts
-    );
-    Refusal::new(Reason::TooLarge, explanation)
-}
-
-pub(super) fn read<'a>(
-    ib_info: &mut IbInfo,
-    document: &'a str,
-    envelope: &str,
-    limits: DecodeLimits,
-) -> Result<Vec<Section<'a>>, Refusal> {
-    let (mut sections, mut section, mut problem) = (Vec::new(), Section::default(), None);
-    let mut visited = Vec::new();
-    xml::walk(document, limits.xml_depth, |element| match element.path[1..] {
-        ["ContentSections", "ContentSection", ref inside @ ..] => match *inside {
-            [] if sections.len() == limits.parts => problem = Some(too_many_parts(limits)),
-            [] => sections.push(std::mem::take(&mut section)),
-            ["ID"] => section.id = element.text.trim().into(),
-            ["Data"] => section.data += element.text,
-            ["Data", _] => {
-                problem = Some(bad_envelope(
-                    "Data holds the body as text, and here it holds elements. Put the body inside <![CDATA[ and ]]>.",
-                ))
-            }
-            ["MessageVersion"] | ["Headers", "version"] => {
-                ib_info.set_if_absent(Field::Version, &element.text, FieldSource::Wrapper)
-            }
-            ["Headers", "encoding"] if is_base64_deflate(&element.text) => section.packing = Packing::Base64Deflate,
-            _ => {}
-        },
-        // One more than any trail may have is enough to refuse it.
-        ["VisitedNodes", ..] | ["From", "VisitedNodes", ..] => visited.extend(
-            Some(element.text)
-                .filter(|nodes| !nodes.trim().is_empty() && visited.len() <= Field::VisitedNodes.longest()),
-        ),
-        ref path => {
-            field_at(path).into_iter().for_each(|field| ib_info.set_if_absent(field, &element.text, FieldSource::Wrapper))
-        }
-    })
-    .map_err(|fault| fault.in_envelope(envelope))?;
-    ib_info.set_if_absent(
-        Field::VisitedNodes,
-        &visited.join("|"),
-        FieldSource::Wrapper,
-    );
-    problem.map_or(Ok(sections), Err)
-}
-
-/// Where each field is written. Reading takes the other spellings too.
+/// Where each field is written: its parent and its element. Reading takes other spellings too.
 const PLACES: [(&str, &str, Field); 14] = [
-    ("", "ExternalOperationName", Field::Operation),
-    ("", "OperationType", Field::Mode),
-    ("", "MessageVersion", Field::Version),
-    ("", "TransactionID", Field::TransactionId),
-    ("", "VisitedNodes", Field::VisitedNodes),
+    (TOP, "ExternalOperationName", Field::Operation),
+    (TOP, "OperationType", Field::Mode),
+    (TOP, "MessageVersion", Field::Version),
+    (TOP, "TransactionID", Field::TransactionId),
+    (TOP, "VisitedNodes", Field::VisitedNodes),
     ("From", "RequestingNode", Field::Node),
     ("From", "Password", Field::Password),
     ("From", "OrigUser", Field::OrigUser),
@@ -126,48 +30,208 @@ const PLACES: [(&str, &str, Field); 14] = [
     ("To", "SubQueue", Field::SubQueue),
 ];
 
-fn field_at(path: &[&str]) -> Option<Field> {
-    match *path {
-        ["MessageName"] => Some(Field::Operation),
-        ["MessageType"] => Some(Field::Mode),
-        ["From", "NodePassword"] => Some(Field::Password),
-        ["To", "FinalDestination" | "FinalDestinationNode"] => Some(Field::FinalDestination),
-        ["To", "SubChannel"] => Some(Field::SubQueue),
-        _ => PLACES
-            .iter()
-            .find(|(parent, name, _)| {
-                path == [*parent, *name] || (parent.is_empty() && path == [*name])
-            })
-            .map(|place| place.2),
+/// One ContentSection.
+#[derive(Default)]
+pub(super) struct Section<'a> {
+    pub id: String,
+    pub packing: Packing,
+    pub data: Cow<'a, str>,
+}
+
+/// Reads a body that is an IBRequest.
+pub(super) fn read_wrapper(
+    ib_info: &mut IbInfo,
+    wire: &Wire,
+    limits: DecodeLimits,
+) -> Result<Vec<Segment>, Refusal> {
+    let document = envelope_text(&wire.body, wire.charset(), "The IBRequest")?;
+    let sections = read(ib_info, &document, "The IBRequest", limits)?;
+
+    let segment = |section: &Section| embedded(&wire.body, &section.data, section.packing);
+    Ok(sections.iter().map(segment).collect())
+}
+
+/// Fills `ib_info`, and returns the sections. `envelope` is how a refusal names the document.
+pub(super) fn read<'a>(
+    ib_info: &mut IbInfo,
+    document: &'a str,
+    envelope: &str,
+    limits: DecodeLimits,
+) -> Result<Vec<Section<'a>>, Refusal> {
+    let mut reader = TreeReader {
+        ib_info,
+        limits,
+        sections: Vec::new(),
+        open_section: Section::default(),
+        visited_nodes: Vec::new(),
+    };
+
+    // Reading goes on after a problem, so that the journal can name the sender.
+    let mut problem = None;
+    let walked = xml::walk(document, limits.xml_depth, |element| {
+        if let Err(refusal) = reader.element(&element.path[1..], element.text) {
+            problem = Some(refusal);
+        }
+    });
+    walked.map_err(|error| error.in_envelope(envelope))?;
+
+    reader.set(Field::VisitedNodes, &reader.visited_nodes.join("|"));
+    match problem {
+        Some(refusal) => Err(refusal),
+        None => Ok(reader.sections),
     }
 }
 
 /// Writes the tree under `root`. `sections` is the content of ContentSections.
 pub(super) fn write(root: &str, ib_info: &IbInfo, sections: &str) -> String {
-    let children = |wanted: &str| {
-        let places = PLACES.iter().filter(|(parent, ..)| *parent == wanted);
-        places.fold(String::new(), |mut text, (_, name, field)| {
-            let name = if root == "IBInfo" && *field == Field::Password {
-                "NodePassword"
-            } else {
-                name
-            };
-            let _ = ib_info
-                .get(*field)
-                .map(|value| write!(text, "<{name}>{}</{name}>", xml::escape(value)));
-            text
-        })
-    };
-    let (top, from, to) = (children(""), children("From"), children("To"));
+    let top = children_of(TOP, root, ib_info);
+    let from = children_of("From", root, ib_info);
+    let to = children_of("To", root, ib_info);
     format!(
-        "<?xml version=\"1.0\"?><{root}>{top}<From>{from}</From><To>{to}</To><ContentSections>{sections}</ContentSections></{root}>"
+        "<?xml version=\"1.0\"?><{root}>{top}<From>{from}</From><To>{to}</To>\
+         <ContentSections>{sections}</ContentSections></{root}>"
     )
 }
 
 /// A ContentSection's Headers, for a body of `length` bytes packed into `packed`.
 pub(super) fn packed_headers(length: usize, packed: &str) -> String {
     format!(
-        "<Headers><encoding>{BASE64_DEFLATE}</encoding><length>{length}</length><encodedlength>{}</encodedlength></Headers>",
+        "<Headers><encoding>{BASE64_DEFLATE}</encoding><length>{length}</length>\
+         <encodedlength>{}</encodedlength></Headers>",
         packed.len()
     )
+}
+
+/// The text of any envelope. `envelope` is how a refusal names it.
+pub(super) fn envelope_text<'a>(
+    bytes: &'a [u8],
+    charset: Option<&str>,
+    envelope: &str,
+) -> Result<Cow<'a, str>, Refusal> {
+    text::read(bytes, charset).map_err(|refusal| {
+        let explanation = format!("{envelope} cannot be read. {}", refusal.explanation);
+        Refusal::new(Reason::NotText, explanation)
+    })
+}
+
+/// A body that stood as text inside an envelope.
+pub(super) fn embedded(envelope: &Bytes, mut data: &str, packing: Packing) -> Segment {
+    // Indentation before a declaration belongs to the envelope.
+    if data.trim_ascii_start().starts_with("<?xml") {
+        data = data.trim_ascii_start();
+    }
+
+    Segment {
+        bytes: part_of(envelope, data.as_bytes()),
+        packing,
+        from_envelope: true,
+        ..Segment::default()
+    }
+}
+
+pub(super) fn too_many_parts(limits: DecodeLimits) -> Refusal {
+    let explanation = format!(
+        "The request has more than {} parts (limits.mime_parts). \
+         Send fewer segments at once, or raise the limit.",
+        limits.parts
+    );
+    Refusal::new(Reason::TooLarge, explanation)
+}
+
+/// For an element, such as Data, that should hold a body.
+pub(super) fn holds_elements(element: &str) -> Refusal {
+    bad_envelope(format!(
+        "{element} holds the body as text, and here it holds elements. \
+         Put the body inside <![CDATA[ and ]]>."
+    ))
+}
+
+/// Is shown each element as it ends, with its path from below the root.
+struct TreeReader<'r, 'a> {
+    ib_info: &'r mut IbInfo,
+    limits: DecodeLimits,
+    sections: Vec<Section<'a>>,
+    open_section: Section<'a>,
+    visited_nodes: Vec<Cow<'a, str>>,
+}
+
+impl<'a> TreeReader<'_, 'a> {
+    fn element(&mut self, path: &[&str], text: Cow<'a, str>) -> Result<(), Refusal> {
+        match path {
+            ["ContentSections", "ContentSection", inside @ ..] => self.in_section(inside, text)?,
+            ["VisitedNodes", ..] | ["From", "VisitedNodes", ..] => {
+                // One more than any trail may have is enough to refuse it.
+                let has_room = self.visited_nodes.len() <= Field::VisitedNodes.longest();
+                if has_room && !text.trim().is_empty() {
+                    self.visited_nodes.push(text);
+                }
+            }
+            _ => {
+                if let Some(field) = field_at(path) {
+                    self.set(field, &text);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn in_section(&mut self, path: &[&str], text: Cow<'a, str>) -> Result<(), Refusal> {
+        let section = &mut self.open_section;
+        match path {
+            [] if self.sections.len() == self.limits.parts => {
+                return Err(too_many_parts(self.limits));
+            }
+            [] => self.sections.push(std::mem::take(section)),
+            ["ID"] => section.id = text.trim().into(),
+            ["Data"] => section.data += text,
+            ["Data", _] => return Err(holds_elements("Data")),
+            ["MessageVersion"] | ["Headers", "version"] => self.set(Field::Version, &text),
+            ["Headers", "encoding"] if is_base64_deflate(&text) => {
+                section.packing = Packing::Base64Deflate;
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn set(&mut self, field: Field, value: &str) {
+        self.ib_info
+            .set_if_absent(field, value, FieldSource::Wrapper);
+    }
+}
+
+fn field_at(path: &[&str]) -> Option<Field> {
+    let place = match *path {
+        [name] => (TOP, name),
+        [parent, name] => (parent, name),
+        _ => return None,
+    };
+
+    match place {
+        (TOP, "MessageName") => Some(Field::Operation),
+        (TOP, "MessageType") => Some(Field::Mode),
+        ("From", "NodePassword") => Some(Field::Password),
+        ("To", "FinalDestination" | "FinalDestinationNode") => Some(Field::FinalDestination),
+        ("To", "SubChannel") => Some(Field::SubQueue),
+        _ => PLACES
+            .iter()
+            .find(|(parent, name, _)| (*parent, *name) == place)
+            .map(|(.., field)| *field),
+    }
+}
+
+/// The elements under `wanted_parent`, for the fields that `ib_info` has.
+fn children_of(wanted_parent: &str, root: &str, ib_info: &IbInfo) -> String {
+    let mut text = String::new();
+    for (parent, name, field) in PLACES {
+        let Some(value) = ib_info.get(field).filter(|_| parent == wanted_parent) else {
+            continue;
+        };
+        let name = match (root, field) {
+            ("IBInfo", Field::Password) => "NodePassword",
+            _ => name,
+        };
+        let _ = write!(text, "<{name}>{}</{name}>", xml::escape(value));
+    }
+    text
 }

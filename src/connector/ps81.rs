@@ -1,6 +1,4 @@
-//! The XML form of PeopleTools 8.1x.
-
-use std::borrow::Cow;
+//! PS81ListeningConnector: the XML form of PeopleTools 8.1x.
 
 use bytes::Bytes;
 use http::{Response, StatusCode};
@@ -9,9 +7,12 @@ use super::reply::{self, Outcome};
 use super::{
     BASE64_DEFLATE, Request, Wire, bad_envelope, http_listening, ib_request, is_base64_deflate,
 };
-use crate::body::xml::{self, escape};
+use crate::body::xml::{self, Element, escape};
 use crate::body::{DecodeLimits, Packing, Payload, base64};
-use crate::model::{Field, FieldSource, IbInfo, MemoryReservation, Refusal};
+use crate::model::{Field, FieldSource, IbInfo, MemoryReservation, Mode, Refusal};
+
+/// How refusals name the envelope.
+const ENVELOPE: &str = "The request";
 
 pub(super) fn open(
     request: &mut Request,
@@ -19,106 +20,170 @@ pub(super) fn open(
     limits: DecodeLimits,
     reservation: &mut MemoryReservation,
 ) -> Result<(), Refusal> {
-    if http_listening::root_name(&wire.body, wire).as_deref() != Some("request") {
+    if http_listening::envelope_root(wire)?.as_deref() != Some("request") {
         return Err(bad_envelope(
-            "This is the wrong connector: PS81ListeningConnector takes only the <request> of PeopleTools 8.1x. Third parties post to /PSIGW/HttpListeningConnector.",
+            "This is the wrong connector: PS81ListeningConnector takes only the <request> of \
+             PeopleTools 8.1x. Third parties post to /PSIGW/HttpListeningConnector.",
         ));
     }
+
     reservation.grow(wire.body.len())?;
-    let document = ib_request::envelope_text(&wire.body, wire.charset(), "The request")?;
-    let (mut publications, mut versions, mut publisher, mut problem) = (0, 0, Cow::default(), None);
+    let document = ib_request::envelope_text(&wire.body, wire.charset(), ENVELOPE)?;
+    let mut reader = RequestReader {
+        request,
+        envelope: &wire.body,
+        limits,
+        publications: 0,
+        has_version: false,
+        publisher: String::new(),
+        problem: None,
+    };
     xml::walk(&document, limits.xml_depth, |element| {
-        let mut set_if_absent = |field, value: Option<&str>| request.ib_info.set_if_absent(field, value.unwrap_or_default(), FieldSource::Wrapper);
-        match element.path[1..] {
-            ["from"] => {
-                set_if_absent(Field::Node, element.attribute("node"));
-                set_if_absent(Field::Password, element.attribute("password"));
-            }
-            ["to"] => set_if_absent(Field::To, element.attribute("node")),
-            ["operations", "invoke"] if element.attribute("member").is_some_and(|member| member.starts_with("Ping")) => set_if_absent(Field::Mode, Some("ping")),
-            ["operations", "invoke", "variable", "publication", ref inside @ ..] => match *inside {
-                [] => publications += 1,
-                ["subject"] => set_if_absent(Field::Operation, Some(&element.text)),
-                ["subchannel"] => set_if_absent(Field::SubQueue, Some(&element.text)),
-                ["publishingnode"] => publisher = element.text,
-                // A publication may hold the same data in several versions. The first is the message.
-                ["dataversions", "publicationdataversion", ref inside @ ..] if versions == 0 => match *inside {
-                    [] => versions += 1,
-                    ["version"] => set_if_absent(Field::Version, Some(&element.text)),
-                    ["data"] if request.segments.len() == limits.parts => problem = Some(ib_request::too_many_parts(limits)),
-                    ["data"] => {
-                        let is_packed = element.attribute("encoding").is_some_and(is_base64_deflate);
-                        let packing = if is_packed { Packing::Base64Deflate } else { Packing::Undeclared };
-                        request.segments.push(ib_request::embedded(&wire.body, &element.text, packing));
-                    }
-                    ["data", _] => problem = Some(bad_envelope("data holds the body as text, and here it holds elements. Put the body inside <![CDATA[ and ]]>.")),
-                    _ => {}
-                },
-                _ => {}
-            },
-            _ => {}
-        }
+        reader.element(&element);
     })
-    .map_err(|fault| fault.in_envelope("The request"))?;
-    request
-        .ib_info
-        .set_if_absent(Field::Node, &publisher, FieldSource::Wrapper);
-    request
-        .ib_info
-        .set_if_absent(Field::OrigNode, &publisher, FieldSource::Wrapper);
-    if publications > 1 {
-        return Err(bad_envelope(format!(
-            "A request resolves to one transaction, and this one holds {publications} publications. Send each by itself."
-        )));
-    }
-    problem.map_or(Ok(()), Err)
+    .map_err(|error| error.in_envelope(ENVELOPE))?;
+
+    reader.finish()
 }
 
 pub(super) fn write_request(ib_info: &IbInfo, body: &Payload, compress: bool) -> String {
-    let value = |field| escape(ib_info.get(field).unwrap_or_default());
     let body = body.in_utf8();
-    let data = match compress {
-        true => format!(
-            "<data encoding=\"{BASE64_DEFLATE}\" length=\"{}\">{}</data>",
-            body.size(),
-            base64::encode_wrapped(&body.zlib())
-        ),
-        false => format!("<data>{}</data>", xml::cdata(&body.text())),
-    };
-    let member = if ib_info.mode() == Some(crate::model::Mode::Ping) {
-        "PingNode"
+    let data = if compress {
+        let length = body.size();
+        let packed = base64::encode_wrapped(&body.zlib());
+        format!("<data encoding=\"{BASE64_DEFLATE}\" length=\"{length}\">{packed}</data>")
     } else {
-        "Publish"
+        plain_data(&body)
     };
+
+    let member = match ib_info.mode() {
+        Some(Mode::Ping) => "PingNode",
+        _ => "Publish",
+    };
+    let value = |field| escape(ib_info.get(field).unwrap_or_default());
     format!(
-        "<?xml version=\"1.0\"?><request version=\"1.0\"><from node=\"{node}\" password=\"{}\"/><to node=\"{}\"/>\
-         <operations><invoke opnum=\"1\" member=\"{member}\"><variable type=\"object\"><publication>\
-         <publishingnode>{node}</publishingnode><subject>{}</subject><subchannel>{}</subchannel><dataversions>\
-         <publicationdataversion><version>{}</version>{data}</publicationdataversion></dataversions>\
+        "<?xml version=\"1.0\"?><request version=\"1.0\">\
+         <from node=\"{node}\" password=\"{password}\"/><to node=\"{to}\"/>\
+         <operations><invoke opnum=\"1\" member=\"{member}\"><variable type=\"object\">\
+         <publication><publishingnode>{node}</publishingnode><subject>{subject}</subject>\
+         <subchannel>{subchannel}</subchannel><dataversions><publicationdataversion>\
+         <version>{version}</version>{data}</publicationdataversion></dataversions>\
          </publication></variable></invoke></operations></request>",
-        value(Field::Password),
-        value(Field::To),
-        value(Field::Operation),
-        value(Field::SubQueue),
-        value(Field::Version),
         node = value(Field::Node),
+        password = value(Field::Password),
+        to = value(Field::To),
+        subject = value(Field::Operation),
+        subchannel = value(Field::SubQueue),
+        version = value(Field::Version),
     )
 }
 
 pub(super) fn render(outcome: &Outcome) -> Response<Bytes> {
-    let (code, more) = match outcome {
-        Outcome::Ping | Outcome::Acknowledged(_) => (0, String::new()),
-        Outcome::Answered(answer) => (
-            0,
-            format!("<data>{}</data>", xml::cdata(&answer.body.in_utf8().text())),
-        ),
-        Outcome::Refused(refusal) => (
-            refusal.status_code(),
-            reply::error_element(refusal, "", true),
-        ),
+    let code = outcome.refusal().map_or(0, Refusal::status_code);
+    let content = match outcome {
+        Outcome::Ping | Outcome::Acknowledged(_) => String::new(),
+        Outcome::Answered(answer) => plain_data(&answer.body.in_utf8()),
+        Outcome::Refused(refusal) => reply::error_element(refusal, "", true),
     };
+
     let text = format!(
-        "<?xml version=\"1.0\"?><reply><operations><invoke><return>{code}</return>{more}</invoke></operations></reply>"
+        "<?xml version=\"1.0\"?><reply><operations><invoke><return>{code}</return>{content}\
+         </invoke></operations></reply>"
     );
     reply::response(StatusCode::OK, reply::XML, text)
+}
+
+fn plain_data(body: &Payload) -> String {
+    format!("<data>{}</data>", xml::cdata(&body.text()))
+}
+
+/// Is shown each element of a `request` as it ends.
+struct RequestReader<'r> {
+    request: &'r mut Request,
+    envelope: &'r Bytes,
+    limits: DecodeLimits,
+    publications: usize,
+    /// A publication may hold the same data in several versions. The first is the message.
+    has_version: bool,
+    publisher: String,
+    problem: Option<Refusal>,
+}
+
+impl RequestReader<'_> {
+    fn element(&mut self, element: &Element) {
+        let attribute = |name| element.attribute(name).unwrap_or_default();
+        match &element.path[1..] {
+            ["from"] => {
+                self.set(Field::Node, attribute("node"));
+                self.set(Field::Password, attribute("password"));
+            }
+            ["to"] => self.set(Field::To, attribute("node")),
+            ["operations", "invoke"] if attribute("member").starts_with("Ping") => {
+                self.set(Field::Mode, Mode::Ping.word());
+            }
+            [
+                "operations",
+                "invoke",
+                "variable",
+                "publication",
+                inside @ ..,
+            ] => {
+                self.in_publication(inside, element);
+            }
+            _ => {}
+        }
+    }
+
+    fn in_publication(&mut self, path: &[&str], element: &Element) {
+        match path {
+            [] => self.publications += 1,
+            ["subject"] => self.set(Field::Operation, &element.text),
+            ["subchannel"] => self.set(Field::SubQueue, &element.text),
+            ["publishingnode"] => self.publisher = element.text.to_string(),
+            ["dataversions", "publicationdataversion", inside @ ..] if !self.has_version => {
+                self.in_version(inside, element);
+            }
+            _ => {}
+        }
+    }
+
+    fn in_version(&mut self, path: &[&str], element: &Element) {
+        match path {
+            [] => self.has_version = true,
+            ["version"] => self.set(Field::Version, &element.text),
+            ["data"] if self.request.segments.len() == self.limits.parts => {
+                self.problem = Some(ib_request::too_many_parts(self.limits));
+            }
+            ["data"] => {
+                let packing = match element.attribute("encoding") {
+                    Some(encoding) if is_base64_deflate(encoding) => Packing::Base64Deflate,
+                    _ => Packing::Undeclared,
+                };
+                let segment = ib_request::embedded(self.envelope, &element.text, packing);
+                self.request.segments.push(segment);
+            }
+            ["data", _] => self.problem = Some(ib_request::holds_elements("data")),
+            _ => {}
+        }
+    }
+
+    fn finish(mut self) -> Result<(), Refusal> {
+        let publisher = std::mem::take(&mut self.publisher);
+        self.set(Field::Node, &publisher);
+        self.set(Field::OrigNode, &publisher);
+
+        if self.publications > 1 {
+            return Err(bad_envelope(format!(
+                "A request resolves to one transaction, and this one holds {} publications. \
+                 Send each by itself.",
+                self.publications
+            )));
+        }
+        self.problem.map_or(Ok(()), Err)
+    }
+
+    fn set(&mut self, field: Field, value: &str) {
+        let ib_info = &mut self.request.ib_info;
+        ib_info.set_if_absent(field, value, FieldSource::Wrapper);
+    }
 }

@@ -19,6 +19,7 @@ const UNSAFE_IN_URL: &AsciiSet = &CONTROLS
     .add(b'}')
     .add(b'`');
 
+/// Everything about a request but its URL and its body.
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct RequestSpec {
@@ -34,8 +35,9 @@ pub struct RequestSpec {
     pub message_id: Option<String>,
     pub user: Option<String>,
     pub user_password: Option<String>,
-    /// These two are for REST.
+    /// For REST.
     pub method: Option<String>,
+    /// For REST: the filled URI template.
     pub path: Option<String>,
     /// Each as "Name: value".
     pub headers: Vec<String>,
@@ -43,7 +45,7 @@ pub struct RequestSpec {
     pub wrapper: bool,
 }
 
-/// A letter that lacks only its body.
+/// A request that lacks only its body.
 #[derive(Clone)]
 pub struct PreparedRequest {
     pub url: Uri,
@@ -55,127 +57,56 @@ pub struct PreparedRequest {
     wrapper: bool,
 }
 
-/// A URL, from one or from `host:port`. A bare number would be read as an IP address, so it is refused.
+/// A URL, from one or from `host:port`. A bare number would be read as an IP address, so it is
+/// refused.
 pub fn whole_url(given: &str) -> Result<String, String> {
     let url = if given.contains("://") {
         given.to_owned()
     } else {
         format!("http://{given}")
     };
-    let host = url
-        .split(['/', '?'])
-        .nth(2)
-        .unwrap_or_default()
-        .trim_start_matches(':');
-    match host.bytes().all(|byte| byte.is_ascii_digit()) {
-        true => Err(format!(
-            "it names no host. Write it like 127.0.0.1:{}",
-            if host.is_empty() { "8000" } else { host }
-        )),
-        false => Ok(url),
+
+    let authority = url.split(['/', '?']).nth(2).unwrap_or_default();
+    let host = authority.trim_start_matches(':');
+    if host.bytes().all(|byte| byte.is_ascii_digit()) {
+        let port = if host.is_empty() { "8000" } else { host };
+        return Err(format!("it names no host. Write it like 127.0.0.1:{port}"));
     }
+    Ok(url)
 }
 
 impl RequestSpec {
     pub fn ib_info(&self) -> IbInfo {
-        let mode = self.mode.map(|mode| mode.word().to_owned());
         let fields = [
-            (Field::Node, &self.from),
-            (Field::Password, &self.password),
-            (Field::Operation, &self.operation),
-            (Field::Mode, &mode),
-            (Field::Version, &self.version),
-            (Field::To, &self.to),
-            (Field::ExternalMessageId, &self.message_id),
-            (Field::User, &self.user),
-            (Field::UserPassword, &self.user_password),
+            (Field::Node, self.from.as_deref()),
+            (Field::Password, self.password.as_deref()),
+            (Field::Operation, self.operation.as_deref()),
+            (Field::Mode, self.mode.map(Mode::word)),
+            (Field::Version, self.version.as_deref()),
+            (Field::To, self.to.as_deref()),
+            (Field::ExternalMessageId, self.message_id.as_deref()),
+            (Field::User, self.user.as_deref()),
+            (Field::UserPassword, self.user_password.as_deref()),
         ];
+
         let mut ib_info = IbInfo::default();
-        fields.into_iter().for_each(|(field, value)| {
-            ib_info.set_if_absent(
-                field,
-                value.as_deref().unwrap_or_default(),
-                FieldSource::Header,
-            )
-        });
+        for (field, value) in fields {
+            ib_info.set_if_absent(field, value.unwrap_or_default(), FieldSource::Header);
+        }
         ib_info
     }
 
     /// `url` is a connector's, or only a gateway's address.
     pub fn address(&self, url: &str) -> Result<PreparedRequest, String> {
-        let mut url = whole_url(url)?;
-        let (path, query) = url
-            .split_once('?')
-            .map_or((url.clone(), String::new()), |(path, query)| {
-                (path.into(), format!("?{query}"))
-            });
-        let named = Connector::locate(&path);
-        let connector = self
-            .connector
-            .or(named.map(|(connector, _)| connector))
-            .unwrap_or(Connector::Http);
-        let base = path.trim_end_matches('/').trim_end_matches("/PSIGW");
-        let is_only_an_address = base
-            .splitn(4, '/')
-            .nth(3)
-            .is_none_or(|rest| rest.starts_with("s/") && rest.matches('/').count() == 1)
-            || path.trim_end_matches('/').ends_with("/PSIGW");
-        url = if named.is_none() && is_only_an_address {
-            format!("{base}/PSIGW/{}", connector.name())
-        } else {
-            path.clone()
-        };
-        if let Some(operation) = self.operation.as_ref().filter(|_| {
-            connector == Connector::Rest && !named.is_some_and(|(_, tail)| tail.contains('.'))
-        }) {
-            let version = self
-                .version
-                .as_ref()
-                .map(|version| format!(".{version}"))
-                .unwrap_or_default();
-            let node = self
-                .to
-                .as_ref()
-                .map(|node| format!("/{node}"))
-                .unwrap_or_default();
-            url = format!(
-                "{}{node}/{operation}{version}/{}",
-                url.trim_end_matches('/'),
-                self.path
-                    .as_deref()
-                    .unwrap_or_default()
-                    .trim_start_matches('/')
-            );
-        }
-        let url = utf8_percent_encode(&(url + &query), UNSAFE_IN_URL)
-            .to_string()
-            .parse::<Uri>()
-            .ok();
-        let url = url
-            .filter(|url| matches!(url.scheme_str(), Some("http" | "https")))
-            .ok_or("the URL is not valid. Write it like http://127.0.0.1:8000")?;
-        let method = self
-            .method
-            .as_ref()
-            .map(|method| {
-                method
-                    .to_uppercase()
-                    .parse()
-                    .map_err(|_| format!("\"{method}\" is not an HTTP method"))
-            })
-            .transpose()?;
-        let header = |line: &String| {
-            let (name, value) = line.split_once(':')?;
-            HeaderName::try_from(name.trim())
-                .ok()
-                .zip(HeaderValue::try_from(value.trim()).ok())
-        };
-        let headers = self
-            .headers
-            .iter()
-            .map(header)
+        let (connector, url) = self.connector_and_url(&whole_url(url)?);
+        let url = parse_url(&url)?;
+        let method = self.method.as_deref().map(parse_method).transpose()?;
+
+        let headers = self.headers.iter().map(|line| parse_header(line));
+        let headers = headers
             .collect::<Option<_>>()
             .ok_or("a header is written as \"Name: value\"")?;
+
         let ib_info = self.ib_info();
         ib_info.check().map_err(|refusal| refusal.explanation)?;
         Ok(PreparedRequest {
@@ -188,46 +119,106 @@ impl RequestSpec {
             wrapper: self.wrapper,
         })
     }
+
+    /// Adds to `given` what it leaves out: the connector's path, and a REST operation's.
+    fn connector_and_url(&self, given: &str) -> (Connector, String) {
+        let (before_query, query) = given.split_at(given.find('?').unwrap_or(given.len()));
+        let located = Connector::locate(before_query);
+        let connector = self
+            .connector
+            .or(located.map(|(connector, _)| connector))
+            .unwrap_or(Connector::Http);
+
+        let mut url = before_query.to_owned();
+        if located.is_none()
+            && let Some(gateway) = gateway_address(before_query)
+        {
+            url = format!("{gateway}/PSIGW/{}", connector.name());
+        }
+
+        let names_an_operation = located.is_some_and(|(_, tail)| tail.contains('.'));
+        if connector == Connector::Rest
+            && !names_an_operation
+            && let Some(tail) = self.rest_tail()
+        {
+            url = format!("{}/{tail}", url.trim_end_matches('/'));
+        }
+        (connector, url + query)
+    }
+
+    /// `[NODE/]OPERATION[.version]/path`.
+    fn rest_tail(&self) -> Option<String> {
+        let mut tail = self.operation.clone()?;
+        if let Some(node) = &self.to {
+            tail = format!("{node}/{tail}");
+        }
+        if let Some(version) = &self.version {
+            tail = format!("{tail}.{version}");
+        }
+
+        let path = self.path.as_deref().unwrap_or_default();
+        Some(format!("{tail}/{}", path.trim_start_matches('/')))
+    }
 }
 
 impl PreparedRequest {
     /// A method was chosen, and it is one that has a body.
     pub fn sends_a_body(&self) -> bool {
-        self.method
-            .as_ref()
-            .is_some_and(|method| [Method::POST, Method::PUT, Method::PATCH].contains(method))
+        matches!(
+            self.method,
+            Some(Method::POST | Method::PUT | Method::PATCH)
+        )
     }
 
     pub fn request(&self, bodies: &[Payload]) -> Request<Bytes> {
-        let Self {
-            connector,
-            compress,
-            wrapper,
-            ..
-        } = *self;
         let (mut headers, body) = compose(&Outgoing {
-            connector,
+            connector: self.connector,
             ib_info: &self.ib_info,
             bodies,
-            compress,
-            wrapper,
+            compress: self.compress,
+            wrapper: self.wrapper,
         });
         headers.extend(self.headers.clone());
-        let usual = if connector == Connector::Rest && body.is_empty() {
+
+        let usual_method = if self.connector == Connector::Rest && body.is_empty() {
             Method::GET
         } else {
             Method::POST
         };
+
         let mut request = Request::new(body);
-        (
-            *request.method_mut(),
-            *request.uri_mut(),
-            *request.headers_mut(),
-        ) = (
-            self.method.clone().unwrap_or(usual),
-            self.url.clone(),
-            headers,
-        );
+        *request.method_mut() = self.method.clone().unwrap_or(usual_method);
+        *request.uri_mut() = self.url.clone();
+        *request.headers_mut() = headers;
         request
     }
+}
+
+/// What comes before `/PSIGW`, if `url` ends there, or has no path but a space's.
+fn gateway_address(url: &str) -> Option<&str> {
+    let url = url.trim_end_matches('/');
+    if let Some(address) = url.strip_suffix("/PSIGW") {
+        return Some(address);
+    }
+
+    let path: Vec<&str> = url.split('/').skip(3).collect();
+    matches!(path[..], [] | ["s", _]).then_some(url)
+}
+
+fn parse_url(text: &str) -> Result<Uri, String> {
+    let encoded = utf8_percent_encode(text, UNSAFE_IN_URL).to_string();
+    match encoded.parse::<Uri>() {
+        Ok(url) if matches!(url.scheme_str(), Some("http" | "https")) => Ok(url),
+        _ => Err("the URL is not valid. Write it like http://127.0.0.1:8000".into()),
+    }
+}
+
+fn parse_method(text: &str) -> Result<Method, String> {
+    let method = text.to_uppercase().parse();
+    method.map_err(|_| format!("\"{text}\" is not an HTTP method"))
+}
+
+fn parse_header(line: &str) -> Option<(HeaderName, HeaderValue)> {
+    let (name, value) = line.split_once(':')?;
+    Some((name.trim().parse().ok()?, value.trim().parse().ok()?))
 }

@@ -4,6 +4,7 @@ mod openapi;
 mod wsdl;
 
 use std::collections::BTreeSet;
+use std::fmt::Write;
 
 use bytes::Bytes;
 use http::{Method, Response, StatusCode};
@@ -14,17 +15,23 @@ use super::{Connector, Wire};
 use crate::body::schema::SchemaDocument;
 use crate::body::xml::escape;
 use crate::catalog::Catalog;
-use crate::model::did_you_mean;
+use crate::model::{Routing, clip, did_you_mean};
 
-pub(super) fn is_document(name: &str) -> bool {
-    name.rsplit_once('.').is_some_and(|(_, ending)| {
-        ["wsdl", "xsd", "wsil"]
-            .iter()
-            .any(|known| ending.eq_ignore_ascii_case(known))
-    })
+/// The list of services.
+const INSPECTION: &str = "inspection.wsil";
+/// Bounds the search for a name that is near a wrong one.
+const MAX_SERVICES_COMPARED: usize = 2000;
+
+/// What a document is, by the ending of its name.
+#[derive(Clone, Copy)]
+enum Kind {
+    Wsdl,
+    Xsd,
+    Wsil,
 }
 
-/// The document that a GET asks for, if it asks for one. `base` gives the client's address for `/PSIGW`.
+/// The document that a GET asks for, if it asks for one. `base` gives the client's address for
+/// `/PSIGW`.
 pub fn serve(
     catalog: &Catalog,
     connector: Connector,
@@ -34,146 +41,174 @@ pub fn serve(
     if wire.method != Method::GET && wire.method != Method::HEAD {
         return None;
     }
+
     let (folder, file) = wire.tail.rsplit_once('/').unwrap_or(("", wire.tail));
-    if connector == Connector::Rest {
-        let document = (file == "openapi.json" && !folder.contains('.'))
-            .then(|| openapi::document(catalog, &base()))?;
-        return Some(response(
-            StatusCode::OK,
-            "application/json",
-            document.to_string(),
-        ));
-    }
-    let file = percent_decode_str(file).decode_utf8_lossy();
-    let parameter = |wanted: &str| {
-        form_urlencoded::parse(wire.query.as_bytes())
-            .find(|(name, _)| name.eq_ignore_ascii_case(wanted))
-            .map(|(_, value)| value)
-    };
-    let with_ending = |key: &str| {
-        let name = parameter(key).unwrap_or_default();
-        if is_document(&name) {
-            name.into_owned()
-        } else {
-            format!("{name}.{key}")
+    let name = match connector {
+        // With a dot, the folder is an operation, and the file is part of its path.
+        Connector::Rest if file == "openapi.json" && !folder.contains('.') => {
+            let document = openapi::document(catalog, &base()).to_string();
+            return Some(response(StatusCode::OK, "application/json", document));
         }
-    };
-    let name = match parameter("Operation")
-        .map(|operation| operation.to_ascii_lowercase())
-        .as_deref()
-    {
-        _ if !matches!(connector, Connector::Soap | Connector::Http) => return None,
-        Some("getwsdl") => with_ending("wsdl"),
-        Some("getschema") => with_ending("xsd"),
-        Some("getwsil") => "inspection.wsil".into(),
-        _ if is_document(&file) => file.into_owned(),
-        _ if connector == Connector::Soap => "inspection.wsil".into(),
+        Connector::Http => requested_name(file, wire.query)?,
+        Connector::Soap => requested_name(file, wire.query).unwrap_or(INSPECTION.into()),
         _ => return None,
     };
-    let address = format!(
-        "{}/{}/{}",
-        base(),
-        Connector::Soap.name(),
-        catalog.local_node()
-    );
+
+    let node = catalog.local_node();
+    let address = format!("{}/{}/{node}", base(), Connector::Soap.name());
     Some(match find(catalog, &name, &address) {
         Some(document) => response(StatusCode::OK, XML, document),
-        None => {
-            let services: Vec<_> = service_names(catalog)
-                .iter()
-                .take(2000)
-                .map(|service| format!("{service}.1.wsdl"))
-                .collect();
-            let near = did_you_mean(
-                &name,
-                services
-                    .iter()
-                    .map(String::as_str)
-                    .chain(schemas(catalog).map(|schema| schema.name.as_str())),
-            );
-            let fix = near.unwrap_or_else(|| "inspection.wsil lists the services.".into());
-            explained(
-                StatusCode::NOT_FOUND,
-                &format!(
-                    "There is no document {}. {fix}",
-                    crate::model::clip(&name, 100)
-                ),
-            )
-        }
+        None => not_found(catalog, &name),
     })
 }
 
-fn find(catalog: &Catalog, name: &str, address: &str) -> Option<String> {
+pub(super) fn is_document(name: &str) -> bool {
+    stem_and_kind(name).is_some()
+}
+
+fn stem_and_kind(name: &str) -> Option<(&str, Kind)> {
     let (stem, ending) = name.rsplit_once('.')?;
-    match ending.to_ascii_lowercase().as_str() {
-        "wsil" => Some(inspection(catalog, address)),
-        "xsd" => {
-            let of_operation = || {
-                let request = catalog.messages_named(stem)?.request.as_ref()?;
-                request
-                    .set
-                    .documents
-                    .iter()
-                    .find(|document| document.namespace == request.namespace)
-            };
-            let document = schemas(catalog)
-                .find(|schema| schema.name.eq_ignore_ascii_case(name))
-                .or_else(of_operation)?;
-            Some(document.text.clone())
-        }
+    let endings = [
+        ("wsdl", Kind::Wsdl),
+        ("xsd", Kind::Xsd),
+        ("wsil", Kind::Wsil),
+    ];
+
+    let mut endings = endings.into_iter();
+    let (_, kind) = endings.find(|(known, _)| ending.eq_ignore_ascii_case(known))?;
+    Some((stem, kind))
+}
+
+/// The name in the query, or else the path's last part.
+fn requested_name(file: &str, query: &str) -> Option<String> {
+    let parameter = |wanted: &str| {
+        let mut parameters = form_urlencoded::parse(query.as_bytes());
+        let found = parameters.find(|(name, _)| name.eq_ignore_ascii_case(wanted));
+        found.unwrap_or_default().1.into_owned()
+    };
+    let with_ending = |key: &str| match parameter(key) {
+        name if is_document(&name) => name,
+        name => format!("{name}.{key}"),
+    };
+
+    match parameter("Operation").to_ascii_lowercase().as_str() {
+        "getwsdl" => Some(with_ending("wsdl")),
+        "getschema" => Some(with_ending("xsd")),
+        "getwsil" => Some(INSPECTION.into()),
         _ => {
-            let services = &catalog.definitions().services;
-            let service = stem
-                .rsplit_once('.')
-                .filter(|(_, number)| number.parse::<u32>().is_ok())
-                .map_or(stem, |(service, _)| service);
-            let by_file = services
-                .values()
-                .flat_map(|service| &service.wsdls)
-                .find(|(file, _)| file == name);
-            match by_file.or_else(|| services.get(service)?.wsdls.first()) {
-                Some((_, text)) => wsdl::with_address(text, address),
-                None => wsdl::generate(catalog, service, address),
-            }
+            let file = percent_decode_str(file).decode_utf8_lossy();
+            is_document(&file).then(|| file.into_owned())
         }
     }
 }
 
+fn find(catalog: &Catalog, name: &str, address: &str) -> Option<String> {
+    match stem_and_kind(name)? {
+        (_, Kind::Wsil) => Some(inspection(catalog, address)),
+        (stem, Kind::Wsdl) => find_wsdl(catalog, name, stem, address),
+        (stem, Kind::Xsd) => {
+            let by_file = schemas(catalog).find(|schema| schema.name.eq_ignore_ascii_case(name));
+            let document = by_file.or_else(|| request_schema(catalog, stem))?;
+            Some(document.text.clone())
+        }
+    }
+}
+
+/// An imported WSDL by its file's name or its service's, or else a generated one.
+fn find_wsdl(catalog: &Catalog, name: &str, stem: &str, address: &str) -> Option<String> {
+    let service = match stem.rsplit_once('.') {
+        Some((service, number)) if number.parse::<u32>().is_ok() => service,
+        _ => stem,
+    };
+
+    let services = &catalog.definitions().services;
+    let mut imported = services.values().flat_map(|service| &service.wsdls);
+    let by_file = imported.find(|(file, _)| file == name);
+    match by_file.or_else(|| services.get(service)?.wsdls.first()) {
+        Some((_, text)) => wsdl::with_address(text, address),
+        None => wsdl::generate(catalog, service, address),
+    }
+}
+
+fn request_schema<'a>(catalog: &'a Catalog, operation: &str) -> Option<&'a SchemaDocument> {
+    catalog
+        .messages_named(operation)?
+        .request
+        .as_ref()?
+        .document()
+}
+
+fn not_found(catalog: &Catalog, name: &str) -> Response<Bytes> {
+    let services = service_names(catalog).into_iter();
+    let wsdls: Vec<_> = services
+        .take(MAX_SERVICES_COMPARED)
+        .map(|service| format!("{service}.1.wsdl"))
+        .collect();
+    let xsds = schemas(catalog).map(|schema| schema.name.as_str());
+
+    let near = did_you_mean(name, wsdls.iter().map(String::as_str).chain(xsds));
+    let fix = near.unwrap_or_else(|| format!("{INSPECTION} lists the services."));
+    let explanation = format!("There is no document {}. {fix}", clip(name, 100));
+    explained(StatusCode::NOT_FOUND, &explanation)
+}
+
+/// Those of the imported services, and then those of the operations.
 fn schemas(catalog: &Catalog) -> impl Iterator<Item = &SchemaDocument> {
     let definitions = catalog.definitions();
-    let messages = definitions
+    let of_services = definitions.services.values().map(|each| &each.schemas);
+    let of_operations = definitions
         .operations
         .values()
-        .flat_map(|operation| operation.versions.values());
-    let of_operations = messages
+        .flat_map(|operation| operation.versions.values())
         .flat_map(|messages| messages.request.iter().chain(&messages.response))
         .map(|schema| &schema.set);
-    definitions
-        .services
-        .values()
-        .map(|service| &service.schemas)
+
+    of_services
         .chain(of_operations)
         .flat_map(|set| &set.documents)
 }
 
 fn service_names(catalog: &Catalog) -> BTreeSet<&str> {
-    let generated =
-        wsdl::soap_transactions(catalog).map(|row| catalog.service_name(&row.operation));
-    generated
-        .chain(catalog.definitions().services.keys().map(String::as_str))
+    let imported = catalog.definitions().services.keys().map(String::as_str);
+    wsdl::soap_routings(catalog)
+        .map(|routing| catalog.service_name(&routing.operation))
+        .chain(imported)
         .collect()
 }
 
 fn inspection(catalog: &Catalog, address: &str) -> String {
-    let service = |name: &&str| {
-        format!(
-            "<service><name>{name}</name><description referencedNamespace=\"http://schemas.xmlsoap.org/wsdl/\" location=\"{}/{name}.1.wsdl\"/></service>",
-            escape(address),
-            name = escape(name)
-        )
-    };
-    let services: String = service_names(catalog).iter().map(service).collect();
+    let address = escape(address);
+    let mut services = String::new();
+    for name in service_names(catalog).into_iter().map(escape) {
+        let _ = write!(
+            services,
+            "<service><name>{name}</name>\
+             <description referencedNamespace=\"http://schemas.xmlsoap.org/wsdl/\" \
+             location=\"{address}/{name}.1.wsdl\"/></service>"
+        );
+    }
+
     format!(
-        "<?xml version=\"1.0\"?><inspection xmlns=\"http://schemas.xmlsoap.org/ws/2001/10/inspection/\">{services}</inspection>"
+        "<?xml version=\"1.0\"?>\
+         <inspection xmlns=\"http://schemas.xmlsoap.org/ws/2001/10/inspection/\">\
+         {services}</inspection>"
     )
+}
+
+fn active_inbound_routings(catalog: &Catalog) -> impl Iterator<Item = &Routing> {
+    let all = catalog.definitions().transactions.iter().map(AsRef::as_ref);
+    all.filter(|routing: &&Routing| routing.kind.is_inbound() && routing.active)
+}
+
+/// The name that clients call a routing by: its external name if it has one, with the version.
+fn published_name(routing: &Routing) -> String {
+    let name = routing.external_name.as_ref().unwrap_or(&routing.operation);
+    let has_version = name
+        .rsplit_once('.')
+        .is_some_and(|(_, ending)| ending.eq_ignore_ascii_case(&routing.version));
+
+    if has_version && routing.external_name.is_some() {
+        return name.clone();
+    }
+    format!("{name}.{}", routing.version)
 }

@@ -1,12 +1,14 @@
+//! WSDLs: an imported one with this gateway's address, or one made from the catalog.
+
 use std::fmt::Write;
-use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
 
+use super::{active_inbound_routings, published_name};
 use crate::body::schema::{Schema, XSD};
 use crate::body::xml::escape;
 use crate::catalog::Catalog;
-use crate::model::{Mode, Routing};
+use crate::model::{ANY_NODE, Mode, Routing};
 
 /// An imported WSDL, pointing at this gateway.
 pub(super) fn with_address(text: &str, address: &str) -> Option<String> {
@@ -15,177 +17,185 @@ pub(super) fn with_address(text: &str, address: &str) -> Option<String> {
         .descendants()
         .filter(|node| node.has_tag_name("address"))
         .filter_map(|node| node.attribute_node("location"));
-    let mut served = text.to_owned();
-    locations
-        .rev()
-        .for_each(|location| served.replace_range(location.range_value(), &escape(address)));
-    Some(served)
-}
 
-pub(super) fn soap_transactions(catalog: &Catalog) -> impl Iterator<Item = &Arc<Routing>> {
-    let is_rest = |row: &Routing| {
-        catalog
-            .operation(&row.operation)
-            .is_some_and(|operation| operation.rest.is_some())
-    };
-    catalog
-        .definitions()
-        .transactions
-        .iter()
-        .filter(move |row| row.kind.is_inbound() && row.active && !is_rest(row))
+    // From the end, so that the earlier places stay where they are.
+    let mut served = text.to_owned();
+    for location in locations.rev() {
+        served.replace_range(location.range_value(), &escape(address));
+    }
+    Some(served)
 }
 
 /// A document/literal WSDL for a service that has none of its own.
 pub(super) fn generate(catalog: &Catalog, service: &str, address: &str) -> Option<String> {
-    let rows =
-        soap_transactions(catalog).filter(|row| catalog.service_name(&row.operation) == service);
-    let mut rows: Vec<_> = rows
-        .map(|row| (row.versioned_name(), row))
-        .collect::<IndexMap<_, _>>()
-        .into_values()
-        .collect();
-    rows.first()?;
-    rows.sort_by_key(|row| catalog.default_version(&row.operation) != Some(&row.version));
-    let service = element_name(service);
-    let mut parts = Parts {
-        namespace: format!("http://xmlns.oracle.com/Enterprise/Tools/services/{service}.1"),
-        ..Parts::default()
+    let routings = routings_of(catalog, service);
+    if routings.is_empty() {
+        return None;
+    }
+
+    let mut wsdl = Wsdl {
+        service: element_name(service),
+        ..Wsdl::default()
     };
-    rows.into_iter()
-        .for_each(|row| parts.operation(catalog, row));
-    let Parts {
-        namespace,
-        imports,
-        open_elements,
-        messages,
-        port,
-        binding,
-        ..
-    } = parts;
-    let imports: String = imports.into_iter().collect();
-    let open_elements: String = open_elements.into_iter().collect();
-    Some(format!(
-        "<?xml version=\"1.0\"?><wsdl:definitions name=\"{service}.1\" targetNamespace=\"{namespace}\" xmlns:tns=\"{namespace}\" \
-         xmlns:wsdl=\"http://schemas.xmlsoap.org/wsdl/\" xmlns:soap=\"http://schemas.xmlsoap.org/wsdl/soap/\" xmlns:xsd=\"{XSD}\"{}>\
-         <wsdl:types><xsd:schema targetNamespace=\"{namespace}\">{imports}{open_elements}</xsd:schema></wsdl:types>{messages}\
-         <wsdl:portType name=\"{service}_PortType\">{port}</wsdl:portType>\
-         <wsdl:binding name=\"{service}_Binding\" type=\"tns:{service}_PortType\">\
-         <soap:binding style=\"document\" transport=\"http://schemas.xmlsoap.org/soap/http\"/>{binding}</wsdl:binding>\
-         <wsdl:service name=\"{service}\"><wsdl:port name=\"{service}_Port\" binding=\"tns:{service}_Binding\">\
-         <soap:address location=\"{}\"/></wsdl:port></wsdl:service></wsdl:definitions>",
-        parts
-            .prefixes
-            .iter()
-            .enumerate()
-            .map(|(index, uri)| format!(" xmlns:m{index}=\"{}\"", escape(uri)))
-            .collect::<String>(),
-        escape(address),
-    ))
+    for routing in routings {
+        wsdl.add_operation(catalog, routing);
+    }
+    Some(wsdl.finish(address))
 }
 
+pub(super) fn soap_routings(catalog: &Catalog) -> impl Iterator<Item = &Routing> {
+    active_inbound_routings(catalog).filter(|routing| {
+        let operation = catalog.operation(&routing.operation);
+        operation.is_none_or(|operation| operation.rest.is_none())
+    })
+}
+
+/// One for each version of each operation, default versions first. Where nodes have routings of
+/// their own, the one that is open to all is described.
+fn routings_of<'a>(catalog: &'a Catalog, service: &str) -> Vec<&'a Routing> {
+    let mut by_name: IndexMap<String, &Routing> = IndexMap::new();
+    for routing in soap_routings(catalog) {
+        if catalog.service_name(&routing.operation) != service {
+            continue;
+        }
+        let chosen = by_name.entry(routing.versioned_name()).or_insert(routing);
+        if chosen.node != ANY_NODE || routing.node == ANY_NODE {
+            *chosen = routing;
+        }
+    }
+
+    let mut routings: Vec<_> = by_name.into_values().collect();
+    routings.sort_by_key(|each| catalog.default_version(&each.operation) != Some(&each.version));
+    routings
+}
+
+/// The parts of a WSDL, which grow as operations are added.
 #[derive(Default)]
-struct Parts {
-    namespace: String,
-    names: IndexSet<String>,
-    prefixes: IndexSet<String>,
+struct Wsdl {
+    service: String,
+    operation_names: IndexSet<String>,
+    /// The namespaces of the messages. The first has the prefix `m0`, and so on.
+    namespaces: IndexSet<String>,
     imports: IndexSet<String>,
     /// For bodies with no schema: elements that take anything.
     open_elements: IndexSet<String>,
     messages: String,
-    port: String,
+    port_type: String,
     binding: String,
 }
 
-impl Parts {
-    fn operation(&mut self, catalog: &Catalog, row: &Routing) {
-        let plain = element_name(&row.operation);
-        let name = if self.names.insert(plain.clone()) {
-            plain.clone()
+impl Wsdl {
+    fn add_operation(&mut self, catalog: &Catalog, routing: &Routing) {
+        let plain_name = element_name(&routing.operation);
+        let name = if self.operation_names.insert(plain_name.clone()) {
+            plain_name.clone()
         } else {
-            element_name(&format!("{plain}_{}", row.version))
+            element_name(&format!("{plain_name}_{}", routing.version))
         };
-        let messages = catalog.messages(&row.operation, &row.version);
-        let root = messages
-            .and_then(|messages| messages.rowset.as_ref())
-            .map_or(&plain, |rowset| &rowset.message);
-        let input = (
-            "input",
-            root.clone(),
-            messages.and_then(|messages| messages.request.as_ref()),
-        );
-        let output = (
-            "output",
-            format!("{plain}Response"),
-            messages.and_then(|messages| messages.response.as_ref()),
-        );
-        let _ = write!(self.port, "<wsdl:operation name=\"{name}\">");
+
+        let _ = write!(self.port_type, "<wsdl:operation name=\"{name}\">");
         let _ = write!(
             self.binding,
-            "<wsdl:operation name=\"{name}\"><soap:operation soapAction=\"{}\" style=\"document\"/>",
-            escape(&row.versioned_name())
+            "<wsdl:operation name=\"{name}\">\
+             <soap:operation soapAction=\"{}\" style=\"document\"/>",
+            escape(&published_name(routing))
         );
-        for (direction, root, schema) in [input]
-            .into_iter()
-            .chain((row.kind.mode() == Mode::Sync).then_some(output))
-        {
-            let element = self.element(&root, schema);
-            let _ = write!(
-                self.messages,
-                "<wsdl:message name=\"{name}_{direction}\"><wsdl:part name=\"parameter\" element=\"{element}\"/></wsdl:message>"
-            );
-            let _ = write!(
-                self.port,
-                "<wsdl:{direction} message=\"tns:{name}_{direction}\"/>"
-            );
-            let _ = write!(
-                self.binding,
-                "<wsdl:{direction}><soap:body use=\"literal\"/></wsdl:{direction}>"
-            );
+
+        let messages = catalog.messages(&routing.operation, &routing.version);
+        let rowset = messages.and_then(|messages| messages.rowset.as_ref());
+        let root = rowset.map_or(&plain_name, |rowset| &rowset.message);
+        let request = messages.and_then(|messages| messages.request.as_ref());
+        self.add_message(&name, "input", root, request);
+
+        if routing.kind.mode() == Mode::Sync {
+            let response = messages.and_then(|messages| messages.response.as_ref());
+            self.add_message(&name, "output", &format!("{plain_name}Response"), response);
         }
-        self.port += "</wsdl:operation>";
+
+        self.port_type += "</wsdl:operation>";
         self.binding += "</wsdl:operation>";
     }
 
-    /// Declares or imports a body's root, and returns its qualified name.
-    fn element(&mut self, root: &str, schema: Option<&Schema>) -> String {
-        let Some(Schema {
-            set,
-            namespace,
-            element,
-        }) = schema
-        else {
-            self.open_elements.insert(format!(
-                "<xsd:element name=\"{root}\"><xsd:complexType><xsd:sequence>\
-                 <xsd:any minOccurs=\"0\" maxOccurs=\"unbounded\" processContents=\"skip\"/></xsd:sequence></xsd:complexType></xsd:element>"
-            ));
-            return format!("tns:{root}");
+    /// `root` names the body's element if it has no schema.
+    fn add_message(&mut self, operation: &str, way: &str, root: &str, schema: Option<&Schema>) {
+        let element = match schema {
+            Some(schema) => self.import(schema),
+            None => self.declare_open(root),
         };
-        let attribute = if namespace.is_empty() {
-            String::new()
-        } else {
-            format!(" namespace=\"{}\"", escape(namespace))
-        };
-        let document = set
-            .documents
-            .iter()
-            .find(|document| document.namespace == *namespace);
-        self.imports.extend(document.map(|document| {
-            format!(
-                "<xsd:import{attribute} schemaLocation=\"{}\"/>",
-                document.name
-            )
-        }));
-        if namespace.is_empty() {
-            element.clone()
-        } else {
-            format!(
-                "m{}:{element}",
-                self.prefixes.insert_full(namespace.clone()).0
-            )
+
+        let name = format!("{operation}_{way}");
+        let _ = write!(
+            self.messages,
+            "<wsdl:message name=\"{name}\">\
+             <wsdl:part name=\"parameter\" element=\"{element}\"/></wsdl:message>"
+        );
+        let _ = write!(self.port_type, "<wsdl:{way} message=\"tns:{name}\"/>");
+        let _ = write!(
+            self.binding,
+            "<wsdl:{way}><soap:body use=\"literal\"/></wsdl:{way}>"
+        );
+    }
+
+    /// Returns the element's qualified name.
+    fn declare_open(&mut self, root: &str) -> String {
+        self.open_elements.insert(format!(
+            "<xsd:element name=\"{root}\"><xsd:complexType><xsd:sequence>\
+             <xsd:any minOccurs=\"0\" maxOccurs=\"unbounded\" processContents=\"skip\"/>\
+             </xsd:sequence></xsd:complexType></xsd:element>"
+        ));
+        format!("tns:{root}")
+    }
+
+    /// Returns the qualified name of the schema's element.
+    fn import(&mut self, schema: &Schema) -> String {
+        if let Some(document) = schema.document() {
+            let namespace = match &*escape(&schema.namespace) {
+                "" => String::new(),
+                namespace => format!(" namespace=\"{namespace}\""),
+            };
+            let file = &document.name;
+            let import = format!("<xsd:import{namespace} schemaLocation=\"{file}\"/>");
+            self.imports.insert(import);
         }
+
+        if schema.namespace.is_empty() {
+            return schema.element.clone();
+        }
+        let (index, _) = self.namespaces.insert_full(schema.namespace.clone());
+        format!("m{index}:{}", schema.element)
+    }
+
+    fn finish(self, address: &str) -> String {
+        let mut prefixes = String::new();
+        for (index, namespace) in self.namespaces.iter().enumerate() {
+            let _ = write!(prefixes, " xmlns:m{index}=\"{}\"", escape(namespace));
+        }
+
+        let service = self.service;
+        let namespace = format!("http://xmlns.oracle.com/Enterprise/Tools/services/{service}.1");
+        let types: String = self.imports.into_iter().chain(self.open_elements).collect();
+        format!(
+            "<?xml version=\"1.0\"?><wsdl:definitions name=\"{service}.1\" \
+             targetNamespace=\"{namespace}\" xmlns:tns=\"{namespace}\" \
+             xmlns:wsdl=\"http://schemas.xmlsoap.org/wsdl/\" \
+             xmlns:soap=\"http://schemas.xmlsoap.org/wsdl/soap/\" xmlns:xsd=\"{XSD}\"{prefixes}>\
+             <wsdl:types><xsd:schema targetNamespace=\"{namespace}\">{types}</xsd:schema>\
+             </wsdl:types>{messages}\
+             <wsdl:portType name=\"{service}_PortType\">{port_type}</wsdl:portType>\
+             <wsdl:binding name=\"{service}_Binding\" type=\"tns:{service}_PortType\">\
+             <soap:binding style=\"document\" transport=\"http://schemas.xmlsoap.org/soap/http\"/>\
+             {binding}</wsdl:binding><wsdl:service name=\"{service}\">\
+             <wsdl:port name=\"{service}_Port\" binding=\"tns:{service}_Binding\">\
+             <soap:address location=\"{address}\"/></wsdl:port></wsdl:service></wsdl:definitions>",
+            messages = self.messages,
+            port_type = self.port_type,
+            binding = self.binding,
+            address = escape(address),
+        )
     }
 }
 
+/// `name`, made fit to be an XML name.
 fn element_name(name: &str) -> String {
     let name = name.replace(|c: char| !c.is_alphanumeric() && !"-.".contains(c), "_");
     if name.starts_with(char::is_alphabetic) {

@@ -1,14 +1,23 @@
 //! Taking an envelope apart.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use indexmap::IndexMap;
-use uppsala::PullEvent;
 
-use super::{Soap, SoapVersion, set_if_absent};
-use crate::body::{DecodeLimits, Segment, xml};
+use super::{Root, Soap, SoapVersion, action};
+use crate::body::xml::{self, Event, Name};
+use crate::body::{DecodeLimits, Segment};
 use crate::connector::{Wire, bad_envelope, ib_request};
 use crate::model::{Field, FieldSource, IbInfo, Refusal};
+
+/// How refusals name it.
+const ENVELOPE: &str = "The SOAP envelope";
+
+/// The depths of the Envelope, of its Header and Body, and of what those hold.
+const ROOT: u32 = 0;
+const SECTION: u32 = 1;
+const ENTRY: u32 = 2;
 
 /// Reads the headers into `ib_info`, and returns the Body's content as a document of its own.
 pub(super) fn read(
@@ -17,13 +26,15 @@ pub(super) fn read(
     wire: &Wire,
     limits: DecodeLimits,
 ) -> Result<Segment, Refusal> {
-    let document = ib_request::envelope_text(&wire.body, wire.charset(), "The SOAP envelope")?;
-    content_of(&document, soap, ib_info, limits.xml_depth).map(|content| Segment {
+    let document = ib_request::envelope_text(&wire.body, wire.charset(), ENVELOPE)?;
+    let content = content_of(&document, soap, ib_info, limits.xml_depth)?;
+    Ok(Segment {
         from_envelope: true,
         ..Segment::plain(content)
     })
 }
 
+/// As [`read`], for an envelope that is text already.
 pub(super) fn content_of(
     document: &str,
     soap: &mut Soap,
@@ -31,132 +42,148 @@ pub(super) fn content_of(
     max_depth: u32,
 ) -> Result<String, Refusal> {
     let document = document.trim_ascii_start();
-    let mut reader = EnvelopeReader {
-        soap,
-        ib_info,
-        found: Found::default(),
-    };
-    xml::parse(document, max_depth, |event| reader.take(event))
-        .map_err(|fault| fault.in_envelope("The SOAP envelope"))?;
-    let Found {
-        has_body,
-        namespaces,
-        children,
-        range,
-        text,
-        ..
-    } = reader.found;
-    match children {
-        _ if soap.is_foreign => Err(bad_envelope(format!(
+    let mut reader = EnvelopeReader::new(soap, ib_info);
+    xml::events(document, max_depth, |event| reader.take(event))
+        .map_err(|error| error.in_envelope(ENVELOPE))?;
+
+    if reader.soap.root == Root::ForeignEnvelope {
+        return Err(bad_envelope(format!(
             "The Envelope is in neither SOAP namespace. Use {}.",
             SoapVersion::V11.namespace()
-        ))),
-        _ if !has_body => Err(bad_envelope("The SOAP envelope has no Body. Add one.")),
-        0 => Ok(text.trim().to_owned()),
-        1 => Ok(xml::with_namespaces(
-            &document[range],
-            namespaces
-                .iter()
-                .map(|(prefix, namespace)| (prefix.as_ref(), namespace.as_ref())),
-        )),
-        _ => Err(bad_envelope(format!(
-            "The SOAP Body holds {children} elements, and a message is one document. Put them under one root."
+        )));
+    }
+    if reader.place == Place::BeforeBody {
+        return Err(bad_envelope("The SOAP envelope has no Body. Add one."));
+    }
+
+    match reader.body_elements {
+        0 => Ok(reader.text.trim().to_owned()),
+        1 => {
+            let inherited = reader.namespaces.iter();
+            let inherited = inherited.map(|(prefix, namespace)| (&**prefix, &**namespace));
+            Ok(xml::with_namespaces(&document[reader.content], inherited))
+        }
+        count => Err(bad_envelope(format!(
+            "The SOAP Body holds {count} elements, and a message is one document. \
+             Put them under one root."
         ))),
     }
 }
 
+/// Takes an envelope's events in order.
 struct EnvelopeReader<'r, 'a> {
     soap: &'r mut Soap,
     ib_info: &'r mut IbInfo,
-    found: Found<'a>,
-}
-
-#[derive(Default)]
-struct Found<'a> {
-    has_body: bool,
-    in_body: bool,
-    in_token: bool,
-    /// Those that the Body's content inherits.
-    namespaces: IndexMap<Cow<'a, str>, Cow<'a, str>>,
-    children: usize,
-    range: std::ops::Range<usize>,
+    place: Place,
+    is_in_token: bool,
+    open_elements: u32,
     /// The text of the header element being read, or of the Body.
     text: String,
-    depth: u32,
+    /// Those that the Body's content inherits, by prefix.
+    namespaces: IndexMap<Cow<'a, str>, Cow<'a, str>>,
+    body_elements: usize,
+    /// Where the Body's last element stands in the document.
+    content: Range<usize>,
 }
 
-impl<'a> EnvelopeReader<'_, 'a> {
-    fn take(&mut self, event: PullEvent<'a>) {
-        let found = &mut self.found;
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Place {
+    BeforeBody,
+    InBody,
+    AfterBody,
+}
+
+impl<'r, 'a> EnvelopeReader<'r, 'a> {
+    fn new(soap: &'r mut Soap, ib_info: &'r mut IbInfo) -> Self {
+        Self {
+            soap,
+            ib_info,
+            place: Place::BeforeBody,
+            is_in_token: false,
+            open_elements: 0,
+            text: String::new(),
+            namespaces: IndexMap::new(),
+            body_elements: 0,
+            content: 0..0,
+        }
+    }
+
+    fn take(&mut self, event: Event<'a>) {
         match event {
-            PullEvent::StartElement {
+            Event::Start {
                 name,
-                namespace_declarations,
-                byte_start,
+                declarations,
                 depth,
-                ..
+                offset,
             } => {
-                found.depth = depth + 1;
-                let is_body = depth == 1 && name.local_name == "Body";
-                if depth == 0 {
-                    let version = SoapVersion::of(&name);
-                    (self.soap.is_foreign, self.soap.version) =
-                        (version.is_none(), version.unwrap_or_default());
+                self.open_elements = depth + 1;
+                if depth == ROOT || (depth == SECTION && name.local == "Body") {
+                    self.namespaces.extend(declarations);
                 }
-                if depth == 0 || is_body {
-                    found.namespaces.extend(namespace_declarations);
-                }
-                if found.in_body && depth == 2 {
-                    (found.children, found.range.start) = (found.children + 1, byte_start);
-                } else if !found.has_body {
-                    found.text.clear();
-                    found.in_token |= name.local_name == "UsernameToken";
-                }
-                found.has_body |= is_body;
-                found.in_body |= is_body;
+                self.start(&name, depth, offset);
             }
-            PullEvent::Text { content, .. } | PullEvent::CData { content, .. }
-                if !found.has_body || (found.in_body && found.depth == 2) =>
-            {
-                found.text += &content;
-            }
-            PullEvent::EndElement {
+            Event::End {
                 name,
-                byte_end,
                 depth,
-                ..
+                offset,
             } => {
-                found.depth = depth;
-                let is_addressing = name
-                    .namespace_uri
-                    .as_ref()
-                    .is_some_and(|namespace| namespace.ends_with("/addressing"));
-                match (&*name.local_name, depth) {
-                    (_, 1) => found.in_body = false,
-                    (_, 2) if found.in_body => found.range.end = byte_end,
-                    _ if found.has_body => {}
-                    ("UsernameToken", _) => found.in_token = false,
-                    ("Username", _) if found.in_token => {
-                        self.ib_info
-                            .replace(Field::User, &found.text, FieldSource::Token)
-                    }
-                    ("Password", _) if found.in_token => {
-                        self.ib_info
-                            .replace(Field::UserPassword, &found.text, FieldSource::Token)
-                    }
-                    ("Action", 2) if is_addressing => {
-                        set_if_absent(self.ib_info, found.text.trim())
-                    }
-                    ("MessageID", 2) if is_addressing => {
-                        self.ib_info.set_if_absent(
-                            Field::AddressingId,
-                            &found.text,
-                            FieldSource::Token,
-                        );
-                        self.soap.addressing = name.namespace_uri.map(Cow::into_owned);
-                    }
+                self.open_elements = depth;
+                match (self.place, depth) {
+                    (Place::InBody, SECTION) => self.place = Place::AfterBody,
+                    (Place::InBody, ENTRY) => self.content.end = offset,
+                    (Place::BeforeBody, ENTRY..) => self.end_header_element(name, depth),
                     _ => {}
                 }
+            }
+            Event::Text(text) => {
+                let is_the_bodys = self.place == Place::InBody && self.open_elements == ENTRY;
+                if is_the_bodys || self.place == Place::BeforeBody {
+                    self.text += &text;
+                }
+            }
+        }
+    }
+
+    fn start(&mut self, name: &Name, depth: u32, offset: usize) {
+        if self.place == Place::BeforeBody {
+            self.text.clear();
+            self.is_in_token |= name.local == "UsernameToken";
+        }
+
+        match depth {
+            ROOT => {
+                let version = SoapVersion::of_namespace(&name.namespace);
+                self.soap.version = version.unwrap_or_default();
+                if version.is_none() {
+                    self.soap.root = Root::ForeignEnvelope;
+                }
+            }
+            SECTION if name.local == "Body" => self.place = Place::InBody,
+            ENTRY if self.place == Place::InBody => {
+                self.body_elements += 1;
+                self.content.start = offset;
+            }
+            _ => {}
+        }
+    }
+
+    fn end_header_element(&mut self, name: Name, depth: u32) {
+        let is_addressing = depth == ENTRY && name.namespace.ends_with("/addressing");
+        let ib_info = &mut *self.ib_info;
+        let text = &self.text;
+
+        match &*name.local {
+            "UsernameToken" => self.is_in_token = false,
+            "Username" if self.is_in_token => {
+                ib_info.replace(Field::User, text, FieldSource::Token);
+            }
+            "Password" if self.is_in_token => {
+                ib_info.replace(Field::UserPassword, text, FieldSource::Token);
+            }
+            "Action" if is_addressing => action::offer(ib_info, text.trim()),
+            "MessageID" if is_addressing => {
+                ib_info.set_if_absent(Field::AddressingId, text, FieldSource::Token);
+                self.soap.addressing = Some(name.namespace.into_owned());
             }
             _ => {}
         }

@@ -1,113 +1,60 @@
-//! Envelopes and faults.
+//! Putting requests and answers in envelopes.
+
+use std::fmt::Write;
 
 use bytes::Bytes;
 use http::{Response, StatusCode};
-use uppsala::PullEvent;
 
 use super::read::content_of;
-use super::{Soap, SoapVersion, is_envelope};
+use super::{Soap, SoapVersion, fault, is_envelope};
 use crate::body::xml::{self, escape};
 use crate::body::{DecodeLimits, Payload};
 use crate::connector::reply::{self, Outcome};
-use crate::model::{Field, IbInfo, Reason, Refusal, TransactionId};
+use crate::model::{Field, IbInfo, TransactionId};
 
 const ADDRESSING: &str = "http://schemas.xmlsoap.org/ws/2003/03/addressing";
 const SECURITY: &str =
     "http://docs.oasis-open.org/wss/2004/01/oasis-200401-wss-wssecurity-secext-1.0.xsd";
 
-/// What goes into a Body: a document without its declaration, or other text in PeopleSoft's wrapper.
-fn as_content(text: &str) -> String {
-    let is_xml = text.trim().is_empty() || xml::root_name(text).is_some();
-    xml::without_declaration(&if is_xml {
-        text.into()
-    } else {
-        xml::wrap_non_xml(text)
-    })
-    .into()
-}
+/// What PeopleSoft declares on an answer's Envelope, beside `soapenv`.
+const ANSWER_NAMESPACES: &str = " xmlns:soapenc=\"http://schemas.xmlsoap.org/soap/encoding/\" \
+    xmlns:xsd=\"http://www.w3.org/2001/XMLSchema\" \
+    xmlns:xsi=\"http://www.w3.org/2001/XMLSchema-instance\"";
 
-/// A handler's answer as an envelope of `version`, and whether it is a fault. An answer that is an envelope already
-/// stays as it is, unless it needs other headers or another version.
-fn answer_envelope(
-    version: SoapVersion,
-    headers: &str,
-    answer: &Payload,
-) -> (SoapVersion, String, bool) {
-    let (mut text, mut own) = (answer.in_utf8().text(), Soap::default());
-    if is_envelope(xml::root_name(&text).as_deref(), text.as_bytes()) {
-        match content_of(
-            &text,
-            &mut own,
-            &mut IbInfo::default(),
-            DecodeLimits::GENEROUS.xml_depth,
-        ) {
-            Ok(content)
-                if !headers.is_empty()
-                    || (own.version != version && fault_version(&content).is_none()) =>
-            {
-                text = content
-            }
-            Ok(content) => return (own.version, text, fault_version(&content).is_some()),
-            Err(_) => return (own.version, text, false),
+/// A handler's answer is the user's own, so it may nest deeply.
+const MAX_DEPTH: u32 = DecodeLimits::GENEROUS.xml_depth;
+
+pub fn render(soap: &Soap, outcome: &Outcome) -> Response<Bytes> {
+    let envelope = match outcome {
+        Outcome::Acknowledged(_) => {
+            return reply::response(StatusCode::ACCEPTED, soap.version.media_type(), "");
         }
-    }
-    // The versions' faults differ in their parts, so a fault keeps its own.
-    let fault = fault_version(&text);
-    let version = fault.unwrap_or(version);
-    let whole = envelope(version, headers, &as_content(&text));
-    match xml::check(&whole, DecodeLimits::GENEROUS.xml_depth) {
-        Ok(()) => (version, whole, fault.is_some()),
-        Err(_) => (
-            version,
-            envelope(version, headers, &as_content(&xml::wrap_non_xml(&text))),
-            false,
-        ),
-    }
-}
-
-/// If `content` is one of SOAP's own faults, its version.
-fn fault_version(content: &str) -> Option<SoapVersion> {
-    let mut version = None;
-    if xml::root_name(content)? == "Fault" {
-        let _ = xml::parse(content, DecodeLimits::GENEROUS.xml_depth, |event| {
-            if let PullEvent::StartElement { name, depth: 0, .. } = event {
-                version = SoapVersion::of(&name);
-            }
-        });
-    }
-    version
-}
-
-fn envelope(version: SoapVersion, headers: &str, content: &str) -> String {
-    let header = if headers.is_empty() {
-        String::new()
-    } else {
-        format!("<soapenv:Header>{headers}</soapenv:Header>")
+        Outcome::Ping => Envelope::around(soap.version, "", &reply::success("null")),
+        Outcome::Answered(answer) => Envelope::of_answer(soap.version, "", &answer.body),
+        Outcome::Refused(refusal) => Envelope {
+            version: soap.version,
+            text: fault::write(soap, refusal),
+            is_fault: true,
+        },
     };
-    format!(
-        "<?xml version=\"1.0\" encoding=\"UTF-8\"?><soapenv:Envelope xmlns:soapenv=\"{}\">{header}<soapenv:Body>{content}</soapenv:Body></soapenv:Envelope>",
-        version.namespace()
-    )
+
+    let status = if envelope.is_fault {
+        StatusCode::INTERNAL_SERVER_ERROR
+    } else {
+        StatusCode::OK
+    };
+    reply::response(status, envelope.version.media_type(), envelope.text)
 }
 
+/// A request in SOAP 1.1. A body that is an envelope already is sent as it is.
 pub fn write_request(ib_info: &IbInfo, body: &Payload) -> String {
-    let token = ib_info.get(Field::User).map(|user| {
-        let password = escape(ib_info.get(Field::UserPassword).unwrap_or_default());
-        format!(
-            "<wsse:Security xmlns:wsse=\"{SECURITY}\"><wsse:UsernameToken><wsse:Username>{}</wsse:Username>\
-             <wsse:Password>{password}</wsse:Password></wsse:UsernameToken></wsse:Security>",
-            escape(user)
-        )
-    });
     let text = body.in_utf8().text();
-    match is_envelope(xml::root_name(&text).as_deref(), text.as_bytes()) {
-        true => text,
-        false => envelope(
-            SoapVersion::V11,
-            &token.unwrap_or_default(),
-            &as_content(&text),
-        ),
+    if is_envelope_text(&text) {
+        return text;
     }
+
+    let token = username_token(ib_info).unwrap_or_default();
+    envelope_text(SoapVersion::V11, "", &token, &as_content(&text))
 }
 
 /// The later reply to an asynchronous request, which names that request's MessageID.
@@ -120,72 +67,119 @@ pub fn async_reply(
     body: &Payload,
 ) -> Payload {
     let namespace = escape(addressing.unwrap_or(ADDRESSING));
-    let headers = [
+    let mut headers = String::new();
+    for (name, value) in [
         ("Action", action),
         ("MessageID", &format!("urn:uuid:{id}")),
         ("RelatesTo", relates_to),
-    ]
-    .map(|(name, value)| {
-        format!(
-            "<wsa:{name} xmlns:wsa=\"{namespace}\">{}</wsa:{name}>",
-            escape(value)
-        )
-    });
-    let (version, text, _) = answer_envelope(version, &headers.concat(), body);
-    Payload::from_text(text, Some(version.media_type().into()))
+    ] {
+        let value = escape(value);
+        let _ = write!(
+            headers,
+            "<wsa:{name} xmlns:wsa=\"{namespace}\">{value}</wsa:{name}>"
+        );
+    }
+
+    let envelope = Envelope::of_answer(version, &headers, body);
+    Payload::from_text(envelope.text, Some(envelope.version.media_type().into()))
 }
 
-pub fn render(soap: &Soap, outcome: &Outcome) -> Response<Bytes> {
-    let (version, text, is_fault) = match outcome {
-        Outcome::Acknowledged(_) => {
-            return reply::response(StatusCode::ACCEPTED, soap.version.media_type(), "");
+/// An answer that is ready to be sent.
+struct Envelope {
+    version: SoapVersion,
+    text: String,
+    is_fault: bool,
+}
+
+impl Envelope {
+    /// A handler's answer, for a request in `version`. An answer that is an envelope already stays
+    /// as it is, unless it needs other headers or another version.
+    fn of_answer(version: SoapVersion, headers: &str, answer: &Payload) -> Self {
+        let text = answer.in_utf8().text();
+        if !is_envelope_text(&text) {
+            return Self::around(version, headers, &text);
         }
-        Outcome::Ping => answer_envelope(
-            soap.version,
-            "",
-            &Payload::from_text(reply::success("null"), None),
-        ),
-        Outcome::Answered(answer) => answer_envelope(soap.version, "", &answer.body),
-        Outcome::Refused(refusal) => (soap.version, fault(soap, refusal), true),
-    };
-    reply::response(
-        if is_fault {
-            StatusCode::INTERNAL_SERVER_ERROR
-        } else {
-            StatusCode::OK
-        },
-        version.media_type(),
-        text,
-    )
+
+        let mut own = Soap::default();
+        let content = content_of(&text, &mut own, &mut IbInfo::default(), MAX_DEPTH).ok();
+        let is_fault = content.as_deref().and_then(fault_version).is_some();
+        let needs_another = !headers.is_empty() || (own.version != version && !is_fault);
+
+        match content {
+            Some(content) if needs_another => Self::around(version, headers, &content),
+            _ => Self {
+                version: own.version,
+                text,
+                is_fault,
+            },
+        }
+    }
+
+    /// Content that would break the envelope goes in as text.
+    fn around(version: SoapVersion, headers: &str, content: &str) -> Self {
+        // The versions' faults differ in their parts, so a fault keeps its own.
+        let fault = fault_version(content);
+        let version = fault.unwrap_or(version);
+        let wrap = |content: &str| {
+            envelope_text(version, ANSWER_NAMESPACES, headers, &as_content(content))
+        };
+
+        let text = wrap(content);
+        if xml::check(&text, MAX_DEPTH).is_ok() {
+            return Self {
+                version,
+                text,
+                is_fault: fault.is_some(),
+            };
+        }
+        Self {
+            version,
+            text: wrap(&xml::wrap_non_xml(content)),
+            is_fault: false,
+        }
+    }
 }
 
-fn fault(soap: &Soap, refusal: &Refusal) -> String {
-    let version = soap.version;
-    let is_clients = refusal.reason == Reason::BadEnvelope;
-    let text = if is_clients {
-        refusal.entry.text
-    } else {
-        "null"
-    };
-    let detail = reply::error_element(refusal, " xmlns=\"\"", false);
-    let content = match version {
-        SoapVersion::V11 => format!(
-            "<faultcode>SOAP-ENV:{}</faultcode><faultstring>{text}</faultstring><detail>{detail}</detail>",
-            match is_clients {
-                true if soap.is_foreign => "VersionMismatch",
-                true => "Client",
-                false => "Server",
-            }
-        ),
-        SoapVersion::V12 => format!(
-            "<SOAP-ENV:Code><SOAP-ENV:Value>SOAP-ENV:{}</SOAP-ENV:Value></SOAP-ENV:Code><SOAP-ENV:Reason>\
-             <SOAP-ENV:Text xml:lang=\"en\">{text}</SOAP-ENV:Text></SOAP-ENV:Reason><SOAP-ENV:Detail>{detail}</SOAP-ENV:Detail>",
-            if is_clients { "Sender" } else { "Receiver" }
-        ),
+fn envelope_text(version: SoapVersion, namespaces: &str, headers: &str, content: &str) -> String {
+    let header = match headers {
+        "" => String::new(),
+        _ => format!("<soapenv:Header>{headers}</soapenv:Header>"),
     };
     format!(
-        "<?xml version=\"1.0\" encoding=\"UTF-8\"?><SOAP-ENV:Envelope xmlns:SOAP-ENV=\"{}\"><SOAP-ENV:Body>\
-         <SOAP-ENV:Fault>{content}</SOAP-ENV:Fault></SOAP-ENV:Body></SOAP-ENV:Envelope>",
+        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\
+         <soapenv:Envelope xmlns:soapenv=\"{}\"{namespaces}>\
+         {header}<soapenv:Body>{content}</soapenv:Body></soapenv:Envelope>",
         version.namespace()
     )
+}
+
+/// What goes into a Body: a document without its declaration, or other text in PsNonXml.
+fn as_content(text: &str) -> String {
+    if text.trim().is_empty() || xml::root_name(text).is_some() {
+        return xml::without_declaration(text).into();
+    }
+    xml::without_declaration(&xml::wrap_non_xml(text)).into()
+}
+
+fn username_token(ib_info: &IbInfo) -> Option<String> {
+    let user = escape(ib_info.get(Field::User)?);
+    let password = escape(ib_info.get(Field::UserPassword).unwrap_or_default());
+    Some(format!(
+        "<wsse:Security xmlns:wsse=\"{SECURITY}\"><wsse:UsernameToken>\
+         <wsse:Username>{user}</wsse:Username><wsse:Password>{password}</wsse:Password>\
+         </wsse:UsernameToken></wsse:Security>"
+    ))
+}
+
+fn is_envelope_text(text: &str) -> bool {
+    is_envelope(xml::root_name(text).as_deref(), text.as_bytes())
+}
+
+/// If `content` is one of SOAP's own faults, its version.
+fn fault_version(content: &str) -> Option<SoapVersion> {
+    if xml::root_name(content)? != "Fault" {
+        return None;
+    }
+    let root = xml::checked_root(content, MAX_DEPTH).ok()??;
+    SoapVersion::of_namespace(&root.namespace)
 }
