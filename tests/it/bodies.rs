@@ -1,64 +1,86 @@
 //! Character sets, compression and well-formedness.
 
-use crate::connectors::{PAY, catalog};
+use miniz_oxide::deflate::{compress_to_vec, compress_to_vec_zlib};
+
+use crate::connectors::{PAY, config, gateway, wrapper};
 use crate::rig::*;
 
 const TEXT: &str = "<a>Muñoz</a>";
+const LATIN_1: &[u8] = b"<a>Mu\xF1oz</a>";
+const PACKED: &str = "Content-Encoding: base64(deflate)";
+const GZIPPED: &str = "Content-Encoding: gzip";
+
+/// Each body, sent with its headers, is taken as [`TEXT`].
+#[track_caller]
+fn assert_all_give_the_text(cases: Vec<(&str, Vec<u8>)>) {
+    let gateway = gateway();
+    for (index, (headers, body)) in cases.into_iter().enumerate() {
+        gateway.post(&format!("{PAY} | {headers}"), body).accepted();
+
+        let request = gateway.last();
+        let text = request["body"].as_str().unwrap();
+        let text = text.trim_start_matches("<?xml version='1.0' encoding='UTF-8'?>");
+        assert_eq!(text, TEXT, "case {index}");
+    }
+}
+
+/// Each body, sent with its headers, is refused with an explanation that holds its cause.
+#[track_caller]
+fn assert_all_refused(reason: &str, cases: Vec<(&str, Vec<u8>, &str)>) {
+    let gateway = gateway();
+    for (headers, body, cause) in cases {
+        let reply = gateway.post(&format!("{PAY} | {headers}"), body);
+        assert_has(&reply.refused(reason), &[cause]);
+    }
+}
 
 #[test]
-fn every_declared_character_set_and_container_gives_the_same_text() {
-    let gateway = Gateway::start(&catalog(), Store::None);
-    let (latin, declared) = (b"<a>Mu\xF1oz</a>", "Content-Encoding: base64(deflate)");
-    let wrapper = format!(
-        "<IBRequest><ContentSections><ContentSection><Data><![CDATA[{TEXT}]]></Data></ContentSection></ContentSections></IBRequest>"
-    );
-    let cases: [(&str, Vec<u8>); 15] = [
-        (declared, packed(&wrapper).into()),
+fn every_declared_character_set_gives_the_same_text() {
+    let declaration = |name: &str| format!("<?xml version='1.0' encoding='{name}'?>").into_bytes();
+    let in_latin_1 = "Content-Type: text/xml; Charset=\"iso-8859-1\"";
+
+    assert_all_give_the_text(vec![
         ("", format!("\u{FEFF}{TEXT}").into()),
-        ("Content-Type: text/xml; charset=ISO-8859-1", utf16(TEXT)),
-        (
-            "Content-Type: text/xml; Charset=\"iso-8859-1\"",
-            latin.into(),
-        ),
-        (
-            "",
-            [
-                b"<?xml version='1.0' encoding='windows-1252'?>",
-                latin.as_slice(),
-            ]
-            .concat(),
-        ),
-        (
-            "",
-            format!("<?xml version='1.0' encoding='utf-16'?>{TEXT}").into(),
-        ),
+        (in_latin_1, LATIN_1.into()),
+        // The BOM outranks the header.
+        (in_latin_1, utf16(TEXT)),
+        ("", [&declaration("windows-1252"), LATIN_1].concat()),
+        ("", [&declaration("utf-16"), TEXT.as_bytes()].concat()),
+        ("", utf16(&wrapper("", TEXT))),
+    ]);
+}
+
+#[test]
+fn utf16_with_no_bom_is_big_endian_unless_it_plainly_is_not() {
+    let in_order = |bytes: fn(u16) -> [u8; 2]| TEXT.encode_utf16().flat_map(bytes).collect();
+    let labelled = "Content-Type: text/xml; charset=utf-16";
+
+    assert_all_give_the_text(vec![
+        (labelled, in_order(u16::to_be_bytes)),
+        (labelled, in_order(u16::to_le_bytes)),
+        (labelled, packed(in_order(u16::to_be_bytes)).into()),
+    ]);
+}
+
+#[test]
+fn every_container_gives_the_same_text() {
+    let raw_deflate = compress_to_vec(TEXT.as_bytes(), 6);
+    assert_all_give_the_text(vec![
         ("", packed(TEXT).into()),
         ("", packed(utf16(TEXT)).into()),
         ("", base64(&gzip(TEXT)).into()),
         ("", base64(&zip_of(&["a.xml"], TEXT)).into()),
-        (
-            declared,
-            base64(&miniz_oxide::deflate::compress_to_vec(TEXT.as_bytes(), 6)).into(),
-        ),
-        ("Content-Encoding: gzip", gzip(TEXT)),
-        (
-            "Content-Encoding: gzip",
-            [gzip("<a>Mu"), gzip("ñoz</a>")].concat(),
-        ),
-        ("Content-Encoding: gzip", gzip(&wrapper)),
-        ("", utf16(&wrapper)),
-    ];
-    for (index, (headers, body)) in cases.into_iter().enumerate() {
-        gateway.post(&format!("{PAY} | {headers}"), body).accepted();
-        assert_eq!(
-            gateway.last()["body"]
-                .as_str()
-                .unwrap()
-                .replace("<?xml version='1.0' encoding='UTF-8'?>", ""),
-            TEXT,
-            "case {index}"
-        );
-    }
+        (PACKED, base64(&raw_deflate).into()),
+        (PACKED, packed(wrapper("", TEXT)).into()),
+        (GZIPPED, gzip(TEXT)),
+        (GZIPPED, [gzip("<a>Mu"), gzip("ñoz</a>")].concat()),
+        (GZIPPED, gzip(wrapper("", TEXT))),
+    ]);
+}
+
+#[test]
+fn a_body_may_be_empty_or_start_loosely() {
+    let gateway = gateway();
     for body in [
         "",
         "\n  <?xml version='1.0'?><a/>",
@@ -70,132 +92,121 @@ fn every_declared_character_set_and_container_gives_the_same_text() {
 }
 
 #[test]
-fn a_bad_body_is_refused_with_its_cause() {
-    let gateway = Gateway::start(&catalog(), Store::None);
-    let mut wrong_checksum = miniz_oxide::deflate::compress_to_vec_zlib(TEXT.as_bytes(), 6);
-    *wrong_checksum.last_mut().unwrap() ^= 1;
-    let cases: [(&str, Vec<u8>, &str, &str); 11] = [
-        (
-            "",
-            b"<a>Mu\xF1oz</a>".into(),
-            "not-text",
-            "not valid UTF-8 at byte 6",
-        ),
-        ("", b"<a>\0</a>".into(), "not-text", "NUL at byte 4"),
-        (
-            "",
-            packed(b"\x89PNG\xFF").into(),
-            "not-text",
-            "not valid UTF-8",
-        ),
-        (
-            "Content-Type: text/xml; charset=klingon",
-            TEXT.into(),
-            "not-text",
-            "klingon",
-        ),
-        (
-            "",
-            base64(&wrong_checksum).into(),
-            "bad-compression",
-            "does not unzip",
-        ),
-        ("", packed(TEXT)[..16].into(), "bad-compression", "cut off"),
-        (
-            "",
-            base64(&zip_of(&["a", "b"], TEXT)).into(),
-            "bad-compression",
-            "2 files",
-        ),
-        (
-            "Content-Encoding: base64(deflate)",
-            TEXT.into(),
-            "bad-compression",
-            "not BASE64",
-        ),
-        ("", "<a>\n<b></a>".into(), "bad-xml", "line 2"),
-        ("", "id,name".into(), "bad-xml", "PsNonXml"),
-        (
-            "",
-            "<!DOCTYPE IBRequest [<!ENTITY e SYSTEM 'file:///none'>]><IBRequest>&e;</IBRequest>"
-                .into(),
-            "bad-envelope",
-            "DOCTYPE",
-        ),
+fn bytes_that_are_not_text_are_refused_with_their_place() {
+    let unknown = "Content-Type: text/xml; charset=klingon";
+    let cases = vec![
+        ("", LATIN_1.into(), "not valid UTF-8 at byte 6"),
+        ("", b"<a>\0</a>".into(), "NUL at byte 4"),
+        ("", packed(b"\x89PNG\xFF").into(), "not valid UTF-8"),
+        (unknown, TEXT.into(), "klingon"),
     ];
-    for (headers, body, reason, cause) in cases {
-        assert_has(
-            &gateway
-                .post(&format!("{PAY} | {headers}"), body)
-                .refused(reason),
-            &[cause],
-        );
-    }
-    assert_has(
-        &gateway.post(PAY, "<a>&</a>").text(),
-        &[
-            "<MessageSet>159</MessageSet><MessageID>5</MessageID>",
-            "XML parser error at line 1, column",
-        ],
-    );
-    // The sender is known first, and only then is anything inflated.
-    gateway
-        .post(
-            "From: NOBODY | OperationName: PERSON | Content-Encoding: gzip",
-            &gzip(TEXT.repeat(9000))[..200],
-        )
-        .refused("unknown-node");
+    assert_all_refused("not-text", cases);
 }
 
 #[test]
-fn seeded_mutations_of_every_envelope_get_a_well_formed_reply() {
-    let document = mime(
-        "<MessageName>PERSON_SYNC</MessageName><From><RequestingNode>PAYROLL</RequestingNode></From>",
-        &["<a/>"],
-    );
-    let seeds = [
-        "\0\nFrom=PAYROLL\ntext/xml; charset=utf-8\n<IBRequest><MessageName>PERSON_SYNC</MessageName><ContentSections><ContentSection><Data>&lt;é/></Data></ContentSection></ContentSections></IBRequest>".into(),
-        format!("\u{1}\n\n\n{document}"),
-        "\u{2}\n\n\n<request><from node='PAYROLL'/><operations><invoke><variable><publication><subject>PERSON_SYNC</subject></publication></variable></invoke></operations></request>".into(),
-        "\u{3}/PSFT_HR\n\napplication/soap+xml; action=\"http://peoplesoft.com/GET_BALANCE/PAYROLL//\"\n<e:Envelope xmlns:e='http://www.w3.org/2003/05/soap-envelope' xmlns:x='é'><e:Body><x:a/></e:Body></e:Envelope>".into(),
-        "\u{4}/PSFT_HR/EMPLOYEE.v1/employee/%C3%A9\na=b\n\n{}".to_owned(),
+fn damaged_compression_is_refused_with_its_cause() {
+    let mut wrong_checksum = compress_to_vec_zlib(TEXT.as_bytes(), 6);
+    *wrong_checksum.last_mut().unwrap() ^= 1;
+
+    let cases = vec![
+        ("", base64(&wrong_checksum).into(), "does not unzip"),
+        ("", packed(TEXT)[..16].into(), "cut off"),
+        ("", base64(&zip_of(&["a", "b"], TEXT)).into(), "2 files"),
+        (PACKED, TEXT.into(), "not BASE64"),
     ];
-    let mut random = fastrand::Rng::with_seed(5);
-    let mut replies = 0;
-    for round in 0..6000 {
-        let mut input = seeds[round % seeds.len()].clone().into_bytes();
-        for _ in 0..random.usize(1..4) {
-            let (at, from) = (random.usize(1..input.len()), random.usize(..input.len()));
-            let piece = if random.bool() {
-                input[from..(from + random.usize(..20)).min(input.len())].to_vec()
-            } else {
-                vec![random.u8(..)]
-            };
-            input.splice(at..(at + random.usize(..4)).min(input.len()), piece);
-        }
-        psigw::internals::text(&input);
-        let Some(reply) = psigw::internals::request(&input) else {
-            continue;
-        };
-        let reply = std::str::from_utf8(&reply).unwrap();
-        let xml = reply
-            .lines()
-            .find(|line| line.starts_with('<'))
-            .unwrap_or("<empty/>");
-        assert!(roxmltree::Document::parse(xml).is_ok(), "{reply}");
-        replies += 1;
-    }
-    assert!(replies > 4000);
+    assert_all_refused("bad-compression", cases);
+}
+
+#[test]
+fn ill_formed_xml_is_refused_with_its_cause() {
+    let cases = vec![
+        ("", "<a>\n<b></a>".into(), "line 2"),
+        ("", "id,name".into(), "PsNonXml"),
+        ("", "<!DOCTYPE r><r/>".into(), "has a DOCTYPE"),
+        ("", "<r><DOCTYPE>x</DOC></r>".into(), "Mismatched end tag"),
+    ];
+    assert_all_refused("bad-xml", cases);
+}
+
+#[test]
+fn an_envelope_with_a_doctype_is_refused() {
+    let body = "<!DOCTYPE IBRequest [<!ENTITY e SYSTEM 'file:///none'>]><IBRequest>&e;</IBRequest>";
+    assert_all_refused("bad-envelope", vec![("", body.into(), "DOCTYPE")]);
+}
+
+#[test]
+fn nothing_is_inflated_before_the_sender_is_known() {
+    let headers = format!("From: NOBODY | OperationName: PERSON | {GZIPPED}");
+    let cut_off = &gzip(TEXT.repeat(9000))[..200];
+    gateway().post(&headers, cut_off).refused("unknown-node");
 }
 
 #[test]
 fn a_plain_body_is_compressed_for_the_store() {
-    let gateway = Gateway::start(&catalog(), Store::Sqlite);
-    gateway
-        .post(PAY, psigw::internals::rowset(200_000, 1))
-        .accepted();
-    assert_eq!(
-        gateway.sql("SELECT UNCOMPMIMEDATALEN / LENGTH(MIMEDATALONG) > 4 FROM PSAPMSGPUBDATA"),
-        ["1"]
-    );
+    let gateway = Gateway::start(&config(), Store::Sqlite);
+    let body = psigw::internals::rowset(200_000, 1);
+    gateway.post(PAY, body).accepted();
+
+    let is_small = "SELECT UNCOMPMIMEDATALEN / LENGTH(MIMEDATALONG) > 4 FROM PSAPMSGPUBDATA";
+    assert_eq!(gateway.sql(is_small), ["1"]);
+}
+
+/// Inputs for `internals::request`: a connector's number and the path's tail, the query, the
+/// Content-Type and the body, on a line each.
+fn one_request_for_each_connector() -> [String; 5] {
+    let info = "<MessageName>PERSON_SYNC</MessageName>\
+                <From><RequestingNode>PAYROLL</RequestingNode></From>";
+    [
+        "\0\nFrom=PAYROLL\ntext/xml; charset=utf-8\n<IBRequest>\
+         <MessageName>PERSON_SYNC</MessageName><ContentSections><ContentSection>\
+         <Data>&lt;é/></Data></ContentSection></ContentSections></IBRequest>"
+            .into(),
+        format!("\u{1}\n\n\n{}", mime(info, &["<a/>"])),
+        "\u{2}\n\n\n<request><from node='PAYROLL'/><operations><invoke><variable><publication>\
+         <subject>PERSON_SYNC</subject></publication></variable></invoke></operations></request>"
+            .into(),
+        "\u{3}/PSFT_HR\n\n\
+         application/soap+xml; action=\"http://peoplesoft.com/GET_BALANCE/PAYROLL//\"\n\
+         <e:Envelope xmlns:e='http://www.w3.org/2003/05/soap-envelope' xmlns:x='é'>\
+         <e:Body><x:a/></e:Body></e:Envelope>"
+            .into(),
+        "\u{4}/PSFT_HR/EMPLOYEE.v1/employee/%C3%A9\na=b\n\n{}".into(),
+    ]
+}
+
+/// Replaces a few bytes, never the first, by a random one or by a piece from elsewhere.
+fn mutate(random: &mut fastrand::Rng, input: &mut Vec<u8>) {
+    let at = random.usize(1..input.len());
+    let from = random.usize(..input.len());
+    let piece = if random.bool() {
+        input[from..input.len().min(from + random.usize(..20))].to_vec()
+    } else {
+        vec![random.u8(..)]
+    };
+    input.splice(at..input.len().min(at + random.usize(..4)), piece);
+}
+
+#[test]
+fn seeded_mutations_of_every_envelope_get_a_well_formed_reply() {
+    let seeds = one_request_for_each_connector();
+    let mut random = fastrand::Rng::with_seed(5);
+
+    let mut replies = 0;
+    for seed in seeds.iter().cycle().take(6000) {
+        let mut input = seed.clone().into_bytes();
+        for _ in 0..random.usize(1..4) {
+            mutate(&mut random, &mut input);
+        }
+
+        psigw::internals::text(&input);
+        let Some(reply) = psigw::internals::request(&input) else {
+            continue;
+        };
+        let reply = str::from_utf8(&reply).unwrap();
+        if let Some(xml) = reply.lines().find(|line| line.starts_with('<')) {
+            assert!(roxmltree::Document::parse(xml).is_ok(), "{reply}");
+        }
+        replies += 1;
+    }
+    assert!(replies > 4000);
 }

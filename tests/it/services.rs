@@ -1,63 +1,67 @@
-//! SOAP, REST, users, schemas and the documents that describe them.
+//! SOAP, its users, and the WSDLs that describe it.
 
-use std::io::Read;
+mod rest;
+mod templates;
 
 use serde_json::json;
 
 use crate::rig::*;
 
-const SOAP_11: &str = "http://schemas.xmlsoap.org/soap/envelope/";
+pub const SOAP_11: &str = "http://schemas.xmlsoap.org/soap/envelope/";
 const SOAP_12: &str = "http://www.w3.org/2003/05/soap-envelope";
+const QUERY: &str = "SOAPAction: QUERY.v1";
 
 pub fn envelope(header: &str, body: &str) -> String {
+    envelope_in(SOAP_11, header, body)
+}
+
+pub fn envelope_in(namespace: &str, header: &str, body: &str) -> String {
     format!(
-        "\n<e:Envelope xmlns:e='{SOAP_11}'><e:Header>{header}</e:Header><e:Body>{body}</e:Body></e:Envelope>"
+        "\n<e:Envelope xmlns:e='{namespace}'><e:Header>{header}</e:Header>\
+         <e:Body>{body}</e:Body></e:Envelope>"
     )
 }
 
-fn token(user: &str, password: &str) -> String {
+pub fn token(user: &str, password: &str) -> String {
     format!(
-        "<w:Security xmlns:w='urn:wsse' w:mustUnderstand='1'><w:UsernameToken><w:Username>{user}</w:Username><w:Password>{password}</w:Password></w:UsernameToken></w:Security>"
+        "<w:Security xmlns:w='urn:wsse' w:mustUnderstand='1'><w:UsernameToken>\
+         <w:Username>{user}</w:Username><w:Password>{password}</w:Password>\
+         </w:UsernameToken></w:Security>"
     )
 }
 
-fn services() -> Gateway {
-    let tables = r#"
-        node = [{ name = 'ANONYMOUS' }, { name = 'PAY', password = 'a/b' }]
-        user = [{ name = 'APP', password = 'pw' }, { name = 'GUEST', password = 'pw' }]
-        operation = [
-            { name = 'SECURE', users = ['APP'], service = 'HR' },
-            { name = 'QUERY', service = 'HR' },
-            { name = 'JOBS', version = [{ name = 'v1', rowset.JOB = { EMPLID = 'CHAR', EFFDT = 'DATE', RATE = 'NUMBER' } }] },
-            { name = 'EMP', users = ['APP'], rest = { method = 'get', templates = ['employee/{id}', 'employee/me', '?name={who}'], gzip = true } },
-            { name = 'HIRE', rest = { method = 'POST', status = 201 } },
-        ]
-        stub = [
-            { operation = 'QUERY', body = '<?xml version="1.0"?><ROWS>3</ROWS>' },
-            { operation = 'SECURE', body = '<OK/>' },
-            { operation = 'EMP', body = '{"id": "{{ path.id }}", "who": "{{ path.who }}"}' },
-            { operation = 'HIRE', body = "hired {{ json('names.1') }}" },
-        ]
-    "#;
-    Gateway::start(
-        &(tables.to_owned()
-            + &transactions(&[
-                "* QUERY.v1 IS",
-                "* SECURE.v1 IS",
-                "* JOBS.v1 IA",
-                "* EMP.v1 IS",
-                "* HIRE.v1 IS",
-            ])),
-        Store::Memory,
+/// The service HR has QUERY, which is open, and SECURE, which only the user APP may call.
+pub fn config() -> Config {
+    let secure = named("SECURE").set("users", vec!["APP"]);
+    Config::new()
+        .node(named("ANONYMOUS"))
+        .node(named("PAY").set("password", "a/b"))
+        .with("user", named("APP").set("password", "pw"))
+        .with("user", named("GUEST").set("password", "pw"))
+        .transactions(&["* QUERY.v1 IS", "* SECURE.v1 IS", "* JOBS.v1 IA"])
+        .operation(named("QUERY").set("service", "HR"))
+        .operation(secure.set("service", "HR"))
+        .stub(for_operation("QUERY").set("body", "<?xml version=\"1.0\"?><ROWS>3</ROWS>"))
+        .stub(for_operation("SECURE").set("body", "<OK/>"))
+}
+
+pub fn gateway() -> Gateway {
+    Gateway::start(&config(), Store::None)
+}
+
+fn query_answer(namespace: &str) -> String {
+    format!(
+        "<?xml version=\"1.0\" encoding=\"UTF-8\"?><soapenv:Envelope xmlns:soapenv=\"{namespace}\" \
+         xmlns:soapenc=\"http://schemas.xmlsoap.org/soap/encoding/\" \
+         xmlns:xsd=\"http://www.w3.org/2001/XMLSchema\" \
+         xmlns:xsi=\"http://www.w3.org/2001/XMLSchema-instance\">\
+         <soapenv:Body><ROWS>3</ROWS></soapenv:Body></soapenv:Envelope>"
     )
 }
 
 #[test]
 fn every_way_of_naming_a_soap_operation_gets_the_same_reply() {
-    let gateway = services();
-    let expected = format!(
-        "<?xml version=\"1.0\" encoding=\"UTF-8\"?><soapenv:Envelope xmlns:soapenv=\"{SOAP_11}\"><soapenv:Body><ROWS>3</ROWS></soapenv:Body></soapenv:Envelope>"
-    );
+    let gateway = gateway();
     let cases = [
         (
             SOAP.to_owned(),
@@ -76,31 +80,37 @@ fn every_way_of_naming_a_soap_operation_gets_the_same_reply() {
             format!("{SOAP}/WRONG"),
             "SOAPAction: http://peoplesoft.com/QUERY.v1/PAY/a/b/PSFT_HR | From: NOBODY",
         ),
-        (format!("{HTTP}/HR.1.wsdl"), "SOAPAction: QUERY.v1"),
+        (format!("{HTTP}/HR.1.wsdl"), QUERY),
     ];
-    cases.iter().for_each(|(path, headers)| {
-        assert_eq!(
-            gateway.post_to(path, headers, envelope("", "<Q/>")).text(),
-            expected,
-            "{path} {headers}"
-        )
-    });
+
+    for (path, headers) in cases {
+        let reply = gateway.post_to(&path, headers, envelope("", "<Q/>"));
+        assert_eq!(reply.text(), query_answer(SOAP_11), "{path} {headers}");
+    }
+}
+
+#[test]
+fn a_soap_12_envelope_is_answered_in_soap_12_whatever_its_media_type() {
+    let gateway = gateway();
     for headers in [
         "Content-Type: application/soap+xml; charset=utf-8; action=\"QUERY.v1\"",
         "Content-Type: text/xml | SOAPAction: QUERY.v1",
     ] {
-        assert_eq!(
-            gateway
-                .post_to(SOAP, headers, envelope("", "").replace(SOAP_11, SOAP_12))
-                .text(),
-            expected.replace(SOAP_11, SOAP_12)
-        );
+        let reply = gateway.post_to(SOAP, headers, envelope_in(SOAP_12, "", ""));
+        assert_eq!(reply.text(), query_answer(SOAP_12));
     }
-    let inheriting = envelope("", "<p:Q xmlns:own='o' t='x:int'><own:a/></p:Q>").replace(
-        "<e:Body>",
-        "<e:Body xmlns='d' xmlns:p='p' xmlns:x='x' xmlns:own='outer'>",
+}
+
+#[test]
+fn the_message_takes_along_the_namespaces_that_it_uses() {
+    let gateway = gateway();
+    let request = format!(
+        "<e:Envelope xmlns:e='{SOAP_11}'>\
+         <e:Body xmlns='d' xmlns:p='p' xmlns:x='x' xmlns:own='outer'>\
+         <p:Q xmlns:own='o' t='x:int'><own:a/></p:Q></e:Body></e:Envelope>"
     );
-    gateway.post_to(SOAP, "SOAPAction: QUERY", inheriting);
+    gateway.post_to(SOAP, QUERY, request);
+
     assert_eq!(
         gateway.last()["body"],
         "<p:Q xmlns=\"d\" xmlns:p=\"p\" xmlns:x=\"x\" xmlns:own='o' t='x:int'><own:a/></p:Q>"
@@ -108,343 +118,274 @@ fn every_way_of_naming_a_soap_operation_gets_the_same_reply() {
 }
 
 #[test]
-fn faults_are_exactly_peoplesofts() {
-    let gateway = services();
-    let secure =
-        |header: &str| gateway.post_to(SOAP, "SOAPAction: SECURE.v1", envelope(header, ""));
-    assert_has(&secure(&token("APP", "pw")).text(), &["<OK/>"]);
-    assert_eq!(
-        secure(&token("GUEST", "pw")).text(),
-        format!(
-            "<?xml version=\"1.0\" encoding=\"UTF-8\"?><SOAP-ENV:Envelope xmlns:SOAP-ENV=\"{SOAP_11}\"><SOAP-ENV:Body><SOAP-ENV:Fault><faultcode>SOAP-ENV:Server</faultcode>\
-         <faultstring>null</faultstring><detail><IBResponse type=\"error\" xmlns=\"\"><DefaultTitle>Integration Broker Response</DefaultTitle><StatusCode>20</StatusCode>\
-         <MessageID>536</MessageID><DefaultMessage><![CDATA[User GUEST not authorized to invoke Service Operation SECURE. (158,536)]]></DefaultMessage><MessageParameters>\
-         <Parameter><![CDATA[GUEST]]></Parameter><Parameter><![CDATA[SECURE]]></Parameter></MessageParameters></IBResponse></detail></SOAP-ENV:Fault></SOAP-ENV:Body></SOAP-ENV:Envelope>"
-        )
-    );
-    let cases = [
-        (secure(&token("APP", "no")), "bad-user", "<MessageID>45<"),
-        (secure(&token("PAY", "a/b")), "bad-user", "<MessageID>55<"),
-        (secure(""), "not-authorized", "<MessageID>536<"),
-        (
-            gateway.post_to(SOAP, "", envelope("", "<QUERY/>")),
-            "missing-operation",
-            "SOAPAction",
-        ),
-        (
-            gateway.post_to(SOAP, "SOAPAction: QUERY", "<a/>"),
-            "bad-envelope",
-            "SOAP-ENV:Client</faultcode><faultstring>The message being processed is invalid",
-        ),
-        (
-            gateway.post(
-                "SOAPAction: QUERY",
-                format!("<!DOCTYPE a>{}", envelope("", "")),
-            ),
-            "bad-envelope",
-            "<MessageID>10501<",
-        ),
-        (
-            gateway.post_to(
-                SOAP,
-                "SOAPAction: NONE",
-                envelope("", "").replace(SOAP_11, SOAP_12),
-            ),
-            "no-transaction",
-            "SOAP-ENV:Receiver</SOAP-ENV:Value></SOAP-ENV:Code><SOAP-ENV:Reason>",
-        ),
-    ];
-    for (reply, reason, text) in cases {
-        reply.refused(reason);
-        assert_has(
-            &(reply.head.clone() + &reply.text()),
-            &["HTTP/1.1 500", text],
-        );
-    }
+fn a_one_way_call_gets_an_empty_202() {
+    let reply = gateway().post_to(SOAP, "SOAPAction: JOBS.v1", envelope("", "<JOBS/>"));
+    assert_eq!(reply.status(), 202);
+    assert_eq!(reply.text(), "");
+}
+
+pub fn call_secure(gateway: &Gateway, header: &str) -> Message {
+    gateway.post_to(SOAP, "SOAPAction: SECURE.v1", envelope(header, ""))
+}
+
+#[track_caller]
+fn assert_fault(reply: &Message, reason: &str, text: &str) {
+    reply.refused(reason);
+    assert_eq!(reply.status(), 500);
+    assert_has(&reply.text(), &[text]);
 }
 
 #[test]
-fn rest_takes_methods_templates_and_basic_and_tells_a_wrong_node_from_a_wrong_operation() {
-    let gateway = services();
-    let basic = |pair: &str| format!("Authorization: Basic {}", base64(pair.as_bytes()));
-    let get = |path: &str| gateway.request(&format!("GET {REST}{path}"), &basic("APP:pw"), "");
-    assert_eq!(
-        get("/PSFT_HR/EMP.v1/employee/K%22U").text(),
-        r#"{"id": "K\"U", "who": ""}"#
-    );
-    assert_eq!(
-        get("/EMP.v1/employee/me").text(),
-        r#"{"id": "", "who": ""}"#
-    );
-    assert_eq!(
-        get("/EMP.v1/?name=a+b&From=2020").text(),
-        r#"{"id": "", "who": "a b"}"#
-    );
-    assert_has(
-        &get("/PSFT_XX/EMP.v1/employee/1").refused("wrong-destination"),
-        &["It is the node that is wrong"],
-    );
-    assert_has(
-        &get("/PSFT_HR/EMP/employee/1").refused("no-transaction"),
-        &["PSFT_HR/OPERATION.v1/"],
-    );
-    assert_has(
-        &get("/EMP.v1/staff/1").refused("no-transaction"),
-        &["employee/{id}"],
-    );
-    assert_has(&get("/HIRE.v1").refused("no-transaction"), &["Use POST"]);
-    let missing = get("/PSFT_HR/NONE.v1/");
-    assert_eq!(
-        (missing.status(), missing.text().as_str()),
-        (
-            500,
-            "<HTML><HEAD><TITLE>RESTListeningConnector</TITLE></HEAD><BODY>Unable to find a Routing corresponding to the incoming request message.</BODY></HTML>"
-        )
-    );
-    for headers in [String::new(), basic("APP:no"), basic("GUEST:pw")] {
-        assert_has(
-            &gateway
-                .request(&format!("GET {REST}/EMP.v1/employee/1"), &headers, "")
-                .head,
-            &["HTTP/1.1 401", "Basic realm"],
-        );
-    }
-    let (zipped, mut text) = (
-        gateway.request(
-            &format!("GET {REST}/EMP.v1/employee/1"),
-            &(basic("APP:pw") + " | Accept-Encoding: br, gzip"),
-            "",
-        ),
-        String::new(),
-    );
-    flate2::read::GzDecoder::new(&zipped.body[..])
-        .read_to_string(&mut text)
-        .unwrap();
-    assert_eq!(
-        (text.as_str(), zipped.header("Content-Type")),
-        (
-            r#"{"id": "1", "who": ""}"#,
-            Some("application/json; charset=UTF-8")
-        )
-    );
-    let hired = gateway.post_to(
-        &format!("{REST}/HIRE.v1"),
-        "Accept-Encoding: gzip",
-        r#"{"names": ["a", "{{ 7 * 7 }}"]}"#,
-    );
-    assert_eq!(
-        (hired.status(), hired.text().as_str()),
-        (201, "hired {{ 7 * 7 }}")
-    );
-    let openapi = get("/openapi.json").json();
-    assert_eq!(
-        (
-            &openapi["paths"]["/EMP.v1/employee/{id}"]["get"]["parameters"][0]["name"],
-            &openapi["servers"][0]["url"]
-        ),
-        (
-            &"id".into(),
-            &format!("{}{REST}/PSFT_HR", gateway.url()).into()
-        )
-    );
+fn a_listed_user_signs_in_with_a_token() {
+    let reply = call_secure(&gateway(), &token("APP", "pw"));
+    assert_has(&reply.text(), &["<OK/>"]);
 }
 
 #[test]
-fn a_rowset_that_breaks_its_definition_gets_the_path_the_value_and_the_rule() {
-    let gateway = services();
-    let good = "<JOBS><FieldTypes><JOB class='R'><EFFDT type='DATE'/><RATE type='NUMBER'/></JOB><PSCAMA class='R'/></FieldTypes><MsgData><Transaction>\
-                <JOB class='R'><EFFDT>2026-02-28</EFFDT><RATE>-1.5</RATE></JOB><PSCAMA class='R'><AUDIT_ACTN>A</AUDIT_ACTN></PSCAMA></Transaction></MsgData></JOBS>";
-    let one_way = gateway.post_to(SOAP, "SOAPAction: JOBS.v1", envelope("", good));
-    assert_eq!((one_way.status(), one_way.body.len()), (202, 0));
-    let cases = [
-        (
-            "02-28",
-            "02-30",
-            "/JOBS/MsgData/Transaction[1]/JOB/EFFDT: \"2026-02-30\" is not a DATE",
-        ),
-        ("-1.5", "1,5", "\"1,5\" is not a NUMBER"),
-        (
-            "type='DATE'",
-            "type='CHAR'",
-            "/JOBS/FieldTypes/JOB/EFFDT: its type is \"CHAR\", but the field is DATE",
-        ),
-        ("<RATE type='NUMBER'/>", "", "does not list JOB.RATE"),
-        ("RATE>", "RAET>", "Did you mean RATE"),
-        (
-            "<PSCAMA class='R'><AUDIT_ACTN>A</AUDIT_ACTN></PSCAMA>",
-            "",
-            "ends in a PSCAMA",
-        ),
-        (">A<", ">X<", "\"X\" is not an audit action"),
-        ("JOBS>", "JOB_SYNC>", "its message name, JOBS"),
-    ];
-    cases.iter().for_each(|(right, wrong, rule)| {
-        assert_has(
-            &gateway
-                .post("OperationName: JOBS", good.replace(right, wrong))
-                .refused("invalid-body"),
-            &[rule],
-        )
-    });
+fn a_fault_is_peoplesofts_byte_for_byte() {
+    let reply = call_secure(&gateway(), &token("GUEST", "pw"));
+    let expected = format!(
+        "<?xml version=\"1.0\"?><SOAP-ENV:Envelope xmlns:SOAP-ENV=\"{SOAP_11}\"><SOAP-ENV:Body>\
+         <SOAP-ENV:Fault><faultcode>SOAP-ENV:Server</faultcode><faultstring>null</faultstring>\
+         <detail><IBResponse type=\"error\" xmlns=\"\">\
+         <DefaultTitle>Integration Broker Response</DefaultTitle><StatusCode>20</StatusCode>\
+         <MessageID>536</MessageID><DefaultMessage>\
+         <![CDATA[User GUEST not authorized to invoke Service Operation SECURE. (158,536)]]>\
+         </DefaultMessage><MessageParameters><Parameter><![CDATA[GUEST]]></Parameter>\
+         <Parameter><![CDATA[SECURE]]></Parameter></MessageParameters></IBResponse></detail>\
+         </SOAP-ENV:Fault></SOAP-ENV:Body></SOAP-ENV:Envelope>"
+    );
+    assert_eq!(reply.text(), expected);
 }
 
 #[test]
-fn a_wsdl_is_generated_and_served_with_the_address_that_the_client_used() {
-    let gateway = services();
-    for path in [
-        "/HR.1.wsdl",
-        "/PSFT_HR/HR.1.wsdl",
-        "?Operation=GetWSDL&wsdl=HR.1",
+fn each_way_of_failing_to_sign_in_has_its_number() {
+    let gateway = gateway();
+    for (header, reason, number) in [
+        (token("APP", "no"), "bad-user", "<MessageID>45<"),
+        (token("PAY", "a/b"), "bad-user", "<MessageID>55<"),
+        (String::new(), "not-authorized", "<MessageID>536<"),
     ] {
-        let wsdl = gateway
-            .request(
-                &format!("GET /s/t1{SOAP}{path}"),
-                "Host: gw.example.edu:81 | X-Forwarded-Proto: https",
-                "",
-            )
-            .text();
-        roxmltree::Document::parse(&wsdl).unwrap();
-        assert_has(
-            &wsdl,
-            &[
-                "soapAction=\"QUERY.v1\"",
-                "soapAction=\"SECURE.v1\"",
-                &format!("location=\"https://gw.example.edu:81/s/t1{SOAP}/PSFT_HR\""),
-            ],
-        );
+        assert_fault(&call_secure(&gateway, &header), reason, number);
     }
-    for path in ["/PSFT_HR/inspection.wsil", "?Operation=GetWSIL"] {
-        assert_has(
-            &gateway.request(&format!("GET {SOAP}{path}"), "", "").text(),
-            &["/PSFT_HR/HR.1.wsdl", "/PSFT_HR/JOBS.1.wsdl"],
-        );
+}
+
+#[test]
+fn the_root_element_does_not_name_the_operation() {
+    let reply = gateway().post_to(SOAP, "", envelope("", "<QUERY/>"));
+    assert_fault(&reply, "missing-operation", "SOAPAction");
+}
+
+#[test]
+fn a_broken_envelope_is_the_clients_fault() {
+    let reply = gateway().post(QUERY, format!("<!DOCTYPE a>{}", envelope("", "")));
+
+    let text = "SOAP-ENV:Client</faultcode><faultstring>The message being processed is invalid";
+    assert_fault(&reply, "bad-envelope", text);
+    assert_has(&reply.text(), &["<MessageID>10501<"]);
+}
+
+#[test]
+fn a_soap_12_request_gets_a_soap_12_fault() {
+    let reply = gateway().post_to(SOAP, "SOAPAction: NONE", envelope_in(SOAP_12, "", ""));
+    let text = "SOAP-ENV:Receiver</SOAP-ENV:Value></SOAP-ENV:Code><SOAP-ENV:Reason>";
+    assert_fault(&reply, "no-transaction", text);
+}
+
+#[test]
+fn an_envelope_in_another_namespace_is_a_version_mismatch() {
+    let reply = gateway().post_to(SOAP, QUERY, envelope_in("urn:other", "", ""));
+    let text = "<faultcode>SOAP-ENV:VersionMismatch<";
+    assert_fault(&reply, "bad-envelope", text);
+}
+
+#[test]
+fn a_media_type_is_known_in_any_letter_case() {
+    let gateway = gateway();
+    for media_type in ["multipart/related", "Multipart/Related"] {
+        let headers = format!("Content-Type: {media_type}; boundary=B");
+        let reply = gateway.post_to(SOAP, &headers, "--B\r\n\r\n<a/>\r\n--B--");
+        assert_has(&reply.refused("bad-envelope"), &["MTOM"]);
     }
-    assert_has(
-        &gateway
-            .request(&format!("GET {SOAP}/hr.1.wsdl"), "", "")
-            .text(),
-        &["write HR.1.wsdl"],
-    );
+
+    let reply = gateway.post_to(SOAP, "Content-Type: Application/SOAP+XML", "<a/>");
+    assert_fault(&reply, "bad-envelope", SOAP_12);
+}
+
+/// What a caller gets when the handler answers in some way.
+#[derive(Debug, PartialEq)]
+struct Reply {
+    status: u16,
+    namespace: String,
+    /// The name of the Body's element.
+    content: String,
+}
+
+fn reply(status: u16, namespace: &str, content: &str) -> Reply {
+    Reply {
+        status,
+        namespace: namespace.into(),
+        content: content.into(),
+    }
+}
+
+fn reply_to(request_namespace: &str, answer: &str) -> Reply {
+    let config = config().stub(for_operation("QUERY").set("body", answer));
+    let request = envelope_in(request_namespace, "", "");
+    let message = Gateway::start(&config, Store::None).post_to(SOAP, QUERY, request);
+
+    let text = message.text();
+    let tree = roxmltree::Document::parse(text.trim_start()).unwrap();
+    let root = tree.root_element();
+    let body = root.last_element_child().unwrap();
+    let content = body.first_element_child().unwrap().tag_name().name();
+    reply(
+        message.status(),
+        root.tag_name().namespace().unwrap(),
+        content,
+    )
+}
+
+#[test]
+fn a_handlers_own_envelope_comes_in_the_requests_version() {
+    let large = format!("<A>{}</A>", "<b/>".repeat(50_000));
+    for (namespace, content) in [(SOAP_11, "<A/>"), (SOAP_12, "<A/>"), (SOAP_12, &large)] {
+        let actual = reply_to(namespace, &envelope("", content));
+        assert_eq!(actual, reply(200, namespace, "A"));
+    }
+}
+
+#[test]
+fn a_handlers_fault_keeps_its_version_and_gets_500() {
+    let fault = reply(500, SOAP_11, "Fault");
+    assert_eq!(reply_to(SOAP_11, &envelope("", "<e:Fault/>")), fault);
     assert_eq!(
-        gateway
-            .request(&format!("GET {SOAP}/..%2Fpsigw.toml.xsd"), "", "")
-            .status(),
-        404
+        reply_to(SOAP_12, &format!("<Fault xmlns='{SOAP_11}'/>")),
+        fault
     );
+}
+
+#[test]
+fn an_applications_own_fault_element_is_an_answer() {
+    let actual = reply_to(SOAP_11, &envelope("", "<Fault xmlns='urn:app'/>"));
+    assert_eq!(actual, reply(200, SOAP_11, "Fault"));
+}
+
+#[test]
+fn an_ill_formed_answer_goes_in_as_text() {
+    let actual = reply_to(SOAP_11, "<!DOCTYPE html><html><br></html>");
+    assert_eq!(actual, reply(200, SOAP_11, "data"));
+}
+
+const ADDRESSING: &str = "http://www.w3.org/2005/08/addressing";
+
+/// A gateway that answers CALC later, to `node`.
+fn async_replier(node: &Receiver) -> Gateway {
+    let config = Config::new()
+        .target("PAY", &node.url)
+        .transactions(&["PAY CALC.v1 IA"])
+        .operation(named("CALC").set("async_reply", true))
+        .stub(for_operation("CALC").set("body", "<SUM>4</SUM>"));
+    Gateway::start(&config, Store::Memory)
+}
+
+#[track_caller]
+fn call_calc(gateway: &Gateway, more_headers: &str) {
+    let header = format!("<MessageID xmlns='{ADDRESSING}'>urn:m&amp;1</MessageID>{more_headers}");
+    let request = envelope(&header, "<ADD/>");
+    let reply = gateway.post_to(SOAP, "SOAPAction: CALC.v1 | From: PAY", request);
+    assert_eq!(reply.status(), 202);
 }
 
 #[test]
 fn an_asynchronous_reply_goes_to_the_nodes_url_and_never_to_reply_to() {
-    let (node, stranger) = (Receiver::new(), Receiver::new());
-    let config = format!(
-        "node = [{{ name = 'PAY', url = '{}' }}]\noperation = [{{ name = 'CALC', async_reply = true }}]\nstub = [{{ operation = 'CALC', body = '<SUM>4</SUM>' }}]\n",
-        node.url
-    );
-    let gateway = Gateway::start(
-        &(config + &transactions(&["PAY CALC.v1 IA"])),
-        Store::Memory,
-    );
-    let addressing = "http://www.w3.org/2005/08/addressing";
-    let header = format!(
-        "<MessageID xmlns='{addressing}'>urn:m&amp;1</MessageID><ReplyTo xmlns='{addressing}'><Address>{}</Address></ReplyTo>",
-        stranger.url
-    );
-    assert_eq!(
-        gateway
-            .post_to(
-                SOAP,
-                "SOAPAction: CALC.v1 | From: PAY",
-                envelope(&header, "<ADD/>")
-            )
-            .status(),
-        202
-    );
+    let node = Receiver::new();
+    let stranger = Receiver::new();
+    let gateway = async_replier(&node);
+
+    let url = &stranger.url;
+    let reply_to = format!("<ReplyTo xmlns='{ADDRESSING}'><Address>{url}</Address></ReplyTo>");
+    call_calc(&gateway, &reply_to);
+
     assert_has(
         &node.wait_for(1)[0].text(),
         &[
-            &format!("<wsa:RelatesTo xmlns:wsa=\"{addressing}\">urn:m&amp;1</wsa:RelatesTo>"),
+            &format!("<wsa:RelatesTo xmlns:wsa=\"{ADDRESSING}\">urn:m&amp;1</wsa:RelatesTo>"),
             ">CALC.v1</wsa:Action>",
             "<soapenv:Body><SUM>4</SUM>",
         ],
-    );
-    gateway.api(
-        "/api/stubs",
-        json!({ "operation": "CALC", "body": envelope("", "<OWN/>") }),
-    );
-    gateway.post_to(
-        SOAP,
-        "SOAPAction: CALC.v1 | From: PAY",
-        envelope(&header, "<ADD/>"),
-    );
-    assert_has(
-        &node.wait_for(2)[1].text(),
-        &["</wsa:RelatesTo></soapenv:Header><soapenv:Body><OWN/>"],
     );
     assert!(stranger.requests().is_empty());
 }
 
 #[test]
-fn whatever_a_handler_answers_the_reply_is_a_sound_envelope_of_the_right_version() {
-    let gateway = services();
-    let ask = |answer: &str, namespace: &str| {
-        gateway.api(
-            "/api/stubs",
-            json!({ "operation": "QUERY", "body": answer }),
-        );
-        let reply = gateway.post_to(
-            SOAP,
-            "SOAPAction: QUERY",
-            envelope("", "").replace(SOAP_11, namespace),
-        );
-        let text = reply.text();
-        let tree = roxmltree::Document::parse(text.trim_start()).unwrap();
-        let content = tree
-            .root_element()
-            .last_element_child()
-            .unwrap()
-            .first_element_child()
-            .unwrap();
-        (
-            reply.status(),
-            tree.root_element().tag_name().namespace() == Some(namespace),
-            content.tag_name().name().to_owned(),
-        )
-    };
-    assert_eq!(ask(&envelope("", "<A/>"), SOAP_11), (200, true, "A".into()));
-    assert_eq!(ask(&envelope("", "<A/>"), SOAP_12), (200, true, "A".into()));
-    assert_eq!(
-        ask(&envelope("", "<e:Fault/>"), SOAP_11),
-        (500, true, "Fault".into())
-    );
-    assert_eq!(
-        ask(&envelope("", "<Fault xmlns='urn:app'/>"), SOAP_11),
-        (200, true, "Fault".into())
-    );
-    assert_eq!(
-        ask(&format!("<Fault xmlns='{SOAP_11}'/>"), SOAP_12),
-        (500, false, "Fault".into())
-    );
-    assert_eq!(
-        ask(
-            &envelope("", &format!("<A>{}</A>", "<b/>".repeat(50_000))),
-            SOAP_12
-        ),
-        (200, true, "A".into())
-    );
-    assert_eq!(
-        ask("<!DOCTYPE html><html><br></html>", SOAP_11),
-        (200, true, "data".into())
-    );
-    let foreign = gateway.post_to(
-        SOAP,
-        "SOAPAction: QUERY",
-        envelope("", "").replace(SOAP_11, "urn:other"),
-    );
-    assert_has(&foreign.text(), &["<faultcode>SOAP-ENV:VersionMismatch<"]);
-    let attached = gateway.post_to(
-        SOAP,
-        "Content-Type: multipart/related; boundary=B",
-        "--B\r\n\r\n<a/>\r\n--B--",
-    );
-    assert_has(&attached.refused("bad-envelope"), &["MTOM"]);
+fn a_handlers_own_envelope_gets_the_headers_of_an_asynchronous_reply() {
+    let node = Receiver::new();
+    let gateway = async_replier(&node);
+    let stub = json!({ "operation": "CALC", "body": envelope("", "<OWN/>") });
+    gateway.api("/api/stubs", stub);
+
+    call_calc(&gateway, "");
+    let expected = "</wsa:RelatesTo></soapenv:Header><soapenv:Body><OWN/>";
+    assert_has(&node.wait_for(1)[0].text(), &[expected]);
+}
+
+fn get(gateway: &Gateway, tail: &str) -> Message {
+    gateway.request(&format!("GET {SOAP}{tail}"), "", "")
+}
+
+#[test]
+fn a_wsdl_is_generated_and_served_with_the_address_that_the_client_used() {
+    let gateway = gateway();
+    let headers = "Host: gw.example.edu:81 | X-Forwarded-Proto: https";
+    let location = format!("location=\"https://gw.example.edu:81/s/t1{SOAP}/PSFT_HR\"");
+
+    for tail in [
+        "/HR.1.wsdl",
+        "/PSFT_HR/HR.1.wsdl",
+        "?Operation=GetWSDL&wsdl=HR.1",
+    ] {
+        let line = format!("GET /s/t1{SOAP}{tail}");
+        let wsdl = gateway.request(&line, headers, "").text();
+
+        roxmltree::Document::parse(&wsdl).unwrap();
+        let actions = ["soapAction=\"QUERY.v1\"", "soapAction=\"SECURE.v1\""];
+        assert_has(&wsdl, &actions);
+        assert_has(&wsdl, &[&location]);
+    }
+}
+
+#[test]
+fn a_generated_wsdl_gives_the_external_name_as_its_action() {
+    for external_name in ["JB_GO", "JB_GO.v1"] {
+        let config = config()
+            .transaction(transaction("* START.v1 IS").set("external_name", external_name))
+            .transaction(transaction("PAY START.v1 IS").set("external_name", "PAYS_OWN"))
+            .stub(for_operation("START").set("body", "<OK/>"));
+        let gateway = Gateway::start(&config, Store::None);
+
+        let operation = "<wsdl:operation name=\"START\"><soap:operation soapAction=\"JB_GO.v1\"";
+        assert_has(&get(&gateway, "/START.1.wsdl").text(), &[operation]);
+        let reply = gateway.post_to(SOAP, "SOAPAction: JB_GO.v1", envelope("", ""));
+        assert_has(&reply.text(), &["<OK/>"]);
+    }
+}
+
+#[test]
+fn the_inspection_document_lists_the_services() {
+    let gateway = gateway();
+    for tail in ["/PSFT_HR/inspection.wsil", "?Operation=GetWSIL"] {
+        let wsdls = ["/PSFT_HR/HR.1.wsdl", "/PSFT_HR/JOBS.1.wsdl"];
+        assert_has(&get(&gateway, tail).text(), &wsdls);
+    }
+}
+
+#[test]
+fn a_misspelt_document_is_told_the_nearest() {
+    assert_has(&get(&gateway(), "/hr.1.wsdl").text(), &["write HR.1.wsdl"]);
+}
+
+#[test]
+fn a_documents_name_is_never_a_path() {
+    assert_eq!(get(&gateway(), "/..%2Fpsigw.toml.xsd").status(), 404);
 }
