@@ -28,6 +28,8 @@ pub enum Packing {
     Undeclared,
     Base64Deflate,
     Gzip,
+    /// zlib, as HTTP means it, or the raw deflate that some senders write.
+    Deflate,
     /// A Content-Encoding that psigw does not read.
     Unknown,
 }
@@ -146,10 +148,11 @@ fn compressed_stream(
             reservation.grow(segment.bytes.len() / 4 * 3)?;
             Bytes::from(base64::decode(&segment.bytes).map_err(not_base64)?)
         }
+        Packing::Deflate => segment.bytes.clone(),
         Packing::Gzip => return Ok(Some((segment.bytes.clone(), Container::Gzip))),
         Packing::Unknown => {
             let explanation = "The gateway does not read this Content-Encoding. \
-                               Use gzip, base64(deflate) or none.";
+                               Use gzip, deflate, base64(deflate) or none.";
             return Err(Refusal::new(Reason::BadCompression, explanation));
         }
     };

@@ -17,7 +17,7 @@ pub fn tree_size(text: &str) -> usize {
 }
 
 /// For each name, the value of that field of the top-level object, as far as the text is JSON.
-pub fn field_values(text: &str, names: &[String]) -> Vec<String> {
+pub(super) fn field_values(text: &str, names: &[String]) -> Vec<String> {
     let mut values = vec![String::new(); names.len()];
     let fields = TopLevelFields {
         names,

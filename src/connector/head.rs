@@ -134,7 +134,7 @@ pub(super) fn in_utf8(headers: &HeaderMap) -> Cow<'_, HeaderMap> {
 }
 
 /// Reads the fields in the headers, and then those in the query.
-pub(super) fn offer_parameters(ib_info: &mut IbInfo, wire: &Wire) {
+pub(super) fn read_parameters(ib_info: &mut IbInfo, wire: &Wire) {
     for (name, value) in wire.headers {
         if let Some(field) = Field::of_lower_case(name.as_str()) {
             ib_info.set_if_absent(
@@ -144,11 +144,11 @@ pub(super) fn offer_parameters(ib_info: &mut IbInfo, wire: &Wire) {
             );
         }
     }
-    offer_form(ib_info, wire.query.as_bytes(), FieldSource::Query);
-    offer_basic(ib_info, wire);
+    read_form(ib_info, wire.query.as_bytes(), FieldSource::Query);
+    read_basic(ib_info, wire);
 }
 
-pub(super) fn offer_form(ib_info: &mut IbInfo, form: &[u8], source: FieldSource) {
+pub(super) fn read_form(ib_info: &mut IbInfo, form: &[u8], source: FieldSource) {
     for (name, value) in form_pairs(form) {
         if let Some(field) = Field::of_parameter(name.trim()) {
             ib_info.set_if_absent(field, &value, source);
@@ -156,7 +156,7 @@ pub(super) fn offer_form(ib_info: &mut IbInfo, form: &[u8], source: FieldSource)
     }
 }
 
-pub(super) fn offer_basic(ib_info: &mut IbInfo, wire: &Wire) {
+pub(super) fn read_basic(ib_info: &mut IbInfo, wire: &Wire) {
     let authorization = wire.header(header::AUTHORIZATION).unwrap_or_default();
     let (scheme, encoded) = authorization.split_once(' ').unwrap_or_default();
     if !scheme.eq_ignore_ascii_case("Basic") {

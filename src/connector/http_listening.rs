@@ -48,15 +48,15 @@ pub(super) fn open(
                 ));
             }
             if is_form(wire)? {
-                head::offer_parameters(&mut request.ib_info, wire);
-                head::offer_form(&mut request.ib_info, &wire.body, FieldSource::Form);
+                head::read_parameters(&mut request.ib_info, wire);
+                head::read_form(&mut request.ib_info, &wire.body, FieldSource::Form);
                 return Ok(());
             }
         }
         _ => {}
     }
 
-    soap::offer_action_last(&mut request.ib_info, wire);
+    soap::read_action_last(&mut request.ib_info, wire);
     request.segments.push(wire.bare_segment(packing));
     Ok(())
 }
@@ -131,7 +131,7 @@ fn is_form(wire: &Wire) -> Result<bool, Refusal> {
     }
     if wire.body.len() <= MAX_FORM_BYTES {
         let mut ib_info = IbInfo::default();
-        head::offer_form(&mut ib_info, &wire.body, FieldSource::Form);
+        head::read_form(&mut ib_info, &wire.body, FieldSource::Form);
         return Ok(ib_info.get(Field::Operation).is_some());
     }
 

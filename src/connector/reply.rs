@@ -173,6 +173,7 @@ pub(super) fn success(id: &str) -> String {
     [SUCCESS_START, id, "</TransactionID></IBResponse>"].concat()
 }
 
+/// The IBResponse of a refusal. A SOAP fault's has no MessageSet.
 pub(super) fn error_element(refusal: &Refusal, attributes: &str, with_set: bool) -> String {
     let set = if with_set {
         format!("<MessageSet>{}</MessageSet>", refusal.entry.set)
@@ -189,6 +190,7 @@ pub(super) fn error_element(refusal: &Refusal, attributes: &str, with_set: bool)
     )
 }
 
+/// DefaultMessage and MessageParameters.
 pub(super) fn message_elements(refusal: &Refusal) -> String {
     let message = cdata(&format!(
         "{} ({},{})",

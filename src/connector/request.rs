@@ -51,7 +51,7 @@ impl Request {
 
         let opened = self.open_envelope(&mut wire, limits, reservation);
         if matches!(self.connector, Connector::Http | Connector::Soap) || opened.is_err() {
-            head::offer_parameters(&mut self.ib_info, &wire);
+            head::read_parameters(&mut self.ib_info, &wire);
         }
         opened?;
         self.ib_info.check()?;

@@ -45,7 +45,7 @@ pub(super) fn open(request: &mut Request, wire: &Wire, packing: Packing) -> Resu
         &percent_decoded(operation),
         FieldSource::Path,
     );
-    head::offer_basic(ib_info, wire);
+    head::read_basic(ib_info, wire);
     // Other names, such as From and To, are the operation's own to use.
     for field in [Field::ExternalMessageId, Field::SubQueue] {
         let value = wire.header(field.word()).unwrap_or_default();
@@ -79,7 +79,7 @@ pub(super) fn render(
             let mut response =
                 reply::response(status.unwrap_or(success), &body.media_type(), bytes);
             if operation.is_some_and(|operation| operation.gzip) {
-                offer_gzip(&mut response, call.is_some_and(|call| call.accepts_gzip));
+                negotiate_gzip(&mut response, call.is_some_and(|call| call.accepts_gzip));
             }
             response
         }
@@ -100,7 +100,7 @@ fn accepts_gzip(wire: &Wire) -> bool {
     })
 }
 
-fn offer_gzip(response: &mut Response<Bytes>, is_accepted: bool) {
+fn negotiate_gzip(response: &mut Response<Bytes>, is_accepted: bool) {
     let headers = response.headers_mut();
     headers.insert(header::VARY, HeaderValue::from_static("Accept-Encoding"));
     if is_accepted {

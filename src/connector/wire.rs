@@ -1,3 +1,5 @@
+//! A request as it came over HTTP.
+
 use std::borrow::Cow;
 
 use bytes::Bytes;
@@ -57,7 +59,8 @@ impl<'a> Wire<'a> {
         match coding.trim().to_ascii_lowercase().as_str() {
             "gzip" | "x-gzip" => Packing::Gzip,
             coding if is_base64_deflate(coding) => Packing::Base64Deflate,
-            "br" | "zstd" | "compress" | "deflate" => Packing::Unknown,
+            "deflate" => Packing::Deflate,
+            "br" | "zstd" | "compress" => Packing::Unknown,
             // Senders also put "identity" and even character sets here.
             _ => Packing::Undeclared,
         }
@@ -75,7 +78,7 @@ impl<'a> Wire<'a> {
                 base64::decode_start(&self.body, max_bytes)?.into()
             }
             Packing::Base64Deflate => base64::decode(&self.body).ok()?.into(),
-            _ => self.body.clone(),
+            Packing::Gzip | Packing::Deflate => self.body.clone(),
         };
 
         let container = Container::of(&stream).unwrap_or(Container::RawDeflate);

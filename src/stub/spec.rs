@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::catalog::Catalog;
 use crate::model::{HumanDuration, Reason};
 
+/// A stand-in for an operation's handler: when it answers, and with what.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
@@ -64,6 +65,7 @@ pub struct Step {
     pub set: IndexMap<String, String>,
 }
 
+/// What must be true of a request. All that is given must hold.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
@@ -76,7 +78,7 @@ pub struct When {
     /// XPath 1.0 that must be true. A name matches in any namespace.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub xpath: Option<String>,
-    /// Values in a JSON body, by dotted path, such as "lines.0.sku".
+    /// Values in a JSON body, by path, such as "lines.0.sku" or "$..sku".
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     pub json: IndexMap<String, serde_json::Value>,
     /// HTTP headers, by name in any case.
@@ -104,9 +106,10 @@ impl When {
 impl StubSpec {
     /// Turns an operation given as `NAME.version` into a name and a condition.
     pub fn with_version_apart(mut self, catalog: &Catalog) -> Self {
-        if let (name, Some(version)) = catalog.split_version(&self.operation) {
+        let name = catalog.parse_name(&self.operation);
+        if let Some(version) = name.version {
             self.when.version.get_or_insert(version.into());
-            self.operation = name.into();
+            self.operation = name.operation.into();
         }
         self
     }

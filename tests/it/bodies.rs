@@ -8,6 +8,7 @@ use crate::rig::*;
 const TEXT: &str = "<a>Muñoz</a>";
 const LATIN_1: &[u8] = b"<a>Mu\xF1oz</a>";
 const PACKED: &str = "Content-Encoding: base64(deflate)";
+const DEFLATED: &str = "Content-Encoding: deflate";
 const GZIPPED: &str = "Content-Encoding: gzip";
 
 /// Each body, sent with its headers, is taken as [`TEXT`].
@@ -72,6 +73,12 @@ fn every_container_gives_the_same_text() {
         ("", base64(&zip_of(&["a.xml"], TEXT)).into()),
         (PACKED, base64(&raw_deflate).into()),
         (PACKED, packed(wrapper("", TEXT)).into()),
+        (DEFLATED, compress_to_vec_zlib(TEXT.as_bytes(), 6)),
+        (
+            DEFLATED,
+            compress_to_vec_zlib(wrapper("", TEXT).as_bytes(), 6),
+        ),
+        (DEFLATED, raw_deflate),
         (GZIPPED, gzip(TEXT)),
         (GZIPPED, [gzip("<a>Mu"), gzip("ñoz</a>")].concat()),
         (GZIPPED, gzip(wrapper("", TEXT))),
@@ -113,6 +120,7 @@ fn damaged_compression_is_refused_with_its_cause() {
         ("", packed(TEXT)[..16].into(), "cut off"),
         ("", base64(&zip_of(&["a", "b"], TEXT)).into(), "2 files"),
         (PACKED, TEXT.into(), "not BASE64"),
+        ("Content-Encoding: br", TEXT.into(), "Use gzip, deflate"),
     ];
     assert_all_refused("bad-compression", cases);
 }

@@ -41,6 +41,33 @@ fn a_bad_token_has_the_node_as_its_one_parameter() {
     assert_has(&reply.text(), &[parameters]);
 }
 
+#[test]
+fn a_node_password_in_a_header_of_a_soap_call_is_taken_with_a_warning() {
+    let gateway = gateway();
+    let headers = "SOAPAction: QUERY.v1 | From: PAY | Password: a/b";
+
+    assert_eq!(
+        gateway.post_to(SOAP, headers, envelope("", "")).status(),
+        200
+    );
+    let lint = gateway.last()["lint"].to_string();
+    assert_has(&lint, &["soap-password-header"]);
+}
+
+#[test]
+fn keys_that_differ_in_a_latin_1_letter_are_two_messages() {
+    let gateway = Gateway::start(&config(), Store::Memory);
+    let send = |key: &[u8]| {
+        let line = format!("POST {HTTP}?Operation=JOBS HTTP/1.1\r\nHost: x\r\nExternalMessageID: ");
+        let request = [line.as_bytes(), key, b"\r\nContent-Length: 4\r\n\r\n<a/>"].concat();
+        exchange(gateway.port, &request).unwrap().accepted()
+    };
+
+    let first = send(b"M\xFCller");
+    assert_ne!(send(b"M\xF6ller"), first);
+    assert_eq!(send("Müller".as_bytes()), first);
+}
+
 /// The message and the parameters of PeopleSoft's error 159,5.
 fn parser_error(line: usize, column: usize, cause: &str) -> String {
     let detail = format!(

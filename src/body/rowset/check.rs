@@ -33,11 +33,6 @@ impl Definition {
             None => Ok(checker.warnings()),
         }
     }
-
-    /// [`Self::validate`], without its warnings.
-    pub fn check(&self, text: &str, max_depth: u32) -> Result<(), String> {
-        self.validate(text, max_depth).map(drop)
-    }
 }
 
 /// Is shown each element as it ends, so children come before their parent.

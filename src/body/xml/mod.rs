@@ -16,10 +16,8 @@ mod tests;
 
 pub use costly::tree_size;
 pub use error::XmlError;
-pub(super) use read::each_value;
-pub use read::{
-    Element, Event, Name, checked_root, events, first_values, non_xml_text, root_name, walk,
-};
+pub use read::{Element, Event, Name, checked_root, events, non_xml_text, root_name, walk};
+pub(super) use read::{each_value, first_values};
 pub use write::{
     cdata, escape, escape_attribute, with_namespaces, without_declaration, wrap_non_xml,
 };

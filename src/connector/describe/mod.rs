@@ -8,14 +8,13 @@ use std::fmt::Write;
 
 use bytes::Bytes;
 use http::{Method, Response, StatusCode};
-use percent_encoding::percent_decode_str;
 
 use super::reply::{XML, explained, response};
 use super::{Connector, Wire};
 use crate::body::schema::SchemaDocument;
 use crate::body::xml::escape;
 use crate::catalog::Catalog;
-use crate::model::{Routing, clip, did_you_mean};
+use crate::model::{Routing, clip, did_you_mean, form_pairs, percent_decoded};
 
 /// The list of services.
 const INSPECTION: &str = "inspection.wsil";
@@ -82,9 +81,9 @@ fn stem_and_kind(name: &str) -> Option<(&str, Kind)> {
 /// The name in the query, or else the path's last part.
 fn requested_name(file: &str, query: &str) -> Option<String> {
     let parameter = |wanted: &str| {
-        let mut parameters = form_urlencoded::parse(query.as_bytes());
+        let mut parameters = form_pairs(query.as_bytes());
         let found = parameters.find(|(name, _)| name.eq_ignore_ascii_case(wanted));
-        found.unwrap_or_default().1.into_owned()
+        found.unwrap_or_default().1
     };
     let with_ending = |key: &str| match parameter(key) {
         name if is_document(&name) => name,
@@ -96,8 +95,8 @@ fn requested_name(file: &str, query: &str) -> Option<String> {
         "getschema" => Some(with_ending("xsd")),
         "getwsil" => Some(INSPECTION.into()),
         _ => {
-            let file = percent_decode_str(file).decode_utf8_lossy();
-            is_document(&file).then(|| file.into_owned())
+            let file = percent_decoded(file);
+            is_document(&file).then_some(file)
         }
     }
 }

@@ -14,14 +14,14 @@ pub fn has_action(wire: &Wire) -> bool {
 }
 
 /// Beside a body that is no envelope, only the long form outranks the headers and the query.
-pub fn offer_action_last(ib_info: &mut IbInfo, wire: &Wire) {
+pub fn read_action_last(ib_info: &mut IbInfo, wire: &Wire) {
     let Some(action) = action(wire) else {
         return;
     };
     if LongAction::find(action).is_none() {
-        head::offer_parameters(ib_info, wire);
+        head::read_parameters(ib_info, wire);
     }
-    offer(ib_info, action);
+    set_fields(ib_info, action);
 }
 
 /// A header's value, with stars for the password of a long-form action.
@@ -32,14 +32,14 @@ pub fn without_password(value: &str) -> Cow<'_, str> {
     }
 }
 
-pub(super) fn offer_action(ib_info: &mut IbInfo, wire: &Wire) {
+pub(super) fn read_action(ib_info: &mut IbInfo, wire: &Wire) {
     if let Some(action) = action(wire) {
-        offer(ib_info, action);
+        set_fields(ib_info, action);
     }
 }
 
 /// Sets the fields that `action` gives, and that are still absent.
-pub(super) fn offer(ib_info: &mut IbInfo, action: &str) {
+pub(super) fn set_fields(ib_info: &mut IbInfo, action: &str) {
     let mut set = |field, value| ib_info.set_if_absent(field, value, FieldSource::SoapAction);
     match LongAction::find(action) {
         None => set(Field::Operation, action),

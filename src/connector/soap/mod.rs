@@ -5,14 +5,13 @@ mod fault;
 mod read;
 mod write;
 
-pub(super) use action::{has_action, offer_action_last, without_password};
+pub(super) use action::{has_action, read_action_last, without_password};
 use http::header;
-use percent_encoding::percent_decode_str;
 pub use write::{async_reply, render, write_request};
 
 use super::{Request, Wire, bad_envelope, describe, head, http_listening, mime, peoplesoft, reply};
 use crate::body::{DecodeLimits, Segment};
-use crate::model::{Field, FieldSource, IbInfo, MemoryReservation, Refusal};
+use crate::model::{Field, FieldSource, IbInfo, MemoryReservation, Refusal, percent_decoded};
 
 /// The version of an envelope.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -82,9 +81,9 @@ pub(super) fn open(
     }
 
     reservation.grow(wire.body.len())?;
-    action::offer_action(&mut request.ib_info, wire);
-    head::offer_parameters(&mut request.ib_info, wire);
-    offer_node_in_path(&mut request.ib_info, wire);
+    action::read_action(&mut request.ib_info, wire);
+    head::read_parameters(&mut request.ib_info, wire);
+    read_node_in_path(&mut request.ib_info, wire);
 
     if http_listening::envelope_root(wire)?.as_deref() == Some("Envelope") {
         let content = read::read(soap, &mut request.ib_info, wire, limits)?;
@@ -113,8 +112,8 @@ pub(super) fn open_or_pass(
     reservation: &mut MemoryReservation,
 ) -> Result<(), Refusal> {
     reservation.grow(wire.body.len())?;
-    action::offer_action(&mut request.ib_info, wire);
-    head::offer_parameters(&mut request.ib_info, wire);
+    action::read_action(&mut request.ib_info, wire);
+    head::read_parameters(&mut request.ib_info, wire);
 
     let mut soap = Soap::default();
     soap.content = Some(read::read(&mut soap, &mut request.ib_info, wire, limits));
@@ -136,11 +135,11 @@ pub(super) fn is_envelope(root: Option<&str>, start: &[u8]) -> bool {
     is_utf16 || SoapVersion::ALL.into_iter().any(is_mentioned)
 }
 
-fn offer_node_in_path(ib_info: &mut IbInfo, wire: &Wire) {
+fn read_node_in_path(ib_info: &mut IbInfo, wire: &Wire) {
     if let Some(first) = wire.tail.split('/').find(|part| !part.is_empty())
         && !describe::is_document(first)
     {
-        let node = percent_decode_str(first).decode_utf8_lossy();
+        let node = percent_decoded(first);
         ib_info.set_if_absent(Field::To, &node, FieldSource::Path);
     }
 }

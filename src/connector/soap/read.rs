@@ -180,7 +180,7 @@ impl<'r, 'a> EnvelopeReader<'r, 'a> {
             "Password" if self.is_in_token => {
                 ib_info.replace(Field::UserPassword, text, FieldSource::Token);
             }
-            "Action" if is_addressing => action::offer(ib_info, text.trim()),
+            "Action" if is_addressing => action::set_fields(ib_info, text.trim()),
             "MessageID" if is_addressing => {
                 ib_info.set_if_absent(Field::AddressingId, text, FieldSource::Token);
                 self.soap.addressing = Some(name.namespace.into_owned());

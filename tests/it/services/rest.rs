@@ -1,5 +1,8 @@
 //! REST, and the OpenAPI document that describes it.
 
+use std::io::Write;
+use std::net::TcpStream;
+
 use serde_json::{Value, json};
 
 use crate::rig::*;
@@ -62,6 +65,11 @@ fn a_wrong_node_is_told_from_a_wrong_operation() {
     let reply = get(&gateway(), "/PSFT_XX/EMP.v1/employee/1");
     let explanation = reply.refused("wrong-destination");
     assert_has(&explanation, &["It is the node that is wrong"]);
+    assert_eq!(reply.status(), 500);
+    assert_has(
+        &reply.text(),
+        &["incoming request message. (158,505)</BODY>"],
+    );
 }
 
 #[test]
@@ -105,6 +113,75 @@ fn an_answer_is_gzipped_if_the_operation_and_the_client_both_say_so() {
     assert_eq!(text.unwrap(), r#"{"id": "1", "who": ""}"#);
     let media_type = reply.header("Content-Type");
     assert_eq!(media_type, Some("application/json; charset=UTF-8"));
+}
+
+#[test]
+fn an_answer_that_could_be_gzipped_varies_by_accept_encoding() {
+    let reply = get(&gateway(), "/EMP.v1/employee/1");
+    assert_eq!(reply.header("Vary"), Some("Accept-Encoding"));
+}
+
+#[test]
+fn head_gets_the_headers_of_a_get_and_no_body() {
+    let gateway = gateway();
+    let mut stream = TcpStream::connect(("127.0.0.1", gateway.port)).unwrap();
+    let user = basic("APP:pw");
+    write!(
+        stream,
+        "HEAD {REST}/EMP.v1/employee/1 HTTP/1.0\r\n{user}\r\n\r\n"
+    )
+    .unwrap();
+
+    let reply = std::io::read_to_string(stream).unwrap();
+    assert_has(&reply, &[" 200 OK", "application/json"]);
+    assert!(reply.ends_with("\r\n\r\n"), "{reply}");
+}
+
+#[test]
+fn the_method_picks_among_operations_of_one_external_name() {
+    let mut config = super::config();
+    for method in ["GET", "POST"] {
+        let name = format!("PET_{method}");
+        config = config
+            .transaction(transaction(&format!("* {name}.v1 IS")).set("external_name", "PET"))
+            .operation(rest(&name, method, &["list"]))
+            .stub(for_operation(&name).set("body", method));
+    }
+    let gateway = Gateway::start(&config, Store::None);
+
+    for method in ["GET", "POST"] {
+        let reply = gateway.request(&format!("{method} {REST}/PET.v1/list"), "", "");
+        assert_eq!(reply.text(), method);
+    }
+}
+
+#[test]
+fn a_list_variable_has_its_values_joined_by_commas() {
+    let config = super::config()
+        .transactions(&["* RUN.v1 IS"])
+        .operation(rest("RUN", "GET", &["{name}?values={Values*}"]))
+        .stub(for_operation("RUN").set("body", "{{ path.Values }}"));
+    let gateway = Gateway::start(&config, Store::None);
+
+    assert_eq!(get(&gateway, "/RUN.v1/q?values=1,2").text(), "1,2");
+}
+
+#[test]
+fn a_path_or_a_query_in_latin_1_is_read_as_that() {
+    let gateway = gateway();
+    for tail in ["/EMP.v1/employee/M%FCller", "/EMP.v1/?name=M%FCller"] {
+        assert_has(&get(&gateway, tail).text(), &["Müller"]);
+    }
+}
+
+#[test]
+fn a_password_in_latin_1_signs_in() {
+    let config = config().set_in("user", named("APP"), "password", "pässword");
+    let gateway = Gateway::start(&config, Store::None);
+
+    let headers = format!("Authorization: Basic {}", base64(b"APP:p\xE4ssword"));
+    let reply = gateway.request(&format!("GET {REST}/EMP.v1/employee/1"), &headers, "");
+    assert_eq!(reply.status(), 200);
 }
 
 #[test]
