@@ -48,8 +48,12 @@ impl Submission<'_> {
             version: inbound.version.clone(),
             sender: admitted.sender.to_string(),
             queue: queue.into(),
-            subqueue: body.subqueue.clone(),
-            is_ordered: catalog.queue(queue).ordered,
+            subqueue: if self.in_one_lane {
+                String::new()
+            } else {
+                body.subqueue.clone()
+            },
+            is_ordered: self.in_one_lane || catalog.queue(queue).ordered,
             scope,
             header: self.header(),
             segments: body.compact.clone(),

@@ -22,20 +22,20 @@ pub use authenticate::known_node;
 pub use decode::Decoded;
 pub use explain::{Explanation, explain};
 use indexmap::IndexSet;
-pub use publish::PublishError;
+pub use publish::{Publication, PublishError};
 pub use snapshot::ConfigSnapshot;
 
 use crate::config::Config;
 use crate::connector::Soap;
 use crate::model::{ANONYMOUS, Field, IbInfo, MemoryBudget, RequestContext, TransactionId};
 use crate::store::Store;
-use crate::target::Target;
+use crate::target::LocalTargets;
 
 /// What every message passes through: the config in force, the store and the memory for bodies.
 pub struct Broker {
     snapshot: ArcSwap<ConfigSnapshot>,
     store: Option<Store>,
-    stubs: Arc<dyn Target>,
+    local_targets: LocalTargets,
     memory: MemoryBudget,
 }
 
@@ -48,21 +48,22 @@ pub struct Submission<'a> {
     pub context: RequestContext,
     /// The envelope that it came in, by which an asynchronous reply is addressed.
     pub soap: Option<&'a Soap>,
+    /// It takes its queue's one unpartitioned lane, in order, whatever the queue's own rule is.
+    pub in_one_lane: bool,
 }
 
 impl Broker {
-    /// `stubs` is where messages for a stub go.
     pub async fn new(
         config: Config,
         store: Option<Store>,
         memory: MemoryBudget,
-        stubs: Arc<dyn Target>,
+        local_targets: LocalTargets,
     ) -> Self {
-        let snapshot = ConfigSnapshot::new(config, &memory, stubs.clone()).await;
+        let snapshot = ConfigSnapshot::new(config, &memory, local_targets.clone()).await;
         Self {
             snapshot: ArcSwap::from_pointee(snapshot),
             store,
-            stubs,
+            local_targets,
             memory,
         }
     }
@@ -72,7 +73,7 @@ impl Broker {
     }
 
     pub async fn reconfigure(&self, config: Config) {
-        let snapshot = ConfigSnapshot::new(config, &self.memory, self.stubs.clone()).await;
+        let snapshot = ConfigSnapshot::new(config, &self.memory, self.local_targets.clone()).await;
         self.snapshot.store(snapshot.into());
     }
 

@@ -12,6 +12,20 @@ use crate::model::{
 
 const MAX_COMPARED_NAMES: usize = 2000;
 
+/// How the local node sends a message.
+#[derive(Clone, Default)]
+pub struct Publication {
+    /// `OPERATION` or `OPERATION.version`.
+    pub name: String,
+    /// One node, in place of all that have a routing.
+    pub to: Option<String>,
+    pub by: String,
+    /// Sets its lanes apart from other spaces'.
+    pub scope: String,
+    /// For the messages of a series, which must stay in order whatever their queue.
+    pub in_one_lane: bool,
+}
+
 /// A message that the local node has sent.
 pub struct Published {
     pub id: TransactionId,
@@ -36,8 +50,6 @@ impl From<Refusal> for PublishError {
 }
 
 impl Broker {
-    /// Sends `text` along the outbound routings of `name`, which is `OPERATION` or
-    /// `OPERATION.version`.
     pub async fn publish(
         &self,
         name: &str,
@@ -45,10 +57,30 @@ impl Broker {
         text: String,
         by: &str,
     ) -> Result<Published, PublishError> {
+        let publication = Publication {
+            name: name.into(),
+            to: to.map(Into::into),
+            by: by.into(),
+            ..Publication::default()
+        };
+        self.publish_as(&publication, text).await
+    }
+
+    /// Sends `text` along the outbound routings of the publication's operation.
+    pub async fn publish_as(
+        &self,
+        publication: &Publication,
+        text: String,
+    ) -> Result<Published, PublishError> {
+        let Publication { name, to, by, .. } = publication;
         let snapshot = self.snapshot();
         let mut ib_info = IbInfo::default();
         ib_info.set_if_absent(Field::Operation, name, FieldSource::Header);
-        ib_info.set_if_absent(Field::To, to.unwrap_or_default(), FieldSource::Header);
+        ib_info.set_if_absent(
+            Field::To,
+            to.as_deref().unwrap_or_default(),
+            FieldSource::Header,
+        );
         ib_info.set_if_absent(Field::OrigUser, by, FieldSource::Header);
 
         let admitted = Arc::new(admit_own(&snapshot.config.catalog, name, &ib_info)?);
@@ -70,10 +102,12 @@ impl Broker {
             ib_info: &ib_info,
             context: RequestContext::default(),
             soap: None,
+            in_one_lane: publication.in_one_lane,
         };
         let mut reply = None;
         if route.mode() == Mode::Async {
-            self.accept(&snapshot, submission, String::new()).await?;
+            self.accept(&snapshot, submission, publication.scope.clone())
+                .await?;
         } else {
             reply = Some(self.call(&snapshot, submission).await.answer?.body);
         }

@@ -4,7 +4,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::config::Config;
 use crate::model::{MemoryBudget, Reason, Refusal};
-use crate::target::{HttpClients, Target, Targets};
+use crate::target::{HttpClients, LocalTargets, Targets};
 
 /// One config, with what is built from it. A request keeps the one that it began with.
 pub struct ConfigSnapshot {
@@ -15,7 +15,11 @@ pub struct ConfigSnapshot {
 }
 
 impl ConfigSnapshot {
-    pub(super) async fn new(config: Config, memory: &MemoryBudget, stubs: Arc<dyn Target>) -> Self {
+    pub(super) async fn new(
+        config: Config,
+        memory: &MemoryBudget,
+        local_targets: LocalTargets,
+    ) -> Self {
         let limits = &config.settings.limits;
         let timeout = config.settings.delivery.timeout.0;
         let clients = HttpClients::new(timeout, limits.for_bodies(), memory.clone()).await;
@@ -24,7 +28,7 @@ impl ConfigSnapshot {
             .map(|count| Semaphore::new(count.min(Semaphore::MAX_PERMITS)).into());
 
         Self {
-            targets: Targets::new(config.catalog.clone(), clients, stubs),
+            targets: Targets::new(config.catalog.clone(), clients, local_targets),
             handlers,
             config,
         }

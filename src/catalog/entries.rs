@@ -72,6 +72,17 @@ pub struct Operation {
     /// An asynchronous request's handler answers, and the requesting node is sent the answer.
     pub async_reply: bool,
     pub versions: Named<Messages>,
+    /// Set if one of the built-in services answers it.
+    pub built_in: Option<BuiltIn>,
+}
+
+/// Who may call an operation of a built-in service.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum BuiltIn {
+    /// Any sender, even where the catalog has no ANONYMOUS node.
+    Open,
+    /// Those whom the config's own transactions let in.
+    Restricted,
 }
 
 /// How a REST operation is called and answered.

@@ -97,6 +97,11 @@ impl Catalog {
             // A stub comes first, so that a test can stand in for part of a real target.
             hops.extend(to_stub.into_iter().chain(to_handlers).chain(to_nodes));
         }
+        let is_built_in = operation.as_ref().is_some_and(|it| it.built_in.is_some());
+        let has_only_stubs = hops.iter().all(|hop| hop.destination == Destination::Stub);
+        if is_built_in && is_for_local_node && !is_async && has_only_stubs {
+            hops.push(local(Destination::Application));
+        }
         if hops.is_empty() {
             // The stubs can tell a caller best why nothing answers.
             let last_resort = if is_async {

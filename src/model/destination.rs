@@ -7,6 +7,8 @@ pub enum Destination {
     Handler(String),
     /// The harness's stubs, which stand for PeopleCode.
     Stub,
+    /// The built-in services over records, which answer calls.
+    Application,
     /// The node that sent an asynchronous request, which now gets the reply to it.
     Reply(String),
     /// Nowhere. The message is kept, and counts as done.
@@ -18,7 +20,7 @@ impl Destination {
     pub fn node(&self) -> Option<&str> {
         match self {
             Self::Node(name) | Self::Reply(name) => Some(name),
-            Self::Handler(_) | Self::Stub | Self::Discard => None,
+            Self::Handler(_) | Self::Stub | Self::Application | Self::Discard => None,
         }
     }
 }

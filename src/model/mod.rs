@@ -26,7 +26,7 @@ pub use ib_info::{Chunk, Field, FieldSource, IbInfo};
 pub use id::TransactionId;
 pub(crate) use keyword::keywords;
 pub use name::{MAX_NAME_BYTES, OperationName, is_valid_name};
-pub use refusal::{Reason, Refusal};
+pub use refusal::{CatalogueEntry, ErrorForm, Reason, Refusal};
 pub use routing::{ANONYMOUS, ANY_NODE, LogLevel, Mode, Routing, RoutingType};
 pub use secret::Secret;
 pub use status::{Action, Kind, Status};

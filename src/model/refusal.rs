@@ -48,6 +48,16 @@ pub struct Refusal {
     pub explanation: String,
     /// More help, which names other catalog entries and so is not for strangers.
     pub hint: Option<String>,
+    pub form: Option<Box<ErrorForm>>,
+}
+
+/// A built-in service's own way of writing an error, on the connector that it is called by.
+#[derive(Clone, Debug)]
+pub enum ErrorForm {
+    /// The XML inside a SOAP fault's `detail`.
+    FaultDetail(String),
+    /// The whole body of a REST reply.
+    Json(String),
 }
 
 macro_rules! entry {
@@ -141,6 +151,7 @@ impl Refusal {
             parameters,
             explanation,
             hint: None,
+            form: None,
         }
     }
 
@@ -155,6 +166,13 @@ impl Refusal {
     pub fn with_parameters<const N: usize>(self, parameters: [&str; N]) -> Self {
         Self {
             parameters: parameters.into_iter().map(tidy).collect(),
+            ..self
+        }
+    }
+
+    pub fn with_form(self, form: ErrorForm) -> Self {
+        Self {
+            form: Some(form.into()),
             ..self
         }
     }

@@ -241,6 +241,7 @@ impl Exchange<'_> {
             ib_info: &request.ib_info,
             context,
             soap: request.soap_for(admitted.route.expect),
+            in_one_lane: false,
         }
     }
 

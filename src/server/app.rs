@@ -17,6 +17,7 @@ use crate::model::{Kind, MemoryBudget};
 use crate::monitor::Monitor;
 use crate::request_handler::RequestHandler;
 use crate::store::{Count, Store, StoreError};
+use crate::target::LocalTargets;
 
 /// What the listeners and the chores share.
 pub(super) struct App {
@@ -52,7 +53,18 @@ impl App {
             harness: harness.clone(),
             memory: memory.clone(),
         });
-        let broker = Arc::new(Broker::new(config, store, memory, stubs).await);
+        let broker = Arc::new(
+            Broker::new(
+                config,
+                store,
+                memory,
+                LocalTargets {
+                    application: stubs.clone(),
+                    stubs,
+                },
+            )
+            .await,
+        );
         let dispatcher = DispatcherHandle::default();
         let monitor = Monitor::new(broker.clone(), dispatcher.clone());
         let is_loopback = address.ip().is_loopback();

@@ -51,7 +51,10 @@ impl PlannedContract {
                 Destination::Node(name) => (Kind::Publication, name.as_str()),
                 Destination::Handler(name) => (Kind::Subscription, name.as_str()),
                 Destination::Stub if !stub_is_shadowed => (Kind::Subscription, STUB),
-                Destination::Stub | Destination::Discard | Destination::Reply(_) => continue,
+                Destination::Stub
+                | Destination::Application
+                | Destination::Discard
+                | Destination::Reply(_) => continue,
             };
             contracts.push(Self {
                 kind,

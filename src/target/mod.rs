@@ -43,16 +43,22 @@ pub enum BodyForm {
 pub struct Targets {
     catalog: Arc<Catalog>,
     clients: HttpClients,
-    stubs: Arc<dyn Target>,
+    local: LocalTargets,
+}
+
+/// The targets that live in this process. They outlast every config.
+#[derive(Clone)]
+pub struct LocalTargets {
+    pub stubs: Arc<dyn Target>,
+    pub application: Arc<dyn Target>,
 }
 
 impl Targets {
-    /// `stubs` stands for [`Destination::Stub`].
-    pub fn new(catalog: Arc<Catalog>, clients: HttpClients, stubs: Arc<dyn Target>) -> Self {
+    pub fn new(catalog: Arc<Catalog>, clients: HttpClients, local: LocalTargets) -> Self {
         Self {
             catalog,
             clients,
-            stubs,
+            local,
         }
     }
 
@@ -71,7 +77,8 @@ impl Targets {
             Destination::Node(node) => self.routed_node(node, name, mode),
             Destination::Reply(node) => self.requesting_node(node, name),
             Destination::Handler(handler) => self.handler(handler, name),
-            Destination::Stub => return Ok(Some(self.stubs.clone())),
+            Destination::Stub => return Ok(Some(self.local.stubs.clone())),
+            Destination::Application => return Ok(Some(self.local.application.clone())),
             Destination::Discard => return Ok(None),
         };
         target.map(Some).map_err(DeliveryError::Permanent)

@@ -14,7 +14,7 @@ use jiff::civil::Date;
 
 use super::authenticate::{authenticate, known_node, sign_in};
 use crate::body::Expect;
-use crate::catalog::{Catalog, MessageOrigin, Route, RouteRequest, RoutingQuery, today};
+use crate::catalog::{BuiltIn, Catalog, MessageOrigin, Route, RouteRequest, RoutingQuery, today};
 use crate::connector::{Connector, Request};
 use crate::model::{
     ANONYMOUS, Destination, Field, FieldSource, IbInfo, Mode, Pairs, Reason, Refusal, Routing,
@@ -94,15 +94,22 @@ impl Resolution<'_> {
         if ib_info.get(Field::Operation).is_none() && !is_ping {
             return Err(missing_operation(request));
         }
-        let node = known_node(catalog, sender)?;
+        let node = match catalog.node(sender) {
+            None if sender == ANONYMOUS && self.built_in() == Some(BuiltIn::Open) => None,
+            _ => Some(known_node(catalog, sender)?),
+        };
 
         let routed = self.route(sender, is_stubbed);
         let user = if self.checks_user(routed.as_ref().ok()) {
             sign_in(catalog, ib_info, sender)?
         } else {
-            None
+            // With no users to check it against, a built-in service takes a caller at its word.
+            let is_trusted = catalog.definitions().users.is_empty() && self.built_in().is_some();
+            ib_info.get(Field::User).filter(|_| is_trusted)
         };
-        authenticate(node, ib_info, certificate)?;
+        if let Some(node) = node {
+            authenticate(node, ib_info, certificate)?;
+        }
         catalog
             .chosen_node(ib_info)
             .map_err(|refusal| blame_the_path(refusal, ib_info))?;
@@ -118,6 +125,10 @@ impl Resolution<'_> {
         Ok(Admission::Message(admitted.into()))
     }
 
+    fn built_in(&self) -> Option<BuiltIn> {
+        self.catalog.operation(&self.routing()?.operation)?.built_in
+    }
+
     /// A request that names no node comes from ANONYMOUS, if the catalog means to take it so.
     fn sender(&self) -> Result<&str, Refusal> {
         if let Some(name) = self.request.ib_info.get(Field::Node) {
@@ -126,6 +137,7 @@ impl Resolution<'_> {
 
         let is_service_call = self.request.is_service_call();
         let hint = match self.catalog.node(ANONYMOUS) {
+            None if self.built_in() == Some(BuiltIn::Open) => return Ok(ANONYMOUS),
             Some(_) if is_service_call || self.routing.is_ok() => return Ok(ANONYMOUS),
             Some(_) => {
                 Some("It would have come from ANONYMOUS, but that node has no such transaction.")
@@ -193,8 +205,12 @@ impl Resolution<'_> {
 impl Admitted {
     /// Whether somebody on its route will read more of the request than its body.
     pub fn needs_context(&self) -> bool {
-        let is_handler =
-            |destination: &_| matches!(destination, &Destination::Handler(_) | &Destination::Stub);
+        let is_handler = |destination: &_| {
+            matches!(
+                destination,
+                &Destination::Handler(_) | &Destination::Stub | &Destination::Application
+            )
+        };
         !self.variables.is_empty() || self.route.destinations().any(is_handler)
     }
 

@@ -50,6 +50,7 @@ fn operation(
     };
 
     Operation {
+        built_in: None,
         default_version: optional_name(&table.default_version, report),
         queue: optional_name(&table.queue, report),
         service: optional_name(&table.service, report),
