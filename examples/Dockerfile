@@ -1,7 +1,10 @@
 # From the repository's root:
 #   docker build -f examples/Dockerfile -t psigw .
-#   docker run -p 8000:8000 -p 127.0.0.1:8001:8001 -e PSIGW_TOKEN=choose-one -v psigw:/data psigw
+#   docker run --stop-timeout 20 -p 8000:8000 -p 127.0.0.1:8001:8001 \
+#       -e PSIGW_TOKEN=choose-one -v psigw:/data psigw
+# psigw may take 15 seconds to finish its work, and by default Docker kills it after 10.
 # Flags after the image's name go to `psigw serve`, such as --config /data/psigw.toml.
+# A --listen or an --admin there replaces the one below.
 
 FROM rust:1.95-bookworm AS build
 WORKDIR /source
@@ -10,7 +13,7 @@ COPY benches benches
 COPY examples examples
 COPY schemas schemas
 COPY src src
-RUN cargo install --locked --path . --root /out
+RUN cargo install --locked --profile dist --path . --root /out
 
 FROM debian:bookworm-slim
 RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates && rm -rf /var/lib/apt/lists/* \
