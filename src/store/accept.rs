@@ -2,15 +2,21 @@
 
 use bytes::Bytes;
 
+use super::content::segments_present;
 use super::destination::PlannedContract;
-use super::query::{find_in, segments_present};
-use super::sql::{Result, StoreError, values};
-use super::tables::table;
-use super::transaction::{Lane, MACHINE, Tx};
-use super::{Header, Item, Store};
+use super::error::{Result, StoreError};
+use super::lane::Lane;
+use super::tables::{find_item, item_table};
+use super::transaction::{MACHINE, Tx};
+use super::value::{columns, values};
+use super::{Header, Item, Store, waiting_bytes};
 use crate::body::Payload;
 use crate::model::{Chunk, Kind, RoutingType, Status, TransactionId};
 
+/// Stands between a scope and a name in a stored lane or key.
+const SCOPE_SEPARATOR: char = '\u{1F}';
+
+/// An asynchronous message, or one segment of it, that is to be stored.
 pub struct NewMessage {
     pub id: TransactionId,
     pub operation: String,
@@ -30,17 +36,7 @@ pub struct NewMessage {
     pub key: Option<(String, Bytes)>,
 }
 
-impl NewMessage {
-    /// A lane's name or a key, as it is stored.
-    fn in_scope(&self, name: &str) -> String {
-        if self.scope.is_empty() {
-            name.to_owned()
-        } else {
-            format!("{}\u{1F}{name}", self.scope)
-        }
-    }
-}
-
+/// What became of a [`NewMessage`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Accepted {
     /// Stored now, or earlier: the id is the first request's.
@@ -52,85 +48,161 @@ pub enum Accepted {
 impl Store {
     /// Returns once the message is on disk.
     pub async fn accept(&self, message: NewMessage) -> Result<Accepted> {
+        // A message that is larger than the writer's whole queue may have it to itself.
+        let bytes = waiting_bytes(&message.segments).min(self.waiting.limit());
         let mut reservation = self.waiting.reservation();
-        let size = message
-            .segments
-            .iter()
-            .map(Payload::footprint)
-            .sum::<usize>()
-            + 1024;
         reservation
-            .grow(size.min(self.waiting.limit()))
+            .grow(bytes)
             .map_err(|_| StoreError::new("more is waiting to be written than its queue holds"))?;
+
         let plan = serde_json::to_string(&message.header.plan).map_err(StoreError::new)?;
-        let job = self.writer.run(vec![message.queue.clone()], move |tx| {
+        let queues = vec![message.queue.clone()];
+        let job = move |tx: &mut Tx| {
             let _held_until_written = &reservation;
             tx.accept(&message, &plan)
-        });
-        job.await
+        };
+        self.writer.run(queues, job).await
     }
 }
 
 impl Tx<'_> {
+    /// Makes an instance's contracts. A message that goes nowhere still gets one.
+    pub(super) fn make_contracts(
+        &mut self,
+        mut instance: Item,
+        planned: &[PlannedContract],
+    ) -> Result<()> {
+        if planned.is_empty() {
+            self.insert_contract(&mut instance, &PlannedContract::discard())?;
+        }
+        for contract in planned {
+            self.insert_contract(&mut instance, contract)?;
+        }
+        Ok(())
+    }
+
+    /// Turns `item`, the instance or another of its contracts, into a new contract.
+    pub(super) fn insert_contract(
+        &mut self,
+        item: &mut Item,
+        planned: &PlannedContract,
+    ) -> Result<()> {
+        item.id = TransactionId::generate();
+        item.kind = planned.kind;
+        item.target.clone_from(&planned.target);
+        item.routing.clone_from(&planned.routing);
+        item.status = if planned.is_discard() && self.is_clear(Lane::of(item))? {
+            Status::Done
+        } else {
+            Status::New
+        };
+
+        self.insert_contract_row(item)?;
+        self.count(item, 1);
+        if item.status == Status::New {
+            self.join_lane(Lane::of(item))?;
+        }
+        Ok(())
+    }
+
+    /// `plan` is the message's own, as JSON.
     fn accept(&mut self, message: &NewMessage, plan: &str) -> Result<Accepted> {
         let Some((key, digest)) = &message.key else {
-            return self
-                .insert_instance(message, plan)
-                .map(|()| Accepted::As(message.id));
+            self.insert_instance(message, plan)?;
+            return Ok(Accepted::As(message.id));
         };
-        let key = &message.in_scope(key);
-        let Chunk {
-            number: chunk,
-            count: chunks,
-        } = message.chunk.unwrap_or_default();
-        let seen = "SELECT IBTRANSACTIONID, DATACHUNKCOUNT, DIGEST FROM PSIGW_SEEN WHERE PUBNODE = ?1 AND IB_OPERATIONNAME = ?2 AND MESSAGEKEY = ?3";
-        let names = values![&message.sender, &message.operation, key];
-        let id = match self.database.read_one(&format!("{seen} LIMIT 1"), names)? {
-            None => self.insert_instance(message, plan).map(|()| message.id)?,
-            Some(mut sibling) => {
-                let id = sibling.id()?;
-                if sibling.count() != chunks {
-                    return Ok(Accepted::Conflict(id, "it has another number of segments"));
-                }
-                if let Some(mut same) = self.database.read_one(
-                    &format!("{seen} AND DATACHUNK = ?4"),
-                    &[names, values![chunk] as &[_]].concat(),
-                )? {
-                    let (_, _, first_digest) = (same.text(), same.int(), same.blob());
-                    return Ok(if first_digest == digest {
-                        Accepted::As(id)
-                    } else {
-                        Accepted::Conflict(id, "its body is different")
-                    });
-                }
-                if let Some(conflict) = self.add_segment(id, message)? {
-                    return Ok(Accepted::Conflict(id, conflict));
-                }
-                id
+        let key = message.in_scope(key);
+        let chunk = message.chunk.unwrap_or_default();
+
+        let id = match self.look_up_key(message, &key, digest)? {
+            Seen::Before(answer) => return Ok(answer),
+            Seen::Never => {
+                self.insert_instance(message, plan)?;
+                message.id
             }
+            Seen::OtherSegmentOf(id) => match self.add_segment(id, message)? {
+                Accepted::As(id) => id,
+                conflict => return Ok(conflict),
+            },
         };
-        self.write(
-            "INSERT INTO PSIGW_SEEN VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)",
-            values![
-                &message.sender,
-                &message.operation,
-                key,
-                chunk,
-                chunks,
-                id,
-                digest.clone()
-            ],
-        )?;
+
+        let row = columns![
+            "PUBNODE" => &message.sender,
+            "IB_OPERATIONNAME" => &message.operation,
+            "MESSAGEKEY" => &key,
+            "DATACHUNK" => chunk.number,
+            "DATACHUNKCOUNT" => chunk.count,
+            "IBTRANSACTIONID" => id,
+            "DIGEST" => digest.clone(),
+        ];
+        self.insert("PSIGW_SEEN", row)?;
         Ok(Accepted::As(id))
     }
 
+    fn look_up_key(&mut self, message: &NewMessage, key: &str, digest: &Bytes) -> Result<Seen> {
+        const THIS_KEY: &str =
+            "FROM PSIGW_SEEN WHERE PUBNODE = ?1 AND IB_OPERATIONNAME = ?2 AND MESSAGEKEY = ?3";
+        let chunk = message.chunk.unwrap_or_default();
+        let names = values![&message.sender, &message.operation, key];
+
+        let sql = format!("SELECT IBTRANSACTIONID, DATACHUNKCOUNT {THIS_KEY} LIMIT 1");
+        let Some(mut any_segment) = self.database.read_one(&sql, names)? else {
+            return Ok(Seen::Never);
+        };
+        let id = any_segment.id()?;
+        if any_segment.int::<u32>()? != chunk.count {
+            let conflict = Accepted::Conflict(id, "it has another number of segments");
+            return Ok(Seen::Before(conflict));
+        }
+
+        let sql = format!("SELECT DIGEST {THIS_KEY} AND DATACHUNK = ?4");
+        let parameters = [&names[..], values![chunk.number]].concat();
+        let Some(mut same_segment) = self.database.read_one(&sql, &parameters)? else {
+            return Ok(Seen::OtherSegmentOf(id));
+        };
+        Ok(Seen::Before(if same_segment.blob()? == digest {
+            Accepted::As(id)
+        } else {
+            Accepted::Conflict(id, "its body is different")
+        }))
+    }
+
     fn insert_instance(&mut self, message: &NewMessage, plan: &str) -> Result<()> {
-        let NewMessage { id, header, .. } = message;
+        let mut instance = self.new_instance(message);
+        let is_whole = message.header.segments as usize == message.segments.len();
+        instance.status = if !is_whole {
+            Status::Hold
+        } else if self.is_clear(Lane::of(&instance))? {
+            // With nothing in its way, it gets its contracts in this same commit.
+            Status::Done
+        } else {
+            Status::New
+        };
+
+        self.insert_instance_row(&instance, &message.header, plan)?;
+        self.count(&instance, 1);
+        self.insert_segments(instance.id, message)?;
+
+        match instance.status {
+            Status::Done => self.make_contracts(instance, &message.header.plan.destinations),
+            Status::New => self.join_lane(Lane::of(&instance)),
+            _ => self.settle_lane(Lane::of(&instance)),
+        }
+    }
+
+    /// The message's instance, with the next number of its queue.
+    fn new_instance(&mut self, message: &NewMessage) -> Item {
         let sequence = self.next_sequence(&message.queue);
-        let mut item = Item {
-            id: *id,
+        let lane = if message.is_ordered {
+            message.in_scope(&message.subqueue)
+        } else {
+            format!("#{sequence}")
+        };
+
+        Item {
+            id: message.id,
             kind: Kind::Instance,
-            instance: *id,
+            instance: message.id,
             operation: message.operation.clone(),
             version: message.version.clone(),
             sender: message.sender.clone(),
@@ -139,136 +211,125 @@ impl Tx<'_> {
             queue: message.queue.clone(),
             subqueue: message.subqueue.clone(),
             sequence,
-            status: Status::Hold,
+            status: Status::New,
             retries: 0,
             created: self.now,
             updated: self.now,
             machine: String::new(),
             archived: false,
-            lane: if message.is_ordered {
-                message.in_scope(&message.subqueue)
-            } else {
-                format!("#{sequence}")
-            },
-        };
-        if header.segments as usize == message.segments.len() {
-            // With nothing in its way, the broker's work is done in this same commit.
-            item.status = if self.is_clear(Lane::of(&item))? {
-                Status::Done
-            } else {
-                Status::New
-            };
-        }
-        self.count(&item, 1);
-        self.effects.wrote = true;
-        self.database.write(
-            "INSERT INTO PSAPMSGPUBHDR VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, 'IA', ?13, ?14, ?15, ?16, ?16, ?16, 0, ?17, ?18, ?19, ?20)",
-            values![
-                *id, &item.operation, &item.version, &header.external_name, &header.external_message_id, &item.sender,
-                &header.original_node, &header.destination, &header.publisher, &item.queue, sequence, &item.subqueue, item.status,
-                &header.trail, item.status.in_tables(), &self.stamp, &*MACHINE, &item.lane, header.segments, plan,
-            ],
-        )?;
-        for (segment, number) in message
-            .segments
-            .iter()
-            .zip(message.chunk.map_or(1, |chunk| chunk.number)..)
-        {
-            self.insert_segment(*id, number, 0, segment)?;
-        }
-        match item.status {
-            Status::Done => self.make_contracts(item, &header.plan.destinations),
-            Status::New => self.join_lane(Lane::of(&item)),
-            _ => self.settle_lane(Lane::of(&item)),
+            lane,
         }
     }
 
-    /// Adds a later segment, and releases the message with its last. Returns what is wrong, if anything is.
-    fn add_segment(
-        &mut self,
-        id: TransactionId,
-        message: &NewMessage,
-    ) -> Result<Option<&'static str>> {
-        let waiting = find_in(self.database, Kind::Instance, false, id)?
-            .filter(|instance| instance.status == Status::Hold);
-        let Some(mut instance) = waiting else {
-            return Ok(Some("it was released or cancelled without this segment"));
+    /// Adds a later segment to the instance `id`, and releases that with its last.
+    fn add_segment(&mut self, id: TransactionId, message: &NewMessage) -> Result<Accepted> {
+        let instance = find_item(self.database, Kind::Instance, false, id)?;
+        let Some(mut instance) = instance.filter(|instance| instance.status == Status::Hold) else {
+            let conflict = "it was released or cancelled without this segment";
+            return Ok(Accepted::Conflict(id, conflict));
         };
         if instance.version != message.version || instance.queue != message.queue {
-            return Ok(Some("it has another version or queue"));
+            return Ok(Accepted::Conflict(id, "it has another version or queue"));
         }
-        let Chunk { number, count } = message.chunk.unwrap_or_default();
-        message
-            .segments
-            .iter()
-            .try_for_each(|segment| self.insert_segment(id, number, 0, segment))?;
-        if segments_present(self.database, false, id)? == count {
+
+        self.insert_segments(id, message)?;
+        let expected = message.chunk.unwrap_or_default().count;
+        if segments_present(self.database, false, id)? == expected {
             self.set_status(&mut instance, Status::New, 0)?;
             self.settle_lane(Lane::of(&instance))?;
             self.effects.made_work = true;
         }
-        Ok(None)
+        Ok(Accepted::As(id))
     }
 
-    /// A message that goes nowhere still gets one subscription contract.
-    pub(super) fn make_contracts(
-        &mut self,
-        mut item: Item,
-        destinations: &[PlannedContract],
-    ) -> Result<()> {
-        if destinations.is_empty() {
-            self.insert_contract(&mut item, &PlannedContract::discard())?;
+    fn insert_segments(&mut self, instance: TransactionId, message: &NewMessage) -> Result<()> {
+        let first = message.chunk.map_or(1, |chunk| chunk.number);
+        for (number, body) in (first..).zip(&message.segments) {
+            self.insert_original(instance, number, body)?;
         }
-        destinations
-            .iter()
-            .try_for_each(|destination| self.insert_contract(&mut item, destination))
+        Ok(())
     }
 
-    /// Turns `item`, the instance or another of its contracts, into a new contract.
-    pub(super) fn insert_contract(
-        &mut self,
-        item: &mut Item,
-        destination: &PlannedContract,
-    ) -> Result<()> {
-        (item.id, item.kind) = (TransactionId::generate(), destination.kind);
-        item.target.clone_from(&destination.target);
-        let has_nothing_to_do = destination.is_discard();
-        item.status = if has_nothing_to_do && self.is_clear(Lane::of(item))? {
-            Status::Done
-        } else {
-            Status::New
+    fn insert_instance_row(&mut self, instance: &Item, header: &Header, plan: &str) -> Result<()> {
+        let now = self.now_text.clone();
+        let row = columns![
+            "IBTRANSACTIONID" => instance.id,
+            "IB_OPERATIONNAME" => &instance.operation,
+            "VERSIONNAME" => &instance.version,
+            "EXTOPERATIONNAME" => &header.external_name,
+            "EXTERNALMESSAGEID" => &header.external_message_id,
+            "PUBNODE" => &instance.sender,
+            "ORIGPUBNODE" => &header.original_node,
+            "DESTPUBNODE" => &header.destination,
+            "PUBLISHER" => &header.publisher,
+            "QUEUENAME" => &instance.queue,
+            "QUEUESEQID" => instance.sequence,
+            "SUBQUEUE" => &instance.subqueue,
+            "TRXTYPE" => RoutingType::InboundAsync.word(),
+            "PUBSTATUS" => instance.status,
+            "PUBROUTINGTRAIL" => &header.trail,
+            "STATUSSTRING" => instance.status.in_tables(),
+            "CREATEDTTM" => &now,
+            "PUBLISHTIMESTAMP" => &now,
+            "LASTUPDDTTM" => &now,
+            "RETRYCOUNT" => 0,
+            "MACHINENAME" => &*MACHINE,
+            "PSIGW_LANE" => &instance.lane,
+            "PSIGW_SEGMENTS" => header.segments,
+            "PSIGW_PLAN" => plan,
+        ];
+        self.insert(item_table(Kind::Instance).name, row)
+    }
+
+    fn insert_contract_row(&mut self, contract: &Item) -> Result<()> {
+        let table = item_table(contract.kind);
+        let direction = match contract.kind {
+            Kind::Publication => RoutingType::OutboundAsync,
+            Kind::Subscription | Kind::Instance => RoutingType::InboundAsync,
         };
-        let kind = if item.kind == Kind::Publication {
-            RoutingType::OutboundAsync
-        } else {
-            RoutingType::InboundAsync
-        };
-        self.count(item, 1);
-        self.database.write(
-            &table(item.kind).statements().insert_contract,
-            values![
-                item.id,
-                item.instance,
-                &item.operation,
-                &item.version,
-                &item.sender,
-                &item.target,
-                &destination.routing,
-                &item.queue,
-                item.sequence,
-                &item.subqueue,
-                kind.word(),
-                item.status,
-                item.status.in_tables(),
-                &self.stamp,
-                &*MACHINE,
-                &item.lane,
-            ],
-        )?;
-        if item.status == Status::New {
-            self.join_lane(Lane::of(item))
-        } else {
-            Ok(())
+
+        let now = self.now_text.clone();
+        let row = columns![
+            "IBTRANSACTIONID" => contract.id,
+            "IBPUBTRANSACTID" => contract.instance,
+            "IB_SEGMENTINDEX" => 1,
+            "IB_OPERATIONNAME" => &contract.operation,
+            "VERSIONNAME" => &contract.version,
+            "PUBNODE" => &contract.sender,
+            table.target => &contract.target,
+            "ROUTINGDEFNNAME" => &contract.routing,
+            "QUEUENAME" => &contract.queue,
+            "QUEUESEQID" => contract.sequence,
+            "SUBQUEUE" => &contract.subqueue,
+            "TRXTYPE" => direction.word(),
+            table.status => contract.status,
+            "STATUSSTRING" => contract.status.in_tables(),
+            "CREATEDTTM" => &now,
+            "PUBLISHTIMESTAMP" => &now,
+            "LASTUPDDTTM" => &now,
+            "RETRYCOUNT" => 0,
+            "MACHINENAME" => &*MACHINE,
+            "PSIGW_LANE" => &contract.lane,
+        ];
+        self.insert(table.name, row)
+    }
+}
+
+/// Whether a request's key has come before.
+enum Seen {
+    Never,
+    /// With another segment of this instance.
+    OtherSegmentOf(TransactionId),
+    /// In a way that leaves nothing to store.
+    Before(Accepted),
+}
+
+impl NewMessage {
+    /// A lane's name or a key, as it is stored.
+    fn in_scope(&self, name: &str) -> String {
+        match self.scope.as_str() {
+            "" => name.to_owned(),
+            scope => format!("{scope}{SCOPE_SEPARATOR}{name}"),
         }
     }
 }

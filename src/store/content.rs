@@ -1,16 +1,22 @@
-//! Reading a message's bodies. Their sizes are read first, so that memory can be found for them.
+//! A message's bodies. Their sizes are read first, so that memory and time can be found for them.
 
 use std::collections::BTreeMap;
 
-use super::query::header_of;
-use super::sql::{Database, Result, StoreError, values};
-use super::tables::{data_table, payload};
+use encoding_rs::Encoding;
+
+use super::database::Database;
+use super::error::{Result, StoreError};
+use super::tables::{data_table, header_of};
+use super::transaction::Tx;
+use super::value::{Row, columns, damaged, read_all, values};
 use super::{Header, Item, Store};
 use crate::body::Payload;
 use crate::model::TransactionId;
 
 /// Bodies that are no larger than this together are read along with their sizes.
 const MAX_INLINE_BYTES: usize = 64 * 1024;
+/// The DATASEQNO of a body as it came. Each edit adds one.
+const ORIGINAL: i64 = 0;
 
 /// A message as a contract delivers it.
 pub struct Content {
@@ -34,25 +40,11 @@ pub struct StoredSegment {
 }
 
 impl Store {
+    /// What a contract has to deliver.
     pub async fn content(&self, item: &Item) -> Result<Content> {
         let item = item.clone();
-        let read = move |database: &mut dyn Database| {
-            let segments = segments_of(database, &item, true)?;
-            let size: usize = segments.iter().map(|segment| segment.size).sum();
-            let bodies = if size <= MAX_INLINE_BYTES {
-                Some(read_bodies(database, item.archived, &segments)?)
-            } else {
-                None
-            };
-
-            let header = header_of(database, item.archived, item.instance)?;
-            Ok(Content {
-                header,
-                segments,
-                bodies,
-            })
-        };
-        self.read(&self.deliveries, read).await
+        self.read(&self.deliveries, move |database| content(database, &item))
+            .await
     }
 
     /// The bodies of a live message's segments.
@@ -73,6 +65,97 @@ impl Store {
     }
 }
 
+impl Tx<'_> {
+    /// Stores a segment of an instance, or the reply that a contract carries.
+    pub(super) fn insert_original(
+        &mut self,
+        owner: TransactionId,
+        number: u32,
+        body: &Payload,
+    ) -> Result<()> {
+        self.insert_revision(owner, number, ORIGINAL, body)
+    }
+
+    /// Stores a new body for a segment. The earlier ones are kept.
+    pub(super) fn insert_edit(
+        &mut self,
+        owner: TransactionId,
+        number: u32,
+        body: &Payload,
+    ) -> Result<()> {
+        let sql = "SELECT DATASEQNO FROM PSAPMSGPUBDATA \
+                   WHERE IBTRANSACTIONID = ?1 AND IB_SEGMENTINDEX = ?2 \
+                   ORDER BY DATASEQNO DESC LIMIT 1";
+        let latest = match self.database.read_one(sql, values![owner, number])? {
+            Some(mut row) => row.int()?,
+            None => ORIGINAL,
+        };
+        self.insert_revision(owner, number, latest + 1, body)
+    }
+
+    fn insert_revision(
+        &mut self,
+        owner: TransactionId,
+        number: u32,
+        revision: i64,
+        body: &Payload,
+    ) -> Result<()> {
+        let row = columns![
+            "IBTRANSACTIONID" => owner,
+            "IB_SEGMENTINDEX" => number,
+            "SEGMENTNO" => number,
+            "SUBSEGMENTNO" => 0,
+            "DATASEQNO" => revision,
+            "UNCOMPMIMEDATALEN" => body.size(),
+            "PSIGW_CONTENTTYPE" => body.content_type().unwrap_or_default(),
+            "PSIGW_CHARSET" => body.encoding().name(),
+            "MIMEDATALONG" => body.zlib(),
+        ];
+        self.insert(data_table(false), row)
+    }
+}
+
+/// How many of an instance's segments have come.
+pub(super) fn segments_present(
+    database: &mut dyn Database,
+    archived: bool,
+    instance: TransactionId,
+) -> Result<u32> {
+    let table = data_table(archived);
+    let sql = format!("SELECT COUNT(*) FROM {table} WHERE IBTRANSACTIONID = ?1 AND DATASEQNO = ?2");
+    let row = database.read_one(&sql, values![instance, ORIGINAL])?;
+    row.map_or(Ok(0), |mut row| row.int())
+}
+
+/// Reads a length, a content type, a character set and zlib.
+pub(super) fn read_payload(row: &mut Row) -> Result<Payload> {
+    let size = row.int()?;
+    let content_type = row.text()?;
+    let charset = row.text()?;
+    let zlib = row.blob()?;
+
+    let encoding = Encoding::for_label(charset.as_bytes())
+        .ok_or_else(|| damaged("other text", "a character set"))?;
+    let content_type = (!content_type.is_empty()).then(|| content_type.into());
+    Ok(Payload::zipped(zlib, size, encoding, content_type))
+}
+
+fn content(database: &mut dyn Database, item: &Item) -> Result<Content> {
+    let segments = segments_of(database, item, true)?;
+    let size: usize = segments.iter().map(|segment| segment.size).sum();
+    let bodies = if size <= MAX_INLINE_BYTES {
+        Some(read_bodies(database, item.archived, &segments)?)
+    } else {
+        None
+    };
+
+    Ok(Content {
+        header: header_of(database, item.archived, item.instance)?,
+        segments,
+        bodies,
+    })
+}
+
 /// A contract's own rows lie over its instance's, and a later revision over an earlier. A reply
 /// has only its own.
 fn segments_of(
@@ -80,34 +163,37 @@ fn segments_of(
     item: &Item,
     edited: bool,
 ) -> Result<Vec<StoredSegment>> {
+    let table = data_table(item.archived);
     let sql = format!(
         "SELECT IBTRANSACTIONID, DATASEQNO, IB_SEGMENTINDEX, UNCOMPMIMEDATALEN, \
-         LENGTH(MIMEDATALONG) FROM {} WHERE IBTRANSACTIONID IN (?1, ?2)",
-        data_table(item.archived)
+         LENGTH(MIMEDATALONG) FROM {table} WHERE IBTRANSACTIONID IN (?1, ?2)"
     );
-    let mut rows = Vec::new();
-    for mut row in database.read(&sql, values![item.instance, item.id])? {
-        rows.push(StoredSegment {
-            owner: row.id()?,
-            revision: row.int(),
-            number: row.count(),
-            size: row.int().try_into().map_err(StoreError::new)?,
-            stored_size: row.int().try_into().map_err(StoreError::new)?,
-        });
-    }
-    rows.sort_by_key(|row| (row.owner != item.instance, row.revision));
+    let rows = database.read(&sql, values![item.instance, item.id])?;
+    let mut stored = read_all(rows, stored_segment).map_err(|error| error.at(table))?;
+    stored.sort_by_key(|segment| (segment.owner != item.instance, segment.revision));
 
     let mut latest = BTreeMap::new();
-    for row in rows {
-        let is_reply = row.owner != item.instance && row.revision == 0;
+    for segment in stored {
+        let is_original = segment.revision == ORIGINAL;
+        let is_reply = is_original && segment.owner != item.instance;
         if is_reply {
             latest.clear();
         }
-        if edited || row.revision == 0 {
-            latest.insert(row.number, row);
+        if edited || is_original {
+            latest.insert(segment.number, segment);
         }
     }
     Ok(latest.into_values().collect())
+}
+
+fn stored_segment(row: &mut Row) -> Result<StoredSegment> {
+    Ok(StoredSegment {
+        owner: row.id()?,
+        revision: row.int()?,
+        number: row.int()?,
+        size: row.int()?,
+        stored_size: row.int()?,
+    })
 }
 
 fn read_bodies(
@@ -115,25 +201,23 @@ fn read_bodies(
     archived: bool,
     segments: &[StoredSegment],
 ) -> Result<Vec<Payload>> {
+    let table = data_table(archived);
     let sql = format!(
-        "SELECT UNCOMPMIMEDATALEN, PSIGW_CONTENTTYPE, PSIGW_CHARSET, MIMEDATALONG FROM {} \
-         WHERE IBTRANSACTIONID = ?1 AND IB_SEGMENTINDEX = ?2 AND DATASEQNO = ?3",
-        data_table(archived)
+        "SELECT UNCOMPMIMEDATALEN, PSIGW_CONTENTTYPE, PSIGW_CHARSET, MIMEDATALONG FROM {table} \
+         WHERE IBTRANSACTIONID = ?1 AND IB_SEGMENTINDEX = ?2 AND DATASEQNO = ?3"
     );
 
     let mut bodies = Vec::new();
-    for StoredSegment {
-        owner,
-        revision,
-        number,
-        ..
-    } in segments
-    {
-        let mut row = database
-            .read_bodies(&sql, values![*owner, *number, *revision])?
-            .pop()
-            .ok_or_else(|| StoreError::new(format!("the segment {number} of {owner} is gone")))?;
-        bodies.push(payload(&mut row));
+    for segment in segments {
+        let StoredSegment { owner, number, .. } = *segment;
+        let key = values![owner, number, segment.revision];
+        let Some(mut row) = database.read_body(&sql, key, segment.stored_size)? else {
+            let message = format!("the segment {number} of {owner} is gone");
+            return Err(StoreError::new(message));
+        };
+
+        let body = read_payload(&mut row);
+        bodies.push(body.map_err(|error| error.at(format!("{table}, at {owner}")))?);
     }
     Ok(bodies)
 }

@@ -1,15 +1,15 @@
-//! The tables that only show things to an administrator's SQL: the config, the labels, and who is running.
+//! The tables that only show things to an administrator's SQL: the config, and the labels.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::time::Duration;
 
-use super::sql::{Result, values};
-use super::tables::TABLES;
-use super::transaction::{MACHINE, NO_QUEUE, Tx};
+use super::error::Result;
+use super::tables::ITEM_TABLES;
+use super::transaction::{NO_QUEUE, Tx};
+use super::value::{columns, values};
 use super::{Scope, Store};
-use crate::catalog::{Catalog, NodeKind};
-use crate::model::{ANY_NODE, Kind, Mode, Reason, Refusal, Routing, Status};
+use crate::catalog::{Catalog, Node, NodeKind};
+use crate::model::{ANY_NODE, Mode, Reason, Refusal, Routing, Status};
 
 const MIRRORS: [&str; 8] = [
     "PSMSGNODEDEFN",
@@ -22,213 +22,208 @@ const MIRRORS: [&str; 8] = [
     "PSMSGCATDEFN",
 ];
 
+// PeopleSoft's codes for QUEUESTATUS.
+const QUEUE_RUNNING: i64 = 1;
+const QUEUE_PAUSED: i64 = 2;
+
 impl Store {
     /// Rewrites the definition tables from the catalog.
     pub async fn mirror(&self, catalog: Arc<Catalog>) -> Result<()> {
-        let job = self.writer.run(vec![NO_QUEUE.into()], move |tx| {
-            MIRRORS
-                .iter()
-                .try_for_each(|table| tx.write(&format!("DELETE FROM {table}"), &[]))?;
-            tx.mirror_labels()?;
-            tx.mirror_nodes(&catalog)?;
-            catalog
-                .definitions()
-                .transactions
-                .iter()
-                .try_for_each(|row| tx.mirror_transaction(row, catalog.local_node()))?;
-            tx.mirror_operations(&catalog)?;
-            tx.mirror_pauses()
-        });
-        job.await
+        let job = move |tx: &mut Tx| tx.mirror(&catalog);
+        self.writer.run(vec![NO_QUEUE.into()], job).await
     }
-
-    /// Says that the gateway at `path` on this machine is running, and removes those that were silent for `silence`.
-    pub async fn check_in(&self, path: String, silence: Duration) -> Result<()> {
-        let job = self.writer.run(vec![NO_QUEUE.into()], move |tx| {
-            let sql = "INSERT INTO PSAPMSGDOMSTAT VALUES (?1, ?2, 'A', ?3) ON CONFLICT (MACHINENAME, APPSERVER_PATH) DO UPDATE SET LASTUPDDTTM = ?3";
-            tx.write(sql, values![&*MACHINE, &path, tx.now])?;
-            tx.write("DELETE FROM PSAPMSGDOMSTAT WHERE LASTUPDDTTM < ?1", values![tx.now - silence])?;
-            tx.mirror_dispatchers()
-        });
-        job.await
-    }
-
-    pub async fn check_out(&self, path: String) -> Result<()> {
-        let job = self.writer.run(vec![NO_QUEUE.into()], move |tx| {
-            tx.write(
-                "DELETE FROM PSAPMSGDOMSTAT WHERE MACHINENAME = ?1 AND APPSERVER_PATH = ?2",
-                values![&*MACHINE, &path],
-            )?;
-            tx.mirror_dispatchers()
-        });
-        job.await
-    }
-}
-
-fn flag(holds: bool, [yes, no]: [&'static str; 2]) -> &'static str {
-    if holds { yes } else { no }
-}
-
-fn routing_type(row: &Routing) -> &'static str {
-    flag(row.kind.mode() == Mode::Async, ["A", "S"])
 }
 
 impl Tx<'_> {
+    /// Shows the pauses in the rows of the queues and of the running gateways.
     pub(super) fn mirror_pauses(&mut self) -> Result<()> {
-        let sql = "UPDATE PSQUEUEDEFN SET QUEUESTATUS = CASE WHEN QUEUENAME IN (SELECT NAME FROM PSIGW_PAUSE WHERE SCOPE = 'queue') THEN 2 ELSE 1 END";
-        self.write(sql, &[])?;
+        let sql = format!(
+            "UPDATE PSQUEUEDEFN SET QUEUESTATUS = CASE \
+             WHEN QUEUENAME IN (SELECT NAME FROM PSIGW_PAUSE WHERE SCOPE = ?1) \
+             THEN {QUEUE_PAUSED} ELSE {QUEUE_RUNNING} END"
+        );
+        self.write(&sql, values![Scope::Queue.word()])?;
         self.mirror_dispatchers()
     }
 
-    fn mirror_dispatchers(&mut self) -> Result<()> {
-        let domain_runs = !self.pauses.iter().any(|pause| pause.scope == Scope::Domain);
-        self.write(
-            "UPDATE PSAPMSGDOMSTAT SET DOMAIN_STATUS = ?1 WHERE DOMAIN_STATUS <> ?1",
-            values![flag(domain_runs, ["A", "I"])],
-        )?;
-        self.write("DELETE FROM PSAPMSGDSPSTAT", &[])?;
-        Kind::ALL.iter().try_for_each(|kind| {
-            let sql = "INSERT INTO PSAPMSGDSPSTAT SELECT MACHINENAME, APPSERVER_PATH, ?1, ?2 FROM PSAPMSGDOMSTAT";
-            self.write(sql, values![kind.dispatcher(), flag(self.is_paused(*kind, "", ""), ["INACT", "ACT"])])
-        })
+    fn mirror(&mut self, catalog: &Catalog) -> Result<()> {
+        for table in MIRRORS {
+            self.write(&format!("DELETE FROM {table}"), &[])?;
+        }
+
+        self.mirror_status_labels()?;
+        self.mirror_error_texts()?;
+        self.mirror_nodes(catalog)?;
+        for routing in &catalog.definitions().transactions {
+            self.mirror_routing(routing, catalog.local_node())?;
+        }
+        self.mirror_operations(catalog)?;
+        self.mirror_queues(catalog)?;
+        self.mirror_pauses()
     }
 
-    fn mirror_labels(&mut self) -> Result<()> {
-        for (table, status) in TABLES
-            .iter()
-            .flat_map(|table| Status::ALL.iter().map(move |status| (table, status)))
-        {
-            let sql = "INSERT INTO PSXLATITEM VALUES (?1, ?2, '1900-01-01', 'A', ?3, ?4)";
-            self.write(
-                sql,
-                values![
-                    table.status,
-                    &status.code().to_string(),
-                    status.label(),
-                    status.in_tables()
-                ],
-            )?;
+    fn mirror_status_labels(&mut self) -> Result<()> {
+        for table in &ITEM_TABLES {
+            for status in Status::ALL {
+                let code = status.code().to_string();
+                let row = columns![
+                    "FIELDNAME" => table.status,
+                    "FIELDVALUE" => &code,
+                    "EFFDT" => "1900-01-01",
+                    "EFF_STATUS" => "A",
+                    "XLATLONGNAME" => status.label(),
+                    "XLATSHORTNAME" => status.in_tables(),
+                ];
+                self.insert("PSXLATITEM", row)?;
+            }
         }
-        let entries = Reason::ALL
+        Ok(())
+    }
+
+    fn mirror_error_texts(&mut self) -> Result<()> {
+        // Several reasons share an entry, and one entry has no reason of its own.
+        let entries: BTreeSet<_> = Reason::ALL
             .iter()
             .map(|reason| reason.entry())
-            .chain([Refusal::unknown_user("").entry]);
-        let entries: BTreeSet<_> = entries
+            .chain([Refusal::unknown_user("").entry])
             .map(|entry| (u32::from(entry.set), entry.number, entry.text))
             .collect();
-        entries.into_iter().try_for_each(|(set, number, text)| {
-            self.write(
-                "INSERT INTO PSMSGCATDEFN VALUES (?1, ?2, ?3)",
-                values![set, number, text],
-            )
-        })
+
+        for (set, number, text) in entries {
+            let row = columns![
+                "MESSAGE_SET_NBR" => set,
+                "MESSAGE_NBR" => number,
+                "MESSAGE_TEXT" => text,
+            ];
+            self.insert("PSMSGCATDEFN", row)?;
+        }
+        Ok(())
     }
 
     fn mirror_nodes(&mut self, catalog: &Catalog) -> Result<()> {
-        self.write(
-            "INSERT INTO PSMSGNODEDEFN VALUES (?1, '1', 1, 'Y', 'N', 'PIA')",
-            values![catalog.local_node()],
-        )?;
-        for node in catalog
-            .definitions()
-            .nodes
-            .values()
-            .filter(|node| node.name != catalog.local_node())
-        {
-            let authentication = if node.certificates.is_empty() {
-                flag(node.password.is_some(), ["P", "N"])
-            } else {
-                "C"
-            };
-            self.write(
-                "INSERT INTO PSMSGNODEDEFN VALUES (?1, ?2, 0, 'N', ?3, ?4)",
-                values![
-                    &node.name,
-                    flag(node.active, ["1", "0"]),
-                    authentication,
-                    flag(node.kind == NodeKind::PeopleSoft, ["PIA", "EX"])
-                ],
-            )?;
+        let local = Node {
+            name: catalog.local_node().into(),
+            kind: NodeKind::PeopleSoft,
+            active: true,
+            ..Node::default()
+        };
+        self.mirror_node(&local, true)?;
+
+        for node in catalog.definitions().nodes.values() {
+            if node.name != local.name {
+                self.mirror_node(node, false)?;
+            }
         }
         Ok(())
     }
 
-    fn mirror_transaction(&mut self, row: &Routing, local: &str) -> Result<()> {
-        let node = if row.node == ANY_NODE {
-            "~~ANY~~"
+    fn mirror_node(&mut self, node: &Node, is_local: bool) -> Result<()> {
+        let authentication = if !node.certificates.is_empty() {
+            "C"
+        } else if node.password.is_some() {
+            "P"
         } else {
-            &row.node
+            "N"
         };
-        let (date, status) = (&row.effective.to_string(), flag(row.active, ["A", "I"]));
-        self.write(
-            "INSERT INTO PSNODETRX VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
-            values![
-                node,
-                date,
-                status,
-                row.kind.word(),
-                &row.operation,
-                &row.version
-            ],
-        )?;
-        let (sender, receiver) = if row.kind.is_inbound() {
-            (node, local)
-        } else {
-            (local, node)
+        let kind = match node.kind {
+            NodeKind::PeopleSoft => "PIA",
+            NodeKind::External => "EX",
         };
-        self.write(
-            "INSERT INTO PSIBRTNGDEFN VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)",
-            values![
-                &row.routing_name(),
-                date,
-                status,
-                sender,
-                receiver,
-                routing_type(row),
-                &row.operation,
-                &row.version,
-                &(row.log as u8).to_string()
-            ],
-        )
+
+        let row = columns![
+            "MSGNODENAME" => &node.name,
+            "ACTIVE_NODE" => if node.active { "1" } else { "0" },
+            "LOCALNODE" => i64::from(is_local),
+            "LOCALDEFAULTFLG" => yes_or_no(is_local),
+            "AUTHOPTN" => authentication,
+            "NODE_TYPE" => kind,
+        ];
+        self.insert("PSMSGNODEDEFN", row)
     }
 
+    /// A routing shows in the table of PeopleTools up to 8.47, and in that of the later ones.
+    fn mirror_routing(&mut self, routing: &Routing, local_node: &str) -> Result<()> {
+        let node = match routing.node.as_str() {
+            ANY_NODE => "~~ANY~~",
+            node => node,
+        };
+        let effective = routing.effective.to_string();
+        let status = if routing.active { "A" } else { "I" };
+        let row = columns![
+            "MSGNODENAME" => node,
+            "EFFDT" => &effective,
+            "EFF_STATUS" => status,
+            "TRXTYPE" => routing.kind.word(),
+            "RQSTMSGNAME" => &routing.operation,
+            "RQSTMSGVER" => &routing.version,
+        ];
+        self.insert("PSNODETRX", row)?;
+
+        let name = routing.routing_name();
+        let is_inbound = routing.kind.is_inbound();
+        let log_level = (routing.log as u8).to_string();
+        let row = columns![
+            "ROUTINGDEFNNAME" => &name,
+            "EFFDT" => &effective,
+            "EFF_STATUS" => status,
+            "SENDERNODENAME" => if is_inbound { node } else { local_node },
+            "RECEIVERNODENAME" => if is_inbound { local_node } else { node },
+            "RTNGTYPE" => routing_type(routing),
+            "IB_OPERATIONNAME" => &routing.operation,
+            "VERSIONNAME" => &routing.version,
+            "LOGMSGDTLFLG" => &log_level,
+        ];
+        self.insert("PSIBRTNGDEFN", row)
+    }
+
+    /// An operation takes its type, and unless it has a default its version, from its first routing.
     fn mirror_operations(&mut self, catalog: &Catalog) -> Result<()> {
-        let rows = &catalog.definitions().transactions;
-        let operations: BTreeMap<_, _> = rows
-            .iter()
-            .rev()
-            .map(|row| (row.operation.as_str(), row))
-            .collect();
-        for (name, first) in &operations {
-            let version = catalog.default_version(name).unwrap_or(&first.version);
-            self.write(
-                "INSERT INTO PSOPERATION VALUES (?1, ?2, ?3, ?4)",
-                values![
-                    *name,
-                    catalog.service_name(name),
-                    routing_type(first),
-                    version
-                ],
-            )?;
+        let mut first_routings = BTreeMap::new();
+        for routing in &catalog.definitions().transactions {
+            first_routings.entry(&routing.operation).or_insert(routing);
         }
-        for service in operations
-            .keys()
-            .map(|name| catalog.service_name(name))
-            .collect::<BTreeSet<_>>()
-        {
-            self.write("INSERT INTO PSSERVICE VALUES (?1)", values![service])?;
+
+        let mut services = BTreeSet::new();
+        for (name, first) in first_routings {
+            let service = catalog.service_name(name);
+            let row = columns![
+                "IB_OPERATIONNAME" => name,
+                "IB_SERVICENAME" => service,
+                "RTNGTYPE" => routing_type(first),
+                "DEFAULTVER" => catalog.default_version(name).unwrap_or(&first.version),
+            ];
+            self.insert("PSOPERATION", row)?;
+
+            if services.insert(service) {
+                self.insert("PSSERVICE", columns!["IB_SERVICENAME" => service])?;
+            }
         }
+        Ok(())
+    }
+
+    fn mirror_queues(&mut self, catalog: &Catalog) -> Result<()> {
         for name in catalog.queue_names() {
             let queue = catalog.queue(name);
-            self.write(
-                "INSERT INTO PSQUEUEDEFN VALUES (?1, 1, ?2, ?3)",
-                values![
-                    name,
-                    i64::from(!queue.ordered),
-                    flag(queue.archive, ["Y", "N"])
-                ],
-            )?;
+            let row = columns![
+                "QUEUENAME" => name,
+                "QUEUESTATUS" => QUEUE_RUNNING,
+                "THRUPUTTYPE" => i64::from(!queue.ordered),
+                "ARCHIVE" => yes_or_no(queue.archive),
+            ];
+            self.insert("PSQUEUEDEFN", row)?;
         }
         Ok(())
+    }
+}
+
+fn yes_or_no(holds: bool) -> &'static str {
+    if holds { "Y" } else { "N" }
+}
+
+/// Its RTNGTYPE.
+fn routing_type(routing: &Routing) -> &'static str {
+    match routing.kind.mode() {
+        Mode::Async => "A",
+        Mode::Sync | Mode::Ping => "S",
     }
 }

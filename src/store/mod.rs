@@ -1,58 +1,73 @@
-//! The only SQL. Each method of [`Store`] is one atomic operation, written once for SQLite and PostgreSQL.
+//! The only SQL. Each method of [`Store`] is one atomic operation, written once for SQLite and
+//! PostgreSQL.
 //!
-//! One rule keeps several processes apart: whoever changes anything in a queue first locks that queue's row.
+//! One rule keeps several processes apart: whoever changes anything in a queue first locks that
+//! queue's row.
+//!
+//! An operation runs on a thread of `worker`, against a `Database`. One that writes gets a `Tx`,
+//! which keeps the lanes and the counts in step with the PeopleSoft rows.
 
+// The operations.
 mod accept;
 mod actions;
 mod archive;
+mod claim;
 mod content;
 mod copy;
 mod definitions;
-mod destination;
 mod dispatch;
-mod migrate;
-mod postgres;
+mod domain;
 mod query;
-mod records;
-mod sql;
-mod sqlite;
 mod sync_log;
+
+// What they share.
+mod destination;
+mod error;
+mod filter;
+mod history;
+mod lane;
+mod location;
+mod migrate;
+mod records;
 mod tables;
 mod transaction;
 mod worker;
 
+// The databases.
+mod database;
+mod postgres;
+mod sqlite;
+mod value;
+
 #[cfg(test)]
 mod tests;
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use accept::{Accepted, NewMessage};
 pub use actions::Change;
+pub use claim::Claim;
 pub use content::{Content, StoredSegment};
 pub use copy::copy;
 pub use destination::TargetId;
-pub use dispatch::{Claim, DispatchBatch, Finish};
-use parking_lot::Mutex;
+pub use dispatch::{DispatchBatch, Finish};
+pub use error::StoreError;
+pub use filter::Filter;
+pub use location::Location;
 pub use records::*;
-use sql::Database;
-pub use sql::StoreError;
-use tokio::sync::Notify;
-use transaction::Tx;
-use worker::{Reader, Writer};
 
+use crate::body::Payload;
 use crate::model::MemoryBudget;
+use database::Database;
+use error::Result;
+use postgres::Postgres;
+use sqlite::Sqlite;
+use worker::{Reader, Signals, Writer};
 
 /// What may wait for the writer, compressed.
-const WRITE_QUEUE: usize = 256 << 20;
+const MAX_WAITING_BYTES: usize = 256 << 20;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Location {
-    Memory,
-    File(PathBuf),
-    Postgres(String),
-}
-
+/// The messages, their contracts and all that happened to them, in one database.
 pub struct Store {
     // Readers come first, so that the writer closes last and SQLite folds its log into the file.
     /// For the monitor, whose scans must not hold up deliveries.
@@ -60,85 +75,18 @@ pub struct Store {
     deliveries: Option<Reader>,
     writer: Writer,
     signals: Arc<Signals>,
+    /// Bounds what waits for the writer.
     waiting: MemoryBudget,
     location: Location,
 }
 
-/// What the writer tells the rest of the process.
-#[derive(Default)]
-struct Signals {
-    work: Notify,
-    last_error: Mutex<Option<String>>,
-}
-
-impl Location {
-    /// `None` for "none".
-    pub fn parse(text: &str) -> Result<Option<Self>, String> {
-        Ok(Some(match text.split_once("://") {
-            Some(("postgres" | "postgresql", _)) => Self::Postgres(text.into()),
-            Some((scheme, _)) => {
-                return Err(format!(
-                    "a store is a SQLite file, memory, none or a postgres:// URL, and not {scheme}://"
-                ));
-            }
-            None if text.eq_ignore_ascii_case("none") => return Ok(None),
-            None if text.eq_ignore_ascii_case("memory") || text == ":memory:" => Self::Memory,
-            None => Self::File(text.into()),
-        }))
-    }
-}
-
-/// Never shows a URL, which may hold a password.
-impl std::fmt::Display for Location {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Memory => out.write_str("memory"),
-            Self::File(path) => path.display().fmt(out),
-            Self::Postgres(_) => out.write_str("PostgreSQL"),
-        }
-    }
-}
-
 impl Store {
     /// Opens the store, and creates or migrates its tables.
-    pub async fn open(location: &Location) -> Result<Self, StoreError> {
+    pub async fn open(location: &Location) -> Result<Self> {
         let location = location.clone();
         tokio::task::spawn_blocking(|| Self::open_blocking(location))
             .await
             .map_err(StoreError::new)?
-    }
-
-    fn open_blocking(location: Location) -> Result<Self, StoreError> {
-        let signals = Arc::new(Signals::default());
-        let mut database: Box<dyn Database> = match &location {
-            Location::Memory => Box::new(sqlite::Sqlite::in_memory()?),
-            Location::File(path) => Box::new(sqlite::Sqlite::own(path)?),
-            Location::Postgres(url) => Box::new(postgres::Postgres::new(url)?),
-        };
-        migrate::migrate(database.as_mut()).map_err(|error| {
-            StoreError::new(format!("the store {location} cannot be used: {error}"))
-        })?;
-        let reader = || -> Result<_, StoreError> {
-            Ok(match &location {
-                Location::Memory => None,
-                Location::File(path) => {
-                    Some(Reader::start(Box::new(sqlite::Sqlite::reader(path)?))?)
-                }
-                Location::Postgres(url) => {
-                    Some(Reader::start(Box::new(postgres::Postgres::new(url)?))?)
-                }
-            })
-        };
-        let (monitor, deliveries) = (reader()?, reader()?);
-        let writer = Writer::start(database, signals.clone())?;
-        Ok(Self {
-            monitor,
-            deliveries,
-            writer,
-            signals,
-            waiting: MemoryBudget::new(WRITE_QUEUE),
-            location,
-        })
     }
 
     pub fn location(&self) -> &Location {
@@ -167,19 +115,56 @@ impl Store {
         }
     }
 
+    fn open_blocking(location: Location) -> Result<Self> {
+        let mut database: Box<dyn Database> = match &location {
+            Location::Memory => Box::new(Sqlite::in_memory()?),
+            Location::File(path) => Box::new(Sqlite::writer(path)?),
+            Location::Postgres(url) => Box::new(Postgres::new(url)?),
+        };
+        migrate::migrate(database.as_mut()).map_err(|error| {
+            StoreError::new(format!("the store {location} cannot be used: {error}"))
+        })?;
+
+        let signals = Arc::new(Signals::default());
+        Ok(Self {
+            monitor: start_reader(&location)?,
+            deliveries: start_reader(&location)?,
+            writer: Writer::start(database, signals.clone())?,
+            signals,
+            waiting: MemoryBudget::new(MAX_WAITING_BYTES),
+            location,
+        })
+    }
+
+    /// Runs `query` on one state of the store, and again if the connection had died.
     async fn read<T: Send + 'static>(
         &self,
         reader: &Option<Reader>,
-        mut query: impl FnMut(&mut dyn Database) -> Result<T, StoreError> + Send + 'static,
-    ) -> Result<T, StoreError> {
+        mut query: impl FnMut(&mut dyn Database) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         match reader {
             Some(reader) => reader.run(query).await,
-            // A database in memory has one connection.
             None => {
-                self.writer
-                    .run(Vec::new(), move |tx: &mut Tx| query(tx.database))
-                    .await
+                let job = self.writer.run(Vec::new(), move |tx| query(tx.database));
+                job.await
             }
         }
     }
+}
+
+/// `None` for a database in memory, which has only the writer's connection.
+fn start_reader(location: &Location) -> Result<Option<Reader>> {
+    let database: Box<dyn Database> = match location {
+        Location::Memory => return Ok(None),
+        Location::File(path) => Box::new(Sqlite::reader(path)?),
+        Location::Postgres(url) => Box::new(Postgres::new(url)?),
+    };
+    Reader::start(database).map(Some)
+}
+
+/// The memory that a write with these bodies holds while it waits.
+fn waiting_bytes<'a>(bodies: impl IntoIterator<Item = &'a Payload>) -> usize {
+    const OTHER_FIELDS_BYTES: usize = 1024;
+    let bodies: usize = bodies.into_iter().map(Payload::footprint).sum();
+    bodies + OTHER_FIELDS_BYTES
 }

@@ -1,5 +1,7 @@
 //! What goes into the store and comes out of it.
 
+use std::fmt;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -87,6 +89,7 @@ pub struct ReplyPlan {
     pub soap_12: bool,
 }
 
+/// Why an attempt or a call failed, with the error's place in PeopleSoft's message catalogue.
 #[derive(Clone, Debug, Serialize)]
 pub struct ErrorRecord {
     pub at: Timestamp,
@@ -96,6 +99,7 @@ pub struct ErrorRecord {
     pub explanation: String,
 }
 
+/// Something that a person did.
 #[derive(Clone, Debug, Serialize)]
 pub struct ActionRecord {
     pub at: Timestamp,
@@ -146,25 +150,7 @@ pub struct LaneState {
     pub due: Timestamp,
 }
 
-/// Which items are meant. Every part that is given must hold.
-#[derive(Clone, Debug, Default)]
-pub struct Filter {
-    pub kind: Option<Kind>,
-    pub statuses: Vec<Status>,
-    pub operation: Option<String>,
-    pub version: Option<String>,
-    /// The sender, or the target.
-    pub node: Option<String>,
-    pub queue: Option<String>,
-    pub since: Option<Timestamp>,
-    pub until: Option<Timestamp>,
-    /// Continues a listing after this id.
-    pub after: Option<TransactionId>,
-    pub oldest_first: bool,
-    pub archived: bool,
-    pub limit: usize,
-}
-
+/// How many live items are alike in all of these.
 #[derive(Clone, Debug, Serialize)]
 pub struct Count {
     pub kind: Kind,
@@ -186,6 +172,7 @@ keywords! {
     }
 }
 
+/// A stop on deliveries, which a person has set.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Pause {
     pub scope: Scope,
@@ -194,6 +181,7 @@ pub struct Pause {
 }
 
 impl Pause {
+    /// Whether it holds up the items of this kind, queue and target.
     pub fn stops(&self, kind: Kind, queue: &str, target: &str) -> bool {
         match self.scope {
             Scope::Domain => true,
@@ -204,8 +192,8 @@ impl Pause {
     }
 }
 
-impl std::fmt::Display for Pause {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Display for Pause {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(format!("{} {}", self.scope, self.name).trim_end())
     }
 }

@@ -1,16 +1,19 @@
 //! The log of synchronous calls.
 
-use jiff::Timestamp;
-
-use super::query::Conditions;
-use super::sql::{Database, Result, Row, StoreError, values};
-use super::tables::{ERROR_COLUMNS, error_record, payload};
-use super::{ErrorRecord, Filter, LoggedCall, Store};
+use super::content::read_payload;
+use super::database::Database;
+use super::error::Result;
+use super::filter::{Conditions, FilterColumns};
+use super::history::ErrorTable;
+use super::transaction::Tx;
+use super::value::{Row, columns, damaged, read_all, values};
+use super::{ErrorRecord, Filter, LoggedCall, Store, waiting_bytes};
 use crate::body::Payload;
 use crate::model::{Refusal, Status, TransactionId};
 
-const SELECT: &str = "SELECT GUID, IB_OPERATIONNAME, VERSIONNAME, TRXTYPE, PUBNODE, DESTPUBNODE, PUBLISHTIMESTAMP, LASTUPDDTTM, STATUSSTRING FROM PSIBLOGHDR";
-const PURGED_AT_ONCE: usize = 500;
+const SELECT_CALLS: &str = "SELECT GUID, IB_OPERATIONNAME, VERSIONNAME, TRXTYPE, PUBNODE, \
+                            DESTPUBNODE, PUBLISHTIMESTAMP, LASTUPDDTTM, STATUSSTRING \
+                            FROM PSIBLOGHDR";
 
 /// A logged call with what was kept of it.
 pub struct CallDetail {
@@ -20,172 +23,165 @@ pub struct CallDetail {
     pub errors: Vec<ErrorRecord>,
 }
 
+/// Which of a call's bodies a row holds, as its PSIGW_PART.
+#[derive(Clone, Copy)]
+enum Part {
+    Request = 0,
+    Response = 1,
+}
+
 impl Store {
-    /// Does not wait, because a synchronous call never waits for the store. Returns false if the writer's queue is full.
+    /// Does not wait, because a synchronous call never waits for the store. Returns false if the
+    /// writer's queue is full.
     pub fn log_call(
         &self,
         call: LoggedCall,
         [request, response]: [Option<Payload>; 2],
         error: Option<Refusal>,
     ) -> bool {
-        let mut lease = self.waiting.reservation();
-        if lease
-            .grow(
-                request
-                    .iter()
-                    .chain(&response)
-                    .map(Payload::footprint)
-                    .sum::<usize>()
-                    + 1024,
-            )
-            .is_err()
-        {
+        let mut reservation = self.waiting.reservation();
+        let bytes = waiting_bytes(request.iter().chain(&response));
+        if reservation.grow(bytes).is_err() {
             return false;
         }
-        drop(self.writer.run(Vec::new(), move |tx| {
-            let _held_until_written = &lease;
-            tx.write(
-                "INSERT INTO PSIBLOGHDR VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)",
-                values![
-                    call.id,
-                    &call.operation,
-                    &call.version,
-                    &call.kind,
-                    &call.sender,
-                    &call.target,
-                    call.started,
-                    call.ended,
-                    call.status.in_tables()
-                ],
-            )?;
-            for (body, part) in [&request, &response]
-                .into_iter()
-                .zip(0_i64..)
-                .filter_map(|(body, part)| Some((body.as_ref()?, part)))
-            {
-                tx.write(
-                    "INSERT INTO PSIBLOGDATA VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
-                    values![
-                        call.id,
-                        part,
-                        body.size(),
-                        body.content_type().unwrap_or_default(),
-                        body.encoding().name(),
-                        body.zlib()
-                    ],
-                )?;
+
+        let job = move |tx: &mut Tx| {
+            let _held_until_written = &reservation;
+            tx.insert_call(&call)?;
+            if let Some(body) = &request {
+                tx.insert_call_body(call.id, Part::Request, body)?;
             }
-            error
-                .iter()
-                .try_for_each(|error| tx.insert_error("PSIBLOGERR", call.id, 1, error))
-        }));
+            if let Some(body) = &response {
+                tx.insert_call_body(call.id, Part::Response, body)?;
+            }
+            if let Some(error) = &error {
+                tx.insert_error(ErrorTable::OF_CALLS, call.id, 1, error)?;
+            }
+            Ok(())
+        };
+        drop(self.writer.run(Vec::new(), job));
         true
     }
 
+    /// Newest first, unless the filter says otherwise.
     pub async fn calls(&self, filter: Filter) -> Result<Vec<LoggedCall>> {
-        let read = move |database: &mut dyn Database| {
-            let mut conditions = Conditions::default();
-            conditions.add(
-                "STATUSSTRING = ?",
-                filter.statuses.first().map(|status| status.in_tables()),
-            );
-            conditions.add("IB_OPERATIONNAME = ?", filter.operation.as_ref());
-            conditions.add("VERSIONNAME = ?", filter.version.as_ref());
-            conditions.add("(PUBNODE = ? OR DESTPUBNODE = ?)", filter.node.as_ref());
-            conditions.add("PUBLISHTIMESTAMP >= ?", filter.since);
-            conditions.add("PUBLISHTIMESTAMP < ?", filter.until);
-            let sql = format!("{SELECT} {}", conditions.paged("GUID", &filter));
-            database
-                .read(&sql, &conditions.values)?
-                .into_iter()
-                .map(logged_call)
-                .collect()
-        };
-        self.read(&self.monitor, read).await
+        self.read(&self.monitor, move |database| list_calls(database, &filter))
+            .await
     }
 
     pub async fn call(&self, id: TransactionId) -> Result<Option<CallDetail>> {
-        let read = move |database: &mut dyn Database| {
-            let Some(row) = database.read_one(&format!("{SELECT} WHERE GUID = ?1"), values![id])?
-            else {
-                return Ok(None);
-            };
-            let mut part = |part: i64| {
-                let sql = "SELECT UNCOMPDATALEN, PSIGW_CONTENTTYPE, PSIGW_CHARSET, PUBDATALONG FROM PSIBLOGDATA WHERE GUID = ?1 AND PSIGW_PART = ?2";
-                database
-                    .read_bodies(sql, values![id, part])
-                    .map(|mut rows| rows.first_mut().map(payload))
-            };
-            let (request, response) = (part(0)?, part(1)?);
-            let errors = database.read(
-                &format!("SELECT {ERROR_COLUMNS} FROM PSIBLOGERR WHERE GUID = ?1"),
-                values![id],
-            )?;
-            Ok(Some(CallDetail {
-                call: logged_call(row)?,
-                request,
-                response,
-                errors: errors.into_iter().map(error_record).collect(),
-            }))
-        };
-        self.read(&self.monitor, read).await
+        self.read(&self.monitor, move |database| call_detail(database, id))
+            .await
     }
+}
 
-    /// Deletes the calls made before `before`. Returns how many.
-    pub async fn purge_calls(&self, before: Timestamp) -> Result<usize> {
-        let mut purged = 0;
-        loop {
-            let batch = self
-                .calls(Filter {
-                    until: Some(before),
-                    oldest_first: true,
-                    limit: PURGED_AT_ONCE,
-                    ..Filter::default()
-                })
-                .await?;
-            if batch.is_empty() {
-                return Ok(purged);
-            }
-            purged += batch.len();
-            let tables = [
-                ("PSIBLOGHDR", "GUID"),
-                ("PSIBLOGDATA", "GUID"),
-                ("PSIBLOGERR", "GUID"),
-                ("PSIBERRP", "IBTRANSACTIONID"),
-            ];
-            let statements =
-                tables.map(|(table, id)| format!("DELETE FROM {table} WHERE {id} = ?1"));
-            let job = self.writer.run(Vec::new(), move |tx| {
-                batch.iter().try_for_each(|call| {
-                    statements
-                        .iter()
-                        .try_for_each(|sql| tx.write(sql, values![call.id]))
-                })
-            });
-            job.await?;
+impl Tx<'_> {
+    pub(super) fn delete_call(&mut self, id: TransactionId) -> Result<()> {
+        for sql in [
+            "DELETE FROM PSIBLOGHDR WHERE GUID = ?1",
+            "DELETE FROM PSIBLOGDATA WHERE GUID = ?1",
+            "DELETE FROM PSIBLOGERR WHERE GUID = ?1",
+            "DELETE FROM PSIBERRP WHERE IBTRANSACTIONID = ?1",
+        ] {
+            self.write(sql, values![id])?;
         }
+        Ok(())
+    }
+
+    fn insert_call(&mut self, call: &LoggedCall) -> Result<()> {
+        let row = columns![
+            "GUID" => call.id,
+            "IB_OPERATIONNAME" => &call.operation,
+            "VERSIONNAME" => &call.version,
+            "TRXTYPE" => &call.kind,
+            "PUBNODE" => &call.sender,
+            "DESTPUBNODE" => &call.target,
+            "PUBLISHTIMESTAMP" => call.started,
+            "LASTUPDDTTM" => call.ended,
+            "STATUSSTRING" => call.status.in_tables(),
+        ];
+        self.insert("PSIBLOGHDR", row)
+    }
+
+    fn insert_call_body(&mut self, id: TransactionId, part: Part, body: &Payload) -> Result<()> {
+        let row = columns![
+            "GUID" => id,
+            "PSIGW_PART" => part as i64,
+            "UNCOMPDATALEN" => body.size(),
+            "PSIGW_CONTENTTYPE" => body.content_type().unwrap_or_default(),
+            "PSIGW_CHARSET" => body.encoding().name(),
+            "PUBDATALONG" => body.zlib(),
+        ];
+        self.insert("PSIBLOGDATA", row)
     }
 }
 
-fn logged_call(mut row: Row) -> Result<LoggedCall> {
-    Ok(LoggedCall {
-        id: row.id()?,
-        operation: row.text(),
-        version: row.text(),
-        kind: row.text(),
-        sender: row.text(),
-        target: row.text(),
-        started: row.time(),
-        ended: row.time(),
-        status: status_in_tables(&row.text())?,
-    })
+pub(super) fn list_calls(database: &mut dyn Database, filter: &Filter) -> Result<Vec<LoggedCall>> {
+    let mut conditions = Conditions::default();
+    let status = filter.statuses.first().map(|status| status.in_tables());
+    conditions.add_if("STATUSSTRING = ?", status);
+
+    let columns = FilterColumns {
+        id: "GUID",
+        target: "DESTPUBNODE",
+        created: "PUBLISHTIMESTAMP",
+    };
+    let (rest, parameters) = conditions.finish(filter, columns);
+    logged_calls(database.read(&format!("{SELECT_CALLS} {rest}"), &parameters)?)
 }
 
-fn status_in_tables(text: &str) -> Result<Status> {
+fn call_detail(database: &mut dyn Database, id: TransactionId) -> Result<Option<CallDetail>> {
+    let rows = database.read(&format!("{SELECT_CALLS} WHERE GUID = ?1"), values![id])?;
+    let Some(call) = logged_calls(rows)?.pop() else {
+        return Ok(None);
+    };
+
+    Ok(Some(CallDetail {
+        call,
+        request: call_body(database, id, Part::Request)?,
+        response: call_body(database, id, Part::Response)?,
+        errors: ErrorTable::OF_CALLS.read(database, id)?,
+    }))
+}
+
+fn call_body(
+    database: &mut dyn Database,
+    id: TransactionId,
+    part: Part,
+) -> Result<Option<Payload>> {
+    const THIS_PART: &str = "FROM PSIBLOGDATA WHERE GUID = ?1 AND PSIGW_PART = ?2";
+    let key = values![id, part as i64];
+
+    let sql = format!("SELECT LENGTH(PUBDATALONG) {THIS_PART}");
+    let Some(mut size) = database.read_one(&sql, key)? else {
+        return Ok(None);
+    };
+
+    let sql =
+        format!("SELECT UNCOMPDATALEN, PSIGW_CONTENTTYPE, PSIGW_CHARSET, PUBDATALONG {THIS_PART}");
+    let mut row = database.read_body(&sql, key, size.int()?)?;
+    row.as_mut().map(read_payload).transpose()
+}
+
+fn logged_calls(rows: Vec<Row>) -> Result<Vec<LoggedCall>> {
+    let calls = read_all(rows, |row| {
+        Ok(LoggedCall {
+            id: row.id()?,
+            operation: row.text()?,
+            version: row.text()?,
+            kind: row.text()?,
+            sender: row.text()?,
+            target: row.text()?,
+            started: row.time()?,
+            ended: row.time()?,
+            status: status_named(&row.text()?)?,
+        })
+    });
+    calls.map_err(|error| error.at("PSIBLOGHDR"))
+}
+
+/// The status that has this STATUSSTRING.
+fn status_named(text: &str) -> Result<Status> {
     let status = Status::ALL.iter().find(|status| status.in_tables() == text);
-    status.copied().ok_or_else(|| {
-        StoreError::new(format!(
-            "a call has the status {text}, which psigw never writes"
-        ))
-    })
+    status.copied().ok_or_else(|| damaged(text, "a status"))
 }

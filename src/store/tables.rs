@@ -1,59 +1,76 @@
-//! The three tables that hold items, under one set of names, and the statements that differ only in those names.
+//! The three tables that hold items, under one set of names, and the reads that differ only in
+//! those names.
 
 use std::sync::LazyLock;
 
-use encoding_rs::{Encoding, UTF_8};
+use super::database::Database;
+use super::error::{Result, StoreError};
+use super::value::{Row, damaged, read_all, values};
+use super::{Header, Item};
+use crate::model::{Kind, Status, TransactionId};
 
-use super::sql::{Result, Row};
-use super::{ErrorRecord, Item};
-use crate::body::Payload;
-use crate::model::Kind;
-
-pub(super) struct Table {
+/// The table of one kind of item, and what it calls the columns that all three have.
+pub(super) struct ItemTable {
     pub kind: Kind,
     pub name: &'static str,
     pub archive: &'static str,
     pub status: &'static str,
-    /// An expression, as the next two.
-    pub target: &'static str,
     pub instance: &'static str,
+    /// An instance has no such column, and no routing, so for it these two select a blank.
+    pub target: &'static str,
     routing: &'static str,
 }
 
-pub(super) const TABLES: [Table; 3] = [
-    Table {
+/// The statements of the hot paths, formatted once.
+pub(super) struct Statements {
+    /// Takes an id.
+    pub find_live: String,
+    /// Takes an id, a status, its string, the retries, the time and the machine.
+    pub set_status: String,
+    /// Takes the target, the queue, the lane and a limit.
+    pub front_of_lane: String,
+}
+
+/// In the order of [`Kind`].
+pub(super) static ITEM_TABLES: [ItemTable; 3] = [
+    ItemTable {
         kind: Kind::Instance,
         name: "PSAPMSGPUBHDR",
         archive: "PSAPMSGARCHPH",
         status: "PUBSTATUS",
-        target: "' '",
         instance: "IBTRANSACTIONID",
+        target: "' '",
         routing: "' '",
     },
-    Table {
+    ItemTable {
         kind: Kind::Publication,
         name: "PSAPMSGPUBCON",
         archive: "PSAPMSGARCHPC",
         status: "PUBCONSTATUS",
-        target: "SUBNODE",
         instance: "IBPUBTRANSACTID",
+        target: "SUBNODE",
         routing: "ROUTINGDEFNNAME",
     },
-    Table {
+    ItemTable {
         kind: Kind::Subscription,
         name: "PSAPMSGSUBCON",
         archive: "PSAPMSGARCHSC",
         status: "SUBCONSTATUS",
-        target: "ACTIONNAME",
         instance: "IBPUBTRANSACTID",
+        target: "ACTIONNAME",
         routing: "ROUTINGDEFNNAME",
     },
 ];
 
-pub(super) fn table(kind: Kind) -> &'static Table {
-    &TABLES[kind as usize]
+pub(super) fn item_table(kind: Kind) -> &'static ItemTable {
+    &ITEM_TABLES[kind as usize]
 }
 
+pub(super) fn contract_tables() -> [&'static ItemTable; 2] {
+    [Kind::Publication, Kind::Subscription].map(item_table)
+}
+
+/// The table of the bodies.
 pub(super) fn data_table(archived: bool) -> &'static str {
     if archived {
         "PSAPMSGARCHPD"
@@ -62,20 +79,32 @@ pub(super) fn data_table(archived: bool) -> &'static str {
     }
 }
 
-/// The statements of the hot paths, formatted once.
-pub(super) struct Statements {
-    pub insert_contract: String,
-    pub set_status: String,
-    /// Takes the target, the queue, the lane and a limit.
-    pub front_of_lane: String,
-}
-
-impl Table {
+impl ItemTable {
     pub fn named(&self, archived: bool) -> &'static str {
         if archived { self.archive } else { self.name }
     }
 
-    /// Selects what [`Self::items`] reads.
+    /// The condition that an item still holds its place in its lane.
+    ///
+    /// A planner uses a partial index only if it finds the index's own condition in the statement,
+    /// with numbers and not parameters. This is that of the `_LANE` indexes.
+    pub fn is_unfinished(&self) -> String {
+        let done = Status::Done.code();
+        let cancelled = Status::Cancelled.code();
+        format!("{} NOT IN ({done}, {cancelled})", self.status)
+    }
+
+    /// The condition that an item has `status`, with that of the `_STATUS` indexes spelled out.
+    pub fn has_status(&self, status: Status) -> String {
+        let column = self.status;
+        let mut condition = format!("{column} = {}", status.code());
+        if status != Status::Done {
+            condition += &format!(" AND {column} <> {}", Status::Done.code());
+        }
+        condition
+    }
+
+    /// Selects what [`Self::items`] reads. `rest` starts with the WHERE clause.
     pub fn select(&self, archived: bool, rest: &str) -> String {
         let Self {
             status,
@@ -84,43 +113,50 @@ impl Table {
             routing,
             ..
         } = self;
+        let table = self.named(archived);
         format!(
-            "SELECT IBTRANSACTIONID, {instance}, IB_OPERATIONNAME, VERSIONNAME, PUBNODE, {target}, {routing}, QUEUENAME, SUBQUEUE, \
-             QUEUESEQID, {status}, RETRYCOUNT, CREATEDTTM, LASTUPDDTTM, MACHINENAME, PSIGW_LANE FROM {} {rest}",
-            self.named(archived)
+            "SELECT IBTRANSACTIONID, {instance}, IB_OPERATIONNAME, VERSIONNAME, PUBNODE, {target}, \
+             {routing}, QUEUENAME, SUBQUEUE, QUEUESEQID, {status}, RETRYCOUNT, CREATEDTTM, \
+             LASTUPDDTTM, MACHINENAME, PSIGW_LANE FROM {table} {rest}"
         )
     }
 
     pub fn items(&self, archived: bool, rows: Vec<Row>) -> Result<Vec<Item>> {
-        let item = |mut row: Row| {
-            Ok(Item {
-                id: row.id()?,
-                kind: self.kind,
-                instance: row.id()?,
-                operation: row.text(),
-                version: row.text(),
-                sender: row.text(),
-                target: row.text(),
-                routing: row.text(),
-                queue: row.text(),
-                subqueue: row.text(),
-                sequence: row.int(),
-                status: row.status()?,
-                retries: row.count(),
-                created: row.time(),
-                updated: row.time(),
-                machine: row.text(),
-                archived,
-                lane: row.text(),
-            })
-        };
-        rows.into_iter().map(item).collect()
+        let table = self.named(archived);
+        read_all(rows, |row| {
+            let id = row.id().map_err(|error| error.at(table))?;
+            self.item(id, archived, row)
+                .map_err(|error| error.at(format!("{table}, at {id}")))
+        })
     }
 
     pub fn statements(&self) -> &'static Statements {
         static ALL: LazyLock<[Statements; 3]> =
-            LazyLock::new(|| TABLES.map(|table| table.format_statements()));
+            LazyLock::new(|| ITEM_TABLES.each_ref().map(ItemTable::format_statements));
         &ALL[self.kind as usize]
+    }
+
+    fn item(&self, id: TransactionId, archived: bool, row: &mut Row) -> Result<Item> {
+        Ok(Item {
+            id,
+            kind: self.kind,
+            archived,
+            instance: row.id()?,
+            operation: row.text()?,
+            version: row.text()?,
+            sender: row.text()?,
+            target: row.text()?,
+            routing: row.text()?,
+            queue: row.text()?,
+            subqueue: row.text()?,
+            sequence: row.int()?,
+            status: row.status()?,
+            retries: row.int()?,
+            created: row.time()?,
+            updated: row.time()?,
+            machine: row.text()?,
+            lane: row.text()?,
+        })
     }
 
     fn format_statements(&self) -> Statements {
@@ -130,35 +166,81 @@ impl Table {
             target,
             ..
         } = self;
+        let in_lane = format!(
+            "WHERE {target} = ?1 AND QUEUENAME = ?2 AND PSIGW_LANE = ?3 AND {} \
+             ORDER BY QUEUESEQID LIMIT ?4",
+            self.is_unfinished()
+        );
+
         Statements {
-            insert_contract: format!("INSERT INTO {name} VALUES (?1, ?2, 1, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?14, ?14, 0, ?15, ?16)"),
-            set_status: format!("UPDATE {name} SET {status} = ?2, STATUSSTRING = ?3, RETRYCOUNT = ?4, LASTUPDDTTM = ?5, MACHINENAME = ?6 WHERE IBTRANSACTIONID = ?1"),
-            front_of_lane: self.select(false, &format!("WHERE {target} = ?1 AND QUEUENAME = ?2 AND PSIGW_LANE = ?3 AND {status} NOT IN (4, 8) ORDER BY QUEUESEQID LIMIT ?4")),
+            find_live: self.select(false, BY_ID),
+            set_status: format!(
+                "UPDATE {name} SET {status} = ?2, STATUSSTRING = ?3, RETRYCOUNT = ?4, \
+                 LASTUPDDTTM = ?5, MACHINENAME = ?6 {BY_ID}"
+            ),
+            front_of_lane: self.select(false, &in_lane),
         }
     }
 }
 
-/// Reads a length, a content type, a character set and zlib.
-pub(super) fn payload(row: &mut Row) -> Payload {
-    let (length, content_type, charset) = (row.int(), row.text(), row.text());
-    let encoding = Encoding::for_label(charset.as_bytes()).unwrap_or(UTF_8);
-    Payload::zipped(
-        row.blob(),
-        length.try_into().unwrap_or_default(),
-        encoding,
-        (!content_type.is_empty()).then(|| content_type.into()),
-    )
+const BY_ID: &str = "WHERE IBTRANSACTIONID = ?1";
+
+pub(super) fn find_item(
+    database: &mut dyn Database,
+    kind: Kind,
+    archived: bool,
+    id: TransactionId,
+) -> Result<Option<Item>> {
+    let table = item_table(kind);
+    let rows = if archived {
+        database.read(&table.select(true, BY_ID), values![id])?
+    } else {
+        database.read(&table.statements().find_live, values![id])?
+    };
+    Ok(table.items(archived, rows)?.pop())
 }
 
-pub(super) const ERROR_COLUMNS: &str =
-    "ERRORTIMESTAMP, MESSAGE_SET_NBR, MESSAGE_NBR, PSIGW_REASON, PSIGW_EXPLANATION";
-
-pub(super) fn error_record(mut row: Row) -> ErrorRecord {
-    ErrorRecord {
-        at: row.time(),
-        set: row.count(),
-        number: row.count(),
-        reason: row.text(),
-        explanation: row.text(),
+/// An instance's contracts of both kinds, oldest first.
+pub(super) fn contracts_of(
+    database: &mut dyn Database,
+    archived: bool,
+    instance: TransactionId,
+) -> Result<Vec<Item>> {
+    let mut contracts = Vec::new();
+    for table in contract_tables() {
+        let sql = table.select(archived, "WHERE IBPUBTRANSACTID = ?1");
+        let rows = database.read(&sql, values![instance])?;
+        contracts.extend(table.items(archived, rows)?);
     }
+    contracts.sort_by_key(|contract| contract.id);
+    Ok(contracts)
+}
+
+pub(super) fn header_of(
+    database: &mut dyn Database,
+    archived: bool,
+    instance: TransactionId,
+) -> Result<Header> {
+    let table = item_table(Kind::Instance).named(archived);
+    let sql = format!(
+        "SELECT EXTOPERATIONNAME, EXTERNALMESSAGEID, ORIGPUBNODE, DESTPUBNODE, PUBLISHER, \
+         PUBROUTINGTRAIL, PSIGW_SEGMENTS, PSIGW_PLAN FROM {table} {BY_ID}"
+    );
+    let Some(mut row) = database.read_one(&sql, values![instance])? else {
+        return Err(StoreError::new(format!("the instance {instance} is gone")));
+    };
+    header(&mut row).map_err(|error| error.at(format!("{table}, at {instance}")))
+}
+
+fn header(row: &mut Row) -> Result<Header> {
+    Ok(Header {
+        external_name: row.text()?,
+        external_message_id: row.text()?,
+        original_node: row.text()?,
+        destination: row.text()?,
+        publisher: row.text()?,
+        trail: row.text()?,
+        segments: row.int()?,
+        plan: serde_json::from_str(&row.text()?).map_err(|_| damaged("other text", "a plan"))?,
+    })
 }

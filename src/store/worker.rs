@@ -4,152 +4,93 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
 
-use tokio::sync::oneshot;
+use parking_lot::Mutex;
+use tokio::sync::{Notify, oneshot};
 
-use super::Signals;
-use super::sql::{Cause, Database, Result, StoreError};
-use super::transaction::Tx;
+use super::database::Database;
+use super::error::{Cause, Result, StoreError};
+use super::transaction::{Effects, Tx};
 
-const LARGEST_BATCH: usize = 1024;
-const TRIES: usize = 3;
+const MAX_JOBS_PER_COMMIT: usize = 1024;
+const MAX_TRIES: usize = 3;
 
-/// A thread that works through a channel, and is waited for on drop.
-struct Thread<Job> {
-    jobs: Option<mpsc::Sender<Job>>,
-    thread: Option<JoinHandle<()>>,
+/// Runs queries one after another, each in a snapshot of its own.
+pub(super) struct Reader(Thread<Task>);
+
+/// Group commit with no timer: it takes whatever is waiting, commits it as one transaction, and
+/// then answers everyone.
+pub(super) struct Writer(Thread<Request>);
+
+/// What the writer tells the rest of the process.
+#[derive(Default)]
+pub(super) struct Signals {
+    pub work: Notify,
+    pub last_error: Mutex<Option<String>>,
 }
 
-impl<Job: Send + 'static> Thread<Job> {
-    fn start(name: &str, work: impl FnOnce(mpsc::Receiver<Job>) + Send + 'static) -> Result<Self> {
-        let (jobs, received) = mpsc::channel();
-        let thread = std::thread::Builder::new()
-            .name(name.into())
-            .spawn(|| work(received))
-            .map_err(StoreError::new)?;
-        Ok(Self {
-            jobs: Some(jobs),
-            thread: Some(thread),
-        })
-    }
+/// Work that has the connection to itself.
+type Task = Box<dyn FnOnce(&mut dyn Database) + Send>;
 
-    /// If the thread is gone, the job is dropped, which its caller sees as an error.
-    fn submit(&self, job: Job) {
-        let _ = self.jobs.as_ref().map(|jobs| jobs.send(job));
-    }
+/// What the writer is asked to do.
+enum Request {
+    Job(Box<dyn Job>),
+    Maintenance(Task),
 }
 
-impl<Job> Drop for Thread<Job> {
-    fn drop(&mut self) {
-        self.jobs = None;
-        let _ = self.thread.take().map(JoinHandle::join);
-    }
+/// A change that shares a transaction with others.
+trait Job: Send {
+    /// Those that must be locked for it.
+    fn queues(&self) -> &[String];
+    fn run(&mut self, tx: &mut Tx) -> Result<()>;
+    /// Answers the caller.
+    fn finish(self: Box<Self>, committed: Result<()>);
 }
-
-async fn answer<T>(receiver: oneshot::Receiver<Result<T>>) -> Result<T> {
-    receiver
-        .await
-        .unwrap_or_else(|_| Err(StoreError::new("the store has stopped")))
-}
-
-/// Runs `transaction`, and again after an error that passes.
-fn with_retries<T>(
-    database: &mut dyn Database,
-    mut transaction: impl FnMut(&mut dyn Database) -> Result<T>,
-) -> Result<T> {
-    let mut tries = 1;
-    loop {
-        match transaction(database).inspect_err(|_| database.rollback()) {
-            Err(error) if error.cause == Cause::Transient && tries < TRIES => tries += 1,
-            result => return result,
-        }
-    }
-}
-
-type Query = Box<dyn FnOnce(&mut dyn Database) + Send>;
-
-pub(super) struct Reader(Thread<Query>);
 
 impl Reader {
     pub fn start(mut database: Box<dyn Database>) -> Result<Self> {
-        Thread::<Query>::start("psigw-reader", move |queries| {
-            queries
-                .into_iter()
-                .for_each(|query| query(database.as_mut()))
-        })
-        .map(Self)
+        let work = move |queries: mpsc::Receiver<Task>| {
+            for query in queries {
+                query(database.as_mut());
+            }
+        };
+        Thread::start("psigw-reader", work).map(Self)
     }
 
     pub async fn run<T: Send + 'static>(
         &self,
         mut query: impl FnMut(&mut dyn Database) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (sender, receiver) = oneshot::channel();
+        let (caller, receiver) = oneshot::channel();
         self.0.submit(Box::new(move |database| {
-            if !sender.is_closed() {
-                let _ = sender.send(with_retries(database, |database| {
-                    database.begin_snapshot()?;
-                    let found = query(database)?;
-                    database.commit().map(|()| found)
-                }));
+            if caller.is_closed() {
+                return;
             }
+
+            let result = with_retries(database, |database| {
+                database.begin_snapshot()?;
+                let found = query(database)?;
+                database.commit()?;
+                Ok(found)
+            });
+            let _ = caller.send(result);
         }));
         answer(receiver).await
     }
 }
 
-/// Group commit with no timer: it takes whatever is waiting, commits it as one transaction, and then answers everyone.
-pub(super) struct Writer(Thread<Box<dyn Job>>);
-
-trait Job: Send {
-    fn queues(&self) -> &[String];
-    fn run(&mut self, tx: &mut Tx) -> Result<()>;
-    fn finish(self: Box<Self>, committed: Result<()>);
-}
-
-struct Pending<T, F> {
-    queues: Vec<String>,
-    change: F,
-    result: Option<T>,
-    caller: oneshot::Sender<Result<T>>,
-}
-
-impl<T: Send, F: FnMut(&mut Tx) -> Result<T> + Send> Job for Pending<T, F> {
-    fn queues(&self) -> &[String] {
-        &self.queues
-    }
-
-    fn run(&mut self, tx: &mut Tx) -> Result<()> {
-        self.result = Some((self.change)(tx)?);
-        Ok(())
-    }
-
-    fn finish(self: Box<Self>, committed: Result<()>) {
-        let Self { result, caller, .. } = *self;
-        if let Some(result) = committed.map(|()| result).transpose() {
-            let _ = caller.send(result);
-        }
-    }
-}
-
 impl Writer {
     pub fn start(mut database: Box<dyn Database>, signals: Arc<Signals>) -> Result<Self> {
-        let work = move |jobs: mpsc::Receiver<Box<dyn Job>>| {
-            while let Ok(first) = jobs.recv() {
-                settle(
-                    database.as_mut(),
-                    [first]
-                        .into_iter()
-                        .chain(jobs.try_iter().take(LARGEST_BATCH))
-                        .collect(),
-                    &signals,
-                );
+        let work = move |requests: mpsc::Receiver<Request>| {
+            while let Ok(first) = requests.recv() {
+                let waiting = [first].into_iter().chain(requests.try_iter());
+                serve(database.as_mut(), waiting, &signals);
             }
         };
         Thread::start("psigw-writer", work).map(Self)
     }
 
-    /// Queues `change` at once; it runs whether or not the future is polled, and perhaps more than once before it commits.
-    /// `queues` are locked for it.
+    /// Queues `change` at once, to run with `queues` locked. It runs whether or not the future is
+    /// polled, and perhaps more than once before it commits.
     pub fn run<T, F>(
         &self,
         queues: Vec<String>,
@@ -160,71 +101,189 @@ impl Writer {
         F: FnMut(&mut Tx) -> Result<T> + Send + 'static,
     {
         let (caller, receiver) = oneshot::channel();
-        self.0.submit(Box::new(Pending {
+        self.0.submit(Request::Job(Box::new(PendingJob {
             queues,
             change,
             result: None,
             caller,
-        }));
+        })));
         answer(receiver)
     }
+
+    /// Runs `task` between two transactions.
+    pub async fn maintain<T: Send + 'static>(
+        &self,
+        task: fn(&mut dyn Database) -> Result<T>,
+    ) -> Result<T> {
+        let (caller, receiver) = oneshot::channel();
+        self.0
+            .submit(Request::Maintenance(Box::new(move |database| {
+                let _ = caller.send(task(database));
+            })));
+        answer(receiver).await
+    }
 }
 
-/// What a transaction did, as far as the rest of the process cares.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Effects {
-    pub made_work: bool,
-    /// A commit that wrote nothing says nothing about a full disk.
-    pub wrote: bool,
+/// Commits the jobs among the `waiting` requests, and then runs the others.
+fn serve(database: &mut dyn Database, waiting: impl Iterator<Item = Request>, signals: &Signals) {
+    let mut jobs = Vec::new();
+    let mut tasks = Vec::new();
+    for request in waiting.take(MAX_JOBS_PER_COMMIT) {
+        match request {
+            Request::Job(job) => jobs.push(job),
+            Request::Maintenance(task) => tasks.push(task),
+        }
+    }
+
+    if !jobs.is_empty() {
+        commit_and_answer(database, jobs, signals);
+    }
+    for task in tasks {
+        task(database);
+    }
 }
 
-fn settle(database: &mut dyn Database, mut batch: Vec<Box<dyn Job>>, signals: &Signals) {
-    let committed = with_retries(database, |database| commit(database, &mut batch));
+fn commit_and_answer(database: &mut dyn Database, mut jobs: Vec<Box<dyn Job>>, signals: &Signals) {
+    let committed = with_retries(database, |database| commit(database, &mut jobs));
+
     match &committed {
+        Ok(effects) => signals.note_commit(*effects),
         // Halving finds the job at fault, so that only it fails.
-        Err(error) if error.is_about_the_data() && batch.len() > 1 => {
-            let later = batch.split_off(batch.len() / 2);
-            return [batch, later]
-                .into_iter()
-                .for_each(|half| settle(database, half, signals));
+        Err(error) if matches!(error.cause, Cause::Data | Cause::Damaged) && jobs.len() > 1 => {
+            let later = jobs.split_off(jobs.len() / 2);
+            commit_and_answer(database, jobs, signals);
+            commit_and_answer(database, later, signals);
+            return;
         }
         Err(error) if error.is_about_the_data() => {
-            tracing::error!("the store refused a write: {error}")
+            tracing::error!("the store refused a write: {error}");
         }
-        _ => signals.note(&committed),
+        Err(error) => signals.note_failure(error),
     }
-    batch
-        .into_iter()
-        .for_each(|job| job.finish(committed.clone().map(drop)));
+
+    for job in jobs {
+        job.finish(committed.clone().map(drop));
+    }
 }
 
-fn commit(database: &mut dyn Database, batch: &mut [Box<dyn Job>]) -> Result<Effects> {
+fn commit(database: &mut dyn Database, jobs: &mut [Box<dyn Job>]) -> Result<Effects> {
     // Sorted, so that two processes never wait for each other.
-    let queues: BTreeSet<_> = batch.iter().flat_map(|job| job.queues()).collect();
+    let queues: BTreeSet<_> = jobs.iter().flat_map(|job| job.queues()).collect();
+
     let mut tx = Tx::begin(database, queues)?;
-    batch.iter_mut().try_for_each(|job| job.run(&mut tx))?;
+    for job in jobs {
+        job.run(&mut tx)?;
+    }
     tx.commit()
 }
 
+/// Runs `transaction`, and again after a transient error.
+fn with_retries<T>(
+    database: &mut dyn Database,
+    mut transaction: impl FnMut(&mut dyn Database) -> Result<T>,
+) -> Result<T> {
+    let mut tries = 1;
+    loop {
+        let error = match transaction(database) {
+            Ok(value) => return Ok(value),
+            Err(error) => error,
+        };
+
+        database.rollback();
+        if error.cause != Cause::Transient || tries == MAX_TRIES {
+            return Err(error);
+        }
+        tries += 1;
+    }
+}
+
+async fn answer<T>(receiver: oneshot::Receiver<Result<T>>) -> Result<T> {
+    let answer = receiver.await;
+    answer.unwrap_or_else(|_| Err(StoreError::new("the store has stopped")))
+}
+
 impl Signals {
-    fn note(&self, committed: &Result<Effects>) {
-        let mut last_error = self.last_error.lock();
-        match committed {
-            Ok(effects) => {
-                if effects.wrote && last_error.take().is_some() {
-                    tracing::info!("the store works again");
-                }
-                if effects.made_work {
-                    self.work.notify_one();
-                }
-            }
-            Err(error) => {
-                if last_error.replace(error.to_string()).is_none() {
-                    tracing::error!(
-                        "the store cannot be written: {error}. Asynchronous senders get busy until it can."
-                    );
-                }
-            }
+    fn note_commit(&self, effects: Effects) {
+        if effects.wrote && self.last_error.lock().take().is_some() {
+            tracing::info!("the store works again");
+        }
+        if effects.made_work {
+            self.work.notify_one();
+        }
+    }
+
+    fn note_failure(&self, error: &StoreError) {
+        let earlier = self.last_error.lock().replace(error.to_string());
+        if earlier.is_none() {
+            tracing::error!(
+                "the store cannot be written: {error}. Asynchronous senders get busy until it can."
+            );
+        }
+    }
+}
+
+/// A change, and its result while that waits for the commit.
+struct PendingJob<T, F> {
+    queues: Vec<String>,
+    change: F,
+    result: Option<T>,
+    caller: oneshot::Sender<Result<T>>,
+}
+
+impl<T: Send, F: FnMut(&mut Tx) -> Result<T> + Send> Job for PendingJob<T, F> {
+    fn queues(&self) -> &[String] {
+        &self.queues
+    }
+
+    fn run(&mut self, tx: &mut Tx) -> Result<()> {
+        self.result = Some((self.change)(tx)?);
+        Ok(())
+    }
+
+    fn finish(self: Box<Self>, committed: Result<()>) {
+        let answer = match (committed, self.result) {
+            (Err(error), _) => Err(error),
+            (Ok(()), Some(result)) => Ok(result),
+            (Ok(()), None) => unreachable!("a job runs before it is committed"),
+        };
+        let _ = self.caller.send(answer);
+    }
+}
+
+/// A thread that works through a channel, and is waited for on drop.
+struct Thread<T> {
+    sender: Option<mpsc::Sender<T>>,
+    handle: Option<JoinHandle<()>>,
+}
+
+impl<T: Send + 'static> Thread<T> {
+    fn start(name: &str, work: impl FnOnce(mpsc::Receiver<T>) + Send + 'static) -> Result<Self> {
+        let (sender, receiver) = mpsc::channel();
+        let handle = std::thread::Builder::new()
+            .name(name.into())
+            .spawn(|| work(receiver))
+            .map_err(StoreError::new)?;
+
+        Ok(Self {
+            sender: Some(sender),
+            handle: Some(handle),
+        })
+    }
+
+    /// If the thread is gone, the work is dropped, which its caller sees as an error.
+    fn submit(&self, work: T) {
+        if let Some(sender) = &self.sender {
+            let _ = sender.send(work);
+        }
+    }
+}
+
+impl<T> Drop for Thread<T> {
+    fn drop(&mut self) {
+        // Closing the channel ends the thread, once it has done what waits.
+        self.sender = None;
+        if let Some(handle) = self.handle.take() {
+            let _ = handle.join();
         }
     }
 }

@@ -1,330 +1,232 @@
-//! PostgreSQL behind the blocking [`Database`] interface. Writes are held back and sent together, so a batch of
-//! messages costs a few round trips.
+//! PostgreSQL behind the blocking [`Database`] interface.
+//!
+//! Writes are held back and sent together, and new rows of one table share a statement, so a batch
+//! of messages costs a few round trips.
 
+mod error;
+mod pipeline;
 mod server;
+mod url;
 mod values;
 
-use std::collections::HashMap;
-use std::time::Duration;
-
-use futures_util::{StreamExt, TryStreamExt, stream};
+use futures_util::{FutureExt, TryStreamExt};
 use indexmap::IndexMap;
 use jiff::Timestamp;
+
 pub(super) use server::listen;
-use server::{Server, within};
-use tokio::runtime::Runtime;
-use tokio_postgres::{Client, Statement};
 
-use super::sql::{Database, Result, Row, StoreError, Value, values};
+use super::database::{Database, insert_into, placeholders};
+use super::error::{Cause, Result, StoreError};
+use super::value::{Row, Value, read_all, values};
+use crate::net::with_causes;
+use pipeline::{MAX_HELD_BACK_WRITES, Pipeline};
 
-/// A body is given the time that it needs on a link of this many bytes a second.
-const SLOWEST_LINK: usize = 256 * 1024;
-/// Its size is not known beforehand.
-const BODY_READ_TIMEOUT: Duration = Duration::from_secs(15 * 60);
-/// Frees the locks of a process that froze inside a transaction.
-const FROZEN_SECONDS: usize = 4;
-/// A server that stays silent this long counts as away.
-const ANSWER_TIMEOUT: Duration = Duration::from_secs(20);
-const MOST_HELD_BACK: usize = 2000;
 /// Few sizes, so that few statements are prepared.
-const ROWS_AT_ONCE: [usize; 3] = [16, 4, 1];
+const ROWS_PER_INSERT: [usize; 3] = [16, 4, 1];
+/// A row with a larger body gains nothing from sharing a statement.
+const MAX_SHARING_BODY_BYTES: usize = 4096;
+/// The encodings that can hold any text.
+const ENCODINGS: [&str; 2] = ["UTF8", "SQL_ASCII"];
 
-/// Plans are made once, perhaps while the tables are empty, so they must not settle on a scan.
-const SESSION: &str = "SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off;
-    SET default_transaction_isolation = 'read committed';
-    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
-
+/// One connection to a PostgreSQL store.
 pub(super) struct Postgres {
-    server: Server,
-    /// `None` after the connection was lost. The next transaction connects again.
-    session: Option<Session>,
-    held_back: Vec<(Statement, Vec<Value<'static>>)>,
-    /// Rows for plain inserts, by statement. They go out as inserts of many rows, before any other statement does.
-    rows: IndexMap<String, Vec<Vec<Value<'static>>>>,
-    /// For large bodies, until the transaction ends.
-    extra_time: Duration,
-    runtime: Runtime,
-}
-
-struct Session {
-    client: Client,
-    statements: HashMap<String, Statement>,
-    driver: tokio::task::JoinHandle<()>,
-}
-
-impl Drop for Session {
-    fn drop(&mut self) {
-        self.driver.abort();
-    }
+    pipeline: Pipeline,
+    /// New rows, by the start of their INSERT. They go out before any other statement does.
+    new_rows: IndexMap<String, Vec<Vec<Value<'static>>>, foldhash::fast::RandomState>,
+    announces_work: bool,
 }
 
 impl Postgres {
+    /// Only reads the URL. The first transaction connects.
     pub fn new(url: &str) -> Result<Self> {
-        let runtime = tokio::runtime::Builder::new_current_thread()
-            .enable_all()
-            .build()
-            .map_err(StoreError::new)?;
         Ok(Self {
-            server: Server::from_url(url)?,
-            session: None,
-            held_back: Vec::new(),
-            rows: IndexMap::new(),
-            extra_time: Duration::ZERO,
-            runtime,
+            pipeline: Pipeline::new(url)?,
+            new_rows: IndexMap::default(),
+            announces_work: false,
         })
     }
 
-    fn connect(&mut self) -> Result<()> {
-        self.extra_time = Duration::ZERO;
-        if self.session.is_none() {
-            let session = self.runtime.block_on(async {
-                let (client, connection) = self.server.connect().await?;
-                let driver = tokio::spawn(async move { drop(connection.await) });
-                let session = Session {
-                    client,
-                    statements: HashMap::new(),
-                    driver,
-                };
-                let settings = format!("SET {}; {SESSION}", frozen_after(FROZEN_SECONDS));
-                within(ANSWER_TIMEOUT, session.client.batch_execute(&settings))
-                    .await
-                    .map(|()| session)
-            });
-            self.session = Some(session.map_err(|error| {
-                StoreError::new(format!("PostgreSQL cannot be reached: {error}"))
-            })?);
-        }
-        Ok(())
-    }
-
-    /// Sends the writes that were held back, and `then` behind them.
-    fn send<T>(
-        &mut self,
-        then: impl AsyncFnOnce(&Client) -> std::result::Result<T, tokio_postgres::Error>,
-    ) -> Result<T> {
-        let writes = std::mem::take(&mut self.held_back);
-        let client = &self
-            .session
-            .as_ref()
-            .ok_or_else(|| StoreError::new("the connection to PostgreSQL was lost"))?
-            .client;
-        let exchange = async {
-            let pipeline = stream::iter(&writes)
-                .map(|(statement, parameters)| client.execute_raw(statement, parameters));
-            pipeline
-                .buffered(MOST_HELD_BACK)
-                .try_for_each(async |_| Ok(()))
-                .await?;
-            then(client).await
-        };
-        self.runtime
-            .block_on(within(ANSWER_TIMEOUT + self.extra_time, exchange))
-    }
-
-    fn hold_back(&mut self, sql: &str, parameters: Vec<Value<'static>>) -> Result<()> {
-        let statement = self.prepared(sql)?;
-        let size: usize = parameters
-            .iter()
-            .map(|value| {
-                if let Value::Blob(bytes) = value {
-                    bytes.len()
-                } else {
-                    0
-                }
-            })
-            .sum();
-        let is_large = size > 64 * 1024;
-        if size > SLOWEST_LINK {
-            // The server counts the time in which it receives a statement as idle.
-            let allow = format!(
-                "SET LOCAL {}",
-                frozen_after(FROZEN_SECONDS + size / SLOWEST_LINK)
-            );
-            self.send(async |client| client.batch_execute(&allow).await)?;
-            self.extra_time = Duration::from_secs((size / SLOWEST_LINK) as u64);
-        }
-        self.held_back.push((statement, parameters));
-        if is_large || self.held_back.len() == MOST_HELD_BACK {
-            self.send(async |_| Ok(()))
-        } else {
-            Ok(())
-        }
-    }
-
-    fn hold_back_rows(&mut self) -> Result<()> {
-        for (sql, mut rows) in std::mem::take(&mut self.rows) {
-            for count in ROWS_AT_ONCE {
-                let Some(row) = rows.get(count - 1) else {
+    /// Turns the new rows into writes of many rows each.
+    fn hold_back_new_rows(&mut self) -> Result<()> {
+        for (start, rows) in std::mem::take(&mut self.new_rows) {
+            let width = rows[0].len();
+            let mut rows = rows.into_iter();
+            for count in ROWS_PER_INSERT {
+                if rows.len() < count {
                     continue;
-                };
-                let many = for_many_rows(&sql, row.len(), count);
+                }
+
+                let sql = insert_of_rows(&start, width, count);
                 while rows.len() >= count {
-                    self.hold_back(&many, rows.drain(..count).flatten().collect())?;
+                    let parameters = rows.by_ref().take(count).flatten().collect();
+                    self.pipeline.hold_back(&sql, parameters)?;
                 }
             }
         }
         Ok(())
     }
 
-    fn prepared(&mut self, sql: &str) -> Result<Statement> {
-        if let Some(statement) = self
-            .session
-            .as_ref()
-            .and_then(|session| session.statements.get(sql))
-        {
-            return Ok(statement.clone());
-        }
-        let statement = self.send(async |client| client.prepare(&sql.replace('?', "$")).await)?;
-        self.session
-            .iter_mut()
-            .for_each(|session| drop(session.statements.insert(sql.into(), statement.clone())));
-        Ok(statement)
+    /// For a statement that always gives one row.
+    fn read_only_row(&mut self, sql: &str, parameters: &[Value]) -> Result<Row> {
+        let row = self.read_one(sql, parameters)?;
+        row.ok_or_else(|| StoreError::new(format!("PostgreSQL gave no row for {sql}")))
     }
-}
 
-fn frozen_after(seconds: usize) -> String {
-    format!("idle_in_transaction_session_timeout = '{seconds}s'")
-}
-
-/// An `INSERT ... VALUES (...)` of `width` parameters, for `count` rows.
-fn for_many_rows(sql: &str, width: usize, count: usize) -> String {
-    let (start, row) = sql.split_once(" VALUES ").unwrap_or_default();
-    let renumbered = |index: usize| {
-        let mut pieces = row.split('?');
-        pieces.next().unwrap_or_default().to_owned()
-            + &pieces
-                .map(|piece| {
-                    let (number, rest) =
-                        piece.split_at(piece.bytes().take_while(u8::is_ascii_digit).count());
-                    format!(
-                        "?{}{rest}",
-                        number.parse::<usize>().unwrap_or_default() + index * width
-                    )
-                })
-                .collect::<String>()
-    };
-    format!(
-        "{start} VALUES {}",
-        (0..count).map(renumbered).collect::<Vec<_>>().join(", ")
-    )
+    fn check_encoding(&mut self) -> Result<()> {
+        let sql = "SELECT current_setting('server_encoding')";
+        let encoding = self.read_only_row(sql, &[])?.text()?;
+        if ENCODINGS.contains(&encoding.as_str()) {
+            return Ok(());
+        }
+        Err(StoreError::new(format!(
+            "its encoding, {encoding}, cannot hold every text. Create the database with ENCODING \
+             'UTF8'."
+        )))
+    }
 }
 
 impl Database for Postgres {
     fn begin(&mut self) -> Result<()> {
-        self.connect()?;
-        self.write("BEGIN", &[])
+        self.pipeline.begin("BEGIN")
     }
 
     fn begin_snapshot(&mut self) -> Result<()> {
-        self.connect()?;
-        self.write("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", &[])
+        let sql = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY";
+        self.pipeline.begin(sql)
     }
 
     fn commit(&mut self) -> Result<()> {
-        self.hold_back_rows()?;
-        self.send(async |_| Ok(()))?;
+        self.hold_back_new_rows()?;
+        self.pipeline.flush()?;
+
+        let announces_work = std::mem::take(&mut self.announces_work);
+        let committed = self.pipeline.send(async |client| {
+            // Inside the transaction, NOTIFY would hold one lock of the whole server until the
+            // commit is on disk. It is only a hint, so it is sent behind and not waited for.
+            let announce = async {
+                if announces_work {
+                    client.batch_execute("NOTIFY psigw").now_or_never();
+                }
+            };
+            let (committed, ()) = tokio::join!(biased; client.batch_execute("COMMIT"), announce);
+            committed
+        });
         // Once COMMIT is sent, nobody knows that it did not happen, so it must not be tried again.
-        self.send(async |client| client.batch_execute("COMMIT").await)
-            .map_err(StoreError::new)
+        committed.map_err(StoreError::new)
     }
 
     /// Closing is the one rollback that works in every state.
     fn rollback(&mut self) {
-        self.held_back.clear();
-        self.rows.clear();
-        self.session = None;
-        self.runtime.block_on(tokio::task::yield_now());
+        self.new_rows.clear();
+        self.announces_work = false;
+        self.pipeline.close();
     }
 
     fn write(&mut self, sql: &str, parameters: &[Value]) -> Result<()> {
-        let owned = |value: &Value| match value {
-            Value::Int(number) => Value::Int(*number),
-            Value::Text(text) => Value::Text(text.to_string().into()),
-            Value::Blob(bytes) => Value::Blob(bytes.clone()),
-        };
-        let parameters: Vec<_> = parameters.iter().map(owned).collect();
-        let is_small = parameters
-            .iter()
-            .all(|value| !matches!(value, Value::Blob(bytes) if bytes.len() > 4096));
-        if is_small
-            && sql.starts_with("INSERT")
-            && sql.contains(" VALUES (")
-            && !sql.contains(" ON CONFLICT")
-        {
-            let rows = self.rows.entry(sql.into()).or_default();
-            rows.push(parameters);
-            return if rows.len() == MOST_HELD_BACK {
-                self.hold_back_rows()
-            } else {
-                Ok(())
-            };
+        self.hold_back_new_rows()?;
+        let parameters = parameters.iter().map(Value::to_static).collect();
+        self.pipeline.hold_back(sql, parameters)
+    }
+
+    fn insert(&mut self, table: &str, row: &[(&str, Value)]) -> Result<()> {
+        let start = insert_into(table, row);
+        let values: Vec<_> = row.iter().map(|(_, value)| value.to_static()).collect();
+
+        let body_bytes: usize = values.iter().map(Value::blob_bytes).sum();
+        if body_bytes > MAX_SHARING_BODY_BYTES {
+            self.hold_back_new_rows()?;
+            let sql = insert_of_rows(&start, values.len(), 1);
+            return self.pipeline.hold_back(&sql, values);
         }
-        self.hold_back_rows()?;
-        self.hold_back(sql, parameters)
+
+        let rows = self.new_rows.entry(start).or_default();
+        rows.push(values);
+        if rows.len() == MAX_HELD_BACK_WRITES {
+            self.hold_back_new_rows()?;
+        }
+        Ok(())
     }
 
     fn read(&mut self, sql: &str, parameters: &[Value]) -> Result<Vec<Row>> {
-        self.hold_back_rows()?;
-        let statement = self.prepared(sql)?;
-        self.send(async |client| {
+        self.hold_back_new_rows()?;
+        let statement = self.pipeline.prepare(sql)?;
+
+        let rows: Vec<_> = self.pipeline.send(async |client| {
             let rows = client.query_raw(&statement, parameters).await?;
-            rows.map(|row| {
-                row.and_then(|row| (0..row.len()).map(|index| row.try_get(index)).collect())
-                    .map(Row::new)
-            })
-            .try_collect()
-            .await
-        })
+            rows.map_ok(|row| convert_row(&row)).try_collect().await
+        })?;
+        rows.into_iter().collect()
     }
 
-    fn read_bodies(&mut self, sql: &str, parameters: &[Value]) -> Result<Vec<Row>> {
-        self.extra_time = BODY_READ_TIMEOUT;
-        let rows = self.read(sql, parameters);
-        self.extra_time = Duration::ZERO;
-        rows
+    fn read_body(&mut self, sql: &str, parameters: &[Value], bytes: usize) -> Result<Option<Row>> {
+        self.pipeline.allow_time_for(bytes)?;
+        self.read_one(sql, parameters)
     }
 
     fn script(&mut self, sql: &str) -> Result<()> {
-        self.hold_back_rows()?;
-        self.send(async |client| client.batch_execute(sql).await)
+        self.hold_back_new_rows()?;
+        self.pipeline
+            .send(async |client| client.batch_execute(sql).await)
     }
 
     fn tables_for_migration(&mut self) -> Result<Vec<String>> {
-        let encoding = self
-            .read_one("SELECT current_setting('server_encoding')", &[])?
-            .map(|mut row| row.text())
-            .unwrap_or_default();
-        if !["UTF8", "SQL_ASCII"].contains(&encoding.as_str()) {
-            return Err(StoreError::new(format!(
-                "its encoding, {encoding}, cannot hold every text. Create the database with ENCODING 'UTF8'."
-            )));
-        }
+        self.check_encoding()?;
         self.script("SELECT pg_advisory_xact_lock(hashtext('psigw migration'))")?;
-        let rows = self.read(
-            "SELECT upper(tablename) FROM pg_tables WHERE schemaname = current_schema()",
-            &[],
-        );
-        Ok(rows?.iter_mut().map(Row::text).collect())
+
+        // The store is wherever the search path finds it, which need not be the path's first
+        // schema. For the rest of the transaction, new tables go there too.
+        self.script(
+            "SELECT set_config('search_path', relnamespace::regnamespace::text, true) \
+             FROM pg_class WHERE oid = to_regclass('psigw_format')",
+        )?;
+        let sql = "SELECT upper(tablename) FROM pg_tables WHERE schemaname = current_schema()";
+        read_all(self.read(sql, &[])?, Row::text)
+    }
+
+    fn columns_of(&mut self, table: &str) -> Result<Vec<String>> {
+        let sql = "SELECT upper(attname) FROM pg_attribute WHERE attrelid = to_regclass(?1) \
+                   AND attnum > 0 AND NOT attisdropped ORDER BY attnum";
+        read_all(self.read(sql, values![table])?, Row::text)
     }
 
     fn now(&mut self) -> Result<Timestamp> {
-        let row = self.read_one("SELECT clock_timestamp() AT TIME ZONE 'UTC'", &[])?;
-        Ok(row.map(|mut row| row.time()).unwrap_or_default())
+        let sql = "SELECT clock_timestamp() AT TIME ZONE 'UTC'";
+        self.read_only_row(sql, &[])?.time()
     }
 
-    fn lock_queue(&mut self, queue: &str, wait: bool) -> Result<Option<i64>> {
-        let sql = match wait {
-            true => {
-                "INSERT INTO PSIGW_QUEUE AS Q VALUES (?1, 0) ON CONFLICT (QUEUENAME) DO UPDATE SET LASTSEQID = Q.LASTSEQID RETURNING LASTSEQID"
-            }
-            false => {
-                "SELECT LASTSEQID FROM PSIGW_QUEUE WHERE QUEUENAME = ?1 FOR UPDATE SKIP LOCKED"
-            }
-        };
-        Ok(self.read_one(sql, values![queue])?.map(|mut row| row.int()))
+    fn lock_queue(&mut self, queue: &str) -> Result<i64> {
+        let sql = "INSERT INTO PSIGW_QUEUE AS Q (QUEUENAME, LASTSEQID) VALUES (?1, 0) \
+                   ON CONFLICT (QUEUENAME) DO UPDATE SET LASTSEQID = Q.LASTSEQID \
+                   RETURNING LASTSEQID";
+        self.read_only_row(sql, values![queue])?.int()
     }
 
-    fn announce_work(&mut self) -> Result<()> {
-        self.write("NOTIFY psigw", &[])
+    fn try_lock_queue(&mut self, queue: &str) -> Result<Option<i64>> {
+        let sql = "SELECT LASTSEQID FROM PSIGW_QUEUE WHERE QUEUENAME = ?1 FOR UPDATE SKIP LOCKED";
+        let mut row = self.read_one(sql, values![queue])?;
+        row.as_mut().map(Row::int).transpose()
     }
+
+    fn announce_work(&mut self) {
+        self.announces_work = true;
+    }
+}
+
+/// An INSERT of `count` rows that each have `width` values.
+fn insert_of_rows(start: &str, width: usize, count: usize) -> String {
+    let rows: Vec<_> = (0..count)
+        .map(|row| format!("({})", placeholders(row * width + 1..=(row + 1) * width)))
+        .collect();
+    format!("{start}{}", rows.join(", "))
+}
+
+fn convert_row(row: &tokio_postgres::Row) -> Result<Row> {
+    let mut values = Vec::with_capacity(row.len());
+    for (index, column) in row.columns().iter().enumerate() {
+        let value = row.try_get(index).map_err(|error| {
+            StoreError::of(Cause::Damaged, with_causes(&error)).at(column.name())
+        })?;
+        values.push(value);
+    }
+    Ok(Row::new(values))
 }

@@ -1,0 +1,257 @@
+//! Handing out the work that is due: contracts to workers, and waiting instances to be routed.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use super::error::Result;
+use super::lane::{Lane, THIS_LANE};
+use super::tables::{header_of, item_table};
+use super::transaction::Tx;
+use super::value::{Row, read_all, values};
+use super::{DispatchBatch, Item, TargetId};
+use crate::model::{Kind, Status, TransactionId};
+
+/// How many instances of one queue get their contracts in one turn.
+const MAX_ROUTED_PER_TURN: usize = 256;
+
+/// The right to work on the head of one lane. It lasts while it is renewed.
+#[derive(Clone, Debug)]
+pub struct Claim {
+    pub item: Item,
+    token: TransactionId,
+}
+
+/// The work that one turn hands out.
+#[derive(Default)]
+pub struct Claims {
+    pub claims: Vec<Claim>,
+    /// Work was passed over because another process had its queue.
+    pub was_contended: bool,
+}
+
+/// The lanes that one queue has for one target's name.
+struct Channel {
+    kind: Kind,
+    target: String,
+    queue: String,
+}
+
+/// What is left to hand out in a turn, and what has been.
+struct Handout<'b> {
+    batch: &'b DispatchBatch,
+    capacities: HashMap<TargetId, usize>,
+    claims: Claims,
+}
+
+impl Tx<'_> {
+    pub(super) fn hand_out(&mut self, batch: &DispatchBatch) -> Result<Claims> {
+        if batch.default_capacity == 0 {
+            return Ok(Claims::default());
+        }
+
+        let mut channels = self.due_channels()?;
+        // So that one busy queue does not take all of a target's workers for good.
+        fastrand::shuffle(&mut channels);
+
+        let mut handout = Handout {
+            batch,
+            capacities: batch.capacity.clone(),
+            claims: Claims::default(),
+        };
+        for channel in &channels {
+            if self.is_paused(channel.kind, &channel.queue, &channel.target) {
+                continue;
+            }
+
+            if channel.kind != Kind::Instance {
+                self.claim_in(channel, &mut handout)?;
+            } else if self.try_lock(&channel.queue)? {
+                self.route_instances(channel)?;
+            } else {
+                handout.claims.was_contended = true;
+            }
+        }
+        Ok(handout.claims)
+    }
+
+    /// A process that stalled, and whose work was taken over, no longer does.
+    pub(super) fn holds(&mut self, claim: &Claim) -> Result<bool> {
+        let sql = format!("SELECT 1 FROM PSIGW_LANE WHERE {THIS_LANE} AND CLAIM = ?5");
+        let parameters = Lane::of(&claim.item).key_and(values![claim.token]);
+        Ok(self.database.read_one(&sql, &parameters)?.is_some())
+    }
+
+    /// Ends the claim on a lane. If its head is then in Retry, that is due after `wait`.
+    pub(super) fn release(&mut self, lane: Lane, wait: Duration) -> Result<()> {
+        let sql = format!("UPDATE PSIGW_LANE SET CLAIM = ' ', DUE = ?5 WHERE {THIS_LANE}");
+        self.write(&sql, &lane.key_and(values![self.now + wait]))?;
+        self.settle_lane(lane)
+    }
+
+    /// The counts name every channel, and are far fewer than the lanes.
+    fn due_channels(&mut self) -> Result<Vec<Channel>> {
+        let sql = "SELECT KIND, TARGET, QUEUENAME \
+                   FROM (SELECT DISTINCT KIND, TARGET, QUEUENAME FROM PSIGW_COUNT) C \
+                   WHERE (SELECT MIN(DUE) FROM PSIGW_LANE L WHERE L.KIND = C.KIND \
+                   AND L.TARGET = C.TARGET AND L.QUEUENAME = C.QUEUENAME) <= ?1";
+        read_all(self.database.read(sql, values![self.now])?, |row| {
+            Ok(Channel {
+                kind: row.kind()?,
+                target: row.text()?,
+                queue: row.text()?,
+            })
+        })
+    }
+
+    fn claim_in(&mut self, channel: &Channel, handout: &mut Handout) -> Result<()> {
+        let targets = self.targets_in(channel)?;
+        for target in &targets {
+            let capacity = handout.capacities.entry(target.clone());
+            let capacity = capacity.or_insert(handout.batch.default_capacity);
+            if *capacity == 0 {
+                continue;
+            }
+            if !self.try_lock(&channel.queue)? {
+                handout.claims.was_contended = true;
+                break;
+            }
+
+            let operation = match target {
+                TargetId::Handler { operation, .. } if targets.len() > 1 => {
+                    Some(operation.as_str())
+                }
+                _ => None,
+            };
+            for name in self.due_lanes(channel, operation, *capacity)? {
+                if let Some(claim) = self.claim(channel.lane(&name), handout.batch.lease)? {
+                    *capacity -= 1;
+                    handout.claims.claims.push(claim);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// A node has a channel to itself. Handlers of one name share it if they share a queue.
+    fn targets_in(&mut self, channel: &Channel) -> Result<Vec<TargetId>> {
+        let Channel {
+            kind,
+            target,
+            queue,
+        } = channel;
+        if *kind == Kind::Publication {
+            return Ok(vec![TargetId::Node(target.clone())]);
+        }
+
+        let sql = "SELECT DISTINCT IB_OPERATIONNAME FROM PSIGW_COUNT WHERE KIND = ?1 \
+                   AND TARGET = ?2 AND QUEUENAME = ?3 AND STATUS IN (?4, ?5, ?6, ?7) AND ITEMS > 0";
+        let parameters = values![
+            *kind,
+            target,
+            queue,
+            Status::New,
+            Status::Retry,
+            Status::Started,
+            Status::Working,
+        ];
+        read_all(self.database.read(sql, parameters)?, |row| {
+            Ok(TargetId::new(*kind, target, &row.text()?))
+        })
+    }
+
+    /// The names of the lanes that are due, or only of those that `operation` heads.
+    fn due_lanes(
+        &mut self,
+        channel: &Channel,
+        operation: Option<&str>,
+        limit: usize,
+    ) -> Result<Vec<String>> {
+        let mut parameters = values![
+            channel.kind,
+            &channel.target,
+            &channel.queue,
+            self.now,
+            limit
+        ]
+        .to_vec();
+        let mut of_operation = String::new();
+        if let Some(operation) = operation {
+            let table = item_table(channel.kind);
+            parameters.push(operation.into());
+            of_operation = format!(
+                "AND ?6 = (SELECT IB_OPERATIONNAME FROM {} C WHERE {} = L.TARGET \
+                 AND C.QUEUENAME = L.QUEUENAME AND PSIGW_LANE = L.LANE AND {} \
+                 ORDER BY QUEUESEQID LIMIT 1)",
+                table.name,
+                table.target,
+                table.is_unfinished()
+            );
+        }
+
+        let sql = format!(
+            "SELECT LANE FROM PSIGW_LANE L WHERE KIND = ?1 AND TARGET = ?2 AND QUEUENAME = ?3 \
+             AND DUE <= ?4 {of_operation} ORDER BY DUE LIMIT ?5"
+        );
+        read_all(self.database.read(&sql, &parameters)?, Row::text)
+    }
+
+    /// Takes a due lane's head. One that is Started or Working has lost its worker, and is taken
+    /// over.
+    fn claim(&mut self, lane: Lane, lease: Duration) -> Result<Option<Claim>> {
+        let head = lane.head(self.database)?;
+        let Some(mut item) = head.filter(|head| !head.status.is_blocked()) else {
+            self.release(lane, Duration::ZERO)?;
+            return Ok(None);
+        };
+
+        let token = TransactionId::generate();
+        let sql = format!("UPDATE PSIGW_LANE SET CLAIM = ?5, DUE = ?6 WHERE {THIS_LANE}");
+        self.write(&sql, &lane.key_and(values![token, self.now + lease]))?;
+
+        let retries = item.retries;
+        self.set_status(&mut item, Status::Started, retries)?;
+        Ok(Some(Claim { item, token }))
+    }
+
+    /// Makes the contracts of the instances that wait at the fronts of a queue's lanes.
+    fn route_instances(&mut self, channel: &Channel) -> Result<()> {
+        let mut remaining = MAX_ROUTED_PER_TURN;
+        for name in self.due_lanes(channel, None, remaining)? {
+            remaining -= self.route_lane(channel.lane(&name), remaining)?;
+            if remaining == 0 {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns how many instances it routed.
+    fn route_lane(&mut self, lane: Lane, limit: usize) -> Result<usize> {
+        let mut routed = 0;
+        for mut instance in lane.front(self.database, limit)? {
+            if instance.status.is_blocked() {
+                break;
+            }
+
+            let plan = header_of(self.database, false, instance.id)?.plan;
+            self.set_status(&mut instance, Status::Done, 0)?;
+            self.make_contracts(instance, &plan.destinations)?;
+            self.effects.made_work = true;
+            routed += 1;
+        }
+
+        self.settle_lane(lane)?;
+        Ok(routed)
+    }
+}
+
+impl Channel {
+    fn lane<'a>(&'a self, name: &'a str) -> Lane<'a> {
+        Lane {
+            kind: self.kind,
+            target: &self.target,
+            queue: &self.queue,
+            name,
+        }
+    }
+}

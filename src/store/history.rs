@@ -1,0 +1,185 @@
+//! What happened to an item: its errors, and what people did to it.
+
+use super::database::Database;
+use super::error::Result;
+use super::transaction::Tx;
+use super::value::{Row, columns, read_all, values};
+use super::{ActionRecord, ErrorRecord, Item, ItemHistory, Store};
+use crate::model::{Refusal, TransactionId};
+
+const SELECT_ACTIONS: &str = "SELECT ACTIONDTTM, OPRID, ACTION, SUBJECT, DETAIL FROM PSIGW_ACTION";
+
+/// A table of errors. The two differ only in their names.
+#[derive(Clone, Copy)]
+pub(super) struct ErrorTable {
+    name: &'static str,
+    id: &'static str,
+}
+
+impl ErrorTable {
+    pub const OF_ITEMS: Self = Self {
+        name: "PSIBERR",
+        id: "IBTRANSACTIONID",
+    };
+    pub const OF_CALLS: Self = Self {
+        name: "PSIBLOGERR",
+        id: "GUID",
+    };
+
+    /// The errors of one item or call, oldest first.
+    pub fn read(self, database: &mut dyn Database, id: TransactionId) -> Result<Vec<ErrorRecord>> {
+        let sql = format!(
+            "SELECT ERRORTIMESTAMP, MESSAGE_SET_NBR, MESSAGE_NBR, PSIGW_REASON, PSIGW_EXPLANATION \
+             FROM {} WHERE {} = ?1 ORDER BY SEQNO",
+            self.name, self.id
+        );
+        let rows = database.read(&sql, values![id])?;
+        read_all(rows, error_record).map_err(|error| error.at(self.name))
+    }
+}
+
+impl Store {
+    /// What people did, newest first.
+    pub async fn actions(&self, limit: usize) -> Result<Vec<ActionRecord>> {
+        let sql = format!("{SELECT_ACTIONS} ORDER BY ACTIONID DESC LIMIT ?1");
+        let read =
+            move |database: &mut dyn Database| action_records(database.read(&sql, values![limit])?);
+        self.read(&self.monitor, read).await
+    }
+
+    /// Records an action that has no item.
+    pub async fn note_action(
+        &self,
+        subject: String,
+        by: String,
+        action: &'static str,
+        detail: String,
+    ) -> Result<()> {
+        let record = move |tx: &mut Tx| tx.record_action(&subject, &by, action, &detail);
+        self.writer.run(Vec::new(), record).await
+    }
+}
+
+impl Tx<'_> {
+    pub(super) fn record_action(
+        &mut self,
+        subject: &str,
+        by: &str,
+        action: &str,
+        detail: &str,
+    ) -> Result<()> {
+        let row = columns![
+            "ACTIONID" => TransactionId::generate(),
+            "SUBJECT" => subject,
+            "ACTIONDTTM" => self.now,
+            "OPRID" => by,
+            "ACTION" => action,
+            "DETAIL" => detail,
+        ];
+        self.insert("PSIGW_ACTION", row)
+    }
+
+    /// Adds an error to an item's. An attempt that used up no retry may be repeated for weeks, so
+    /// if it fails as the last one did, that error only gets the new time.
+    pub(super) fn record_error(
+        &mut self,
+        id: TransactionId,
+        error: &Refusal,
+        is_uncounted: bool,
+    ) -> Result<()> {
+        let sql = "SELECT SEQNO, PSIGW_REASON FROM PSIBERR WHERE IBTRANSACTIONID = ?1 \
+                   ORDER BY SEQNO DESC LIMIT 1";
+        let Some(mut last) = self.database.read_one(sql, values![id])? else {
+            return self.insert_error(ErrorTable::OF_ITEMS, id, 1, error);
+        };
+        let number: i64 = last.int()?;
+        let is_repeat = is_uncounted && last.text()? == error.reason.word();
+        if !is_repeat {
+            return self.insert_error(ErrorTable::OF_ITEMS, id, number + 1, error);
+        }
+
+        let sql = "UPDATE PSIBERR SET ERRORTIMESTAMP = ?3, PSIGW_EXPLANATION = ?4 \
+                   WHERE IBTRANSACTIONID = ?1 AND SEQNO = ?2";
+        let explanation = error.full_explanation();
+        self.write(sql, values![id, number, self.now, &explanation])
+    }
+
+    /// Adds an error and its parameters.
+    pub(super) fn insert_error(
+        &mut self,
+        table: ErrorTable,
+        id: TransactionId,
+        number: i64,
+        error: &Refusal,
+    ) -> Result<()> {
+        let explanation = error.full_explanation();
+        let row = columns![
+            table.id => id,
+            "IB_SEGMENTINDEX" => 1,
+            "SEQNO" => number,
+            "ERRORTIMESTAMP" => self.now,
+            "MESSAGE_SET_NBR" => u32::from(error.entry.set),
+            "MESSAGE_NBR" => error.entry.number,
+            "PSIGW_REASON" => error.reason.word(),
+            "PSIGW_EXPLANATION" => &explanation,
+        ];
+        self.insert(table.name, row)?;
+
+        for (position, parameter) in (1_i64..).zip(&error.parameters) {
+            let row = columns![
+                "IBTRANSACTIONID" => id,
+                "SEQNO" => number,
+                "PARM_SEQ" => position,
+                "MESSAGE_PARM" => parameter,
+            ];
+            self.insert("PSIBERRP", row)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn delete_history(&mut self, id: TransactionId) -> Result<()> {
+        for sql in [
+            "DELETE FROM PSIBERR WHERE IBTRANSACTIONID = ?1",
+            "DELETE FROM PSIBERRP WHERE IBTRANSACTIONID = ?1",
+            "DELETE FROM PSIGW_ACTION WHERE SUBJECT = ?1",
+        ] {
+            self.write(sql, values![id])?;
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn with_history(database: &mut dyn Database, item: Item) -> Result<ItemHistory> {
+    let errors = ErrorTable::OF_ITEMS.read(database, item.id)?;
+    let sql = format!("{SELECT_ACTIONS} WHERE SUBJECT = ?1 ORDER BY ACTIONID");
+    let actions = action_records(database.read(&sql, values![item.id])?)?;
+
+    Ok(ItemHistory {
+        item,
+        errors,
+        actions,
+    })
+}
+
+fn error_record(row: &mut Row) -> Result<ErrorRecord> {
+    Ok(ErrorRecord {
+        at: row.time()?,
+        set: row.int()?,
+        number: row.int()?,
+        reason: row.text()?,
+        explanation: row.text()?,
+    })
+}
+
+fn action_records(rows: Vec<Row>) -> Result<Vec<ActionRecord>> {
+    let records = read_all(rows, |row| {
+        Ok(ActionRecord {
+            at: row.time()?,
+            by: row.text()?,
+            action: row.text()?,
+            subject: row.text()?,
+            detail: row.text()?,
+        })
+    });
+    records.map_err(|error| error.at("PSIGW_ACTION"))
+}
