@@ -135,6 +135,15 @@ fn the_patterns_of_a_type_and_its_base_must_both_match() {
 }
 
 #[test]
+fn a_word_character_is_any_but_punctuation_and_space() {
+    assert_verdicts(
+        &restricted("x:string", &[("pattern", r"\w+[\w\]]\W?")]),
+        &["aZ9", "é李ßЖ", "+$=€", "a]_"],
+        &["a_b", "a b", "a.b"],
+    );
+}
+
+#[test]
 fn enumerated_numbers_are_compared_by_value() {
     let integers = [("enumeration", "1"), ("enumeration", "-20")];
     assert_verdicts(

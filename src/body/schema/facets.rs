@@ -58,7 +58,9 @@ impl FacetWriter {
 
         let patterns = values_of(facets, "pattern");
         if !patterns.is_empty() {
-            write_facet("pattern", &patterns.join("|"), out);
+            let any = patterns.join("|");
+            let rule = format!("does not match pattern '{any}'");
+            self.write_pattern(with_true_word_classes(&any), rule, out);
         }
         self.write_enumeration(family, &values_of(facets, "enumeration"), out);
         for (pattern, rule) in restated {
@@ -106,6 +108,41 @@ pub(super) fn without_exponent(text: &str) -> String {
 
 fn write_facet(name: &str, value: &str, out: &mut String) {
     let _ = write!(out, "<{XS}:{name} value=\"{}\"/>", escape_attribute(value));
+}
+
+/// The validator reads `\w` as Perl does, with the underscore and without symbols such as `+`.
+fn with_true_word_classes(pattern: &str) -> String {
+    let mut out = String::new();
+    let mut open_classes = 0;
+    let mut characters = pattern.chars();
+
+    while let Some(character) = characters.next() {
+        match character {
+            '[' => open_classes += 1,
+            ']' => open_classes -= 1,
+            _ => {}
+        }
+        if character != '\\' {
+            out.push(character);
+            continue;
+        }
+
+        let categories = match characters.next() {
+            Some('w') => r"\p{L}\p{M}\p{N}\p{S}",
+            Some('W') => r"\p{P}\p{Z}\p{C}",
+            other => {
+                out.push(character);
+                out.extend(other);
+                continue;
+            }
+        };
+        if open_classes > 0 {
+            out += categories;
+        } else {
+            out.extend(["[", categories, "]"]);
+        }
+    }
+    out
 }
 
 fn max_fraction_digits(family: Family, facets: &Facets) -> usize {

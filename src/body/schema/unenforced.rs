@@ -7,7 +7,7 @@ use uppsala::XsdRegex;
 
 use super::SchemaDocument;
 use super::adjust::{Adjustments, Need};
-use super::index::{Index, Node, Occurs, descendants, kind, parent_kind};
+use super::index::{Index, Node, Occurs, children, descendants, kind, parent_kind};
 use super::rewrite::{all_group, can_repeat_choice, groups_used_by};
 use super::simple_type::{Family, SimpleType, facets_of};
 
@@ -44,6 +44,10 @@ fn gap_at<'a>(
     adjustments: &Adjustments,
     node: Node<'a>,
 ) -> Option<&'static str> {
+    if Occurs::of(node).min > 1 && is_miscounted(node) {
+        return Some("minOccurs above 1 is not enforced rightly where repetitions are nested");
+    }
+
     match kind(node) {
         "element" | "attribute" => gap_in_declaration(index, adjustments, node),
         "union" => Some("xs:union is not enforced, so any text passes"),
@@ -52,9 +56,6 @@ fn gap_at<'a>(
         }
         "pattern" if XsdRegex::compile(node.attribute("value")?).is_err() => {
             Some("this pattern cannot be read, so every value is refused")
-        }
-        "choice" if Occurs::of(node).min > 1 && !can_repeat_choice(node) => {
-            Some("minOccurs above 1 is not enforced on this choice")
         }
         "group" if parent_kind(node) == "schema" && is_recursive(index, node) => {
             Some("a group that contains itself is not enforced, so nesting may be refused")
@@ -108,6 +109,27 @@ fn gap_in_all_group<'a>(index: &Index<'a>, particle: Node<'a>) -> Option<&'stati
         return Some("minOccurs=\"0\" on xs:all is not enforced, so its elements are required");
     }
     None
+}
+
+/// The validator gives each repetition all that it can take, and never goes back. That matters only
+/// to a `particle` that must occur several times, if it repeats inside or around another.
+fn is_miscounted(particle: Node) -> bool {
+    let is_compositor = |node: &Node| matches!(kind(*node), "sequence" | "choice");
+    let mut around = particle.ancestors().skip(1).take_while(is_compositor);
+
+    around.any(|outer| Occurs::of(outer).max != Some(1))
+        || has_varying_part(particle)
+        || (kind(particle) == "choice" && !can_repeat_choice(particle))
+}
+
+fn has_varying_part(particle: Node) -> bool {
+    match kind(particle) {
+        "sequence" | "choice" => children(particle)
+            .any(|part| Occurs::of(part) != Occurs::ONCE || has_varying_part(part)),
+        // What it holds is not looked up.
+        "group" => true,
+        _ => false,
+    }
 }
 
 fn is_recursive<'a>(index: &Index<'a>, group: Node<'a>) -> bool {

@@ -56,8 +56,12 @@ impl Validator {
             });
         }
 
+        let mut library = load(&rewritten)?;
+        // The standard lets any QName pass a facet on its length.
+        library.set_enforce_qname_length_facets(false);
+
         Ok(Self {
-            library: load(&rewritten)?,
+            library,
             adjustments: Adjustments::new(index),
             rules: rewriter.into_rules(),
         })
