@@ -213,7 +213,7 @@ fn inflate_at_once(packed: &[u8], container: Container, room: &mut [u8]) -> Opti
     inflate(room)
 }
 
-/// A first pass only counts, so a zip bomb takes no memory. `reservation` is charged for the result.
+/// A first pass only counts, so a zip bomb takes no memory. The result is charged for.
 fn inflate_streaming(
     packed: &[u8],
     container: Container,

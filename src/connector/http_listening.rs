@@ -71,7 +71,7 @@ pub(super) fn starts_as_envelope(start: &[u8], wire: &Wire) -> bool {
     }
 }
 
-/// As [`root_name`], but an envelope that starts too late is refused, and not taken for no envelope.
+/// As [`root_name`], but an envelope that starts too late is refused, and not overlooked.
 pub(super) fn envelope_root(wire: &Wire) -> Result<Option<String>, Refusal> {
     let root = root_name(&wire.body, wire);
     if root.is_some() || wire.body.len() <= MAX_PROLOG_BYTES {

@@ -9,24 +9,6 @@ pub const PAY: &str = "From: PAY | OperationName: PERSON.v1";
 const PASSWORD: &str = "p@ss-w0rd";
 const PS81: &str = "/PSIGW/PS81ListeningConnector";
 
-pub fn catalog() -> String {
-    let nodes = "node = [{ name = 'PAY' }, \
-        { name = 'FIN', kind = 'peoplesoft', password = 'p@ss-w0rd' }, \
-        { name = 'OLD', active = false }]\n";
-    let rows = [
-        "PAY PERSON.v1 IA external_name = 'PersonUpdate'",
-        "FIN PERSON.v1 IA",
-        "PAY ORDER.v1 IA",
-        "PAY ORDER.v2 IA",
-        "* BALANCE.v1 IS",
-        "PAY LATER.v1 IA effective = 2999-01-01",
-    ];
-    format!(
-        "{nodes}{}[[stub]]\noperation = 'BALANCE'\nbody = '<B>12</B>'\n",
-        transactions(&rows)
-    )
-}
-
 /// PAY is a third party, FIN is a PeopleSoft system with a password, and OLD is inactive.
 pub fn config() -> Config {
     let fin = named("FIN").set("kind", "peoplesoft");

@@ -52,7 +52,7 @@ pub(super) fn content_of(
             SoapVersion::V11.namespace()
         )));
     }
-    if reader.place == Place::BeforeBody {
+    if reader.place == Place::Header {
         return Err(bad_envelope("The SOAP envelope has no Body. Add one."));
     }
 
@@ -86,11 +86,12 @@ struct EnvelopeReader<'r, 'a> {
     content: Range<usize>,
 }
 
+/// Where the reader is: before the Body, in it, or after it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Place {
-    BeforeBody,
-    InBody,
-    AfterBody,
+    Header,
+    Body,
+    Trailer,
 }
 
 impl<'r, 'a> EnvelopeReader<'r, 'a> {
@@ -98,7 +99,7 @@ impl<'r, 'a> EnvelopeReader<'r, 'a> {
         Self {
             soap,
             ib_info,
-            place: Place::BeforeBody,
+            place: Place::Header,
             is_in_token: false,
             open_elements: 0,
             text: String::new(),
@@ -129,15 +130,15 @@ impl<'r, 'a> EnvelopeReader<'r, 'a> {
             } => {
                 self.open_elements = depth;
                 match (self.place, depth) {
-                    (Place::InBody, SECTION) => self.place = Place::AfterBody,
-                    (Place::InBody, ENTRY) => self.content.end = offset,
-                    (Place::BeforeBody, ENTRY..) => self.end_header_element(name, depth),
+                    (Place::Body, SECTION) => self.place = Place::Trailer,
+                    (Place::Body, ENTRY) => self.content.end = offset,
+                    (Place::Header, ENTRY..) => self.end_header_element(name, depth),
                     _ => {}
                 }
             }
             Event::Text(text) => {
-                let is_the_bodys = self.place == Place::InBody && self.open_elements == ENTRY;
-                if is_the_bodys || self.place == Place::BeforeBody {
+                let is_the_bodys = self.place == Place::Body && self.open_elements == ENTRY;
+                if is_the_bodys || self.place == Place::Header {
                     self.text += &text;
                 }
             }
@@ -145,7 +146,7 @@ impl<'r, 'a> EnvelopeReader<'r, 'a> {
     }
 
     fn start(&mut self, name: &Name, depth: u32, offset: usize) {
-        if self.place == Place::BeforeBody {
+        if self.place == Place::Header {
             self.text.clear();
             self.is_in_token |= name.local == "UsernameToken";
         }
@@ -158,8 +159,8 @@ impl<'r, 'a> EnvelopeReader<'r, 'a> {
                     self.soap.root = Root::ForeignEnvelope;
                 }
             }
-            SECTION if name.local == "Body" => self.place = Place::InBody,
-            ENTRY if self.place == Place::InBody => {
+            SECTION if name.local == "Body" => self.place = Place::Body,
+            ENTRY if self.place == Place::Body => {
                 self.body_elements += 1;
                 self.content.start = offset;
             }
