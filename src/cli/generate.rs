@@ -91,7 +91,8 @@ impl Generate {
         let text = schema.example();
         if let Err(breach) = schema.check(&text, Limits::default().xml_depth) {
             eprintln!(
-                "warning: this message breaks the request schema, so edit it before you send it: {}",
+                "warning: this message breaks the request schema, so edit it before you send \
+                 it: {}",
                 printable(&breach)
             );
         }
@@ -194,7 +195,8 @@ impl Generate {
         let guess = column.guess();
         if let Some(doubt) = guess.doubt {
             let note = format!(
-                "{name} is read as {kind}, {}. --type {name}={} or --type {name}={kind} settles it.",
+                "{name} is read as {kind}, {}. --type {name}={} or --type {name}={kind} \
+                 settles it.",
                 doubt.reason,
                 doubt.alternative,
                 kind = guess.kind,
@@ -218,6 +220,7 @@ fn fix_for(error: &RowsetError, types_are_guessed: bool) -> String {
         ValueError::AmbiguousNumber { .. } => {
             " Say which, with --decimal point or --decimal comma."
         }
+        ValueError::ControlCharacter(_) => return String::new(),
         _ => "",
     });
     if types_are_guessed {

@@ -1,6 +1,7 @@
 //! What is wrong with a config, as it is shown to a person.
 
 use std::fmt;
+use std::ops::Range;
 use std::path::PathBuf;
 
 use crate::model::did_you_mean;
@@ -50,7 +51,11 @@ impl fmt::Display for Problems {
 impl std::error::Error for Problems {}
 
 /// Words in a parser's message, and the fix for them. The first that matches is given.
-const FIXES: [(&str, &str); 8] = [
+const FIXES: [(&str, &str); 9] = [
+    (
+        "carriage return",
+        "Save the file with LF or CR LF line ends.",
+    ),
     ("missing field", "Add it."),
     ("expected a string", QUOTE_THE_VALUE),
     ("must be quoted", QUOTE_THE_VALUE),
@@ -77,6 +82,31 @@ pub fn friendlier(message: &str) -> String {
         Some((_, fix)) => format!("{message}. {fix}"),
         None => message.into(),
     }
+}
+
+/// What is wrong at `span` of `text`, if it is something that copying from a page or a word
+/// processor leaves. The parser's own message would not name it, and a reader may not see it.
+pub(super) fn copying_mistake(text: &str, span: Range<usize>) -> Option<String> {
+    let line_start = text.get(..span.start)?.rfind('\n').map_or(0, |end| end + 1);
+    if text[line_start..].trim_start().starts_with("```") {
+        return Some("this line belongs to Markdown. Remove the lines that start with ```.".into());
+    }
+
+    // Inside proper quotes or a comment, these characters are no mistake.
+    let suspect = &text[line_start..text.ceil_char_boundary(span.end + 1)];
+    let code = suspect.split(['#', '\n']).next()?;
+    let mut unquoted = code.split(['"', '\'']).step_by(2).flat_map(str::chars);
+    unquoted.find_map(|c| match c {
+        '“' | '”' | '„' | '‘' | '’' => {
+            Some(format!("{c} is a curly quote. {QUOTE_THE_VALUE}"))
+        }
+        '\u{A0}' | '\u{2000}'..='\u{200D}' | '\u{202F}' | '\u{3000}' | '\u{FEFF}' => Some(format!(
+            "this line has the invisible character U+{:04X}, such as a no-break space. Type its \
+             spaces again.",
+            u32::from(c)
+        )),
+        _ => None,
+    })
 }
 
 /// `names` is the rest of serde's message: the given key and then the known ones, in backticks.

@@ -211,3 +211,34 @@ fn a_stub_may_answer_as_xml_or_by_rest_as_anything() {
     let rest = stubbed("rest.method = 'GET'", "content_type = 'application/pdf'");
     assert_problems(&rest, &[]);
 }
+
+#[test]
+fn what_copying_leaves_in_a_config_is_named() {
+    let invisible = "config:2: this line has the invisible character";
+    for (text, expected) in [
+        (
+            "```toml\n[[node]]\n```",
+            "config:1: this line belongs to Markdown",
+        ),
+        ("[[node]]\nname = “PAY”", "config:2: “ is a curly quote"),
+        ("[[node]]\nname =\u{A0}'PAY'", invisible),
+        ("[[node]]\n\u{200B}name = 'PAY'", invisible),
+        ("[[node]]\nname = 'P\u{A0}Y' x", "config:2: unexpected"),
+    ] {
+        assert_problems(text, &[expected]);
+    }
+}
+
+#[test]
+fn old_mac_line_ends_are_named() {
+    let message = problems("[[node]]\rname = 'PAY'\r").concat();
+    assert!(message.contains("CR LF line ends"), "{message}");
+}
+
+#[test]
+fn an_empty_name_is_not_offered_as_a_fix() {
+    let text = "node = [{ name = '' }]
+        transaction = [{ node = 'HR', operation = 'A', version = 'v1', type = 'IA' }]";
+    let expected = ["config:1: a name has", "config:2: there is no node HR. Add"];
+    assert_problems(text, &expected);
+}

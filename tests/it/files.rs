@@ -303,3 +303,9 @@ fn an_invented_message_that_fits_its_schema_is_no_warning() {
     let output = with_schema(content, "generate --operation PERSON");
     assert_eq!((output.code, output.err.as_str()), (0, ""));
 }
+
+#[test]
+fn a_character_that_xml_cannot_hold_is_refused() {
+    let message = from_csv("ID,NAME\nA,\u{1B}[32mAnn", "").failed();
+    assert_has(&message, &["line 2, in NAME", "U+001B"]);
+}

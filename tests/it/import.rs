@@ -423,3 +423,15 @@ fn the_end_of_one_routing_does_not_switch_off_another() {
         .post("From: FIN | OperationName: OVER", "")
         .refused("no-transaction");
 }
+
+#[test]
+fn a_code_is_read_however_its_number_was_saved() {
+    let nodes = |flag: &str| format!("MSGNODENAME;ACTIVE_NODE\nOLD;{flag}\n");
+    for zero in ["0", "0.0", "0,00", "0E+00"] {
+        assert_has(&import_csv(nodes(zero), "").ok(), &["active = false"]);
+    }
+    assert_has(
+        &import_csv(nodes("0.5"), "").failed(),
+        &["t.csv:2: ACTIVE_NODE"],
+    );
+}

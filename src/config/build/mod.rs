@@ -15,6 +15,7 @@ use std::sync::Arc;
 
 use super::diagnostics::Diagnostics;
 use super::file::File;
+use super::problem::copying_mistake;
 use super::{Config, Problems, friendlier, warnings};
 use crate::catalog::Catalog;
 use crate::stub::{FaultSpec, Stub, StubSpec};
@@ -26,7 +27,9 @@ pub(super) fn config(text: &str, path: &Path) -> Result<Config, Problems> {
         Ok(file) => file,
         Err(error) => {
             let span = error.span().unwrap_or_default();
-            report.error(span, friendlier(error.message()));
+            let message =
+                copying_mistake(text, span.clone()).unwrap_or_else(|| friendlier(error.message()));
+            report.error(span, message);
             return Err(report.into_errors());
         }
     };

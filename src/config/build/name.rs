@@ -40,8 +40,9 @@ impl<T> UniqueEntries<T> {
     }
 
     pub fn add(&mut self, given: &At<String>, entry: T, report: &mut Diagnostics) {
-        let earlier = self.entries.insert(name(given, report), entry);
-        if earlier.is_some() {
+        // An entry whose name is a mistake must not be offered as the fix for another.
+        let name = name(given, report);
+        if is_valid_name(&name) && self.entries.insert(name, entry).is_some() {
             let message = format!("the {} {given} is defined twice. Remove one.", self.kind);
             report.error(given.span(), message);
         }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::config::sheet::{Row, Sheet};
+use crate::config::sheet::{DecimalMark, Row, Sheet, evident_mark, read_number};
 use crate::model::{ANY_NODE, list};
 
 /// How PeopleSoft stores "any node".
@@ -121,11 +121,10 @@ impl<'a> ExportRow<'a> {
     /// The meaning of a code, in any letter case. An empty cell means the first.
     pub fn decode<T: Copy>(&self, column: &str, meanings: &[(&str, T)]) -> Result<T, String> {
         let given = self.get(column).unwrap_or(meanings[0].0);
-        // Some tools write whole numbers as 1.0.
-        let given = given.strip_suffix(".0").unwrap_or(given);
+        let plain = whole_number(given);
 
         for (code, meaning) in meanings {
-            if code.eq_ignore_ascii_case(given) {
+            if code.eq_ignore_ascii_case(plain.as_deref().unwrap_or(given)) {
                 return Ok(*meaning);
             }
         }
@@ -138,6 +137,14 @@ impl<'a> ExportRow<'a> {
         let file = self.export.path.display();
         format!("{file}:{}: {message}.", self.row.line())
     }
+}
+
+/// "1" for a number that a tool has saved as 1.0, 1,00 or 1E+00.
+fn whole_number(text: &str) -> Option<String> {
+    let mark = evident_mark(text).unwrap_or(DecimalMark::Point);
+    let number = read_number(text, mark).ok()?;
+    let (whole, fraction) = number.split_once('.').unwrap_or((&number, ""));
+    fraction.trim_matches('0').is_empty().then(|| whole.into())
 }
 
 fn count_known_columns(names: &[String]) -> usize {

@@ -15,8 +15,8 @@ pub(super) fn is_schema_link(node: Node) -> bool {
         .any(|name| node.has_tag_name((XSD, name)))
 }
 
-/// Removes the schemas of the `incomplete` namespaces, and of those that build on them. What is left
-/// can be enforced in full.
+/// Removes the schemas of the `incomplete` namespaces, and of those that build on them. What is
+/// left can be enforced in full.
 pub(super) fn remove_incomplete(
     schemas: &mut Vec<SchemaDocument>,
     mut incomplete: Vec<String>,

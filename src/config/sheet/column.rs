@@ -48,6 +48,8 @@ pub enum ValueError {
          as text there, and save it again"
     )]
     Rounded(String),
+    #[error("XML cannot hold the control character U+{0:04X}. Remove it")]
+    ControlCharacter(u32),
     #[error("\"{}\" is not a {kind}, which is {}", clip(text, 60), kind.rule())]
     WrongType { text: String, kind: FieldType },
 }
@@ -153,7 +155,10 @@ impl<'a> Column<'a> {
         match kind {
             FieldType::Number => self.number(text),
             FieldType::Date => Ok(Moment::read(text, order)?.date.to_string()),
-            FieldType::Char => Ok(text.into()),
+            FieldType::Char => match text.chars().find(|c| is_forbidden_in_xml(*c)) {
+                Some(c) => Err(ValueError::ControlCharacter(c.into())),
+                None => Ok(text.into()),
+            },
             FieldType::Time | FieldType::DateTime if kind.takes(text) => Ok(text.into()),
             FieldType::Time => match read_time(text) {
                 Some(time) => Ok(time.to_string()),
@@ -204,6 +209,10 @@ impl ValueError {
             kind,
         }
     }
+}
+
+fn is_forbidden_in_xml(c: char) -> bool {
+    (c < ' ' && !matches!(c, '\t' | '\n' | '\r')) || matches!(c, '\u{FFFE}' | '\u{FFFF}')
 }
 
 /// The value that all of `votes` have, if there are any.

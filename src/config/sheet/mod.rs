@@ -1,9 +1,9 @@
 //! CSV files as tools and people save them.
 //!
 //! A [`Sheet`] is the header and the rows as text, without the titles, padding and footers around
-//! them. Each of its [`Column`]s can guess its type, and read its cells as values of a type, however
-//! they are spelled. Nothing here knows a flag or a config key: errors are typed, and the caller says
-//! what settles them.
+//! them. Each of its [`Column`]s can guess its type, and read its cells as values of a type,
+//! however they are spelled. Nothing here knows a flag or a config key: errors are typed, and the
+//! caller says what settles them.
 
 mod column;
 mod date;
@@ -18,7 +18,7 @@ use std::path::Path;
 
 pub use column::{CellError, Column, Notation, ValueError};
 pub use date::{DateError, DateOrder, evident_order, read_date};
-pub use number::DecimalMark;
+pub use number::{DecimalMark, evident_mark, read_number};
 pub use rowset::{RowsetError, write_rowset};
 
 use super::read_text;
