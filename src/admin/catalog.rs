@@ -1,140 +1,168 @@
 //! The definitions, without their secrets.
 
+use axum::Json;
 use axum::extract::State;
-use serde::Deserialize;
-use serde_json::json;
 
-use super::AdminState;
-use super::http::{Answer, Parameters, answer};
-use crate::catalog::{Endpoint, MessageOrigin, Route, RouteRequest, RoutingQuery, Target, today};
-use crate::model::{ANONYMOUS, Mode};
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Page {
-    /// Part of a transaction's node, operation or external name, in any case.
-    search: Option<String>,
-    offset: Option<usize>,
-    limit: Option<usize>,
-}
-
-/// A query may hold a key.
-fn urls(endpoint: &Endpoint) -> Vec<String> {
-    endpoint
-        .urls
-        .iter()
-        .map(|url| {
-            url.to_string()
-                .split('?')
-                .next()
-                .unwrap_or_default()
-                .to_owned()
-        })
-        .collect()
-}
+use super::extract::Parameters;
+use super::{AdminState, api};
+use crate::broker::known_node;
+use crate::catalog::{
+    Catalog, Endpoint, MessageOrigin, Node, Operation, RouteRequest, RoutingQuery, Target, today,
+};
+use crate::model::{ANONYMOUS, IbInfo, Routing};
 
 pub(super) async fn show(
-    State(app): State<AdminState>,
-    Parameters(page): Parameters<Page>,
-) -> Answer {
-    let setup = app.broker.snapshot();
-    let (catalog, search) = (
-        &setup.config.catalog,
-        page.search.unwrap_or_default().to_lowercase(),
-    );
+    State(state): State<AdminState>,
+    Parameters(query): Parameters<api::CatalogQuery>,
+) -> Json<api::Catalog> {
+    let snapshot = state.broker.snapshot();
+    let catalog = &snapshot.config.catalog;
     let definitions = catalog.definitions();
-    let nodes = definitions.nodes.values().map(|node| {
-        let authentication = [(node.password.is_some(), "password"), (!node.certificates.is_empty(), "certificate")];
-        let targets = match &node.target {
-            Some(Target::Http(endpoint)) => urls(endpoint),
-            Some(Target::Folder(path)) => vec![path.display().to_string()],
-            None => Vec::new(),
-        };
-        let authentication: Vec<_> = authentication.into_iter().filter_map(|(has, name)| has.then_some(name)).collect();
-        json!({ "name": node.name, "kind": node.kind, "active": node.active, "authentication": authentication, "targets": targets })
-    });
-    let operations = definitions.operations.iter().map(|(name, operation)| {
-        let rest = operation.rest.as_ref().map(|rest| json!({ "method": rest.method.as_str(), "templates": rest.templates.iter().map(|template| template.text()).collect::<Vec<_>>() }));
-        let handlers: Vec<_> = operation.handlers.iter().map(|(name, endpoint)| json!({ "name": name, "targets": urls(endpoint) })).collect();
-        json!({
-            "name": name,
-            "default_version": operation.default_version,
-            "queue": catalog.queue_name(name),
-            "service": catalog.service_name(name),
-            "users": operation.users,
-            "rest": rest,
-            "handlers": handlers,
-        })
-    });
-    let queues = catalog.queue_names().into_iter().map(|name| {
-        let queue = catalog.queue(name);
-        json!({ "name": name, "ordered": queue.ordered, "partition_by": queue.partition_by, "archive": queue.archive })
-    });
-    let names = |row: &'_ crate::model::Routing| {
-        [&row.node, &row.operation]
-            .into_iter()
-            .chain(&row.external_name)
-            .any(|name| name.to_lowercase().contains(&search))
-    };
-    let found: Vec<_> = definitions
-        .transactions
-        .iter()
-        .filter(|row| names(row))
-        .collect();
-    answer(json!({
-        "local_node": catalog.local_node(),
-        "nodes": nodes.collect::<Vec<_>>(),
-        "operations": operations.collect::<Vec<_>>(),
-        "queues": queues.collect::<Vec<_>>(),
-        "transactions": found.iter().skip(page.offset.unwrap_or(0)).take(page.limit.unwrap_or(usize::MAX)).collect::<Vec<_>>(),
-        "total": found.len(),
-    }))
-}
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Question {
-    node: Option<String>,
-    operation: String,
-    #[serde(rename = "type")]
-    mode: Option<Mode>,
-    version: Option<String>,
+    let search = query.search.unwrap_or_default().to_lowercase();
+    let mut found: Vec<&Routing> = definitions.transactions.iter().map(|one| &**one).collect();
+    found.retain(|routing| has_in_a_name(routing, &search));
+    let page = found
+        .iter()
+        .skip(query.offset.unwrap_or(0))
+        .take(query.limit.unwrap_or(usize::MAX));
+
+    let operations = definitions.operations.iter();
+    let queue_names = catalog.queue_names().into_iter();
+    Json(api::Catalog {
+        local_node: catalog.local_node().into(),
+        nodes: definitions
+            .nodes
+            .values()
+            .map(|node| describe_node(node))
+            .collect(),
+        operations: operations
+            .map(|(name, operation)| describe_operation(catalog, name, operation))
+            .collect(),
+        queues: queue_names
+            .map(|name| describe_queue(catalog, name))
+            .collect(),
+        transactions: page.map(|routing| Routing::clone(routing)).collect(),
+        total: found.len(),
+    })
 }
 
 pub(super) async fn resolve(
-    State(app): State<AdminState>,
-    Parameters(question): Parameters<Question>,
-) -> Answer {
-    let setup = app.broker.snapshot();
-    let (catalog, node) = (
-        &setup.config.catalog,
-        question.node.as_deref().unwrap_or(ANONYMOUS),
-    );
-    let ask = RoutingQuery {
-        node,
-        name: &question.operation,
-        mode: question.mode,
-        version: question.version.as_deref(),
+    State(state): State<AdminState>,
+    Parameters(asked): Parameters<api::ResolveQuery>,
+) -> Json<api::Resolution> {
+    let snapshot = state.broker.snapshot();
+    let catalog = &snapshot.config.catalog;
+    let sender = asked.node.as_deref().unwrap_or(ANONYMOUS);
+    let query = RoutingQuery {
+        node: sender,
+        name: &asked.operation,
+        mode: asked.mode,
+        version: asked.version.as_deref(),
         method: None,
         today: today(),
     };
-    let resolved = crate::broker::known_node(catalog, node).and_then(|_| catalog.resolve(ask));
-    let route = resolved.as_ref().ok().and_then(|inbound| {
-        let request = RouteRequest {
-            inbound: inbound.clone(),
-            sender: node,
-            ib_info: &Default::default(),
-            origin: MessageOrigin::Sender,
-            is_stubbed: false,
-            today: today(),
-        };
-        catalog.route(request).ok()
+
+    let mut resolution = api::Resolution {
+        transaction: None,
+        targets: Vec::new(),
+        candidates: catalog.candidates_of_name(query),
+        reason: None,
+        explanation: None,
+    };
+    match known_node(catalog, sender).and_then(|_| catalog.resolve(query)) {
+        Ok(inbound) => {
+            let route = catalog.route(RouteRequest {
+                inbound: inbound.clone(),
+                sender,
+                ib_info: &IbInfo::default(),
+                origin: MessageOrigin::Sender,
+                is_stubbed: false,
+                today: query.today,
+            });
+            if let Ok(route) = route {
+                resolution.targets = route.nodes().map(Into::into).collect();
+            }
+            resolution.transaction = Some(Routing::clone(&inbound));
+        }
+        Err(refusal) => {
+            resolution.reason = Some(refusal.reason);
+            resolution.explanation = Some(refusal.full_explanation());
+        }
+    }
+    Json(resolution)
+}
+
+/// `search` is in lower case.
+fn has_in_a_name(routing: &Routing, search: &str) -> bool {
+    [&routing.node, &routing.operation]
+        .into_iter()
+        .chain(&routing.external_name)
+        .any(|name| name.to_lowercase().contains(search))
+}
+
+fn describe_node(node: &Node) -> api::Node {
+    let mut authentication = Vec::new();
+    if node.password.is_some() {
+        authentication.push(api::Authentication::Password);
+    }
+    if !node.certificates.is_empty() {
+        authentication.push(api::Authentication::Certificate);
+    }
+
+    let targets = match &node.target {
+        Some(Target::Http(endpoint)) => urls_without_queries(endpoint),
+        Some(Target::Folder(path)) => vec![path.display().to_string()],
+        None => Vec::new(),
+    };
+    api::Node {
+        name: node.name.clone(),
+        kind: node.kind,
+        active: node.active,
+        authentication,
+        targets,
+    }
+}
+
+fn describe_operation(catalog: &Catalog, name: &str, operation: &Operation) -> api::Operation {
+    let rest = operation.rest.as_ref().map(|rest| api::Rest {
+        method: rest.method.to_string(),
+        templates: rest.templates.iter().map(|one| one.text().into()).collect(),
     });
-    answer(json!({
-        "transaction": resolved.as_ref().ok(),
-        "targets": route.iter().flat_map(Route::nodes).collect::<Vec<_>>(),
-        "candidates": catalog.candidates_of_name(ask),
-        "reason": resolved.as_ref().err().map(|refusal| refusal.reason),
-        "explanation": resolved.as_ref().err().map(|refusal| refusal.full_explanation()),
-    }))
+    let handlers = operation
+        .handlers
+        .iter()
+        .map(|(name, endpoint)| api::Handler {
+            name: name.clone(),
+            targets: urls_without_queries(endpoint),
+        });
+
+    api::Operation {
+        name: name.into(),
+        default_version: operation.default_version.clone(),
+        queue: catalog.queue_name(name).into(),
+        service: catalog.service_name(name).into(),
+        users: operation.users.clone(),
+        rest,
+        handlers: handlers.collect(),
+    }
+}
+
+fn describe_queue(catalog: &Catalog, name: &str) -> api::Queue {
+    let queue = catalog.queue(name);
+    api::Queue {
+        name: name.into(),
+        ordered: queue.ordered,
+        partition_by: queue.partition_by.clone(),
+        archive: queue.archive,
+    }
+}
+
+/// A query may hold a key.
+fn urls_without_queries(endpoint: &Endpoint) -> Vec<String> {
+    let without_query = |url: &http::Uri| {
+        let url = url.to_string();
+        url.split('?').next().unwrap_or_default().to_owned()
+    };
+    endpoint.urls.iter().map(without_query).collect()
 }

@@ -10,9 +10,15 @@ use super::ApiError;
 use crate::config::Access;
 use crate::model::{clip, keywords};
 
+/// Payloads are hostile: nothing but the monitor's own files may run, load or frame anything.
+const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; \
+    img-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; \
+    frame-ancestors 'none'; require-trusted-types-for 'script'";
+
 keywords! {
+    /// What a request's token allows.
     pub enum Role {
-        /// Has no token where one is needed, and gets only the sign-in page and a bare health check.
+        /// Has no token where one is needed. Gets only the sign-in page and a bare health check.
         Unauthenticated = "none",
         /// Sees no bodies and takes no actions.
         Reader = "read-only",
@@ -21,105 +27,145 @@ keywords! {
 }
 
 impl Role {
-    pub(super) fn sees_bodies(self) -> Result<(), ApiError> {
-        (self == Self::Administrator)
-            .then_some(())
-            .ok_or_else(|| ApiError::new(StatusCode::FORBIDDEN, "a read-only token sees no bodies"))
+    pub(super) fn sees_bodies(self) -> bool {
+        self == Self::Administrator
+    }
+
+    pub(super) fn check_sees_bodies(self) -> Result<(), ApiError> {
+        if !self.sees_bodies() {
+            return Err(ApiError::forbidden("a read-only token sees no bodies"));
+        }
+        Ok(())
     }
 }
 
+/// `path` is the request's, without its space.
 pub(super) fn admit(
     head: &Parts,
     path: &str,
     access: &Access,
     own_host: &str,
 ) -> Result<Role, ApiError> {
-    let value = |name: &str| {
-        head.headers
-            .get(name)
-            .map(|value| value.to_str().unwrap_or("?"))
-    };
-    let is_read = head.method == Method::GET || head.method == Method::HEAD;
-    let is_api = path.starts_with("/api/") || path == "/metrics";
-    let authority = head
-        .uri
-        .authority()
-        .map(Authority::as_str)
-        .or(value("host"))
-        .unwrap_or("localhost");
-
-    // A page can point its own name at this address, and would then count as the same site.
-    let host = authority
-        .parse::<Authority>()
-        .map(|authority| authority.host().trim_matches(['[', ']']).to_owned())
-        .unwrap_or_default();
-    let mut known = access
-        .hosts
-        .iter()
-        .map(String::as_str)
-        .chain(["localhost", own_host]);
-    if host.parse::<IpAddr>().is_err() && !known.any(|known| known.eq_ignore_ascii_case(&host)) {
-        let explanation = format!(
-            "the admin side does not answer under the name \"{}\". If it is yours, add it to admin.hosts.",
-            clip(&host, 100)
-        );
-        return Err(ApiError::new(StatusCode::FORBIDDEN, explanation));
-    }
-    let is_foreign_origin = value("origin").is_some_and(|origin| {
-        !origin
-            .split_once("://")
-            .is_some_and(|(_, site)| site.eq_ignore_ascii_case(authority))
-    });
-    let is_foreign_site =
-        value("sec-fetch-site").is_some_and(|site| !matches!(site, "same-origin" | "none"));
-    // A link from elsewhere may open the monitor's page, which holds no data.
-    if is_foreign_origin || (is_foreign_site && (is_api || !is_read)) {
-        return Err(ApiError::new(
-            StatusCode::FORBIDDEN,
-            "the admin side refuses requests from another site's page",
-        ));
-    }
-
-    let Some(token) = &access.token else {
-        return Ok(Role::Administrator);
-    };
-    let bearer = value("authorization")
-        .and_then(|value| value.split_once(' '))
-        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("Bearer"));
-    let offered = bearer.map(|(_, token)| token.trim());
-    match offered {
-        Some(offered) if token.matches(offered) => Ok(Role::Administrator),
-        Some(offered)
-            if access
-                .read_token
-                .as_ref()
-                .is_some_and(|token| token.matches(offered)) =>
-        {
-            is_read.then_some(Role::Reader).ok_or_else(|| {
-                ApiError::new(StatusCode::FORBIDDEN, "a read-only token takes no actions")
-            })
-        }
-        None if is_read && (!is_api || path == "/api/health") => Ok(Role::Unauthenticated),
-        None => Err(ApiError::new(
-            StatusCode::UNAUTHORIZED,
-            "this gateway needs its admin token. Send Authorization: Bearer TOKEN; commands take it from PSIGW_TOKEN.",
-        )),
-        Some(_) => Err(ApiError::new(
-            StatusCode::UNAUTHORIZED,
-            "the admin token is wrong",
-        )),
-    }
+    let caller = Caller { head, path };
+    caller.check_host(access, own_host)?;
+    caller.check_site()?;
+    caller.role(access)
 }
 
-/// Payloads are hostile: nothing but the monitor's own files may run, load or frame anything.
+/// Adds the headers that every reply of the admin side has.
 pub(super) fn harden(headers: &mut HeaderMap) {
-    const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
-        base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'";
     let fixed = [
-        (header::CONTENT_SECURITY_POLICY, POLICY),
+        (header::CONTENT_SECURITY_POLICY, CONTENT_SECURITY_POLICY),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
         (header::REFERRER_POLICY, "same-origin"),
         (header::CACHE_CONTROL, "no-store"),
     ];
-    headers.extend(fixed.map(|(name, value)| (name, HeaderValue::from_static(value))));
+    for (name, value) in fixed {
+        headers.insert(name, HeaderValue::from_static(value));
+    }
+}
+
+/// A request, as far as its head tells who sent it and what for.
+struct Caller<'a> {
+    head: &'a Parts,
+    path: &'a str,
+}
+
+impl Caller<'_> {
+    /// A page can point its own name at this address, and would then count as the same site.
+    fn check_host(&self, access: &Access, own_host: &str) -> Result<(), ApiError> {
+        let authority = self.authority().parse::<Authority>().ok();
+        let host = authority.as_ref().map_or("", Authority::host);
+        let host = host.trim_matches(['[', ']']);
+
+        let configured = access.hosts.iter().map(String::as_str);
+        let is_known = configured
+            .chain(["localhost", own_host])
+            .any(|known| known.eq_ignore_ascii_case(host));
+        if is_known || host.parse::<IpAddr>().is_ok() {
+            return Ok(());
+        }
+
+        Err(ApiError::forbidden(format!(
+            "the admin side does not answer under the name \"{}\". If it is yours, add it to \
+             admin.hosts.",
+            clip(host, 100)
+        )))
+    }
+
+    fn check_site(&self) -> Result<(), ApiError> {
+        let is_own = |origin: &str| match origin.split_once("://") {
+            Some((_, site)) => site.eq_ignore_ascii_case(self.authority()),
+            None => false,
+        };
+        let is_foreign_origin = self.header("origin").is_some_and(|origin| !is_own(origin));
+        let fetch_site = self.header("sec-fetch-site");
+        let is_foreign_site = !matches!(fetch_site, None | Some("same-origin" | "none"));
+
+        // A link from elsewhere may open the monitor's page, which holds no data.
+        if is_foreign_origin || (is_foreign_site && !self.opens_page()) {
+            return Err(ApiError::forbidden(
+                "the admin side refuses requests from another site's page",
+            ));
+        }
+        Ok(())
+    }
+
+    fn role(&self, access: &Access) -> Result<Role, ApiError> {
+        let Some(token) = &access.token else {
+            return Ok(Role::Administrator);
+        };
+
+        let Some(offered) = self.bearer_token() else {
+            if self.opens_page() || (self.only_reads() && self.path == "/api/health") {
+                return Ok(Role::Unauthenticated);
+            }
+            return Err(unauthorized(
+                "this gateway needs its admin token. Send Authorization: Bearer TOKEN; commands \
+                 take it from PSIGW_TOKEN.",
+            ));
+        };
+        if token.matches(offered) {
+            return Ok(Role::Administrator);
+        }
+
+        let read_token = access.read_token.as_ref();
+        if !read_token.is_some_and(|token| token.matches(offered)) {
+            return Err(unauthorized("the admin token is wrong"));
+        }
+        if !self.only_reads() {
+            return Err(ApiError::forbidden("a read-only token takes no actions"));
+        }
+        Ok(Role::Reader)
+    }
+
+    /// A value that is not text matches nothing, but still counts as given.
+    fn header(&self, name: &str) -> Option<&str> {
+        let value = self.head.headers.get(name)?;
+        Some(value.to_str().unwrap_or("?"))
+    }
+
+    fn authority(&self) -> &str {
+        let in_url = self.head.uri.authority().map(Authority::as_str);
+        in_url.or(self.header("host")).unwrap_or("localhost")
+    }
+
+    fn bearer_token(&self) -> Option<&str> {
+        let (scheme, token) = self.header("authorization")?.split_once(' ')?;
+        scheme.eq_ignore_ascii_case("Bearer").then(|| token.trim())
+    }
+
+    fn only_reads(&self) -> bool {
+        matches!(self.head.method, Method::GET | Method::HEAD)
+    }
+
+    /// It asks for a file of the web monitor, and for nothing of the API.
+    fn opens_page(&self) -> bool {
+        let is_api = self.path.starts_with("/api/") || self.path == "/metrics";
+        self.only_reads() && !is_api
+    }
+}
+
+fn unauthorized(message: &str) -> ApiError {
+    ApiError::new(StatusCode::UNAUTHORIZED, message)
 }

@@ -2,225 +2,221 @@
 
 use std::sync::Arc;
 
-use axum::Extension;
 use axum::extract::State;
-use axum::response::{IntoResponse, Response};
-use serde::Deserialize;
-use serde_json::{Value, json};
+use axum::{Extension, Json};
+use serde::Serialize;
 
-use super::csv::{Format, csv_reply};
-use super::http::{Answer, ApiError, Id, Parameters, answer, shown};
-use super::{AdminState, Role};
+use super::api::{self, Format};
+use super::error::ApiResult;
+use super::extract::{Id, InSpace, Parameters};
+use super::reply::{Listing, Rows};
+use super::{AdminState, ApiError, Role};
 use crate::body::{Payload, redact};
-use crate::catalog::{RoutingQuery, today};
+use crate::catalog::{Candidate, Catalog, RoutingQuery, today};
+use crate::connector::Connector;
 use crate::cpu_pool;
-use crate::harness::{Entry, Linter, Space};
+use crate::harness::{Entry, Linter};
 use crate::model::Field;
 
-/// What one reply holds of bodies. Past it, the older entries' are cut to [`SHORT`].
-const BODY_BUDGET: usize = 64 << 20;
-const SHORT: usize = 256;
+/// What one reply holds of bodies. Past it, the older entries' are cut to [`MIN_BODY_BYTES`].
+const MAX_BODY_BYTES: usize = 64 << 20;
+const MIN_BODY_BYTES: usize = 256;
+/// Formatting an entry is about as much work as this many bytes of a body.
+const ENTRY_COST_BYTES: usize = 1000;
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Selection {
-    node: Option<String>,
-    operation: Option<String>,
-    /// A reason, "accepted" or "refused".
-    outcome: Option<String>,
-    after: Option<u64>,
-    before: Option<u64>,
-    /// Keeps the newest, or with `after` the oldest, so that paging forward skips nothing.
-    limit: Option<usize>,
-    max_body: Option<usize>,
-    #[serde(default)]
-    format: Format,
-}
+/// An entry, with its number in the journal.
+type Numbered = (u64, Arc<Entry>);
 
-impl Selection {
-    fn has(&self, number: u64, entry: &Entry) -> bool {
-        let reason = entry.refusal().map(|refusal| refusal.reason.word());
-        let outcome = if reason.is_some() {
-            "refused"
-        } else {
-            "accepted"
-        };
-        self.after.is_none_or(|after| number > after)
-            && self.before.is_none_or(|before| number < before)
-            && self
-                .node
-                .as_deref()
-                .is_none_or(|node| entry.node() == Some(node))
-            && self
-                .operation
-                .as_deref()
-                .is_none_or(|wanted| entry.is_of(wanted))
-            && self
-                .outcome
-                .as_deref()
-                .is_none_or(|wanted| wanted == outcome || Some(wanted) == reason)
+impl Rows for api::Journal {
+    const COLUMNS: &[&str] = &[
+        "number",
+        "at",
+        "connector",
+        "node",
+        "operation",
+        "version",
+        "type",
+        "transaction_id",
+        "reason",
+        "explanation",
+    ];
+
+    fn rows(&self) -> &[impl Serialize] {
+        &self.requests
     }
 }
 
 pub(super) async fn list(
-    State(app): State<AdminState>,
+    State(state): State<AdminState>,
     Extension(role): Extension<Role>,
-    Extension(space): Extension<Arc<Space>>,
-    Parameters(selection): Parameters<Selection>,
-) -> Answer<Response> {
-    let (entries, evictions) = app.harness.journal.read(&space, 0);
-    let work = entries
-        .iter()
-        .flat_map(|(_, entry)| &entry.bodies)
-        .map(Payload::size)
-        .sum::<usize>()
-        + entries.len() * 1000;
-    let format = move || {
-        let chosen: Vec<_> = entries
-            .iter()
-            .filter(|(number, entry)| selection.has(*number, entry))
-            .collect();
-        let (linter, mut budget) = (
-            Linter::new(if chosen.is_empty() { &[] } else { &entries }),
-            BODY_BUDGET,
-        );
-        let limit = selection.limit.unwrap_or(usize::MAX);
-        let page = if selection.after.is_some() {
-            &chosen[..limit.min(chosen.len())]
-        } else {
-            &chosen
-        };
-        let newest_first = page.iter().rev().take(limit).map(|(number, entry)| {
-            let most = selection
-                .max_body
-                .unwrap_or(usize::MAX)
-                .min(budget.max(SHORT));
-            budget = budget.saturating_sub(most.min(entry.bodies.iter().map(Payload::size).sum()));
-            summary(
-                *number,
-                entry,
-                &linter,
-                (role == Role::Administrator && selection.format == Format::Json).then_some(most),
-            )
-        });
-        let mut requests: Vec<_> = newest_first.collect();
-        requests.reverse();
-        match selection.format {
-            Format::Csv => csv_reply(
-                &requests,
-                &[
-                    "number",
-                    "at",
-                    "connector",
-                    "node",
-                    "operation",
-                    "version",
-                    "type",
-                    "transaction_id",
-                    "reason",
-                    "explanation",
-                ],
-            ),
-            Format::Json => axum::Json(
-                json!({ "requests": requests, "total": chosen.len(), "evicted": evictions.count }),
-            )
-            .into_response(),
-        }
-    };
-    Ok(cpu_pool::run_if_large(work, format).await)
-}
+    Extension(space): InSpace,
+    Parameters(query): Parameters<api::JournalQuery>,
+) -> Listing<api::Journal> {
+    let (entries, evictions) = state.harness.journal.read(&space, 0);
+    let cost = |(_, entry): &Numbered| body_size(entry) + ENTRY_COST_BYTES;
+    let work = entries.iter().map(cost).sum();
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Extent {
-    pub max_body: Option<usize>,
+    cpu_pool::run_if_large(work, move || {
+        let matching: Vec<&Numbered> = entries.iter().filter(|one| matches(&query, one)).collect();
+        let shows_bodies = role.sees_bodies() && query.format == Format::Json;
+        let max_body = shows_bodies.then(|| query.max_body.unwrap_or(usize::MAX));
+
+        let journal = api::Journal {
+            requests: summarize_page(page(&matching, &query), &entries, max_body),
+            total: matching.len(),
+            evicted: evictions.count,
+        };
+        Listing(journal, query.format)
+    })
+    .await
 }
 
 pub(super) async fn show(
-    State(app): State<AdminState>,
+    State(state): State<AdminState>,
     Extension(role): Extension<Role>,
-    Extension(space): Extension<Arc<Space>>,
+    Extension(space): InSpace,
     Id(number): Id<u64>,
-    Parameters(extent): Parameters<Extent>,
-) -> Answer {
-    let (entries, _) = app.harness.journal.read(&space, 0);
-    let entry = entries
-        .iter()
-        .find(|(own, _)| *own == number)
-        .map(|(_, entry)| entry.clone());
-    let entry = entry.ok_or_else(|| {
-        ApiError::not_found(format!(
+    Parameters(limit): Parameters<api::BodyLimit>,
+) -> ApiResult<api::RequestDetail> {
+    let (entries, _) = state.harness.journal.read(&space, 0);
+    let Some((_, entry)) = entries.iter().find(|(own, _)| *own == number).cloned() else {
+        return Err(ApiError::not_found(format!(
             "the request {number} is not in this space's journal, or no longer"
-        ))
-    })?;
-    let most = (role == Role::Administrator).then_some(extent.max_body.unwrap_or(BODY_BUDGET));
-    let setup = app.broker.snapshot();
-    let format = move || {
-        let ib_info = &entry.ib_info;
-        let bytes = |bytes: &[u8], most| {
-            shown(
-                &Payload::from_text(String::from_utf8_lossy(bytes), None),
-                most,
-            )
-        };
-        let (method, url) = entry.head.line();
-        let rest_method = method
-            .parse()
-            .ok()
-            .filter(|_| entry.connector == crate::connector::Connector::Rest);
-        let mut all = summary(number, &entry, &Linter::new(&entries), most);
-        let details = json!({
-            "method": method,
-            "url": url,
-            "headers": entry.head.headers(),
-            "credentials": ib_info,
-            "transaction": entry.routing,
-            "candidates": RoutingQuery::of(ib_info, today()).map(|ask| setup.config.catalog.candidates_of_name(RoutingQuery { method: rest_method.as_ref(), ..ask })).unwrap_or_default(),
-            "sent": entry.sent.as_ref().zip(most).map(|(sent, most)| bytes(sent, most)["text"].take()),
-            "reply": entry.completion.get().zip(most).map(|(ending, most)| bytes(&ending.reply, most)["text"].take()),
-        });
-        all.as_object_mut()
-            .into_iter()
-            .for_each(|all| all.extend(details.as_object().cloned().unwrap_or_default()));
-        all
+        )));
     };
-    answer(cpu_pool::run(format).await)
+    let max_body = limit.max_body.unwrap_or(MAX_BODY_BYTES);
+    let max_body = role.sees_bodies().then_some(max_body);
+    let snapshot = state.broker.snapshot();
+
+    let detail = cpu_pool::run(move || {
+        let shown = |bytes: &[u8]| Some(api::Body::text_of(bytes, max_body?));
+        let (method, url) = entry.head.line();
+        api::RequestDetail {
+            request: summarize(number, &entry, &Linter::new(&entries), max_body),
+            method: method.into(),
+            url: url.into(),
+            headers: entry.head.headers(),
+            credentials: entry.ib_info.clone(),
+            transaction: entry.routing.as_deref().cloned(),
+            candidates: candidates(&entry, &snapshot.config.catalog),
+            sent: entry.sent.as_deref().and_then(shown),
+            reply: entry.completion.get().and_then(|end| shown(&end.reply)),
+        }
+    });
+    Ok(Json(detail.await))
 }
 
-/// `most` is how much of the body may be shown, if any may.
-fn summary(number: u64, entry: &Entry, linter: &Linter, most: Option<usize>) -> Value {
+fn matches(query: &api::JournalQuery, (number, entry): &Numbered) -> bool {
+    let has_outcome = |wanted: &str| match entry.refusal() {
+        Some(refusal) => wanted == "refused" || wanted == refusal.reason.word(),
+        None => wanted == "accepted",
+    };
+    let has_node = |wanted: &str| entry.node() == Some(wanted);
+    let has_operation = |wanted: &str| entry.is_of(wanted);
+
+    query.after.is_none_or(|after| *number > after)
+        && query.before.is_none_or(|before| *number < before)
+        && query.node.as_deref().is_none_or(has_node)
+        && query.operation.as_deref().is_none_or(has_operation)
+        && query.outcome.as_deref().is_none_or(has_outcome)
+}
+
+/// The newest, or with `after` the oldest, so that paging forward skips nothing.
+fn page<'a, T>(matching: &'a [T], query: &api::JournalQuery) -> &'a [T] {
+    let rows = query.limit.unwrap_or(usize::MAX).min(matching.len());
+    match query.after {
+        Some(_) => &matching[..rows],
+        None => &matching[matching.len() - rows..],
+    }
+}
+
+/// Lint compares a request with the `whole_journal`.
+fn summarize_page(
+    page: &[&Numbered],
+    whole_journal: &[Numbered],
+    max_body: Option<usize>,
+) -> Vec<api::Request> {
+    if page.is_empty() {
+        return Vec::new();
+    }
+    let linter = Linter::new(whole_journal);
+
+    // The newest have the first claim on the room for bodies.
+    let mut room = MAX_BODY_BYTES;
+    let mut requests = Vec::new();
+    for (number, entry) in page.iter().rev() {
+        let allowed = max_body.map(|max| max.min(room.max(MIN_BODY_BYTES)));
+        room = room.saturating_sub(body_size(entry).min(allowed.unwrap_or(0)));
+        requests.push(summarize(*number, entry, &linter, allowed));
+    }
+
+    requests.reverse();
+    requests
+}
+
+/// `max_body` is how much of the body may be shown, if any may.
+fn summarize(number: u64, entry: &Entry, linter: &Linter, max_body: Option<usize>) -> api::Request {
     let name = entry.name();
-    let ending = entry.completion.get();
-    let size: usize = entry.bodies.iter().map(Payload::size).sum();
-    let body = most.map(|mut left| {
-        let starts = entry
-            .bodies
-            .iter()
-            .map(|body| (body.start(left).0, left = left.saturating_sub(body.size())).0);
-        redact(&starts.collect::<String>()).into_owned()
-    });
-    json!({
-        "number": number,
-        "at": entry.at,
-        "connector": entry.connector,
-        "peer": entry.peer,
-        "node": entry.node(),
-        "operation": name.map(|name| name.operation),
-        "version": name.and_then(|name| name.version),
-        "type": entry.routing.as_ref().map(|row| row.kind),
-        "transaction_id": entry.message(),
-        "external_message_id": entry.ib_info.get(Field::ExternalMessageId),
-        "repeat": entry.message() != entry.id,
-        "reason": entry.refusal().map(|refusal| refusal.reason),
-        "explanation": entry.refusal().map(|refusal| refusal.full_explanation()),
-        "pending": ending.is_none(),
-        "http_status": ending.map(|ending| ending.status),
-        "duration_ms": ending.map(|ending| ending.took.as_micros() as f64 / 1000.0),
-        "break": entry.connection_fault,
-        "segments": entry.bodies.len(),
-        "body": body,
-        "body_size": size,
-        "body_truncated": entry.is_clipped || most.is_some_and(|most| most < size),
-        "lint": linter.warnings(number, entry),
+    let refusal = entry.refusal();
+    let completion = entry.completion.get();
+    let body_size = body_size(entry);
+    let warnings = linter.warnings(number, entry).into_iter();
+
+    api::Request {
+        number,
+        at: entry.at,
+        connector: entry.connector,
+        peer: entry.peer.map(|address| address.to_string()),
+        node: entry.node().map(Into::into),
+        operation: name.map(|name| name.operation.into()),
+        version: name.and_then(|name| name.version).map(Into::into),
+        routing_type: entry.routing.as_ref().map(|routing| routing.kind),
+        transaction_id: entry.message(),
+        external_message_id: entry.ib_info.get(Field::ExternalMessageId).map(Into::into),
+        repeat: entry.message() != entry.id,
+        reason: refusal.map(|refusal| refusal.reason),
+        explanation: refusal.map(|refusal| refusal.full_explanation()),
+        pending: completion.is_none(),
+        http_status: completion.map(|end| end.status),
+        duration_ms: completion.map(|end| end.took.as_micros() as f64 / 1000.0),
+        connection_fault: entry.connection_fault,
+        segments: entry.bodies.len(),
+        body: max_body.map(|max| joined_start(&entry.bodies, max)),
+        body_size,
+        body_truncated: entry.is_clipped || max_body.is_some_and(|max| max < body_size),
+        lint: warnings.map(Into::into).collect(),
+    }
+}
+
+fn body_size(entry: &Entry) -> usize {
+    entry.bodies.iter().map(Payload::size).sum()
+}
+
+/// The start of the segments as one text, with stars for any password.
+fn joined_start(segments: &[Payload], max_bytes: usize) -> String {
+    let mut text = String::new();
+    let mut room = max_bytes;
+    for segment in segments {
+        let (start, _) = segment.start(room);
+        text += &start;
+        room = room.saturating_sub(segment.size());
+    }
+    redact(&text).into_owned()
+}
+
+/// What today's catalog has under the name that the request gave.
+fn candidates(entry: &Entry, catalog: &Catalog) -> Vec<Candidate> {
+    let Some(query) = RoutingQuery::of(&entry.ib_info, today()) else {
+        return Vec::new();
+    };
+
+    let (method, _) = entry.head.line();
+    let rest_method = match entry.connector {
+        Connector::Rest => method.parse().ok(),
+        _ => None,
+    };
+    catalog.candidates_of_name(RoutingQuery {
+        method: rest_method.as_ref(),
+        ..query
     })
 }

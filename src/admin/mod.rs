@@ -1,12 +1,21 @@
-//! The JSON API and the web monitor. `schemas/admin.openapi.json` describes the routes.
+//! The JSON API and the web monitor.
+//!
+//! `routes` lists the routes, `api` holds their requests and replies, and `guard` decides who may
+//! use them. Most other files hold the handlers of one group of routes.
 
 mod actions;
+pub mod api;
 mod catalog;
-mod csv;
+mod error;
+mod extract;
 mod guard;
-mod http;
 mod journal;
 mod messages;
+mod metrics;
+#[cfg(test)]
+mod openapi;
+mod reply;
+mod routes;
 mod selection;
 mod status;
 mod testing;
@@ -15,22 +24,23 @@ mod web;
 
 use std::sync::Arc;
 
-use ::http::request::Parts;
-use ::http::{Method, Response, StatusCode};
 use axum::Router;
-use axum::routing::{MethodFilter, MethodRouter, on};
+use axum::body::Body;
+use axum::response::IntoResponse;
 use bytes::Bytes;
+use http::request::Parts;
+use http::{Request, Response};
 use http_body_util::BodyExt;
 use tower_service::Service;
 
+pub use self::error::ApiError;
 pub use self::guard::Role;
-pub use self::http::ApiError;
 use crate::broker::Broker;
 use crate::harness::{Harness, split_space};
-use crate::model::did_you_mean;
 use crate::monitor::Monitor;
 use crate::request_handler::RequestHandler;
 
+/// Answers the requests that come to the admin port.
 pub struct Admin {
     router: Router,
     state: AdminState,
@@ -49,62 +59,10 @@ pub struct AdminState {
     pub gateway_url: Arc<str>,
 }
 
-fn routes() -> Vec<(Method, &'static str, MethodRouter<AdminState>)> {
-    macro_rules! routes {
-        ($($method:ident $path:literal $handler:path;)+) => { vec![$((Method::$method, $path, on(MethodFilter::$method, $handler))),+] };
-    }
-    routes! {
-        GET "/api/health" status::health;
-        GET "/api/session" status::session;
-        GET "/api/stats" status::stats;
-        GET "/api/openapi.json" status::openapi;
-        GET "/metrics" status::metrics;
-        GET "/api/requests" journal::list;
-        GET "/api/requests/{number}" journal::show;
-        GET "/api/stubs" testing::stubs;
-        POST "/api/stubs" testing::add_stub;
-        DELETE "/api/stubs/{id}" testing::remove_stub;
-        GET "/api/faults" testing::faults;
-        POST "/api/faults" testing::add_fault;
-        DELETE "/api/faults/{id}" testing::remove_fault;
-        POST "/api/verify" testing::verify;
-        POST "/api/reset" testing::reset;
-        GET "/api/spaces" testing::spaces;
-        DELETE "/api/space" testing::remove_space;
-        GET "/api/learned" testing::learned;
-        GET "/api/catalog" catalog::show;
-        GET "/api/resolve" catalog::resolve;
-        GET "/api/messages" messages::list;
-        GET "/api/messages/{id}" messages::show;
-        GET "/api/messages/{id}/body" messages::body;
-        POST "/api/messages/{id}/edit" actions::edit;
-        GET "/api/actions" actions::list;
-        POST "/api/actions" actions::act;
-        POST "/api/pause" actions::pause;
-        POST "/api/resume" actions::resume;
-        POST "/api/archive" actions::archive;
-        GET "/api/calls" messages::calls;
-        GET "/api/calls/{id}" messages::call;
-        POST "/api/publish" tools::publish;
-        POST "/api/ping" tools::ping;
-        POST "/api/send" tools::send;
-        POST "/api/decode" tools::decode;
-    }
-}
-
 impl Admin {
     pub fn new(state: AdminState, own_host: &str) -> Self {
-        let router = routes()
-            .into_iter()
-            .fold(Router::new(), |router, (_, path, handler)| {
-                router.route(path, handler)
-            });
-        let router = router
-            .fallback(no_route)
-            .method_not_allowed_fallback(no_route)
-            .with_state(state.clone());
         Self {
-            router,
+            router: routes::router(state.clone()),
             state,
             own_host: own_host.into(),
         }
@@ -112,124 +70,56 @@ impl Admin {
 
     /// Decides, before the body is read, whether a request may go on.
     pub fn admit(&self, head: &Parts) -> Result<Role, ApiError> {
-        guard::admit(
-            head,
-            split_space(head.uri.path(), &head.headers).1,
-            &self.state.broker.snapshot().config.settings.access,
-            &self.own_host,
-        )
+        let (_, path) = split_space(head.uri.path(), &head.headers);
+        let snapshot = self.state.broker.snapshot();
+        guard::admit(head, path, &snapshot.config.settings.access, &self.own_host)
     }
 
+    /// `admitted` is the role that `admit` gave and the body, or why either could not be had.
     pub async fn respond(
         &self,
-        mut head: Parts,
+        head: Parts,
         admitted: Result<(Role, Bytes), ApiError>,
     ) -> Response<Bytes> {
-        let response = match admitted
-            .and_then(|(role, body)| self.prepare(&mut head, role).map(|page| (page, body)))
-        {
-            Err(error) => axum::response::IntoResponse::into_response(error),
-            Ok((Some(page), _)) => page,
-            Ok((None, body)) => {
-                let Ok(response) = self
-                    .router
-                    .clone()
-                    .call(::http::Request::from_parts(
-                        head,
-                        axum::body::Body::from(body),
-                    ))
-                    .await;
-                response
-            }
+        let response = match admitted {
+            Ok((role, body)) => self.route(head, role, body).await.into_response(),
+            Err(error) => error.into_response(),
         };
-        let (mut parts, body) = response.into_parts();
-        guard::harden(&mut parts.headers);
-        Response::from_parts(
-            parts,
-            body.collect()
-                .await
-                .map(|body| body.to_bytes())
-                .unwrap_or_default(),
-        )
+
+        let (mut head, body) = response.into_parts();
+        guard::harden(&mut head.headers);
+        let body = body.collect().await.unwrap_or_default();
+        Response::from_parts(head, body.to_bytes())
     }
 
-    /// Takes the space out of the path, and gives the routes their role and space. A file of the web monitor needs no route.
-    fn prepare(
+    async fn route(
         &self,
-        head: &mut Parts,
+        mut head: Parts,
         role: Role,
-    ) -> Result<Option<axum::response::Response>, ApiError> {
-        let (space, path) = split_space(head.uri.path(), &head.headers);
-        if let Some(page) = web::file(&head.method, head.uri.path(), path) {
-            return Ok(Some(page));
+        body: Bytes,
+    ) -> Result<Response<Body>, ApiError> {
+        let (space_name, path) = split_space(head.uri.path(), &head.headers);
+        if let Some(file) = web::file(&head.method, head.uri.path(), path) {
+            return Ok(file);
         }
-        let url = head
-            .uri
-            .query()
-            .map_or_else(|| path.to_owned(), |query| format!("{path}?{query}"));
-        let space = self.state.harness.space(if role == Role::Unauthenticated {
-            ""
-        } else {
-            space
-        })?;
-        head.uri = url
+
+        // Naming a space makes it, and a stranger must not use up their number.
+        let space = match role {
+            Role::Unauthenticated => self.state.harness.space("")?,
+            Role::Reader | Role::Administrator => self.state.harness.space(space_name)?,
+        };
+        let url_without_space = match head.uri.query() {
+            Some(query) => format!("{path}?{query}"),
+            None => path.to_owned(),
+        };
+        head.uri = url_without_space
             .parse()
-            .map_err(|_| ApiError::new(StatusCode::NOT_FOUND, "there is no such route"))?;
+            .map_err(|_| ApiError::not_found("there is no such route"))?;
         head.extensions.insert(role);
         head.extensions.insert(space);
-        Ok(None)
-    }
-}
 
-async fn no_route(method: Method, url: ::http::Uri) -> ApiError {
-    let (routes, path) = (routes(), url.path());
-    let methods = crate::model::list(
-        routes
-            .iter()
-            .filter(|(_, known, _)| *known == path)
-            .map(|(method, ..)| method),
-    );
-    let fix = match did_you_mean(path, routes.iter().map(|(_, path, _)| *path)) {
-        _ if !methods.is_empty() => {
-            return ApiError::new(
-                StatusCode::METHOD_NOT_ALLOWED,
-                format!("{path} takes {methods}, and not {method}"),
-            );
-        }
-        _ if path.contains("/PSIGW/") => {
-            "This is the admin port. Senders use the other one.".into()
-        }
-        near => near.unwrap_or_else(|| "/api/openapi.json lists them.".into()),
-    };
-    ApiError::new(
-        StatusCode::NOT_FOUND,
-        format!(
-            "there is no route {method} {}. {fix}",
-            crate::model::clip(path, 100)
-        ),
-    )
-}
-
-#[cfg(test)]
-mod tests {
-    use std::collections::BTreeSet;
-
-    #[test]
-    fn the_openapi_document_lists_exactly_the_routes() {
-        let document: serde_json::Value = serde_json::from_str(super::status::OPENAPI).unwrap();
-        let paths = document["paths"].as_object().unwrap().iter();
-        let documented: BTreeSet<_> = paths
-            .flat_map(|(path, item)| {
-                item.as_object()
-                    .unwrap()
-                    .keys()
-                    .map(move |method| format!("{method} {path}"))
-            })
-            .collect();
-        let served: BTreeSet<_> = super::routes()
-            .iter()
-            .map(|(method, path, _)| format!("{} {path}", method.as_str().to_lowercase()))
-            .collect();
-        assert_eq!(documented, served);
+        let request = Request::from_parts(head, Body::from(body));
+        let Ok(response) = self.router.clone().call(request).await;
+        Ok(response)
     }
 }

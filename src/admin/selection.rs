@@ -1,107 +1,75 @@
-//! Which stored messages or logged calls a request means.
+//! Turns a request's choice of messages or logged calls into the store's filter.
 
 use jiff::Timestamp;
-use serde::Deserialize;
+use jiff::civil::DateTime;
+use jiff::tz::Offset;
 
-use super::csv::Format;
+use super::api::Selection;
 use crate::catalog::Catalog;
-use crate::model::{HumanDuration, Kind, TransactionId};
+use crate::model::HumanDuration;
 use crate::store::Filter;
 
-pub(super) const USUAL_PAGE: usize = 100;
-pub(super) const LARGEST_PAGE: usize = 10_000;
-
-#[derive(Default, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Selection {
-    kind: Option<Kind>,
-    /// Separated by commas.
-    status: Option<String>,
-    operation: Option<String>,
-    node: Option<String>,
-    queue: Option<String>,
-    since: Option<String>,
-    until: Option<String>,
-    after: Option<TransactionId>,
-    #[serde(default)]
-    oldest_first: bool,
-    #[serde(default)]
-    archived: bool,
-    limit: Option<usize>,
-    #[serde(default)]
-    pub format: Format,
-}
+const DEFAULT_PAGE_ROWS: usize = 100;
+const MAX_PAGE_ROWS: usize = 10_000;
 
 impl Selection {
-    pub fn is_everything(&self) -> bool {
-        self.kind.is_none()
-            && [
-                &self.status,
-                &self.operation,
-                &self.node,
-                &self.queue,
-                &self.since,
-                &self.until,
-            ]
-            .iter()
-            .all(|part| part.is_none())
+    /// Whether it leaves nothing out.
+    pub(super) fn is_everything(&self) -> bool {
+        let parts = [
+            &self.status,
+            &self.operation,
+            &self.node,
+            &self.queue,
+            &self.since,
+            &self.until,
+        ];
+        self.kind.is_none() && parts.iter().all(|part| part.is_none())
     }
 
-    pub fn filter(self, catalog: &Catalog) -> Result<Filter, String> {
-        let named = self
-            .operation
-            .as_deref()
-            .map(|name| catalog.split_version(name));
-        let (operation, version) = (
-            named.map(|(name, _)| name.into()),
-            named.and_then(|(_, version)| version).map(Into::into),
-        );
-        let Self {
-            kind,
-            node,
-            queue,
-            after,
-            oldest_first,
-            archived,
-            ..
-        } = self;
-        let statuses = self
-            .status
-            .iter()
-            .flat_map(|statuses| statuses.split(','))
-            .map(str::parse)
-            .collect::<Result<_, _>>()?;
-        let (since, until) = (
-            self.since.as_deref().map(moment).transpose()?,
-            self.until.as_deref().map(moment).transpose()?,
-        );
-        let limit = self.limit.unwrap_or(USUAL_PAGE).min(LARGEST_PAGE);
+    pub(super) fn into_filter(self, catalog: &Catalog) -> Result<Filter, String> {
+        let name = self.operation.as_deref();
+        let name = name.map(|name| catalog.parse_name(name));
+        let statuses = match &self.status {
+            Some(words) => words.split(',').map(str::parse).collect::<Result<_, _>>()?,
+            None => Vec::new(),
+        };
+
         Ok(Filter {
-            kind,
+            kind: self.kind,
             statuses,
-            operation,
-            version,
-            node,
-            queue,
-            since,
-            until,
-            after,
-            oldest_first,
-            archived,
-            limit,
+            operation: name.map(|name| name.operation.into()),
+            version: name.and_then(|name| name.version).map(Into::into),
+            node: self.node,
+            queue: self.queue,
+            since: self.since.as_deref().map(parse_time).transpose()?,
+            until: self.until.as_deref().map(parse_time).transpose()?,
+            after: self.after,
+            oldest_first: self.oldest_first,
+            archived: self.archived,
+            limit: page_rows(self.limit),
         })
     }
 }
 
-/// A timestamp, a date or time in UTC, or a span before now.
-fn moment(text: &str) -> Result<Timestamp, String> {
-    let civil = || jiff::tz::Offset::UTC.to_timestamp(text.parse().ok()?).ok();
-    let ago = || Some(Timestamp::now() - text.parse::<HumanDuration>().ok()?.0);
-    text.parse()
-        .ok()
-        .or_else(civil)
-        .or_else(ago)
-        .ok_or_else(|| {
-            format!("\"{text}\" is not a time such as 2026-03-25, 2026-03-25T14:00Z or 2h")
-        })
+/// How many rows a page has, given a request's `limit`.
+pub(super) fn page_rows(limit: Option<usize>) -> usize {
+    limit.unwrap_or(DEFAULT_PAGE_ROWS).min(MAX_PAGE_ROWS)
+}
+
+/// Reads a timestamp, a date or time in UTC, or a duration before now.
+fn parse_time(text: &str) -> Result<Timestamp, String> {
+    if let Ok(timestamp) = text.parse() {
+        return Ok(timestamp);
+    }
+    if let Ok(civil) = text.parse::<DateTime>()
+        && let Ok(timestamp) = Offset::UTC.to_timestamp(civil)
+    {
+        return Ok(timestamp);
+    }
+    if let Ok(HumanDuration(age)) = text.parse() {
+        return Ok(Timestamp::now() - age);
+    }
+    Err(format!(
+        "\"{text}\" is not a time such as 2026-03-25, 2026-03-25T14:00Z or 2h"
+    ))
 }

@@ -1,131 +1,146 @@
 //! The routes that a test suite uses.
 
-use std::sync::Arc;
-
 use axum::extract::State;
 use axum::{Extension, Json};
 use http::StatusCode;
-use serde_json::{Value, json};
 
-use super::http::{Answer, ApiError, Id, Input, answer};
-use super::{AdminState, Role};
-use crate::harness::{Expectation, Space};
-use crate::stub::{FaultSpec, StubSpec};
-
-type InSpace = Extension<Arc<Space>>;
+use super::error::ApiResult;
+use super::extract::{Id, InSpace, Input};
+use super::reply::Created;
+use super::{AdminState, ApiError, Role, api};
+use crate::catalog::Catalog;
 
 pub(super) async fn stubs(
-    State(app): State<AdminState>,
+    State(state): State<AdminState>,
     Extension(role): Extension<Role>,
     Extension(space): InSpace,
-) -> Answer {
-    role.sees_bodies()?;
-    let (stubs, state) = app.harness.stubs(&space);
-    answer(json!({ "stubs": stubs, "state": state }))
+) -> ApiResult<api::Stubs> {
+    role.check_sees_bodies()?;
+    let (stubs, state) = state.harness.stubs(&space);
+    Ok(Json(api::Stubs { stubs, state }))
 }
 
 pub(super) async fn add_stub(
-    State(app): State<AdminState>,
+    State(state): State<AdminState>,
     Extension(space): InSpace,
-    Input(spec): Input<StubSpec>,
-) -> Answer<(StatusCode, Json<Value>)> {
-    let warning = check_names(&app, Some(&spec.operation), spec.when.node.as_deref());
-    let spec = spec.with_version_apart(&app.broker.snapshot().config.catalog);
-    Ok(created(app.harness.add_stub(&space, spec)?, warning))
+    Input(spec): Input<api::StubSpec>,
+) -> Result<Created<api::Added>, ApiError> {
+    let warning = name_warning(&state, |catalog| {
+        catalog.check_names(Some(&spec.operation), spec.when.node.as_deref())
+    });
+
+    let spec = spec.with_version_apart(&state.broker.snapshot().config.catalog);
+    let id = state.harness.add_stub(&space, spec)?;
+    Ok(Created(api::Added { id, warning }))
 }
 
 pub(super) async fn remove_stub(
-    State(app): State<AdminState>,
+    State(state): State<AdminState>,
     Extension(space): InSpace,
     Id(id): Id<u64>,
-) -> Answer {
-    removed(app.harness.remove_stub(&space, id), "stub", id)
+) -> ApiResult<api::Empty> {
+    if !state.harness.remove_stub(&space, id) {
+        return Err(never_added("stub", id));
+    }
+    Ok(Json(api::Empty {}))
 }
 
-pub(super) async fn faults(State(app): State<AdminState>, Extension(space): InSpace) -> Answer {
-    answer(json!({ "faults": app.harness.faults(&space) }))
+pub(super) async fn faults(
+    State(state): State<AdminState>,
+    Extension(space): InSpace,
+) -> Json<api::Faults> {
+    let faults = state.harness.faults(&space);
+    Json(api::Faults { faults })
 }
 
 pub(super) async fn add_fault(
-    State(app): State<AdminState>,
+    State(state): State<AdminState>,
     Extension(space): InSpace,
-    Input(spec): Input<FaultSpec>,
-) -> Answer<(StatusCode, Json<Value>)> {
-    let warning = check_names(&app, spec.operation.as_deref(), spec.node.as_deref());
-    Ok(created(app.harness.add_fault(&space, spec)?, warning))
+    Input(spec): Input<api::FaultSpec>,
+) -> Result<Created<api::Added>, ApiError> {
+    let warning = name_warning(&state, |catalog| {
+        catalog.check_names(spec.operation.as_deref(), spec.node.as_deref())
+    });
+
+    let id = state.harness.add_fault(&space, spec)?;
+    Ok(Created(api::Added { id, warning }))
 }
 
 pub(super) async fn remove_fault(
-    State(app): State<AdminState>,
+    State(state): State<AdminState>,
     Extension(space): InSpace,
     Id(id): Id<u64>,
-) -> Answer {
-    removed(app.harness.remove_fault(&space, id), "fault", id)
+) -> ApiResult<api::Empty> {
+    if !state.harness.remove_fault(&space, id) {
+        return Err(never_added("fault", id));
+    }
+    Ok(Json(api::Empty {}))
 }
 
 pub(super) async fn verify(
-    State(app): State<AdminState>,
+    State(state): State<AdminState>,
     Extension(space): InSpace,
-    Input(expected): Input<Expectation>,
-) -> Answer {
-    let warning = expected
-        .check_names(&app.broker.snapshot().config.catalog)
-        .filter(|_| app.handler.learner.is_none());
-    let mut verdict = app.harness.verify(&space, &app.monitor, expected).await?;
-    verdict.warning = warning.or(verdict.warning);
-    answer(verdict)
+    Input(expected): Input<api::Expectation>,
+) -> ApiResult<api::Verdict> {
+    let warning = name_warning(&state, |catalog| expected.check_names(catalog));
+
+    let verdict = state
+        .harness
+        .verify(&space, &state.monitor, expected)
+        .await?;
+    Ok(Json(api::Verdict {
+        ok: verdict.ok,
+        count: verdict.count,
+        explanation: verdict.explanation,
+        warning: warning.or(verdict.warning),
+    }))
 }
 
-pub(super) async fn reset(State(app): State<AdminState>, Extension(space): InSpace) -> Answer {
-    app.harness.reset(&space);
-    answer(json!({}))
+pub(super) async fn reset(
+    State(state): State<AdminState>,
+    Extension(space): InSpace,
+) -> Json<api::Empty> {
+    state.harness.reset(&space);
+    Json(api::Empty {})
 }
 
-pub(super) async fn spaces(State(app): State<AdminState>) -> Answer {
-    answer(json!({ "spaces": app.harness.space_names() }))
+pub(super) async fn spaces(State(state): State<AdminState>) -> Json<api::Spaces> {
+    let spaces = state.harness.space_names();
+    Json(api::Spaces { spaces })
 }
 
 pub(super) async fn remove_space(
-    State(app): State<AdminState>,
+    State(state): State<AdminState>,
     Extension(space): InSpace,
-) -> Answer {
-    app.harness.remove_space(&space);
-    answer(json!({}))
+) -> Json<api::Empty> {
+    state.harness.remove_space(&space);
+    Json(api::Empty {})
 }
 
-pub(super) async fn learned(State(app): State<AdminState>) -> Answer {
-    let learner = app.handler.learner.as_ref().ok_or_else(|| {
-        ApiError::new(
-            StatusCode::CONFLICT,
-            "this gateway was started without --learn",
-        )
-    })?;
-    answer(json!({ "config": learner.draft().to_toml() }))
+pub(super) async fn learned(State(state): State<AdminState>) -> ApiResult<api::Learned> {
+    let Some(learner) = &state.handler.learner else {
+        let message = "this gateway was started without --learn";
+        return Err(ApiError::new(StatusCode::CONFLICT, message));
+    };
+
+    let config = learner.draft().to_toml();
+    Ok(Json(api::Learned { config }))
 }
 
-/// It is no error, because a reload may bring the operation.
-fn check_names(app: &AdminState, operation: Option<&str>, node: Option<&str>) -> Option<String> {
-    app.broker
-        .snapshot()
-        .config
-        .catalog
-        .check_names(operation, node)
-        .filter(|_| app.handler.learner.is_none())
-}
-
-fn created(id: u64, warning: Option<String>) -> (StatusCode, Json<Value>) {
-    (
-        StatusCode::CREATED,
-        Json(json!({ "id": id, "warning": warning })),
-    )
-}
-
-fn removed(was_there: bool, what: &str, id: u64) -> Answer {
-    if was_there {
-        answer(json!({}))
-    } else {
-        Err(ApiError::not_found(format!(
-            "no {what} {id} was added to this space through the API"
-        )))
+/// A name that the catalog lacks is no error, because a reload may bring it. A gateway that learns
+/// takes any name.
+fn name_warning(
+    state: &AdminState,
+    check: impl FnOnce(&Catalog) -> Option<String>,
+) -> Option<String> {
+    if state.handler.learner.is_some() {
+        return None;
     }
+    check(&state.broker.snapshot().config.catalog)
+}
+
+fn never_added(what: &str, id: u64) -> ApiError {
+    ApiError::not_found(format!(
+        "no {what} {id} was added to this space through the API"
+    ))
 }

@@ -1,158 +1,164 @@
-//! Sending, publishing, pinging and decoding.
+//! Publishing, pinging, sending and decoding.
 
-use std::sync::Arc;
+use std::time::Instant;
 
-use crate::config::friendlier;
-use axum::Extension;
 use axum::extract::State;
-use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use axum::{Extension, Json};
+use bytes::Bytes;
+use http::{Request, Response};
 
-use super::AdminState;
-use super::actions::By;
-use super::http::{Answer, Input, answer, shown};
-use crate::body::{Payload, rowset};
+use super::error::ApiResult;
+use super::extract::{InSpace, Input};
+use super::{AdminState, ApiError, api};
+use crate::body::{DecodeLimits, Payload, rowset};
+use crate::catalog::Catalog;
 use crate::connector::{RequestSpec, bodies_in, read_reply};
 use crate::cpu_pool;
 use crate::harness::Space;
+use crate::model::percent_decoded;
 use crate::net::Reply;
 use crate::request_handler::RawRequest;
 
-const SHOWN: usize = 4 << 20;
-const MOST_ROWS: usize = 10_000;
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Publication {
-    operation: String,
-    to: Option<String>,
-    body: Option<String>,
-    /// With no body: how many Transactions to invent.
-    rows: Option<usize>,
-    #[serde(default)]
-    by: By,
-}
+const MAX_SHOWN_BYTES: usize = 4 << 20;
+const MAX_GENERATED_ROWS: usize = 10_000;
 
 pub(super) async fn publish(
-    State(app): State<AdminState>,
-    Input(publication): Input<Publication>,
-) -> Answer {
-    let (broker, rows) = (&app.broker, publication.rows.unwrap_or(1));
-    if !(1..=MOST_ROWS).contains(&rows) {
-        return Err(format!("rows is a number from 1 to {MOST_ROWS}").into());
+    State(state): State<AdminState>,
+    Input(request): Input<api::PublishRequest>,
+) -> ApiResult<api::Published> {
+    let rows = request.rows.unwrap_or(1);
+    if !(1..=MAX_GENERATED_ROWS).contains(&rows) {
+        let message = format!("rows is a number from 1 to {MAX_GENERATED_ROWS}");
+        return Err(ApiError::bad_request(message));
     }
-    let body = publication.body.unwrap_or_else(|| {
-        let (setup, name) = (broker.snapshot(), &publication.operation);
-        let seed = fastrand::u64(..);
-        setup
-            .config
-            .catalog
-            .example(name, rows, seed)
-            .unwrap_or_else(|| rowset::Definition::sample(name).generate(rows, seed))
-    });
-    let published = broker
-        .publish(
-            &publication.operation,
-            publication.to.as_deref(),
-            body,
-            &publication.by.name()?,
-        )
-        .await?;
-    answer(
-        json!({ "transaction_id": published.id, "targets": published.targets, "reply": published.reply.map(|reply| reply.text()) }),
-    )
+
+    let broker = &state.broker;
+    let operation = &request.operation;
+    let body = match request.body {
+        Some(body) => body,
+        None => generate_body(&broker.snapshot().config.catalog, operation, rows),
+    };
+    let to = request.to.as_deref();
+    let by = request.by.name()?;
+
+    let published = broker.publish(operation, to, body, &by).await?;
+    Ok(Json(api::Published {
+        transaction_id: published.id,
+        targets: published.targets,
+        reply: published.reply.map(|reply| reply.text()),
+    }))
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Ping {
-    node: String,
-}
-
-pub(super) async fn ping(State(app): State<AdminState>, Input(ping): Input<Ping>) -> Answer {
-    let ping = app.monitor.ping(&ping.node).await?;
-    answer(json!({ "ok": ping.ok, "explanation": ping.explanation }))
+pub(super) async fn ping(
+    State(state): State<AdminState>,
+    Input(request): Input<api::PingRequest>,
+) -> ApiResult<api::Pinged> {
+    Ok(Json(state.monitor.ping(&request.node).await?))
 }
 
 /// Takes the same way as a sender's request, credentials and all.
 pub(super) async fn send(
-    State(app): State<AdminState>,
-    Extension(space): Extension<Arc<Space>>,
-    Input(mut message): Input<Map<String, Value>>,
-) -> Answer {
-    let mistake = |error: serde_json::Error| {
-        friendlier(&error.to_string().replace("one of `", "one of `body`, `"))
-    };
-    let body: String = message
-        .remove("body")
-        .map(serde_json::from_value)
-        .transpose()
-        .map_err(mistake)?
-        .unwrap_or_default();
-    let request_spec: RequestSpec = serde_json::from_value(message.into()).map_err(mistake)?;
-    let prefix = if space.name.is_empty() {
-        String::new()
-    } else {
-        format!("/s/{}", space.name)
-    };
-    let (head, body) = request_spec
-        .address(&format!("http://localhost{prefix}"))?
-        .request(&[Payload::from_text(body, None)])
-        .into_parts();
-    let (setup, reservation) = (app.broker.snapshot(), app.broker.memory().reservation());
-    let limits = setup.config.settings.limits.for_bodies();
-    let arrival = RawRequest {
+    State(state): State<AdminState>,
+    Extension(space): InSpace,
+    Input(message): Input<api::SendRequest>,
+) -> ApiResult<api::Sent> {
+    let (head, body) = write_request(message, &space)?.into_parts();
+    let snapshot = state.broker.snapshot();
+    let request = RawRequest {
         head: &head,
         body: Ok(body),
-        reservation,
+        reservation: state.broker.memory().reservation(),
         peer: None,
         certificate: None,
         is_tls: false,
-        started: std::time::Instant::now(),
+        started: Instant::now(),
     };
-    let Reply::Whole(reply) = app.handler.handle(&setup, arrival).await else {
-        return answer(
-            json!({ "ok": false, "explanation": "A fault broke the connection on purpose." }),
-        );
+
+    let sent = match state.handler.handle(&snapshot, request).await {
+        Reply::Whole(reply) => describe_reply(&reply, snapshot.config.settings.limits.for_bodies()),
+        _ => api::Sent {
+            ok: false,
+            answer: None,
+            explanation: Some("A fault broke the connection on purpose.".into()),
+        },
     };
-    let header = |name: &str| {
-        reply
-            .headers()
-            .get(name)
-            .map(|value| percent_encoding::percent_decode(value.as_bytes()).decode_utf8_lossy())
-    };
-    answer(json!({
-        "ok": read_reply(&reply, limits).is_ok() && reply.status().is_success(),
-        "http_status": reply.status().as_u16(),
-        "transaction_id": header("transactionid"),
-        "reason": header("x-psigw-reason"),
-        "explanation": header("x-psigw-explanation"),
-        "reply": shown(&Payload::from_text(String::from_utf8_lossy(reply.body()), None), SHOWN)["text"],
-    }))
+    Ok(Json(sent))
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Pasted {
-    text: String,
-    max_body: Option<usize>,
-}
+pub(super) async fn decode(
+    State(state): State<AdminState>,
+    Input(request): Input<api::DecodeRequest>,
+) -> Json<api::Decoded> {
+    let limits = state.broker.snapshot().config.settings.limits.for_bodies();
+    let mut reservation = state.broker.memory().reservation();
+    let max_bytes = request.max_body.unwrap_or(MAX_SHOWN_BYTES);
 
-pub(super) async fn decode(State(app): State<AdminState>, Input(pasted): Input<Pasted>) -> Answer {
-    let broker = &app.broker;
-    let (limits, mut reservation) = (
-        broker.snapshot().config.settings.limits.for_bodies(),
-        broker.memory().reservation(),
-    );
-    let decode = move || {
-        let found = bodies_in(pasted.text.as_bytes(), limits, &mut reservation).into_iter();
-        let described = found.map(|body| {
-            body.map_or_else(
-                |refusal| json!({ "error": refusal.explanation }),
-                |body| shown(&body, pasted.max_body.unwrap_or(SHOWN)),
-            )
+    let decoded = cpu_pool::run(move || {
+        let found = bodies_in(request.text.as_bytes(), limits, &mut reservation);
+        let bodies = found.into_iter().map(|body| match body {
+            Ok(body) => api::DecodedBody::Body(api::Body::start_of(&body, max_bytes)),
+            Err(refusal) => api::DecodedBody::Error(api::Error {
+                error: refusal.explanation,
+            }),
         });
-        json!({ "bodies": described.collect::<Vec<_>>() })
+        api::Decoded {
+            bodies: bodies.collect(),
+        }
+    });
+    Json(decoded.await)
+}
+
+/// From the operation's own rowset or schema, or else from a sample rowset.
+fn generate_body(catalog: &Catalog, operation: &str, rows: usize) -> String {
+    let seed = fastrand::u64(..);
+    catalog
+        .example(operation, rows, seed)
+        .unwrap_or_else(|| rowset::Definition::sample(operation).generate(rows, seed))
+}
+
+fn write_request(message: api::SendRequest, space: &Space) -> Result<Request<Bytes>, String> {
+    let spec = RequestSpec {
+        connector: message.connector,
+        from: message.from,
+        password: message.password,
+        operation: message.operation,
+        mode: message.mode,
+        version: message.version,
+        to: message.to,
+        message_id: message.message_id,
+        user: message.user,
+        user_password: message.user_password,
+        method: message.method,
+        path: message.path,
+        headers: message.headers,
+        compress: message.compress,
+        wrapper: message.wrapper,
     };
-    Ok(axum::Json(cpu_pool::run(decode).await))
+
+    // The request opens no connection, so only its path counts.
+    let mut url = "http://localhost".to_owned();
+    if !space.name.is_empty() {
+        url += &format!("/s/{}", space.name);
+    }
+    let body = Payload::from_text(message.body, None);
+    Ok(spec.address(&url)?.request(&[body]))
+}
+
+fn describe_reply(reply: &Response<Bytes>, limits: DecodeLimits) -> api::Sent {
+    let header = |name: &str| {
+        let value = reply.headers().get(name)?.to_str().ok()?;
+        Some(percent_decoded(value))
+    };
+
+    let answer = api::SentAnswer {
+        http_status: reply.status().as_u16(),
+        transaction_id: header("transactionid"),
+        reason: header("x-psigw-reason").and_then(|word| word.parse().ok()),
+        reply: api::Body::text_of(reply.body(), MAX_SHOWN_BYTES),
+    };
+    api::Sent {
+        ok: reply.status().is_success() && read_reply(reply, limits).is_ok(),
+        answer: Some(answer),
+        explanation: header("x-psigw-explanation"),
+    }
 }

@@ -38,21 +38,27 @@ const FILES: &[(&str, &str)] = files![
     "xml.js",
 ];
 
-/// `path` is `whole_path` without its space prefix.
+/// The file that a request asks for, if any. `path` is `whole_path` without its space.
 pub(super) fn file(method: &Method, whole_path: &str, path: &str) -> Option<Response> {
+    if method != Method::GET && method != Method::HEAD {
+        return None;
+    }
+
     let name = match path {
-        _ if method != Method::GET && method != Method::HEAD => return None,
         // The page names its files and the API relative to itself.
         "" => return Some(Redirect::temporary(&format!("{whole_path}/")).into_response()),
         "/" => "index.html",
         _ => path.strip_prefix('/')?,
     };
     let (_, text) = FILES.iter().find(|(known, _)| *known == name)?;
-    let media_type = match name.rsplit('.').next() {
+    Some(([(CONTENT_TYPE, media_type(name))], *text).into_response())
+}
+
+fn media_type(name: &str) -> &'static str {
+    match name.rsplit('.').next() {
         Some("js") => "text/javascript; charset=UTF-8",
         Some("css") => "text/css; charset=UTF-8",
         Some("svg") => "image/svg+xml",
         _ => "text/html; charset=UTF-8",
-    };
-    Some(([(CONTENT_TYPE, media_type)], *text).into_response())
+    }
 }

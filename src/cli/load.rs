@@ -8,7 +8,8 @@ use clap::Args;
 
 use super::output::{CommandResult, Failure, read_input_text, table, write_json, write_out};
 use super::request_flags::{Sender, Transport, read_body};
-use super::serve::{host_and_port, stop_on_signal};
+use super::serve::host_and_port;
+use super::signals::stop_on_signal;
 use crate::config::sheet::Sheet;
 use crate::connector::{Connector, PreparedRequest};
 use crate::load::{

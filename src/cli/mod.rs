@@ -2,9 +2,10 @@
 //!
 //! The status is 0 for success, 1 for a refusal or a failure, and 2 for a mistake in the arguments.
 
-mod api;
+mod admin_client;
 mod bodies;
 mod catalog;
+mod copy_store;
 mod explain;
 mod generate;
 mod load;
@@ -14,6 +15,7 @@ mod request_flags;
 pub(crate) mod saved_request;
 mod send;
 mod serve;
+mod signals;
 mod testing;
 
 use std::process::ExitCode;
@@ -55,7 +57,7 @@ enum Command {
     Publish(testing::Publish),
     Load(Box<load::Load>),
     Monitor(monitor::Monitor),
-    CopyStore(serve::CopyStore),
+    CopyStore(copy_store::CopyStore),
     /// Print shell completions
     #[command(after_help = "Example:\n  \
         psigw completions bash > ~/.local/share/bash-completion/completions/psigw")]

@@ -3,8 +3,6 @@
 use std::io::{self, Read, Write};
 use std::path::Path;
 
-use serde_json::Value;
-
 use crate::body::text;
 use crate::model::printable;
 
@@ -77,15 +75,6 @@ pub(super) fn read_if_given(path: Option<&Path>) -> Result<Option<Vec<u8>>, Stri
     path.map(|path| read_input(Some(path))).transpose()
 }
 
-/// A JSON value as a terminal may show it.
-pub(super) fn plain(value: &Value) -> String {
-    match value {
-        Value::Null => String::new(),
-        Value::String(text) => printable(text).into(),
-        other => other.to_string(),
-    }
-}
-
 /// Text with its lines, and no other control characters.
 pub(super) fn plain_lines(text: &str) -> String {
     text.lines().map(printable).collect::<Vec<_>>().join("\n")
@@ -114,4 +103,10 @@ pub(super) fn table(rows: impl IntoIterator<Item = Vec<String>>) -> String {
         text.push('\n');
     }
     text
+}
+
+/// The same, set in by two spaces.
+pub(super) fn indented_table(rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let lines = table(rows);
+    lines.lines().map(|line| format!("  {line}\n")).collect()
 }

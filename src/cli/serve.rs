@@ -1,20 +1,25 @@
+//! `psigw serve`.
+
 use std::io::IsTerminal;
 use std::path::PathBuf;
 
 use clap::Args;
-use tokio_util::sync::CancellationToken;
 
-use super::output::{CommandResult, Failure, table, write_line, write_out};
+use super::output::{CommandResult, Failure, write_line, write_out};
+use super::signals::stop_on_signal;
 use crate::config::Origin;
 use crate::model::Secret;
 use crate::server::{self, Options, Server};
-use crate::store::{self, Location};
+use crate::store::Location;
 
 /// Run the gateway
 #[derive(Args)]
-#[command(
-    after_help = "Examples:\n  psigw serve\n  psigw serve --config hub.toml --store hub.db --listen 0.0.0.0:8000\n  psigw serve --learn --store none"
-)]
+#[command(after_help = "Examples:\n  \
+    psigw serve\n  \
+    psigw serve --config hub.toml --store hub.db --listen 0.0.0.0:8000\n  \
+    psigw serve --learn --store none")]
+// The last of a repeated flag wins, so that those in a container's entry point can be overridden.
+#[command(args_override_self = true)]
 pub(super) struct Serve {
     /// The config, which is reloaded when it changes [default: the demo catalog]
     #[arg(long, value_name = "FILE")]
@@ -22,7 +27,8 @@ pub(super) struct Serve {
     /// Where senders connect
     #[arg(long, value_name = "ADDR", value_parser = host_and_port, default_value = "127.0.0.1:8000")]
     listen: String,
-    /// The admin API and the web monitor. Off loopback it needs a token, from the config or PSIGW_TOKEN
+    /// The admin API and the web monitor. Off loopback it needs a token, from the config or
+    /// PSIGW_TOKEN
     #[arg(long, value_name = "ADDR", value_parser = host_and_port, default_value = "127.0.0.1:8001")]
     admin: String,
     /// A SQLite file, memory, a postgres:// URL, or none to check, count and discard
@@ -49,142 +55,87 @@ pub(super) struct Serve {
     upstream: Option<String>,
 }
 
-pub(super) fn host_and_port(text: &str) -> Result<String, String> {
-    let is_whole = text.rsplit_once(':').is_some_and(|(host, port)| {
-        !host.is_empty() && !host.contains('/') && port.parse::<u16>().is_ok()
-    });
-    let port = text
-        .rsplit(':')
-        .next()
-        .and_then(|port| port.parse::<u16>().ok())
-        .unwrap_or(8000);
-    is_whole
-        .then(|| text.into())
-        .ok_or_else(|| format!("write host:port, such as 127.0.0.1:{port}"))
-}
-
 impl Serve {
     pub fn run(self) -> CommandResult {
-        tracing_subscriber::fmt()
-            .with_writer(std::io::stderr)
-            .with_target(false)
-            .with_max_level(tracing::Level::INFO)
-            .log_internal_errors(false)
-            .init();
+        log_to_stderr();
         // Many systems start a process with room for only 1024 open files.
         let _ = rlimit::increase_nofile_limit(u64::MAX);
-        let starts_empty = self.config.is_none() && (self.learn || self.record.is_some());
-        let options = Options {
-            config: if starts_empty {
-                Origin::Empty
-            } else {
-                self.config.into()
-            },
+
+        let options = self.into_options()?;
+        let runtime = server::runtime().map_err(|error| error.to_string())?;
+        runtime.block_on(serve(options))
+    }
+
+    fn into_options(self) -> Result<Options, Failure> {
+        let is_recording = self.record.is_some();
+        let config = match self.config {
+            None if self.learn || is_recording => Origin::Empty,
+            file => file.into(),
+        };
+        let store = Location::parse(&self.store).map_err(Failure::Usage)?;
+        let token = std::env::var("PSIGW_TOKEN").ok();
+
+        Ok(Options {
+            config,
             listen: self.listen,
             admin: self.admin,
-            store: Location::parse(&self.store)
-                .map_err(Failure::Usage)?
-                .filter(|_| self.record.is_none()),
-            token: std::env::var("PSIGW_TOKEN")
-                .ok()
-                .filter(|token| !token.is_empty())
-                .map(Secret::new),
+            store: store.filter(|_| !is_recording),
+            token: token.filter(|token| !token.is_empty()).map(Secret::new),
             learn: self.learn,
             record: self.upstream.zip(self.record),
-        };
-        server::runtime()
-            .map_err(|error| error.to_string())?
-            .block_on(async {
-                let stop = stop_on_signal()?;
-                let store = options
-                    .store
-                    .as_ref()
-                    .map_or("none".into(), Location::to_string);
-                let config = match &options.config {
-                    Origin::File(path) => path.display().to_string(),
-                    Origin::Demo => "the demo catalog".into(),
-                    _ => "an empty catalog".into(),
-                };
-                let server = Server::start(options).await?;
-                tracing::info!("serving {config} at {}, with the store {store}", server.url);
-                // As a TOML comment it leaves the output of --learn a valid config.
-                let comment = if self.learn && !std::io::stdout().is_terminal() {
-                    "# "
-                } else {
-                    ""
-                };
-                write_line(format!(
-                    "{comment}psigw is ready: senders {} admin {}",
-                    server.url, server.admin_url
-                ))?;
-                let handler = server.handler();
-                server.run(stop).await;
-                tracing::info!("stopped");
-                handler
-                    .learner
-                    .as_ref()
-                    .map_or(Ok(true), |learner| write_out(learner.draft().to_toml()))
-            })
+        })
     }
 }
 
-/// The first SIGINT or SIGTERM asks for a clean stop, and the second ends the process at once.
-pub(super) fn stop_on_signal() -> Result<CancellationToken, String> {
-    let stop = CancellationToken::new();
-    #[cfg(unix)]
-    let mut next = {
-        use tokio::signal::unix::{SignalKind, signal};
-        let listen =
-            |kind| signal(kind).map_err(|error| format!("cannot listen for signals: {error}"));
-        let (mut interrupt, mut terminate) = (
-            listen(SignalKind::interrupt())?,
-            listen(SignalKind::terminate())?,
-        );
-        // A write past the limit on a file's size must fail as on a full disk, and not end the process.
-        const FILE_TOO_LARGE: i32 = 25;
-        drop(listen(SignalKind::from_raw(FILE_TOO_LARGE))?);
-        async move || tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
+/// Checks an address to listen on.
+pub(super) fn host_and_port(text: &str) -> Result<String, String> {
+    let (host, port) = text.rsplit_once(':').unwrap_or(("", text));
+    let port = port.parse::<u16>().ok();
+    if port.is_some() && !host.is_empty() && !host.contains('/') {
+        return Ok(text.into());
+    }
+
+    let port = port.unwrap_or(8000);
+    Err(format!("write host:port, such as 127.0.0.1:{port}"))
+}
+
+fn log_to_stderr() {
+    tracing_subscriber::fmt()
+        .with_writer(std::io::stderr)
+        .with_target(false)
+        .with_max_level(tracing::Level::INFO)
+        .log_internal_errors(false)
+        .init();
+}
+
+async fn serve(options: Options) -> CommandResult {
+    let stop = stop_on_signal()?;
+    let config = match &options.config {
+        Origin::File(path) => path.display().to_string(),
+        Origin::Demo => "the demo catalog".into(),
+        _ => "an empty catalog".into(),
     };
-    #[cfg(not(unix))]
-    let next = async || drop(tokio::signal::ctrl_c().await);
-    let asked = stop.clone();
-    tokio::spawn(async move {
-        next().await;
-        asked.cancel();
-        next().await;
-        std::process::exit(130);
-    });
-    Ok(stop)
-}
+    let store = match &options.store {
+        Some(location) => location.to_string(),
+        None => "none".into(),
+    };
+    // As a TOML comment, the ready line leaves the output of --learn a valid config.
+    let is_writing_config = options.learn && !std::io::stdout().is_terminal();
+    let comment = if is_writing_config { "# " } else { "" };
 
-/// Copy a SQLite store, whole, into an empty PostgreSQL database
-#[derive(Args)]
-#[command(
-    after_help = "Example:\n  psigw copy-store psigw.db postgres://psigw@db.example.edu/psigw"
-)]
-pub(super) struct CopyStore {
-    /// The SQLite file. Stop its gateway first
-    file: PathBuf,
-    /// The postgres:// URL. The password may come from PGPASSWORD
-    url: String,
-}
+    let server = Server::start(options).await?;
+    tracing::info!("serving {config} at {}, with the store {store}", server.url);
+    write_line(format!(
+        "{comment}psigw is ready: senders {} admin {}",
+        server.url, server.admin_url
+    ))?;
 
-impl CopyStore {
-    pub fn run(self) -> CommandResult {
-        let Some(Location::Postgres(url)) = Location::parse(&self.url)? else {
-            return Err(Failure::Usage(
-                "the second argument is a postgres:// URL".into(),
-            ));
-        };
-        let copied = store::copy(&self.file, &url).map_err(|error| error.to_string())?;
-        let rows = copied
-            .iter()
-            .filter(|(_, count)| *count > 0)
-            .map(|(name, count)| vec![name.clone(), count.to_string()]);
-        write_out(table(
-            [vec!["TABLE".into(), "ROWS".into()]]
-                .into_iter()
-                .chain(rows),
-        ))
+    let handler = server.handler();
+    server.run(stop).await;
+    tracing::info!("stopped");
+
+    if let Some(learner) = &handler.learner {
+        write_out(learner.draft().to_toml())?;
     }
+    Ok(true)
 }

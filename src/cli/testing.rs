@@ -4,33 +4,25 @@ use std::path::PathBuf;
 
 use clap::{ArgGroup, Args};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use serde_json::{Value, json};
 
-use super::api::{Api, whoever};
-use super::output::{CommandResult, plain, plain_lines, read_input_text, write_json, write_line};
-use crate::model::{HumanDuration, Reason, Status};
-use crate::stub::ConnectionFault;
+use super::admin_client::{AdminClient, actor};
+use super::output::{CommandResult, plain_lines, read_input_text};
+use crate::admin::api;
+use crate::model::{HumanDuration, Reason, Status, printable};
+use crate::stub::{ConnectionFault, Delay};
 
-/// The gateway then says what is wrong with such a name.
+/// A space's name with any of these still reaches the gateway, which says what is wrong with it.
 const NOT_IN_A_PATH: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'_')
     .remove(b'-')
     .remove(b'.')
     .remove(b':');
 
-fn in_space(space: &Option<String>, path: &str) -> String {
-    space.as_ref().map_or_else(
-        || path.into(),
-        |space| format!("/s/{}{path}", utf8_percent_encode(space, NOT_IN_A_PATH)),
-    )
-}
-
 /// Check what a running gateway received. Exits 1 if it does not hold
 #[derive(Args)]
-#[command(
-    after_help = "Examples:\n  psigw verify --operation PERSON_SYNC --xpath \"//EMPLID = 'KU0007'\" --count 1 --within 5s\n  \
-    psigw verify --order CREATE_ORDER,SHIP_ORDER --no-refusals"
-)]
+#[command(after_help = "Examples:\n  \
+    psigw verify --operation PERSON_SYNC --xpath \"//EMPLID = 'KU0007'\" --count 1 --within 5s\n  \
+    psigw verify --order CREATE_ORDER,SHIP_ORDER --no-refusals")]
 pub(super) struct Verify {
     /// Count the accepted requests of this operation, as NAME or NAME.version
     #[arg(long, value_name = "NAME", required_unless_present_any = ["order", "no_refusals"])]
@@ -47,7 +39,7 @@ pub(super) struct Verify {
     /// Exactly this many [default: at least one]
     #[arg(long, value_name = "N")]
     count: Option<usize>,
-    /// Exactly this many different messages; a repeat with the same ExternalMessageID is the same one
+    /// Exactly this many different messages; a repeat under one ExternalMessageID is the same one
     #[arg(long, value_name = "N")]
     messages: Option<usize>,
     /// Each has reached this status, such as Done
@@ -66,41 +58,46 @@ pub(super) struct Verify {
     #[arg(long, value_name = "NAME")]
     space: Option<String>,
     #[command(flatten)]
-    api: Api,
+    admin: AdminClient,
 }
 
 impl Verify {
     pub async fn run(self) -> CommandResult {
-        let order: Vec<_> = self
-            .order
-            .iter()
-            .map(|operation| json!({ "operation": operation }))
-            .collect();
-        let expected = json!({
-            "operation": self.operation, "node": self.node, "version": self.version, "xpath": self.xpath, "count": self.count,
-            "messages": self.messages, "status": self.status, "order": order, "no_refusals": self.no_refusals, "within": self.within,
+        let order = self.order.into_iter().map(|operation| api::Expectation {
+            operation: Some(operation),
+            ..api::Expectation::default()
         });
-        let verdict = self
-            .api
-            .post(&in_space(&self.space, "/api/verify"), expected)
-            .await?;
-        verdict["warning"]
-            .as_str()
-            .inspect(|warning| eprintln!("warning: {warning}"));
-        match verdict["explanation"].as_str() {
-            _ if self.api.json => write_json(&verdict),
-            Some(explanation) => write_line(plain_lines(explanation)),
-            None => write_line(format!("ok: {} matched", verdict["count"])),
-        }?;
-        Ok(verdict["ok"] == true)
+        let expected = api::Expectation {
+            operation: self.operation,
+            node: self.node,
+            version: self.version,
+            xpath: self.xpath,
+            count: self.count,
+            messages: self.messages,
+            status: self.status,
+            order: order.collect(),
+            no_refusals: self.no_refusals,
+            within: self.within,
+            ..api::Expectation::default()
+        };
+
+        let path = in_space(self.space, "/api/verify");
+        let verdict: api::Verdict = self.admin.post(&path, &expected).await?;
+        warn(verdict.warning.as_deref());
+        self.admin
+            .print(&verdict, |verdict| match &verdict.explanation {
+                Some(explanation) => plain_lines(explanation) + "\n",
+                None => format!("ok: {} matched\n", verdict.count),
+            })?;
+        Ok(verdict.ok)
     }
 }
 
 /// Make a running gateway misbehave on purpose
 #[derive(Args)]
-#[command(
-    after_help = "Examples:\n  psigw fault --break lose-ack --times 1\n  psigw fault --operation PERSON_SYNC --error busy --share 0.1 --seed 7"
-)]
+#[command(after_help = "Examples:\n  \
+    psigw fault --break lose-ack --times 1\n  \
+    psigw fault --operation PERSON_SYNC --error busy --share 0.1 --seed 7")]
 #[command(group = ArgGroup::new("effect").required(true).multiple(true))]
 pub(super) struct Fault {
     /// Refuse with this reason's PeopleSoft error, such as no-transaction
@@ -108,10 +105,10 @@ pub(super) struct Fault {
     error: Option<Reason>,
     /// reset, cut-off, garble or lose-ack
     #[arg(long = "break", value_name = "HOW", group = "effect")]
-    breakage: Option<ConnectionFault>,
+    connection_fault: Option<ConnectionFault>,
     /// Hold the reply back: 200ms, or a random 100ms..2s
-    #[arg(long, group = "effect")]
-    delay: Option<String>,
+    #[arg(long, group = "effect", value_parser = parse_delay)]
+    delay: Option<Delay>,
     /// Only for this operation, as NAME or NAME.version
     #[arg(long, value_name = "NAME")]
     operation: Option<String>,
@@ -131,27 +128,27 @@ pub(super) struct Fault {
     #[arg(long, value_name = "NAME")]
     space: Option<String>,
     #[command(flatten)]
-    api: Api,
+    admin: AdminClient,
 }
 
 impl Fault {
     pub async fn run(self) -> CommandResult {
-        let fault = json!({
-            "error": self.error, "break": self.breakage, "delay": self.delay, "operation": self.operation, "node": self.node,
-            "times": self.times, "share": self.share, "seed": self.seed,
-        });
-        let added = self
-            .api
-            .post(&in_space(&self.space, "/api/faults"), fault)
-            .await?;
-        added["warning"]
-            .as_str()
-            .inspect(|warning| eprintln!("warning: {warning}"));
-        if self.api.json {
-            write_json(&added)
-        } else {
-            write_line(format!("added the fault {}", added["id"]))
-        }
+        let fault = api::FaultSpec {
+            operation: self.operation,
+            node: self.node,
+            error: self.error,
+            breakage: self.connection_fault,
+            delay: self.delay,
+            times: self.times,
+            share: self.share,
+            seed: self.seed.unwrap_or_default(),
+        };
+
+        let path = in_space(self.space, "/api/faults");
+        let added: api::Added = self.admin.post(&path, &fault).await?;
+        warn(added.warning.as_deref());
+        self.admin
+            .print(&added, |added| format!("added the fault {}\n", added.id))
     }
 }
 
@@ -163,28 +160,22 @@ pub(super) struct Reset {
     #[arg(long, value_name = "NAME")]
     space: Option<String>,
     #[command(flatten)]
-    api: Api,
+    admin: AdminClient,
 }
 
 impl Reset {
     pub async fn run(self) -> CommandResult {
-        let done = self
-            .api
-            .post(&in_space(&self.space, "/api/reset"), json!({}))
-            .await?;
-        if self.api.json {
-            write_json(&done)
-        } else {
-            write_line("reset")
-        }
+        let path = in_space(self.space, "/api/reset");
+        let done: api::Empty = self.admin.post(&path, &api::Empty {}).await?;
+        self.admin.print(&done, |_| "reset\n".into())
     }
 }
 
 /// Have a running gateway publish a message to its targets, as PeopleSoft would
 #[derive(Args)]
-#[command(
-    after_help = "Examples:\n  psigw publish --operation PERSON_SYNC.v1 --rows 3\n  psigw publish --operation PERSON_SYNC.v1 --to BADGES --body person.xml"
-)]
+#[command(after_help = "Examples:\n  \
+    psigw publish --operation PERSON_SYNC.v1 --rows 3\n  \
+    psigw publish --operation PERSON_SYNC.v1 --to BADGES --body person.xml")]
 pub(super) struct Publish {
     /// NAME or NAME.version. It needs an outbound transaction
     #[arg(long, value_name = "NAME")]
@@ -192,39 +183,57 @@ pub(super) struct Publish {
     /// Only to this node [default: along every outbound transaction]
     #[arg(long, value_name = "NODE")]
     to: Option<String>,
-    /// The body's file, or - for standard input [default: generated from the operation's rowset or schema]
+    /// The body's file, or - for standard input
+    /// [default: generated from the operation's rowset or schema]
     #[arg(long, value_name = "FILE", conflicts_with = "rows")]
     body: Option<PathBuf>,
     /// How many Transactions to generate
     #[arg(long, value_name = "N")]
     rows: Option<usize>,
     #[command(flatten)]
-    api: Api,
+    admin: AdminClient,
 }
 
 impl Publish {
     pub async fn run(self) -> CommandResult {
-        let body = self
-            .body
-            .as_deref()
-            .map(|path| read_input_text(Some(path)))
-            .transpose()?;
-        let publication = json!({ "operation": self.operation, "to": self.to, "body": body, "rows": self.rows, "by": whoever(None) });
-        let published = self.api.post("/api/publish", publication).await?;
-        let targets: Vec<_> = published["targets"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .map(plain)
-            .collect();
-        match &published["reply"] {
-            _ if self.api.json => write_json(&published),
-            Value::String(reply) => write_line(plain_lines(reply)),
-            _ => write_line(format!(
-                "published {} to {}",
-                plain(&published["transaction_id"]),
-                targets.join(", ")
-            )),
-        }
+        let body = match &self.body {
+            Some(path) => Some(read_input_text(Some(path))?),
+            None => None,
+        };
+        let request = api::PublishRequest {
+            operation: self.operation,
+            to: self.to,
+            body,
+            rows: self.rows,
+            by: actor(None),
+        };
+
+        let published: api::Published = self.admin.post("/api/publish", &request).await?;
+        self.admin
+            .print(&published, |published| match &published.reply {
+                Some(reply) => plain_lines(reply) + "\n",
+                None => format!(
+                    "published {} to {}\n",
+                    published.transaction_id,
+                    printable(&published.targets.join(", "))
+                ),
+            })
+    }
+}
+
+fn in_space(space: Option<String>, path: &str) -> String {
+    match space {
+        Some(name) => format!("/s/{}{path}", utf8_percent_encode(&name, NOT_IN_A_PATH)),
+        None => path.into(),
+    }
+}
+
+fn parse_delay(text: &str) -> Result<Delay, String> {
+    Delay::try_from(text.to_owned())
+}
+
+fn warn(warning: Option<&str>) {
+    if let Some(warning) = warning {
+        eprintln!("warning: {}", printable(warning));
     }
 }

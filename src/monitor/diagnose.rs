@@ -1,142 +1,32 @@
-//! Why an item is where it is, in plain English, and what frees it.
+//! Why an item is where it is.
+//!
+//! What waits is held up by things that stop its whole lane, such as a pause or an outage, and by
+//! the item at the head of that lane. Every item of the lane is told both.
 
-use jiff::Timestamp;
-use serde::Serialize;
-
-use super::{Monitor, MonitorError};
+use super::finding::{describe, is_in_outage, pause_in_words};
+use super::{Finding, Fix, Monitor, MonitorError, Side};
 use crate::catalog::today;
-use crate::model::{
-    Action, Destination, Kind, Mode, Reason, RoutingType, Status, TransactionId, keywords,
-};
-use crate::store::{Item, ItemHistory, Message, Overview, Pause, Scope};
-use crate::target::DeliveryError;
+use crate::model::{Destination, Kind, Mode, RoutingType, Status};
+use crate::store::{Filter, Item, ItemHistory, LaneState, Message, Overview};
 
-keywords! {
-    /// Where a fault lies.
-    pub enum Side {
-        /// With the target.
-        Outward = "outward",
-        /// With a handler, the data or the config.
-        Inward = "inward",
-    }
-}
-
-#[derive(Clone, Debug, Default, Serialize)]
-pub struct Finding {
-    /// The item that it is about.
-    pub id: Option<TransactionId>,
-    pub status: Option<Status>,
-    pub operation: Option<String>,
-    pub node: Option<String>,
-    pub since: Option<Timestamp>,
-    pub explanation: String,
-    pub side: Option<Side>,
-    pub fix: Option<Fix>,
-    /// The fix, as a command.
-    pub command: Option<String>,
-}
-
-#[derive(Clone, Debug, Serialize)]
-#[serde(untagged)]
-pub enum Fix {
-    Act { action: Action, id: TransactionId },
-    Resume { resume: Pause },
-}
-
-impl Finding {
-    pub(super) fn about(item: &Item, explanation: String) -> Self {
-        let node = Some(
-            if item.kind == Kind::Publication {
-                &item.target
-            } else {
-                &item.sender
-            }
-            .clone(),
-        );
-        Self {
-            id: Some(item.id),
-            status: Some(item.status),
-            operation: Some(item.operation.clone()),
-            node,
-            since: Some(item.updated),
-            explanation,
-            ..Self::default()
-        }
-    }
-
-    pub(super) fn fixed_by(self, fix: Fix) -> Self {
-        let command = match &fix {
-            Fix::Act { action, id } => format!("psigw monitor {action} {id}"),
-            Fix::Resume { resume } if resume.name.contains(' ') => {
-                format!("psigw monitor resume {} '{}'", resume.scope, resume.name)
-            }
-            Fix::Resume { resume } => format!("psigw monitor resume {resume}"),
-        };
-        Self {
-            command: Some(command),
-            fix: Some(fix),
-            ..self
-        }
-    }
-}
-
-pub(super) fn pause_in_words(pause: &Pause) -> String {
-    match pause.scope {
-        Scope::Domain => "the domain is paused, so all three dispatchers are stopped".into(),
-        Scope::Dispatcher => format!("the dispatcher {} is stopped", pause.name),
-        scope => format!("the {scope} {} is paused", pause.name),
-    }
-}
-
-fn described(item: &Item) -> String {
-    match item.kind {
-        Kind::Instance => format!("The instance {}", item.id),
-        Kind::Publication => format!("The publication contract {} to {}", item.id, item.target),
-        Kind::Subscription => format!("The subscription contract {} ({})", item.id, item.target),
-    }
-}
+/// So many of a handler's contracts in Retry are read to see whether it is down.
+const MAX_RETRIES_EXAMINED: usize = 10;
 
 impl Monitor {
-    /// For a finished instance, the findings are those of its contracts.
+    /// For an instance that has contracts, the findings are those of its contracts.
     pub async fn why(&self, item: &Item, message: &Message) -> Result<Vec<Finding>, MonitorError> {
         let overview = self.needed_store()?.overview().await?;
-        let has_contracts = item.kind == Kind::Instance && !message.contracts.is_empty();
-        let all = message.contracts.iter().chain([&message.instance]);
+        let subjects = if item.kind == Kind::Instance && !message.contracts.is_empty() {
+            message.contracts.as_slice()
+        } else {
+            std::slice::from_ref(message.history_of(item.id))
+        };
+
         let mut findings = Vec::new();
-        for history in all.filter(|history| {
-            if has_contracts {
-                history.item.id != item.id
-            } else {
-                history.item.id == item.id
-            }
-        }) {
+        for history in subjects {
             findings.extend(self.findings(history, message, &overview).await?);
         }
         Ok(findings)
-    }
-
-    fn went_nowhere(&self, item: &Item) -> Finding {
-        let setup = self.broker.snapshot();
-        let catalog = &setup.config.catalog;
-        let kind = RoutingType::OutboundAsync;
-        let causes: Vec<_> = catalog
-            .outbound(item.name(), kind, today())
-            .filter_map(|routing| catalog.routing_to(&routing.node, item.name(), kind).err())
-            .map(|refusal| refusal.explanation)
-            .collect();
-        let cause = if causes.is_empty() {
-            "To send such messages on, add a [[transaction]] of type OA for a node that they have not been at.".into()
-        } else {
-            causes.join(" ")
-        };
-        let explanation = format!(
-            "{} is Done, and the message went nowhere: when it came, it had no handler and no active outbound routing. {cause}",
-            described(item)
-        );
-        Finding {
-            side: (!causes.is_empty()).then_some(Side::Inward),
-            ..Finding::about(item, explanation)
-        }
     }
 
     async fn findings(
@@ -146,200 +36,200 @@ impl Monitor {
         overview: &Overview,
     ) -> Result<Vec<Finding>, MonitorError> {
         let item = &history.item;
-        let snapshot = self.broker.snapshot();
-        let destination = item.destination(&snapshot.config.catalog);
-        if destination == Some(Destination::Discard) && item.status == Status::Done {
-            return Ok(vec![self.went_nowhere(item)]);
+        let destination = item.destination(&self.broker.snapshot().config.catalog);
+        match item.status {
+            Status::New | Status::Retry => self.why_it_waits(history, message, overview).await,
+            Status::Done if destination == Some(Destination::Discard) => {
+                Ok(vec![self.went_nowhere(item)])
+            }
+            _ => Ok(vec![Finding::from_record(history, message)]),
         }
-        if !matches!(item.status, Status::New | Status::Retry) {
-            return Ok(vec![own_state(history, message)]);
+    }
+
+    async fn why_it_waits(
+        &self,
+        history: &ItemHistory,
+        message: &Message,
+        overview: &Overview,
+    ) -> Result<Vec<Finding>, MonitorError> {
+        let item = &history.item;
+        let mut findings = self.lane_stoppages(item, overview).await?;
+        let is_lane_stopped = !findings.is_empty();
+
+        if let Some(problem) = self.routing_problem(item) {
+            let cause = format!("it will fail when its turn comes. {problem}");
+            findings.push(waits_because(item, &cause, Some(Side::Inward)));
         }
-        let opening = format!("{} is {}:", described(item), item.status.label());
-        let pauses = overview
-            .pauses
-            .iter()
-            .filter(|pause| pause.stops(item.kind, &item.queue, &item.target));
-        let paused = |pause: &Pause| {
-            let explanation = format!(
-                "{opening} {}. It flows on by itself after that is resumed, with no resubmit.",
-                pause_in_words(pause)
-            );
-            Finding::about(item, explanation).fixed_by(Fix::Resume {
-                resume: pause.clone(),
-            })
-        };
-        let mut findings: Vec<_> = pauses.map(paused).collect();
-        let unroutable = destination.and_then(|destination| {
-            snapshot
-                .targets
-                .find(&destination, item.name(), Mode::Async)
-                .err()
-        });
-        if let Some(refusal) = unroutable.map(DeliveryError::into_refusal) {
-            findings.push(Finding {
-                side: Some(Side::Inward),
-                ..Finding::about(
-                    item,
-                    format!(
-                        "{opening} it will fail when its turn comes. {}",
-                        refusal.explanation
-                    ),
-                )
-            });
-        }
-        let lane = self.needed_store()?.lane(item).await?;
-        let is_down = item.kind == Kind::Publication && overview.nodes_down.contains(&item.target);
-        match lane {
+
+        match self.needed_store()?.lane(item).await? {
             Some(lane) if lane.head.id != item.id => {
-                let theirs = self.message_of(&lane.head).await?;
-                let head = theirs.history_of(lane.head.id);
-                let cause = own_state(head, &theirs);
-                let explanation = format!(
-                    "{opening} the queue {} is ordered, and an older item heads its lane. {}",
-                    item.queue, cause.explanation
-                );
-                findings.push(Finding {
-                    side: cause.side,
-                    fix: cause.fix,
-                    command: cause.command,
-                    ..Finding::about(item, explanation)
-                });
+                findings.push(self.behind_head(item, &lane, is_lane_stopped).await?);
             }
             Some(lane) if item.status == Status::Retry => {
-                let mut finding = own_state(history, message);
-                finding.explanation += &format!(" The next try is due at {:.0}.", lane.due);
-                findings.push(finding);
+                findings.push(head_state(history, message, &lane));
             }
-            _ if is_down => {
-                let explanation = format!(
-                    "{opening} the node {} is down. It goes out by itself when the node is back.",
-                    item.target
-                );
-                findings.push(Finding {
-                    side: Some(Side::Outward),
-                    ..Finding::about(item, explanation)
-                });
-            }
-            _ if findings.is_empty() => findings.push(own_state(history, message)),
+            _ if findings.is_empty() => findings.push(Finding::from_record(history, message)),
             _ => {}
         }
         Ok(findings)
     }
-}
 
-/// What can be said of an item from its own record.
-pub(super) fn own_state(history: &ItemHistory, message: &Message) -> Finding {
-    let item = &history.item;
-    let error = history
-        .errors
-        .last()
-        .filter(|_| matches!(item.status, Status::Error | Status::Timeout | Status::Retry));
-    let reason = error.and_then(|error| error.reason.parse::<Reason>().ok());
-    let is_targets = item.kind == Kind::Publication
-        && matches!(
-            reason,
-            Some(Reason::TargetError | Reason::TargetTimeout | Reason::TargetUnreachable)
-        );
-    let side = error.map(|_| {
-        if is_targets {
-            Side::Outward
-        } else {
-            Side::Inward
+    /// What keeps every item of this one's lane from starting.
+    async fn lane_stoppages(
+        &self,
+        item: &Item,
+        overview: &Overview,
+    ) -> Result<Vec<Finding>, MonitorError> {
+        let mut findings = Vec::new();
+        for trouble in self.delivery_troubles() {
+            let cause = format!("this gateway delivers nothing just now. {trouble}");
+            findings.push(waits_because(item, &cause, None));
         }
-    });
-    let blame = match side {
-        Some(Side::Outward) => "The fault lies outward, with the target.",
-        _ => "The fault lies inward, with the handler, the data or the config.",
-    };
-    let cause = error
-        .map(|error| format!("{} {blame}", with_full_stop(&error.explanation)))
-        .unwrap_or_default();
-    let actor = |action: Action| {
-        history
-            .actions
-            .iter()
-            .rfind(|record| record.action == action.word())
-            .map_or("somebody", |record| &record.by)
-    };
-    let (present, segments) = (message.segments_present, message.header.segments);
-    let (state, action) = match item.status {
-        Status::Error => (
-            format!("is in Error. {cause} Mend that or edit the body, and resubmit; or cancel it."),
-            Some(Action::Resubmit),
-        ),
-        Status::Timeout => (
-            format!(
-                "is in Timeout after {} tries. {cause} Mend that, and resubmit; or cancel it.",
-                item.retries + 1
-            ),
-            Some(Action::Resubmit),
-        ),
-        Status::Edited => (
-            format!(
-                "was edited by {}, and waits to be resubmitted.",
-                actor(Action::Edit)
-            ),
-            Some(Action::Resubmit),
-        ),
-        Status::Hold if item.kind == Kind::Instance && present < segments => (
-            format!(
-                "is on Hold with {present} of its {segments} segments. It goes on when {} sends the rest. If they never come, cancel it, or release it as it is.",
-                item.sender
-            ),
-            Some(Action::Cancel),
-        ),
-        Status::Hold => (
-            format!("was put on Hold by {}.", actor(Action::Hold)),
-            Some(Action::Release),
-        ),
-        Status::Retry if reason == Some(Reason::TargetUnreachable) => (
-            format!(
-                "is in Retry, because {} is down. {cause} It is tried for as long as it takes.",
-                item.target
-            ),
-            None,
-        ),
-        Status::Retry => (
-            format!("is in Retry, and will be tried again by itself. {cause}")
-                .trim_end()
-                .into(),
-            None,
-        ),
-        Status::New => (
-            "is New and first in its lane. It starts as soon as a worker is free.".into(),
-            None,
-        ),
-        Status::Started | Status::Working => (
-            format!(
-                "has been {} on {} since {:.0}.",
-                item.status.label(),
-                item.machine,
-                item.updated
-            ),
-            None,
-        ),
-        Status::Done => (format!("is Done, since {:.0}.", item.updated), None),
-        Status::Cancelled => (
-            format!("was cancelled by {}.", actor(Action::Cancel)),
-            (!item.archived).then_some(Action::Resubmit),
-        ),
-    };
-    let finding = Finding {
-        side,
-        ..Finding::about(item, format!("{} {state}", described(item)))
-    };
-    action.into_iter().fold(finding, |finding, action| {
-        finding.fixed_by(Fix::Act {
-            action,
-            id: item.id,
+
+        for pause in &overview.pauses {
+            if pause.stops(item.kind, &item.queue, &item.target) {
+                let cause = format!(
+                    "{}. It flows on by itself after that is resumed, with no resubmit.",
+                    pause_in_words(pause)
+                );
+                findings.push(Finding {
+                    fix: Some(Fix::Resume(pause.clone())),
+                    ..waits_because(item, &cause, None)
+                });
+            }
+        }
+
+        // An item in Retry has met the outage itself, and its own record tells of it.
+        if item.status == Status::New {
+            findings.extend(self.outage(item, overview).await?);
+        }
+        Ok(findings)
+    }
+
+    async fn outage(
+        &self,
+        item: &Item,
+        overview: &Overview,
+    ) -> Result<Option<Finding>, MonitorError> {
+        let target = &item.target;
+        let (what, side) = match item.kind {
+            Kind::Publication if overview.nodes_down.contains(target) => ("node", Side::Outward),
+            Kind::Subscription if self.is_handler_down(item).await? => ("handler", Side::Inward),
+            _ => return Ok(None),
+        };
+
+        let cause =
+            format!("the {what} {target} is down. It goes out by itself when the {what} is back.");
+        Ok(Some(waits_because(item, &cause, Some(side))))
+    }
+
+    /// The store has no table of handlers that are down, but their contracts in Retry show it.
+    async fn is_handler_down(&self, item: &Item) -> Result<bool, MonitorError> {
+        let store = self.needed_store()?;
+        let filter = Filter {
+            kind: Some(Kind::Subscription),
+            statuses: vec![Status::Retry],
+            operation: Some(item.operation.clone()),
+            node: Some(item.target.clone()),
+            limit: MAX_RETRIES_EXAMINED,
+            ..Filter::default()
+        };
+
+        for other in store.list(filter).await? {
+            if other.target_id() == item.target_id()
+                && let Some(message) = store.message(&other).await?
+                && is_in_outage(message.history_of(other.id))
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Why today's config has no way to send a contract, if it has none.
+    fn routing_problem(&self, item: &Item) -> Option<String> {
+        let snapshot = self.broker.snapshot();
+        let destination = item.destination(&snapshot.config.catalog)?;
+        let target = snapshot
+            .targets
+            .find(&destination, item.name(), Mode::Async);
+        Some(target.err()?.into_refusal().explanation)
+    }
+
+    async fn behind_head(
+        &self,
+        item: &Item,
+        lane: &LaneState,
+        is_lane_stopped: bool,
+    ) -> Result<Finding, MonitorError> {
+        let message = self.message_of(&lane.head).await?;
+        let history = message.history_of(lane.head.id);
+        let head = &history.item;
+
+        let state = if head.status != Status::New {
+            head_state(history, &message, lane)
+        } else if let Some(problem) = self.routing_problem(head) {
+            let cause = format!("it will fail when its turn comes. {problem}");
+            waits_because(head, &cause, Some(Side::Inward))
+        } else if is_lane_stopped {
+            waits_because(head, "it waits for the same reason.", None)
+        } else {
+            Finding::from_record(history, &message)
+        };
+
+        let cause = format!(
+            "the queue {} is ordered, and an older item heads its lane. {}",
+            item.queue, state.explanation
+        );
+        Ok(Finding {
+            fix: state.fix,
+            ..waits_because(item, &cause, state.side)
         })
-    })
+    }
+
+    fn went_nowhere(&self, item: &Item) -> Finding {
+        let snapshot = self.broker.snapshot();
+        let catalog = &snapshot.config.catalog;
+        let outbound = RoutingType::OutboundAsync;
+        let mut problems = Vec::new();
+        for routing in catalog.outbound(item.name(), outbound, today()) {
+            if let Err(refusal) = catalog.routing_to(&routing.node, item.name(), outbound) {
+                problems.push(refusal.explanation);
+            }
+        }
+
+        let advice = if problems.is_empty() {
+            "To send such messages on, add a [[transaction]] of type OA for a node that they have \
+             not been at."
+                .into()
+        } else {
+            problems.join(" ")
+        };
+        let explanation = format!(
+            "{} is Done, and the message went nowhere: when it came, it had no handler and no \
+             active outbound routing. {advice}",
+            describe(item)
+        );
+        Finding {
+            side: (!problems.is_empty()).then_some(Side::Inward),
+            ..Finding::about(item, explanation)
+        }
+    }
 }
 
-fn with_full_stop(text: &str) -> String {
-    if text.ends_with(['.', '?', '!']) {
-        text.into()
-    } else {
-        format!("{text}.")
+fn waits_because(item: &Item, cause: &str, side: Option<Side>) -> Finding {
+    let explanation = format!("{} is {}: {cause}", describe(item), item.status.label());
+    Finding {
+        side,
+        ..Finding::about(item, explanation)
     }
+}
+
+/// The record of the item that heads a lane, and when it is tried next.
+fn head_state(history: &ItemHistory, message: &Message, lane: &LaneState) -> Finding {
+    let mut finding = Finding::from_record(history, message);
+    if history.item.status == Status::Retry {
+        finding.explanation += &format!(" The next try is due at {:.0}.", lane.due);
+    }
+    finding
 }

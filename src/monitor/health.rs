@@ -1,181 +1,205 @@
 //! What needs a person, the oldest blocker first.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
-use serde::Serialize;
+use jiff::Timestamp;
 
-use super::diagnose::{Fix, Side, own_state, pause_in_words};
-use super::{Finding, Monitor, MonitorError};
-use crate::model::{Kind, Reason, Status};
-use crate::store::{Count, Domain, Filter, Overview, Pause, Scope, Store};
+use super::finding::{is_in_outage, pause_in_words};
+use super::{Finding, Fix, Monitor, Side};
+use crate::model::{Kind, Status};
+use crate::store::{Count, Filter, ItemHistory, Message, Overview, Scope, Store, StoreError};
 
-/// The counts give the whole number.
-const LISTED: usize = 50;
-/// Segments that are this young are taken to be on their way.
-const SEGMENT_PATIENCE: Duration = Duration::from_secs(60);
+/// So many blocked items are listed. The counts give the whole number.
+const MAX_BLOCKERS: usize = 50;
+/// Missing segments are taken to be on their way for this long.
+const SEGMENT_GRACE: Duration = Duration::from_secs(60);
 
-#[derive(Default, Serialize)]
+/// The items that may need a person. Each group is read up to its own limit, so that a crowd in
+/// one hides nothing of another.
+const BLOCKER_GROUPS: [(Option<Kind>, &[Status]); 3] = [
+    (None, &[Status::Error, Status::Timeout, Status::Edited]),
+    (None, &[Status::Hold]),
+    (Some(Kind::Subscription), &[Status::Retry]),
+];
+
+/// The state of a gateway. With no problems, nothing needs a person.
 pub struct Health {
-    /// Nothing needs a person.
-    pub ok: bool,
     pub local_node: String,
     pub store: String,
     pub problems: Vec<Finding>,
-    pub counts: Vec<Count>,
-    pub pauses: Vec<Pause>,
-    pub nodes_down: Vec<String>,
-    pub domains: Vec<Domain>,
+    /// Empty with no store, or while it is away.
+    pub overview: Overview,
 }
 
 impl Monitor {
     pub async fn health(&self) -> Health {
-        let mut health = Health {
-            local_node: self.broker.snapshot().config.catalog.local_node().into(),
-            store: "none".into(),
-            ..Health::default()
-        };
-        if let Some(store) = self.broker.store() {
-            health.store = store.location().to_string();
-            let mut last_error = store.last_error();
-            // A server that is away would keep the answer waiting. A full disk can still be read.
-            if last_error.is_none() || !store.is_shared() {
-                last_error = last_error.or(self
-                    .examine(store, &mut health)
-                    .await
-                    .err()
-                    .map(|error| error.to_string()));
-            }
-            if let Some(cause) = last_error {
-                let explanation = format!(
-                    "The store cannot be written: {cause}. Asynchronous senders get busy, and all resumes by itself when it is back."
-                );
-                health.problems.insert(
-                    0,
-                    Finding {
-                        explanation,
-                        ..Finding::default()
-                    },
-                );
+        let mut troubles = self.delivery_troubles();
+        let mut overview = Overview::default();
+        let mut held_up = Vec::new();
+        if let Some(store) = self.readable_store() {
+            match examine(store).await {
+                Ok(examined) => (overview, held_up) = examined,
+                Err(_) if !troubles.is_empty() => {}
+                Err(error) => troubles.push(store_trouble(&error.to_string())),
             }
         }
-        if let Some(cause) = self.dispatcher.failure() {
-            let explanation = format!(
-                "The dispatcher failed, and nothing is delivered until it has started again: {cause}."
-            );
-            health.problems.insert(
-                0,
-                Finding {
-                    explanation,
-                    ..Finding::default()
-                },
-            );
-        }
+
+        let mut problems: Vec<Finding> = troubles.into_iter().map(Finding::new).collect();
+        problems.extend(self.reload_problem());
+        problems.extend(held_up);
         Health {
-            ok: health.problems.is_empty(),
-            ..health
+            local_node: self.broker.snapshot().config.catalog.local_node().into(),
+            store: self.store_name(),
+            problems,
+            overview,
         }
     }
 
-    async fn examine(&self, store: &Store, health: &mut Health) -> Result<(), MonitorError> {
-        let Overview {
-            counts,
-            pauses,
-            nodes_down,
-            domains,
-        } = store.overview().await?;
-        let waiting = |is_meant: &dyn Fn(&Count) -> bool| -> i64 {
-            counts
-                .iter()
-                .filter(|count| {
-                    matches!(count.status, Status::New | Status::Retry) && is_meant(count)
-                })
-                .map(|count| count.count)
-                .sum()
-        };
-        // Each group has its own limit, so that a crowd of one kind hides nothing of another.
-        let groups = [
-            (None, vec![Status::Error, Status::Timeout, Status::Edited]),
-            (None, vec![Status::Hold]),
-            (Some(Kind::Subscription), vec![Status::Retry]),
-        ];
-        for (kind, statuses) in groups
-            .into_iter()
-            .filter(|(_, statuses)| counts.iter().any(|count| statuses.contains(&count.status)))
-        {
-            for item in store
-                .list(Filter {
-                    kind,
-                    statuses,
-                    oldest_first: true,
-                    limit: LISTED,
-                    ..Filter::default()
-                })
-                .await?
-            {
-                let Some(message) = store.message(&item).await? else {
-                    continue;
-                };
-                let history = message.history_of(item.id);
-                let mends_itself = match item.status {
-                    Status::Hold => {
-                        !message.is_whole()
-                            && item.created + SEGMENT_PATIENCE > jiff::Timestamp::now()
-                    }
-                    Status::Retry => history
-                        .errors
-                        .last()
-                        .is_none_or(|error| error.reason != Reason::TargetUnreachable.word()),
-                    _ => false,
-                };
-                health
-                    .problems
-                    .extend((!mends_itself).then(|| own_state(history, &message)));
-            }
+    /// How many live items have each kind and status. `None` with no store, or while it is away.
+    pub async fn item_counts(&self) -> Option<BTreeMap<(Kind, Status), i64>> {
+        let overview = self.readable_store()?.overview().await.ok()?;
+
+        let mut totals = BTreeMap::new();
+        for &kind in Kind::ALL {
+            totals.extend(Status::ALL.iter().map(|&status| ((kind, status), 0)));
         }
-        health.problems.sort_by_key(|problem| problem.id);
-        health.problems.truncate(LISTED);
-        for pause in &pauses {
-            let count = waiting(&|count| pause.stops(count.kind, &count.queue, &count.target));
-            let explanation = format!("{} because {}.", in_words(count), pause_in_words(pause));
-            let finding = Finding {
-                explanation,
-                node: (pause.scope == Scope::Node).then(|| pause.name.clone()),
-                ..Finding::default()
-            };
-            health.problems.extend((count > 0).then(|| {
-                finding.fixed_by(Fix::Resume {
-                    resume: pause.clone(),
-                })
-            }));
+        for count in overview.counts {
+            *totals.entry((count.kind, count.status)).or_default() += count.count;
         }
-        for node in &nodes_down {
-            let count =
-                waiting(&|count| count.kind == Kind::Publication && count.target == *node).max(1);
-            let explanation = format!(
-                "{} because the node {node} is down. Delivery resumes by itself when it is back.",
-                in_words(count)
-            );
-            health.problems.push(Finding {
-                explanation,
-                node: Some(node.clone()),
-                side: Some(Side::Outward),
-                ..Finding::default()
-            });
+        Some(totals)
+    }
+
+    /// What keeps this gateway from delivering anything, in sentences.
+    pub(super) fn delivery_troubles(&self) -> Vec<String> {
+        let mut troubles = Vec::new();
+        if let Some(cause) = self.dispatcher.failure() {
+            troubles.push(format!(
+                "The dispatcher failed, and nothing is delivered until it has started again: \
+                 {cause}."
+            ));
         }
-        (
-            health.counts,
-            health.pauses,
-            health.nodes_down,
-            health.domains,
-        ) = (counts, pauses, nodes_down, domains);
-        Ok(())
+        if let Some(cause) = self.broker.store().and_then(Store::last_error) {
+            troubles.push(store_trouble(&cause));
+        }
+        troubles
+    }
+
+    /// A server that is away would keep the answer waiting. A full disk can still be read.
+    fn readable_store(&self) -> Option<&Store> {
+        let store = self.broker.store()?;
+        let is_away = store.is_shared() && store.last_error().is_some();
+        (!is_away).then_some(store)
     }
 }
 
-fn in_words(count: i64) -> String {
-    if count == 1 {
-        "1 item waits".into()
-    } else {
-        format!("{count} items wait")
+fn store_trouble(cause: &str) -> String {
+    format!(
+        "The store cannot be written: {cause}. Asynchronous senders get busy, and all resumes by \
+         itself when it is back."
+    )
+}
+
+/// Returns the store's overview, and what holds its items up.
+async fn examine(store: &Store) -> Result<(Overview, Vec<Finding>), StoreError> {
+    let overview = store.overview().await?;
+    let mut problems = blockers(store, &overview.counts).await?;
+    problems.extend(pauses_with_backlog(&overview));
+    problems.extend(outages(&overview));
+    Ok((overview, problems))
+}
+
+async fn blockers(store: &Store, counts: &[Count]) -> Result<Vec<Finding>, StoreError> {
+    let mut findings = Vec::new();
+    for (kind, statuses) in BLOCKER_GROUPS {
+        if !counts.iter().any(|count| statuses.contains(&count.status)) {
+            continue;
+        }
+
+        let filter = Filter {
+            kind,
+            statuses: statuses.into(),
+            oldest_first: true,
+            limit: MAX_BLOCKERS,
+            ..Filter::default()
+        };
+        for item in store.list(filter).await? {
+            let Some(message) = store.message(&item).await? else {
+                continue;
+            };
+            let history = message.history_of(item.id);
+            if !mends_itself(history, &message) {
+                findings.push(Finding::from_record(history, &message));
+            }
+        }
+    }
+
+    // Ids are in the order of time.
+    findings.sort_by_key(|finding| finding.item.as_ref().map(|item| item.id));
+    findings.truncate(MAX_BLOCKERS);
+    Ok(findings)
+}
+
+fn mends_itself(history: &ItemHistory, message: &Message) -> bool {
+    let item = &history.item;
+    match item.status {
+        Status::Hold => !message.is_whole() && item.created + SEGMENT_GRACE > Timestamp::now(),
+        Status::Retry => !is_in_outage(history),
+        // It has moved on since it was listed.
+        status => !status.is_blocked(),
+    }
+}
+
+fn pauses_with_backlog(overview: &Overview) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for pause in &overview.pauses {
+        let is_stopped = |count: &Count| pause.stops(count.kind, &count.queue, &count.target);
+        let waiting = count_waiting(&overview.counts, is_stopped);
+        if waiting == 0 {
+            continue;
+        }
+
+        let explanation = format!("{} because {}.", items_wait(waiting), pause_in_words(pause));
+        findings.push(Finding {
+            node: (pause.scope == Scope::Node).then(|| pause.name.clone()),
+            fix: Some(Fix::Resume(pause.clone())),
+            ..Finding::new(explanation)
+        });
+    }
+    findings
+}
+
+fn outages(overview: &Overview) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for node in &overview.nodes_down {
+        let is_for_node = |count: &Count| count.kind == Kind::Publication && count.target == *node;
+        // Its only contract may be out as a probe.
+        let waiting = count_waiting(&overview.counts, is_for_node).max(1);
+
+        let explanation = format!(
+            "{} because the node {node} is down. Delivery resumes by itself when it is back.",
+            items_wait(waiting)
+        );
+        findings.push(Finding {
+            node: Some(node.clone()),
+            side: Some(Side::Outward),
+            ..Finding::new(explanation)
+        });
+    }
+    findings
+}
+
+fn count_waiting(counts: &[Count], is_meant: impl Fn(&Count) -> bool) -> i64 {
+    counts
+        .iter()
+        .filter(|count| matches!(count.status, Status::New | Status::Retry) && is_meant(count))
+        .map(|count| count.count)
+        .sum()
+}
+
+fn items_wait(count: i64) -> String {
+    match count {
+        1 => "1 item waits".into(),
+        _ => format!("{count} items wait"),
     }
 }

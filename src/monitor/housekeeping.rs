@@ -4,21 +4,25 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Monitor, MonitorError};
 use crate::model::HumanDuration;
 
-/// So that a reloaded schedule applies at once.
-const SCHEDULE_CHECK: Duration = Duration::from_secs(1);
+/// The longest sleep of a chore, so that a reloaded config applies at once.
+const MAX_SLEEP: Duration = Duration::from_secs(1);
 /// The longest wait for the first run, so that a gateway that is restarted often still archives.
-const FIRST_RUN: Duration = Duration::from_secs(60);
+const MAX_FIRST_WAIT: Duration = Duration::from_secs(60);
+/// Who acts, in the record of a run that nobody asked for.
 const SCHEDULE: &str = "schedule";
 
-#[derive(Default, PartialEq, Serialize)]
+/// What one run of archiving did.
+#[derive(Default, PartialEq, Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Archived {
     /// Moved to the archive, or deleted where the queue has archiving off.
     pub archived: usize,
+    /// Deleted from the archive.
     pub purged: usize,
     pub calls_purged: usize,
 }
@@ -32,71 +36,85 @@ pub struct Ages {
 }
 
 impl Monitor {
+    /// Archives finished messages, and purges old archived ones and logged calls.
     pub async fn archive(&self, ages: Ages, by: &str) -> Result<Archived, MonitorError> {
-        let (store, setup, now) = (
-            self.needed_store()?,
-            self.broker.snapshot(),
-            Timestamp::now(),
-        );
-        let (settings, catalog) = (&setup.config.settings.archive, setup.config.catalog.clone());
-        let archived = store
-            .archive(
-                now - ages.archive.unwrap_or(settings.after).0,
-                Arc::new(move |queue| catalog.queue(queue).archive),
-            )
-            .await?;
+        let store = self.needed_store()?;
+        let snapshot = self.broker.snapshot();
+        let settings = &snapshot.config.settings.archive;
+        let now = Timestamp::now();
+
+        let catalog = snapshot.config.catalog.clone();
+        let keeps_archive = Arc::new(move |queue: &str| catalog.queue(queue).archive);
+        let archive_age = ages.archive.unwrap_or(settings.after);
+        let archived = store.archive(now - archive_age.0, keeps_archive).await;
+
+        // On a full disk archiving fails, and it is purging that makes room.
         let purged = match ages.purge.or(settings.purge_after) {
-            Some(age) => store.purge(now - age.0).await?,
-            None => 0,
+            Some(age) => store.purge(now - age.0).await,
+            None => Ok(0),
         };
-        let calls_purged = store
-            .purge_calls(now - ages.calls.unwrap_or(settings.log_retention).0)
-            .await?;
+        let calls_age = ages.calls.unwrap_or(settings.log_retention);
+        let calls_purged = store.purge_calls(now - calls_age.0).await;
+
         let done = Archived {
-            archived,
-            purged,
-            calls_purged,
+            archived: archived?,
+            purged: purged?,
+            calls_purged: calls_purged?,
         };
         if done != Archived::default() || by != SCHEDULE {
-            let detail =
-                format!("{archived} archived, {purged} purged, {calls_purged} logged calls purged");
+            let detail = format!(
+                "{} archived, {} purged, {} logged calls purged",
+                done.archived, done.purged, done.calls_purged
+            );
+            let program = "APPMSGARCH".into();
             store
-                .note_action("APPMSGARCH".into(), by.into(), "archive", detail)
+                .note_action(program, by.into(), "archive", detail)
                 .await?;
         }
         Ok(done)
     }
 
     pub async fn archive_on_schedule(&self) {
-        let (started, mut last) = (Instant::now(), None::<Instant>);
-        while self.broker.store().is_some() {
+        if self.broker.store().is_none() {
+            return;
+        }
+
+        let mut waiting_since = Instant::now();
+        let mut max_wait = MAX_FIRST_WAIT;
+        loop {
             let every = self.broker.snapshot().config.settings.archive.every.0;
-            tokio::time::sleep(every.min(SCHEDULE_CHECK)).await;
-            if last.map_or(started.elapsed() >= every.min(FIRST_RUN), |last| {
-                last.elapsed() >= every
-            }) {
-                last = Some(Instant::now());
-                if let Err(error) = self.archive(Ages::default(), SCHEDULE).await {
-                    tracing::warn!("archiving failed, and will be tried again: {error}");
-                }
+            tokio::time::sleep(every.min(MAX_SLEEP)).await;
+            if waiting_since.elapsed() < every.min(max_wait) {
+                continue;
+            }
+
+            waiting_since = Instant::now();
+            max_wait = Duration::MAX;
+            if let Err(error) = self.archive(Ages::default(), SCHEDULE).await {
+                tracing::warn!("archiving failed, and will be tried again: {error}");
             }
         }
     }
 
-    /// Keeps this gateway's row fresh, and the definition tables equal to its catalog after a reload.
+    /// Keeps this gateway's row fresh, and the definition tables equal to its catalog.
     pub async fn stay_checked_in(&self, path: &str) {
         let Some(store) = self.broker.store() else {
             return;
         };
+
         let mut mirrored = self.broker.snapshot().config.catalog.clone();
         loop {
             let lease = self.broker.snapshot().config.settings.delivery.lease.0;
-            tokio::time::sleep((lease / 3).min(Duration::from_secs(1))).await;
+            tokio::time::sleep((lease / 3).min(MAX_SLEEP)).await;
+
             let catalog = self.broker.snapshot().config.catalog.clone();
-            if !Arc::ptr_eq(&catalog, &mirrored) && store.mirror(catalog.clone()).await.is_ok() {
+            let is_reloaded = !Arc::ptr_eq(&catalog, &mirrored);
+            if is_reloaded && store.mirror(catalog.clone()).await.is_ok() {
                 mirrored = catalog;
             }
-            // Alone, it writes only to learn whether a failed store is back. The store logs its own trouble.
+
+            // Alone on its store, a gateway writes only to learn whether a failed store is back.
+            // The store logs its own trouble.
             if store.is_shared() || store.last_error().is_some() {
                 let _ = store.check_in(path.into(), lease).await;
             }

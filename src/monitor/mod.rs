@@ -1,7 +1,10 @@
 //! What an administrator can do and ask: actions, pauses, diagnosis, health and the archive.
 
 mod actions;
+mod bulk;
 mod diagnose;
+mod edit;
+mod finding;
 mod health;
 mod housekeeping;
 mod pause;
@@ -10,20 +13,36 @@ mod reload;
 
 use std::sync::Arc;
 
-pub use actions::MonitorError;
-pub use diagnose::Finding;
-pub use housekeeping::Ages;
+pub use actions::Acted;
+pub use finding::{Finding, Fix, Side};
+pub use health::Health;
+pub use housekeeping::{Ages, Archived};
 use parking_lot::Mutex;
+pub use ping::Pinged;
 
+use crate::body::Payload;
 use crate::broker::Broker;
 use crate::dispatcher::DispatcherHandle;
+use crate::model::TransactionId;
+use crate::store::{Item, Message, Store, StoreError};
 
 /// The administrator's view of a gateway.
 pub struct Monitor {
     broker: Arc<Broker>,
     dispatcher: DispatcherHandle,
-    /// Why the config file was last refused, until a good one is taken.
+    /// Where the changed config has mistakes, until a good one is taken.
     refused_reload: Mutex<Option<String>>,
+}
+
+/// Why the monitor cannot do what was asked.
+#[derive(Debug, thiserror::Error)]
+pub enum MonitorError {
+    #[error("{0}")]
+    NotFound(String),
+    #[error("{0}")]
+    Refused(String),
+    #[error("the store cannot be used just now: {0}")]
+    Store(#[from] StoreError),
 }
 
 impl Monitor {
@@ -37,5 +56,48 @@ impl Monitor {
 
     pub fn broker(&self) -> &Broker {
         &self.broker
+    }
+
+    /// The store's location without its password, or "none".
+    pub fn store_name(&self) -> String {
+        match self.broker.store() {
+            Some(store) => store.location().to_string(),
+            None => "none".into(),
+        }
+    }
+
+    /// The store, for something that cannot be done without one.
+    pub fn needed_store(&self) -> Result<&Store, MonitorError> {
+        self.broker.store().ok_or_else(|| {
+            MonitorError::Refused(
+                "this gateway runs with --store none, so it keeps no messages".into(),
+            )
+        })
+    }
+
+    pub async fn item(&self, id: TransactionId) -> Result<Item, MonitorError> {
+        let found = self.needed_store()?.find(id).await?;
+        found.ok_or_else(|| {
+            MonitorError::NotFound(format!("no instance or contract has the id {id}"))
+        })
+    }
+
+    pub async fn message_of(&self, item: &Item) -> Result<Message, MonitorError> {
+        let found = self.needed_store()?.message(item).await?;
+        found.ok_or_else(|| {
+            MonitorError::NotFound(format!("{} has just been archived or deleted", item.id))
+        })
+    }
+
+    /// One segment of an item's body. They are numbered from 1.
+    pub async fn segment(
+        &self,
+        item: &Item,
+        number: u32,
+        with_edits: bool,
+    ) -> Result<Payload, MonitorError> {
+        let store = self.needed_store()?;
+        let found = store.segment(item, number, with_edits).await?;
+        found.ok_or_else(|| MonitorError::NotFound(format!("{} has no segment {number}", item.id)))
     }
 }

@@ -7,20 +7,23 @@ use std::thread::JoinHandle;
 
 use http::Method;
 use serde::Deserialize;
-use serde_json::Value;
+use serde::de::DeserializeOwned;
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
 use super::{Options, Server};
-use crate::admin::{Admin, Role};
+use crate::admin::{Admin, Role, api};
 use crate::config::Origin;
 use crate::store::Location;
 
-/// A running gateway on free loopback ports. It has its own thread, so it suits plain and `async` tests alike,
-/// and it stops when dropped.
+const ANY_PORT: &str = "127.0.0.1:0";
+
+/// A running gateway on free loopback ports. It has its own thread, so it suits plain and `async`
+/// tests alike, and it stops when dropped.
 pub struct Gateway {
     url: String,
     admin_url: String,
+    /// `None` only while the gateway is dropped, so that its store is closed on its own thread.
     admin: Option<Arc<Admin>>,
     runtime: Handle,
     stop: CancellationToken,
@@ -67,6 +70,13 @@ pub struct Received {
     pub explanation: Option<String>,
 }
 
+/// What a gateway's thread reports once it is ready.
+struct Started {
+    url: String,
+    admin_url: String,
+    admin: Arc<Admin>,
+}
+
 impl Builder {
     /// Serves this TOML. Paths in it are relative to the working directory.
     pub fn config(self, toml: &str) -> Self {
@@ -94,15 +104,11 @@ impl Builder {
 
     /// Starts the gateway, and returns once it is ready.
     pub fn start(self) -> Result<Gateway, Error> {
-        let (any_port, store) = (
-            "127.0.0.1:0".to_owned(),
-            Location::parse(&self.store).map_err(Error)?,
-        );
         let options = Options {
             config: self.config,
-            listen: any_port.clone(),
-            admin: any_port,
-            store,
+            listen: ANY_PORT.into(),
+            admin: ANY_PORT.into(),
+            store: Location::parse(&self.store).map_err(Error)?,
             token: None,
             learn: false,
             record: None,
@@ -110,47 +116,27 @@ impl Builder {
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
             .build()
-            .map_err(|error| Error(error.to_string()))?;
-        let (handle, stop, (ready, started)) = (
-            runtime.handle().clone(),
-            CancellationToken::new(),
-            mpsc::channel(),
-        );
-        let stopped = stop.clone();
-        let serve = async move || {
-            match Server::start(options).await {
-                Err(problem) => drop(ready.send(Err(Error(problem)))),
-                Ok(server) => {
-                    let _ = ready.send(Ok((
-                        server.url.clone(),
-                        server.admin_url.clone(),
-                        server.admin.clone(),
-                    )));
-                    // A test that ends does not wait for delays and retries. Whatever was acknowledged is stored.
-                    stopped
-                        .run_until_cancelled(server.run(CancellationToken::new()))
-                        .await;
-                }
-            }
-        };
+            .map_err(Error::caused_by)?;
+        let handle = runtime.handle().clone();
+
+        let stop = CancellationToken::new();
+        let (report, reported) = mpsc::channel();
+        let serving = serve(options, report, stop.clone());
         let thread = std::thread::Builder::new()
             .name("psigw".into())
-            .spawn(move || runtime.block_on(serve()))
-            .map_err(|error| Error(error.to_string()))?;
-        let (url, admin_url, admin) = started.recv().map_err(|_| stopped_early())??;
+            .spawn(move || runtime.block_on(serving))
+            .map_err(Error::caused_by)?;
+
+        let started = reported.recv().map_err(|_| Error::stopped())??;
         Ok(Gateway {
-            url,
-            admin_url,
-            admin: Some(admin),
+            url: started.url,
+            admin_url: started.admin_url,
+            admin: Some(started.admin),
             runtime: handle,
             stop,
             thread: Some(thread),
         })
     }
-}
-
-fn stopped_early() -> Error {
-    Error("the gateway has stopped".into())
 }
 
 impl Gateway {
@@ -187,60 +173,62 @@ impl Gateway {
         self.add("/api/faults", json)
     }
 
-    /// Checks an expectation, given as the JSON that `POST /api/verify` takes, and returns how many requests matched.
-    /// The error shows the nearest requests. With `within` it blocks the calling thread while it waits.
+    /// Checks an expectation, given as the JSON that `POST /api/verify` takes, and returns how many
+    /// requests matched. The error shows the nearest requests. With `within` it blocks the calling
+    /// thread while it waits.
     pub fn verify(&self, json: impl Display) -> Result<usize, Error> {
-        let verdict = self.api(Method::POST, "/api/verify", json)?;
-        match verdict["explanation"].as_str() {
-            Some(explanation) => Err(Error(explanation.into())),
-            None => serde_json::from_value(verdict["count"].clone())
-                .map_err(|error| Error(error.to_string())),
+        let verdict: api::Verdict = self.call(Method::POST, "/api/verify", json)?;
+        match verdict.explanation {
+            Some(explanation) => Err(Error(explanation)),
+            None => Ok(verdict.count),
         }
     }
 
     /// The journal, oldest first.
     pub fn requests(&self) -> Result<Vec<Received>, Error> {
-        serde_json::from_value(self.api(Method::GET, "/api/requests", "")?["requests"].take())
-            .map_err(|error| Error(error.to_string()))
+        let journal: api::Journal = self.call(Method::GET, "/api/requests", "")?;
+        Ok(journal.requests.into_iter().map(Received::new).collect())
     }
 
     /// Forgets the journal, and the stubs and faults that were added.
     pub fn reset(&self) -> Result<(), Error> {
-        self.api(Method::POST, "/api/reset", "").map(drop)
+        let api::Empty {} = self.call(Method::POST, "/api/reset", "")?;
+        Ok(())
     }
 
     /// This gateway's config is fixed for the test, so what is never used is a mistake.
     fn add(&self, path: &'static str, json: impl Display) -> Result<(), Error> {
-        self.api(Method::POST, path, json)?["warning"]
-            .as_str()
-            .map_or(Ok(()), |warning| Err(Error(warning.into())))
+        let added: api::Added = self.call(Method::POST, path, json)?;
+        match added.warning {
+            Some(warning) => Err(Error(warning)),
+            None => Ok(()),
+        }
     }
 
-    fn api(&self, method: Method, path: &'static str, body: impl Display) -> Result<Value, Error> {
+    /// Calls a route of the admin API on the gateway's thread, with no connection and no token.
+    fn call<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        path: &'static str,
+        body: impl Display,
+    ) -> Result<T, Error> {
         let (mut head, ()) = http::Request::new(()).into_parts();
-        (head.method, head.uri) = (method, http::Uri::from_static(path));
-        let (admin, body, (sender, receiver)) = (
-            self.admin.clone().ok_or_else(stopped_early)?,
-            body.to_string(),
-            mpsc::channel(),
-        );
+        head.method = method;
+        head.uri = http::Uri::from_static(path);
+        let admitted = Ok((Role::Administrator, body.to_string().into()));
+
+        let admin = self.admin.clone().ok_or_else(Error::stopped)?;
+        let (sender, receiver) = mpsc::channel();
         self.runtime.spawn(async move {
-            sender
-                .send(
-                    admin
-                        .respond(head, Ok((Role::Administrator, body.into())))
-                        .await,
-                )
-                .ok()
+            let _ = sender.send(admin.respond(head, admitted).await);
         });
-        let reply = receiver.recv().map_err(|_| stopped_early())?;
-        let value: Value =
-            serde_json::from_slice(reply.body()).map_err(|error| Error(error.to_string()))?;
+        let reply = receiver.recv().map_err(|_| Error::stopped())?;
+
         if reply.status().is_success() {
-            Ok(value)
-        } else {
-            Err(Error(value["error"].as_str().unwrap_or_default().into()))
+            return serde_json::from_slice(reply.body()).map_err(Error::caused_by);
         }
+        let failure: api::Error = serde_json::from_slice(reply.body()).map_err(Error::caused_by)?;
+        Err(Error(failure.error))
     }
 }
 
@@ -257,6 +245,56 @@ impl Drop for Gateway {
     fn drop(&mut self) {
         self.admin = None;
         self.stop.cancel();
-        let _ = self.thread.take().map(JoinHandle::join);
+        if let Some(thread) = self.thread.take() {
+            let _ = thread.join();
+        }
     }
+}
+
+impl Error {
+    fn caused_by(cause: impl Display) -> Self {
+        Self(cause.to_string())
+    }
+
+    fn stopped() -> Self {
+        Self("the gateway has stopped".into())
+    }
+}
+
+impl Received {
+    fn new(request: api::Request) -> Self {
+        Self {
+            node: request.node,
+            operation: request.operation,
+            version: request.version,
+            transaction_id: request.transaction_id.to_string(),
+            body: request.body.unwrap_or_default(),
+            reason: request.reason.map(|reason| reason.to_string()),
+            explanation: request.explanation,
+        }
+    }
+}
+
+/// The work of a gateway's thread.
+async fn serve(
+    options: Options,
+    report: mpsc::Sender<Result<Started, Error>>,
+    stop: CancellationToken,
+) {
+    let server = match Server::start(options).await {
+        Ok(server) => server,
+        Err(problem) => {
+            let _ = report.send(Err(Error(problem)));
+            return;
+        }
+    };
+    let _ = report.send(Ok(Started {
+        url: server.url.clone(),
+        admin_url: server.admin_url.clone(),
+        admin: server.admin.clone(),
+    }));
+
+    // A test that ends does not wait for delays and retries. Whatever was acknowledged is stored.
+    let no_clean_stop = CancellationToken::new();
+    stop.run_until_cancelled(server.run(no_clean_stop)).await;
 }

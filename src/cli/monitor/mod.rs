@@ -1,29 +1,28 @@
 //! `psigw monitor`: the calls that each verb makes.
 
+mod list;
 mod show;
 mod verbs;
 
 use clap::Args;
-use http::Method;
-use serde_json::{Map, Value, json};
-use verbs::{Items, Listing, Switch, Verb};
+use serde::Serialize;
+use verbs::{Items, Switch, Verb};
 
-use super::api::{Api, whoever};
-use super::output::{
-    CommandResult, Failure, plain, read_input_text, write_json, write_line, write_out,
-};
-use crate::model::Action;
+use super::admin_client::{AdminClient, actor, with_query};
+use super::output::{CommandResult, Failure, read_input_text};
+use crate::admin::api;
+use crate::model::{Action, TransactionId, printable};
 use crate::store::Scope;
 
-const PAGE: usize = 5000;
 /// `show` prints this much of a body, and `body` all of it.
-const BODY_START: usize = 2000;
+const MAX_SHOWN_BYTES: usize = 2000;
 
 /// See and steer a running gateway's messages
 #[derive(Args)]
-#[command(
-    after_help = "Examples:\n  psigw monitor health\n  psigw monitor list --status Error\n  psigw monitor resubmit --status Timeout --node BADGES"
-)]
+#[command(after_help = "Examples:\n  \
+    psigw monitor health\n  \
+    psigw monitor list --status Error\n  \
+    psigw monitor resubmit --status Timeout --node BADGES")]
 pub(super) struct Monitor {
     #[command(subcommand)]
     verb: Verb,
@@ -31,205 +30,225 @@ pub(super) struct Monitor {
     #[arg(long, global = true, value_name = "NAME")]
     by: Option<String>,
     #[command(flatten)]
-    api: Api,
+    admin: AdminClient,
 }
 
-/// The keys of these objects that have a value.
-fn given<const N: usize>(objects: [Value; N]) -> Map<String, Value> {
-    let keys = objects.iter().filter_map(Value::as_object).flatten();
-    keys.filter(|(_, value)| !value.is_null())
-        .map(|(key, value)| (key.clone(), value.clone()))
-        .collect()
+/// One person's use of one gateway.
+struct Session {
+    admin: AdminClient,
+    by: api::Actor,
+}
+
+/// What `show` prints.
+#[derive(Serialize)]
+struct MessageWithBody {
+    #[serde(flatten)]
+    message: api::Message,
+    /// A read-only token gets none.
+    body: Option<api::Body>,
+}
+
+/// What `why` prints.
+#[derive(Serialize)]
+struct Why {
+    why: Vec<api::Finding>,
 }
 
 impl Monitor {
     pub async fn run(self) -> CommandResult {
-        let (api, by) = (&self.api, whoever(self.by));
-        let print = |value: &Value, in_words: fn(&Value) -> String| {
-            if api.json {
-                write_json(value)
-            } else {
-                write_out(in_words(value))
-            }
+        let session = Session {
+            admin: self.admin,
+            by: actor(self.by),
         };
-        let acted = |value: Value| {
-            value["refused"]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .for_each(|refused| eprintln!("error: {}", plain(&refused["explanation"])));
-            print(&value, show::acted).map(|_| value["refused"] == json!([]))
-        };
-        let act = async |action: Action, items: Items| {
-            let (ids, filter) = if items.ids.is_empty() {
-                (None, Some(given([json!(items.filter), json!(items.place)])))
-            } else {
-                (Some(items.ids), None)
-            };
-            acted(
-                api.post(
-                    "/api/actions",
-                    json!({ "action": action, "ids": ids, "filter": filter, "all": items.all, "by": by }),
-                )
-                .await?,
-            )
-        };
-        let switch = async |verb: &str, Switch { scope, name }: Switch| {
-            if name.is_none() && scope != Scope::Domain {
-                return Err(Failure::Usage(format!(
-                    "name the {scope}: psigw monitor {verb} {scope} NAME"
-                )));
-            }
-            let pause = api
-                .post(
-                    &format!("/api/{verb}"),
-                    json!({ "scope": scope, "name": name, "by": by }),
-                )
-                .await?;
-            if api.json {
-                write_json(&pause)
-            } else {
-                let subject = format!("{scope} {}", plain(&pause["name"]));
-                let state = if verb == "pause" {
-                    "was paused already"
-                } else {
-                    "was not paused"
-                };
-                write_line(if pause["changed"] == true {
-                    format!("{verb}d {}", subject.trim_end())
-                } else {
-                    format!("{} {state}", subject.trim_end())
-                })
-            }
-        };
+        let admin = &session.admin;
+
         match self.verb {
-            Verb::Health => {
-                let health = api.get("/api/health").await?;
-                health.get("ok").ok_or("this gateway needs its admin token. Set PSIGW_TOKEN.")?;
-                print(&health, show::health).map(|_| health["ok"] == true)
+            Verb::Health => session.health().await,
+            Verb::List {
+                filter,
+                item_filter,
+                archived,
+                listing,
+            } => {
+                let selection = api::Selection {
+                    archived,
+                    ..item_filter.added_to(filter)
+                };
+                list::run::<api::Items>(admin, selection, listing).await
             }
-            Verb::List { filter, place, archived, listing } => {
-                list(
-                    api,
-                    "/api/messages",
-                    "items",
-                    given([json!(filter), json!(place), json!({ "archived": archived })]),
-                    listing,
-                    show::items,
-                )
-                .await
+            Verb::Calls { id: Some(id), .. } => session.call(id).await,
+            Verb::Calls {
+                filter, listing, ..
+            } => list::run::<api::Calls>(admin, filter.into_selection(), listing).await,
+            Verb::Show { id } => session.show(id).await,
+            Verb::Why { id } => session.why(id).await,
+            Verb::Body {
+                id,
+                segment,
+                original,
+            } => session.body(id, segment, original).await,
+            Verb::Resubmit(items) => session.act(Action::Resubmit, items).await,
+            Verb::Cancel(items) => session.act(Action::Cancel, items).await,
+            Verb::Hold(items) => session.act(Action::Hold, items).await,
+            Verb::Release(items) => session.act(Action::Release, items).await,
+            Verb::Edit { id, body, segment } => {
+                let text = read_input_text(Some(&body))?;
+                session.edit(id, text, segment).await
             }
-            Verb::Calls { id: None, filter, listing } => {
-                list(api, "/api/calls", "calls", given([json!(filter)]), listing, show::calls).await
+            Verb::Pause(what) => session.switch("pause", "was paused already", what).await,
+            Verb::Resume(what) => session.switch("resume", "was not paused", what).await,
+            Verb::Archive {
+                after,
+                purge_after,
+                log_retention,
+            } => {
+                let request = api::ArchiveRequest {
+                    after: Some(after),
+                    purge_after,
+                    log_retention,
+                    by: session.by.clone(),
+                };
+                admin.print(&admin.post("/api/archive", &request).await?, show::archived)
             }
-            Verb::Calls { id: Some(id), .. } => print(&api.get(&format!("/api/calls/{id}")).await?, show::call),
-            Verb::Show { id } => {
-                let mut message = api.get(&format!("/api/messages/{id}")).await?;
-                // A read-only token gets none.
-                message["body"] =
-                    api.get(&format!("/api/messages/{id}/body?max_body={BODY_START}")).await.unwrap_or_default();
-                print(&message, show::message)
-            }
-            Verb::Why { id } => {
-                print(&json!({ "why": api.get(&format!("/api/messages/{id}")).await?["why"] }), show::why)
-            }
-            Verb::Body { id, segment, original } => {
-                let body = api.get(&format!("/api/messages/{id}/body?segment={segment}&original={original}")).await?;
-                print(&body, |body| body["text"].as_str().unwrap_or_default().into())
-            }
-            Verb::Resubmit(items) => act(Action::Resubmit, items).await,
-            Verb::Cancel(items) => act(Action::Cancel, items).await,
-            Verb::Hold(items) => act(Action::Hold, items).await,
-            Verb::Release(items) => act(Action::Release, items).await,
-            Verb::Edit { id, body, segment } => acted(
-                api.post(
-                    &format!("/api/messages/{id}/edit"),
-                    json!({ "body": read_input_text(Some(&body))?, "segment": segment, "by": by }),
-                )
-                .await?,
-            ),
-            Verb::Pause(what) => switch("pause", what).await,
-            Verb::Resume(what) => switch("resume", what).await,
-            Verb::Archive { after, purge_after, log_retention } => print(
-                &api.post(
-                    "/api/archive",
-                    json!({ "after": after, "purge_after": purge_after, "log_retention": log_retention, "by": by }),
-                )
-                .await?,
-                show::archived,
-            ),
-            Verb::Actions { limit } => print(&api.get(&format!("/api/actions?limit={limit}")).await?, show::actions),
-            Verb::Ping { node } => {
-                let result = api.post("/api/ping", json!({ "node": node })).await?;
-                print(&result, |result| plain(&result["explanation"]) + "\n").map(|_| result["ok"] == true)
-            }
+            Verb::Actions { limit } => session.actions(limit).await,
+            Verb::Ping { node } => session.ping(node).await,
         }
     }
 }
 
-/// Reads page after page. CSV is printed as it comes, so an export of any size takes little memory.
-async fn list(
-    api: &Api,
-    path: &str,
-    key: &str,
-    filter: Map<String, Value>,
-    listing: Listing,
-    in_words: fn(&[Value]) -> String,
-) -> CommandResult {
-    if listing.csv && api.json {
-        return Err(Failure::Usage("give --csv or --json, but not both".into()));
+impl Session {
+    async fn health(&self) -> CommandResult {
+        let health: api::Health = self.admin.get("/api/health").await?;
+        let Some(report) = &health.report else {
+            return Err("this gateway needs its admin token. Set PSIGW_TOKEN.".into());
+        };
+
+        self.admin.print(&health, |_| show::health(report))?;
+        Ok(report.ok)
     }
-    let mut left = listing
-        .limit
-        .unwrap_or(if listing.csv { usize::MAX } else { 50 });
-    let (mut rows, mut next) = (Vec::new(), Value::Null);
-    loop {
-        let size = left.min(PAGE);
-        let parts = given([
-            json!(filter),
-            json!({ "limit": size, "oldest_first": listing.oldest_first, "after": next }),
-        ]);
-        let query = form_urlencoded::Serializer::new(String::new())
-            .extend_pairs(parts.iter().map(|(key, value)| (key, plain(value))))
-            .finish();
-        if listing.csv {
-            // No cell holds a line break, and the first is the id.
-            let page = api
-                .call(
-                    Method::GET,
-                    &format!("{path}?{query}&format=csv"),
-                    Default::default(),
-                )
-                .await?;
-            let page = String::from_utf8_lossy(&page);
-            let lines: Vec<_> = page.split_inclusive('\n').collect();
-            write_out(lines[usize::from(!next.is_null())..].concat())?;
-            next = json!(
-                lines
-                    .last()
-                    .filter(|_| lines.len() > size)
-                    .and_then(|last| last.split('"').nth(1))
-            );
+
+    async fn call(&self, id: TransactionId) -> CommandResult {
+        let call = self.admin.get(&format!("/api/calls/{id}")).await?;
+        self.admin.print(&call, show::call)
+    }
+
+    async fn show(&self, id: TransactionId) -> CommandResult {
+        let query = api::BodyQuery {
+            max_body: Some(MAX_SHOWN_BYTES),
+            ..api::BodyQuery::default()
+        };
+        let shown = MessageWithBody {
+            message: self.get_message(id).await?,
+            body: self.get_body(id, &query).await.ok(),
+        };
+
+        self.admin.print(&shown, |shown| {
+            show::message(&shown.message, shown.body.as_ref())
+        })
+    }
+
+    async fn why(&self, id: TransactionId) -> CommandResult {
+        let why = self.get_message(id).await?.why;
+        self.admin
+            .print(&Why { why }, |Why { why }| show::findings(why))
+    }
+
+    async fn body(&self, id: TransactionId, segment: u32, original: bool) -> CommandResult {
+        let query = api::BodyQuery {
+            segment: Some(segment),
+            original,
+            max_body: None,
+        };
+        let body = self.get_body(id, &query).await?;
+        self.admin.print(&body, |body| body.text.clone())
+    }
+
+    async fn act(&self, action: Action, items: Items) -> CommandResult {
+        let mut request = api::ActionRequest {
+            action,
+            ids: None,
+            filter: None,
+            all: items.all,
+            by: self.by.clone(),
+        };
+        if items.ids.is_empty() {
+            request.filter = Some(items.item_filter.added_to(items.filter));
         } else {
-            let mut page = api.get(&format!("{path}?{query}")).await?;
-            rows.append(page[key].as_array_mut().unwrap_or(&mut Vec::new()));
-            next = page["next"].take();
+            request.ids = Some(items.ids);
         }
-        left -= size;
-        if left == 0 || next.is_null() {
-            break;
-        }
+
+        let acted: api::Acted = self.admin.post("/api/actions", &request).await?;
+        // `--all` asks only for what allows the action. A filter meant the items that it matched.
+        let missed_all = !items.all && acted.count == 0 && !acted.skipped.is_empty();
+        Ok(self.print_acted(&acted)? && !missed_all)
     }
-    match () {
-        () if listing.csv => Ok(true),
-        () if api.json => write_json(&json!({ key: rows, "next": next })),
-        () => write_out(
-            in_words(&rows)
-                + if next.is_null() {
-                    ""
-                } else {
-                    "There may be more: raise --limit.\n"
-                },
-        ),
+
+    async fn edit(&self, id: TransactionId, body: String, segment: Option<u32>) -> CommandResult {
+        let by = self.by.clone();
+        let request = api::EditRequest { body, by, segment };
+        let path = format!("/api/messages/{id}/edit");
+        self.print_acted(&self.admin.post(&path, &request).await?)
+    }
+
+    /// `verb` is pause or resume, and `unchanged` says that there was nothing to do.
+    async fn switch(&self, verb: &str, unchanged: &str, what: Switch) -> CommandResult {
+        let Switch { scope, name } = what;
+        if name.is_none() && scope != Scope::Domain {
+            return Err(Failure::usage(format!(
+                "name the {scope}: psigw monitor {verb} {scope} NAME"
+            )));
+        }
+        let request = api::PauseRequest {
+            scope,
+            name: name.unwrap_or_default(),
+            by: self.by.clone(),
+        };
+
+        let switched: api::Switched = self.admin.post(&format!("/api/{verb}"), &request).await?;
+        self.admin.print(&switched, |switched| {
+            if switched.changed {
+                format!("{verb}d {}\n", switched.pause)
+            } else {
+                format!("{} {unchanged}\n", switched.pause)
+            }
+        })
+    }
+
+    async fn actions(&self, limit: usize) -> CommandResult {
+        let query = api::ActionsQuery { limit: Some(limit) };
+        let actions = self.admin.get(&with_query("/api/actions", &query)).await?;
+        self.admin.print(&actions, show::actions)
+    }
+
+    async fn ping(&self, node: String) -> CommandResult {
+        let request = api::PingRequest { node };
+        let pinged: api::Pinged = self.admin.post("/api/ping", &request).await?;
+
+        self.admin.print(&pinged, |pinged| {
+            format!("{}\n", printable(&pinged.explanation))
+        })?;
+        Ok(pinged.ok)
+    }
+
+    async fn get_message(&self, id: TransactionId) -> Result<api::Message, Failure> {
+        self.admin.get(&format!("/api/messages/{id}")).await
+    }
+
+    async fn get_body(
+        &self,
+        id: TransactionId,
+        query: &api::BodyQuery,
+    ) -> Result<api::Body, Failure> {
+        let path = with_query(&format!("/api/messages/{id}/body"), query);
+        self.admin.get(&path).await
+    }
+
+    /// Fails if any item was refused.
+    fn print_acted(&self, acted: &api::Acted) -> CommandResult {
+        for refused in &acted.refused {
+            eprintln!("error: {}", printable(&refused.explanation));
+        }
+        self.admin.print(acted, show::acted)?;
+        Ok(acted.refused.is_empty())
     }
 }

@@ -1,312 +1,298 @@
 //! The admin API's answers, as a person reads them.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 
-use serde_json::Value;
+use jiff::Timestamp;
 
-use crate::cli::output::{plain, plain_lines, table};
-use crate::model::Status;
+use crate::admin::api;
+use crate::cli::output::{indented_table, plain_lines, table};
+use crate::model::{Kind, Status, printable};
 
-fn each(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
+const NOTHING_MATCHES: &str = "Nothing matches.\n";
+/// An action on more items than this is summed up in one line.
+const MAX_LISTED_CHANGES: usize = 20;
+
+/// The unfinished items of one operation and node.
+#[derive(Default)]
+struct Backlog {
+    errors: i64,
+    retries: i64,
+    waiting: i64,
 }
 
-/// A status by its label, and a time to the second.
-fn cell(key: &str, value: &Value) -> String {
-    let text = plain(value);
-    match (key, text.parse::<jiff::Timestamp>()) {
-        ("status", _) => text
-            .parse()
-            .map_or(text, |status: Status| status.label().into()),
-        (_, Ok(time)) => time.strftime("%Y-%m-%dT%H:%M:%SZ").to_string(),
-        _ => text,
-    }
-}
-
-fn columns(rows: &[Value], keys: &[&str]) -> String {
-    if rows.is_empty() {
-        return "Nothing matches.\n".into();
-    }
-    let header = keys.iter().map(|key| key.to_uppercase()).collect();
-    table(
-        [header].into_iter().chain(
-            rows.iter()
-                .map(|row| keys.iter().map(|key| cell(key, &row[key])).collect()),
-        ),
-    )
-}
-
-fn facts(object: &Value, keys: &[&str]) -> String {
-    let rows = keys.iter().map(|key| {
-        vec![
-            String::new(),
-            key.replace('_', " "),
-            cell(key, &object[key]),
-        ]
+pub(super) fn items(items: &[api::Item]) -> String {
+    let header = "ID KIND STATUS OPERATION SENDER TARGET QUEUE RETRIES CREATED";
+    let rows = items.iter().map(|item| {
+        cells(&[
+            &item.id,
+            &item.kind,
+            &item.status.label(),
+            &item.operation,
+            &item.sender,
+            &item.target,
+            &item.queue,
+            &item.retries,
+            &time(item.created),
+        ])
     });
-    table(rows.filter(|row| !row[2].is_empty()))
+    listing(header, rows.collect())
 }
 
-pub(super) fn items(rows: &[Value]) -> String {
-    columns(
-        rows,
-        &[
-            "id",
-            "kind",
-            "status",
-            "operation",
-            "sender",
-            "target",
-            "queue",
-            "retries",
-            "created",
-        ],
-    )
-}
-
-pub(super) fn calls(rows: &[Value]) -> String {
-    if rows.is_empty() {
-        return "Nothing matches. A call is logged only if its transaction has log = \"header\" or \"detail\".\n"
+pub(super) fn calls(calls: &[api::Call]) -> String {
+    if calls.is_empty() {
+        return "Nothing matches. A call is logged only if its transaction has log = \"header\" or \
+                \"detail\".\n"
             .into();
     }
-    columns(
-        rows,
-        &[
-            "id",
-            "status",
-            "operation",
-            "version",
-            "sender",
-            "target",
-            "started",
-        ],
-    )
+
+    let header = "ID STATUS OPERATION VERSION SENDER TARGET STARTED";
+    let rows = calls.iter().map(|call| {
+        cells(&[
+            &call.id,
+            &call.status.label(),
+            &call.operation,
+            &call.version,
+            &call.sender,
+            &call.target,
+            &time(call.started),
+        ])
+    });
+    listing(header, rows.collect())
 }
 
-pub(super) fn actions(reply: &Value) -> String {
-    columns(
-        each(&reply["actions"]),
-        &["at", "by", "action", "subject", "detail"],
-    )
+pub(super) fn actions(reply: &api::Actions) -> String {
+    let rows = reply.actions.iter().map(|record| {
+        cells(&[
+            &time(record.at),
+            &record.by,
+            &record.action,
+            &record.subject,
+            &record.detail,
+        ])
+    });
+    listing("AT BY ACTION SUBJECT DETAIL", rows.collect())
 }
 
-pub(super) fn acted(reply: &Value) -> String {
-    let changed = each(&reply["changed"]);
-    match changed.first() {
-        None if each(&reply["refused"]).is_empty() => "Nothing matches.\n".into(),
-        Some(first) if changed.len() > 20 => {
-            format!(
-                "{} items are now {}\n",
-                reply["count"],
-                cell("status", &first["status"])
-            )
-        }
-        _ => changed
-            .iter()
-            .map(|item| {
-                format!(
-                    "{} is now {}\n",
-                    plain(&item["id"]),
-                    cell("status", &item["status"])
-                )
-            })
-            .collect(),
+pub(super) fn acted(acted: &api::Acted) -> String {
+    if acted.changed.is_empty() && acted.refused.is_empty() && acted.skipped.is_empty() {
+        return NOTHING_MATCHES.into();
     }
+
+    let mut text = String::new();
+    if acted.changed.len() > MAX_LISTED_CHANGES {
+        let status = acted.changed[0].status.label();
+        text += &format!("{} items are now {status}\n", acted.count);
+    } else {
+        for item in &acted.changed {
+            text += &format!("{} is now {}\n", item.id, item.status.label());
+        }
+    }
+
+    for skipped in &acted.skipped {
+        text += &format!("{}\n", printable(&skipped.explanation));
+    }
+    text
 }
 
-pub(super) fn archived(reply: &Value) -> String {
+pub(super) fn archived(done: &api::Archived) -> String {
     format!(
-        "messages archived, or deleted where their queue has archive = false: {}\npurged from the archive: {}\nlogged calls purged: {}\n",
-        reply["archived"], reply["purged"], reply["calls_purged"]
+        "messages archived, or deleted where their queue has archive = false: {}\n\
+         purged from the archive: {}\n\
+         logged calls purged: {}\n",
+        done.archived, done.purged, done.calls_purged
     )
 }
 
-fn findings(findings: &Value) -> String {
-    let finding = |finding: &Value| {
-        let command = finding["command"]
-            .as_str()
-            .map(|_| format!("    {}\n", plain(&finding["command"])))
-            .unwrap_or_default();
-        format!("{}\n{command}", plain(&finding["explanation"]))
+pub(super) fn findings(findings: &[api::Finding]) -> String {
+    let mut text = String::new();
+    for finding in findings {
+        text += &format!("{}\n", printable(&finding.explanation));
+        if let Some(command) = &finding.command {
+            text += &format!("    {}\n", printable(command));
+        }
+    }
+    text
+}
+
+/// The instance, with the contract that was asked for, or with all if the instance was.
+pub(super) fn message(message: &api::Message, start_of_body: Option<&api::Body>) -> String {
+    let mut text = instance(&message.instance, &message.header);
+    for history in &message.contracts {
+        if message.id == message.instance.item.id || message.id == history.item.id {
+            text += &contract(history);
+        }
+    }
+    text + &body("Body", start_of_body)
+}
+
+pub(super) fn call(detail: &api::CallDetail) -> String {
+    let call = &detail.call;
+    let facts = facts(&[
+        ("status", &call.status.label()),
+        ("operation", &call.operation),
+        ("version", &call.version),
+        ("type", &call.routing_type),
+        ("sender", &call.sender),
+        ("target", &call.target),
+        ("started", &time(call.started)),
+        ("ended", &time(call.ended)),
+    ]);
+
+    let mut text = format!("Call {}\n{facts}", call.id);
+    text += &events(&detail.errors, &[]);
+    text += &body("Request", detail.request.as_ref());
+    text + &body("Response", detail.response.as_ref())
+}
+
+pub(super) fn health(health: &api::HealthReport) -> String {
+    let mut text = if health.ok {
+        "Nothing needs a person.\n".into()
+    } else {
+        let problems = findings(&health.problems);
+        format!("Needs a person, the oldest first:\n\n{problems}")
     };
-    each(findings).iter().map(finding).collect()
+
+    let backlog = backlog_rows(&health.counts);
+    if !backlog.is_empty() {
+        text.push('\n');
+        text += &listing("OPERATION NODE ERRORS RETRIES WAITING", backlog);
+    }
+
+    if !health.pauses.is_empty() {
+        let pauses: Vec<String> = health.pauses.iter().map(ToString::to_string).collect();
+        text += &format!("\nPaused: {}\n", pauses.join(", "));
+    }
+    text
 }
 
-pub(super) fn why(reply: &Value) -> String {
-    findings(&reply["why"])
+fn backlog_rows(counts: &[api::Count]) -> Vec<Vec<String>> {
+    let mut backlogs: BTreeMap<(&str, String), Backlog> = BTreeMap::new();
+    for count in counts.iter().filter(|count| !count.status.is_finished()) {
+        let node = match count.kind {
+            Kind::Publication => format!("to {}", count.target),
+            Kind::Instance | Kind::Subscription => format!("from {}", count.sender),
+        };
+        let backlog = backlogs.entry((&count.operation, node)).or_default();
+        match count.status {
+            Status::Error | Status::Timeout => backlog.errors += count.count,
+            Status::Retry => backlog.retries += count.count,
+            _ => backlog.waiting += count.count,
+        }
+    }
+
+    let rows = backlogs.iter().map(|((operation, node), backlog)| {
+        cells(&[
+            operation,
+            node,
+            &backlog.errors,
+            &backlog.retries,
+            &backlog.waiting,
+        ])
+    });
+    rows.collect()
 }
 
-fn events(owner: &Value) -> String {
-    let errors = each(&owner["errors"]).iter().map(|error| {
-        (
-            error,
-            format!(
-                "error ({},{}): {}",
-                error["set"],
-                error["number"],
-                plain(&error["explanation"])
-            ),
-        )
-    });
-    let actions = each(&owner["actions"]).iter().map(|action| {
-        (
-            action,
-            format!(
-                "{} by {}; {}",
-                plain(&action["action"]),
-                plain(&action["by"]),
-                plain(&action["detail"])
-            ),
-        )
-    });
-    let mut events: Vec<_> = errors.chain(actions).collect();
-    events.sort_by_key(|(event, _)| plain(&event["at"]).parse::<jiff::Timestamp>().ok());
+fn instance(history: &api::History, header: &api::Header) -> String {
+    let item = &history.item;
+    let facts = facts(&[
+        ("status", &item.status.label()),
+        ("operation", &item.operation),
+        ("version", &item.version),
+        ("sender", &item.sender),
+        ("publisher", &header.publisher),
+        ("destination", &header.destination),
+        ("external message id", &header.external_message_id),
+        ("queue", &item.queue),
+        ("subqueue", &item.subqueue),
+        ("sequence", &item.sequence),
+        ("segments", &header.segments),
+        ("created", &time(item.created)),
+    ]);
+
+    let archived = if item.archived { " (archived)" } else { "" };
+    let events = events(&history.errors, &history.actions);
+    format!("Instance {}{archived}\n{facts}{events}", item.id)
+}
+
+fn contract(history: &api::History) -> String {
+    let item = &history.item;
+    let facts = facts(&[
+        ("status", &item.status.label()),
+        ("target", &item.target),
+        ("routing", &item.routing),
+        ("retries", &item.retries),
+        ("updated", &time(item.updated)),
+    ]);
+
+    let kind = match item.kind {
+        Kind::Publication => "Publication",
+        Kind::Instance | Kind::Subscription => "Subscription",
+    };
+    let events = events(&history.errors, &history.actions);
+    format!("\n{kind} contract {}\n{facts}{events}", item.id)
+}
+
+/// Errors and actions together, in the order of time.
+fn events(errors: &[api::ErrorRecord], actions: &[api::ActionRecord]) -> String {
+    let mut events = Vec::new();
+    for error in errors {
+        let text = format!(
+            "error ({},{}): {}",
+            error.set, error.number, error.explanation
+        );
+        events.push((error.at, text));
+    }
+    for record in actions {
+        let text = format!("{} by {}; {}", record.action, record.by, record.detail);
+        events.push((record.at, text));
+    }
+
+    events.sort_by_key(|(at, _)| *at);
     events
         .iter()
-        .map(|(event, text)| format!("  {}  {text}\n", cell("at", &event["at"])))
+        .map(|(at, text)| format!("  {}  {}\n", time(*at), printable(text)))
         .collect()
 }
 
-fn body(title: &str, body: &Value) -> String {
-    let Some(text) = body["text"].as_str() else {
+fn body(title: &str, body: Option<&api::Body>) -> String {
+    let Some(body) = body else {
         return String::new();
     };
-    let more = if body["truncated"] == true {
-        "\n... `psigw monitor body ID` prints all of it"
-    } else {
-        ""
-    };
-    format!(
-        "\n{title} ({} bytes)\n{}{more}\n",
-        body["size"],
-        plain_lines(text)
-    )
-}
 
-pub(super) fn message(message: &Value) -> String {
-    let mut instance = message["instance"].clone();
-    instance.as_object_mut().into_iter().for_each(|instance| {
-        instance.extend(message["header"].as_object().cloned().unwrap_or_default())
-    });
-    let keys = [
-        "status",
-        "operation",
-        "version",
-        "sender",
-        "publisher",
-        "destination",
-        "external_message_id",
-        "queue",
-        "subqueue",
-        "sequence",
-        "segments",
-        "created",
-    ];
-    let archived = if instance["archived"] == true {
-        " (archived)"
-    } else {
-        ""
-    };
     let mut text = format!(
-        "Instance {}{archived}\n{}{}",
-        plain(&instance["id"]),
-        facts(&instance, &keys),
-        events(&instance)
+        "\n{title} ({} bytes)\n{}\n",
+        body.size,
+        plain_lines(&body.text)
     );
-    for contract in each(&message["contracts"])
-        .iter()
-        .filter(|contract| message["id"] == instance["id"] || message["id"] == contract["id"])
-    {
-        let kind = if contract["kind"] == "publication" {
-            "Publication"
-        } else {
-            "Subscription"
-        };
-        text += &format!(
-            "\n{kind} contract {}\n{}{}",
-            plain(&contract["id"]),
-            facts(
-                contract,
-                &["status", "target", "routing", "retries", "updated"]
-            ),
-            events(contract)
-        );
+    if body.truncated {
+        text += "... `psigw monitor body ID` prints all of it\n";
     }
-    text + &body("Body", &message["body"])
+    text
 }
 
-pub(super) fn call(reply: &Value) -> String {
-    let facts = facts(
-        &reply["call"],
-        &[
-            "status",
-            "operation",
-            "version",
-            "type",
-            "sender",
-            "target",
-            "started",
-            "ended",
-        ],
-    );
-    format!(
-        "Call {}\n{facts}{}{}{}",
-        plain(&reply["call"]["id"]),
-        events(reply),
-        body("Request", &reply["request"]),
-        body("Response", &reply["response"])
-    )
+/// `header` has the columns' names, with spaces between them.
+fn listing(header: &str, mut rows: Vec<Vec<String>>) -> String {
+    if rows.is_empty() {
+        return NOTHING_MATCHES.into();
+    }
+    rows.insert(0, header.split(' ').map(Into::into).collect());
+    table(rows)
 }
 
-pub(super) fn health(health: &Value) -> String {
-    let mut text = if health["ok"] == true {
-        "Nothing needs a person.\n".into()
-    } else {
-        format!(
-            "Needs a person, the oldest first:\n\n{}",
-            findings(&health["problems"])
-        )
-    };
-    let mut backlog: BTreeMap<_, [i64; 3]> = BTreeMap::new();
-    for count in each(&health["counts"]) {
-        let column = match plain(&count["status"]).parse::<Status>() {
-            Ok(Status::Error | Status::Timeout) => 0,
-            Ok(Status::Retry) => 1,
-            Ok(status) if !status.is_finished() => 2,
-            _ => continue,
-        };
-        let node = if count["kind"] == "publication" {
-            format!("to {}", plain(&count["target"]))
-        } else {
-            format!("from {}", plain(&count["sender"]))
-        };
-        backlog
-            .entry((plain(&count["operation"]), node))
-            .or_default()[column] += count["count"].as_i64().unwrap_or(0);
-    }
-    if !backlog.is_empty() {
-        let header = ["OPERATION", "NODE", "ERRORS", "RETRIES", "WAITING"]
-            .map(String::from)
-            .to_vec();
-        let rows = backlog.into_iter().map(|((operation, node), counts)| {
-            [operation, node]
-                .into_iter()
-                .chain(counts.map(|count| count.to_string()))
-                .collect()
-        });
-        text += &format!("\n{}", table([header].into_iter().chain(rows)));
-    }
-    let pauses: Vec<_> = each(&health["pauses"])
-        .iter()
-        .map(|pause| {
-            format!("{} {}", plain(&pause["scope"]), plain(&pause["name"]))
-                .trim_end()
-                .to_owned()
-        })
-        .collect();
-    if pauses.is_empty() {
-        text
-    } else {
-        format!("{text}\nPaused: {}\n", pauses.join(", "))
-    }
+/// Labels and values, without those that are empty.
+fn facts(facts: &[(&str, &dyn Display)]) -> String {
+    let rows = facts.iter().map(|(label, value)| cells(&[label, value]));
+    indented_table(rows.filter(|row| !row[1].is_empty()))
+}
+
+/// Values as a terminal may show them.
+fn cells(values: &[&dyn Display]) -> Vec<String> {
+    let cell = |value: &&dyn Display| printable(&value.to_string()).into_owned();
+    values.iter().map(cell).collect()
+}
+
+/// To the second.
+fn time(at: Timestamp) -> String {
+    format!("{at:.0}")
 }

@@ -3,17 +3,18 @@
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
-use serde::Serialize;
 
+use crate::admin::api;
 use crate::model::{HumanDuration, Kind, TransactionId};
 use crate::store::Scope;
 
+/// A verb's help example. `ID` stands for an item's id.
 macro_rules! example {
     ($words:literal) => {
         concat!("Example:\n  psigw monitor ", $words)
     };
     ($verb:literal ID $($rest:literal)?) => {
-        concat!("Example:\n  psigw monitor ", $verb, " 019b5591-8a20-7c3e-9d41-5f0c2b7e6a10" $(, $rest)?)
+        concat!(example!($verb), " 019b5591-8a20-7c3e-9d41-5f0c2b7e6a10" $(, $rest)?)
     };
 }
 
@@ -28,7 +29,7 @@ pub(super) enum Verb {
         #[command(flatten)]
         filter: Filter,
         #[command(flatten)]
-        place: Place,
+        item_filter: ItemFilter,
         /// Look in the archive
         #[arg(long)]
         archived: bool,
@@ -75,7 +76,8 @@ pub(super) enum Verb {
         #[arg(long, value_name = "N")]
         segment: Option<u32>,
     },
-    /// Stop a queue, a node, a dispatcher or the domain. Messages are still accepted, and synchronous calls go on
+    /// Stop a queue, a node, a dispatcher or the domain. Messages are still accepted, and
+    /// synchronous calls go on
     #[command(after_help = example!("pause queue PERSON"))]
     Pause(Switch),
     /// Undo a pause. What waited flows on
@@ -116,7 +118,7 @@ pub(super) enum Verb {
 }
 
 /// What chooses among messages, and among calls too.
-#[derive(Args, Serialize)]
+#[derive(Args)]
 pub(super) struct Filter {
     /// Such as Error. For messages, also several: Error,Timeout
     #[arg(long)]
@@ -136,8 +138,8 @@ pub(super) struct Filter {
 }
 
 /// What only messages have.
-#[derive(Args, Serialize)]
-pub(super) struct Place {
+#[derive(Args)]
+pub(super) struct ItemFilter {
     /// instance, publication or subscription
     #[arg(long)]
     kind: Option<Kind>,
@@ -146,6 +148,7 @@ pub(super) struct Place {
     queue: Option<String>,
 }
 
+/// How much of a list is printed, and how.
 #[derive(Args)]
 pub(super) struct Listing {
     /// How many at most [default: 50, or all with --csv]
@@ -159,10 +162,12 @@ pub(super) struct Listing {
     pub csv: bool,
 }
 
+/// The items that an action is for.
 #[derive(Args)]
 pub(super) struct Items {
     /// IBTRANSACTIONIDs. Or leave them out, and choose by filter
-    #[arg(value_name = "ID", conflicts_with_all = ["Filter", "Place", "all"], required_unless_present_any = ["Filter", "Place", "all"])]
+    #[arg(value_name = "ID", conflicts_with_all = ["Filter", "ItemFilter", "all"])]
+    #[arg(required_unless_present_any = ["Filter", "ItemFilter", "all"])]
     pub ids: Vec<TransactionId>,
     /// Every item that allows the action
     #[arg(long)]
@@ -170,13 +175,37 @@ pub(super) struct Items {
     #[command(flatten)]
     pub filter: Filter,
     #[command(flatten)]
-    pub place: Place,
+    pub item_filter: ItemFilter,
 }
 
+/// What to pause or resume.
 #[derive(Args)]
 pub(super) struct Switch {
     /// queue, node, dispatcher or domain
     pub scope: Scope,
     /// Its name. The dispatchers are PSBRKDSP, PSPUBDSP and PSSUBDSP
     pub name: Option<String>,
+}
+
+impl Filter {
+    pub fn into_selection(self) -> api::Selection {
+        api::Selection {
+            status: self.status,
+            operation: self.operation,
+            node: self.node,
+            since: self.since,
+            until: self.until,
+            ..api::Selection::default()
+        }
+    }
+}
+
+impl ItemFilter {
+    pub fn added_to(self, filter: Filter) -> api::Selection {
+        api::Selection {
+            kind: self.kind,
+            queue: self.queue,
+            ..filter.into_selection()
+        }
+    }
 }

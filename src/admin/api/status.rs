@@ -1,0 +1,136 @@
+//! Health, the session and the counters.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Finding, Pause};
+use crate::admin::Role;
+use crate::model::{Kind, Status};
+use crate::{monitor, store};
+
+/// Whether the gateway is up, and what needs a person.
+#[derive(Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Health {
+    /// Left out where a token is needed, and none was given.
+    #[serde(flatten)]
+    pub report: Option<HealthReport>,
+    pub ready: bool,
+}
+
+/// The state of the store and its work.
+#[derive(Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct HealthReport {
+    /// Nothing needs a person.
+    pub ok: bool,
+    pub local_node: String,
+    pub store: String,
+    /// The gateway's own troubles, then up to 50 blockers with the oldest first, then pauses and
+    /// nodes that are down.
+    pub problems: Vec<Finding>,
+    pub counts: Vec<Count>,
+    pub pauses: Vec<Pause>,
+    pub nodes_down: Vec<String>,
+    pub domains: Vec<Domain>,
+}
+
+/// How many live items have all these values.
+#[derive(Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Count {
+    pub kind: Kind,
+    pub queue: String,
+    pub operation: String,
+    pub sender: String,
+    pub target: String,
+    pub status: Status,
+    pub count: i64,
+}
+
+/// A gateway that runs on the store.
+#[derive(Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Domain {
+    pub machine: String,
+    pub path: String,
+}
+
+/// What a token may do, and which gateway this is.
+#[derive(Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Session {
+    pub role: Role,
+    /// The gateway asks for a token.
+    pub has_token: bool,
+    pub version: String,
+    pub local_node: String,
+    /// Where senders connect.
+    pub gateway_url: String,
+    pub store: String,
+}
+
+/// Counters since the gateway started.
+#[derive(Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Stats {
+    #[cfg_attr(test, schemars(with = "super::DateTime"))]
+    pub at: Timestamp,
+    pub accepted: u64,
+    /// By reason.
+    pub refused: BTreeMap<String, u64>,
+    /// Cumulative buckets.
+    pub durations: Vec<DurationBucket>,
+    /// The items that are not finished. Null with no store, or while it is away.
+    pub backlog: Option<i64>,
+}
+
+/// How many requests took no longer than a bound.
+#[derive(Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct DurationBucket {
+    /// Null for the last bucket, which has no bound.
+    pub seconds: Option<f64>,
+    pub count: u64,
+}
+
+impl From<monitor::Health> for HealthReport {
+    fn from(health: monitor::Health) -> Self {
+        let overview = health.overview;
+        Self {
+            ok: health.problems.is_empty(),
+            local_node: health.local_node,
+            store: health.store,
+            problems: health.problems.into_iter().map(Into::into).collect(),
+            counts: overview.counts.into_iter().map(Into::into).collect(),
+            pauses: overview.pauses.into_iter().map(Into::into).collect(),
+            nodes_down: overview.nodes_down,
+            domains: overview.domains.into_iter().map(Into::into).collect(),
+        }
+    }
+}
+
+impl From<store::Count> for Count {
+    fn from(count: store::Count) -> Self {
+        Self {
+            kind: count.kind,
+            queue: count.queue,
+            operation: count.operation,
+            sender: count.sender,
+            target: count.target,
+            status: count.status,
+            count: count.count,
+        }
+    }
+}
+
+impl From<store::Domain> for Domain {
+    fn from(domain: store::Domain) -> Self {
+        Self {
+            machine: domain.machine,
+            path: domain.path,
+        }
+    }
+}

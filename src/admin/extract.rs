@@ -1,0 +1,77 @@
+//! Reads a request's body, query and path, with errors that name the fix.
+
+use std::fmt::Display;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use axum::Extension;
+use axum::extract::{FromRequest, FromRequestParts, Path, Query, Request};
+use http::request::Parts;
+use serde::de::DeserializeOwned;
+
+use super::ApiError;
+use crate::body::text;
+use crate::config::friendlier;
+use crate::harness::Space;
+
+/// The space that the request's path or header names.
+pub(super) type InSpace = Extension<Arc<Space>>;
+
+/// A JSON body, whatever its Content-Type. An empty one is `{}`.
+pub(super) struct Input<T>(pub T);
+
+/// The query's parameters.
+pub(super) struct Parameters<T>(pub T);
+
+/// The one variable in a route's path.
+pub(super) struct Id<T>(pub T);
+
+impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Input<T> {
+    type Rejection = ApiError;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self, ApiError> {
+        // The listener has read the body already, within its limit.
+        let bytes = axum::body::to_bytes(request.into_body(), usize::MAX).await;
+        let bytes = bytes.map_err(|error| error.to_string())?;
+        let text = text::read(&bytes, None)?;
+
+        let json = if text.trim().is_empty() { "{}" } else { &text };
+        serde_json::from_str(json).map(Self).map_err(json_mistake)
+    }
+}
+
+impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Parameters<T> {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(head: &mut Parts, _: &S) -> Result<Self, ApiError> {
+        match Query::try_from_uri(&head.uri) {
+            Ok(Query(parameters)) => Ok(Self(parameters)),
+            Err(error) => Err(ApiError::bad_request(friendlier(&error.body_text()))),
+        }
+    }
+}
+
+impl<S: Send + Sync, T: FromStr<Err: Display>> FromRequestParts<S> for Id<T> {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(head: &mut Parts, state: &S) -> Result<Self, ApiError> {
+        let variable = Path::<String>::from_request_parts(head, state).await;
+        let Path(text) = variable.map_err(|error| error.body_text())?;
+
+        match text.parse() {
+            Ok(id) => Ok(Self(id)),
+            Err(error) => Err(ApiError::not_found(error.to_string())),
+        }
+    }
+}
+
+fn json_mistake(error: serde_json::Error) -> ApiError {
+    if !error.is_data() {
+        return ApiError::bad_request(format!("the body is not JSON: {error}"));
+    }
+
+    // Where in the body a value stood says nothing to somebody who used a command.
+    let message = error.to_string();
+    let (problem, _) = message.rsplit_once(" at line ").unwrap_or((&message, ""));
+    ApiError::bad_request(friendlier(problem))
+}
