@@ -4,12 +4,12 @@ use std::path::PathBuf;
 
 use bytes::Bytes;
 use clap::Args;
-use http::Response;
+use http::{Response, header};
 
 use super::output::{CommandResult, Failure, write_line, write_out};
 use super::request_flags::{Sender, Transport, decode_text, read_body};
 use crate::body::rowset::Definition;
-use crate::body::{DecodeLimits, Payload, xml};
+use crate::body::{DecodeLimits, Payload, Segment, xml};
 use crate::connector::{Connector, PreparedRequest, RequestSpec, read_reply};
 use crate::model::{Field, MemoryBudget, clip, printable};
 use crate::net::{Client, HeaderCase};
@@ -121,12 +121,10 @@ impl Send {
 }
 
 fn write_reply(reply: &Response<Bytes>) -> CommandResult {
-    let whole = || String::from_utf8_lossy(reply.body()).into_owned();
-
     let segment = match read_reply(reply, DecodeLimits::GENEROUS) {
         Ok(segment) => segment,
         Err(error) => {
-            write_line(whole().trim_end())?;
+            write_line(as_text(reply, &error.body).trim_end())?;
             return Err(match &error.reason {
                 Some(reason) => format!("refused as {reason}: {error}").into(),
                 None => format!("refused: {error}").into(),
@@ -134,7 +132,8 @@ fn write_reply(reply: &Response<Bytes>) -> CommandResult {
         }
     };
     if !reply.status().is_success() {
-        let quote = printable(&clip(whole().trim(), MAX_QUOTE_LENGTH)).into_owned();
+        let page = as_text(reply, &segment);
+        let quote = printable(&clip(page.trim(), MAX_QUOTE_LENGTH)).into_owned();
         return Err(format!("HTTP {}: {quote}", reply.status()).into());
     }
 
@@ -142,7 +141,7 @@ fn write_reply(reply: &Response<Bytes>) -> CommandResult {
         .map_err(|refusal| format!("the reply cannot be read. {}", refusal.explanation))?;
     // A MIME acknowledgement has no body but itself.
     let mut text = if body.size() == 0 {
-        whole()
+        as_text(reply, &segment)
     } else {
         body.in_utf8().text()
     };
@@ -150,4 +149,12 @@ fn write_reply(reply: &Response<Bytes>) -> CommandResult {
         text.push('\n');
     }
     write_out(text)
+}
+
+/// A reply as it came or, if it came compressed, the `body` that `read_reply` found in it.
+fn as_text(reply: &Response<Bytes>, body: &Segment) -> String {
+    if !reply.headers().contains_key(header::CONTENT_ENCODING) {
+        return String::from_utf8_lossy(reply.body()).into_owned();
+    }
+    decode_text(body).map_or(String::new(), |body| body.in_utf8().text())
 }

@@ -25,8 +25,9 @@ const STALE_AFTER: Duration = Duration::from_secs(1);
 const MAX_EXAMPLE_LENGTH: usize = 400;
 
 /// The headers that `read_reply` needs. The others are not worth their allocations.
-static KEPT_HEADERS: [HeaderName; 2] = [
+static KEPT_HEADERS: [HeaderName; 3] = [
     header::CONTENT_ENCODING,
+    header::CONTENT_TYPE,
     HeaderName::from_static("x-psigw-explanation"),
 ];
 

@@ -1,7 +1,7 @@
 //! The requests of one operation.
 
 use bytes::Bytes;
-use http::Uri;
+use http::{HeaderValue, Uri, header};
 use minijinja::Value;
 
 use super::connection::serialize;
@@ -10,6 +10,7 @@ use crate::body::rowset::Definition;
 use crate::config::sheet::Sheet;
 use crate::connector::PreparedRequest;
 use crate::model::Field;
+use crate::net::USER_AGENT;
 use crate::stub::Template;
 
 // Generated bodies differ, so that the server's caches do not flatter it, within these limits.
@@ -129,7 +130,10 @@ impl RequestWriter {
     }
 
     fn write(&self, body: Payload) -> Bytes {
-        serialize(&self.prepared.request(&[body]), &self.header_spellings)
+        let mut request = self.prepared.request(&[body]);
+        let user_agent = request.headers_mut().entry(header::USER_AGENT);
+        user_agent.or_insert(HeaderValue::from_static(USER_AGENT));
+        serialize(&request, &self.header_spellings)
     }
 
     fn fixed(&self, bodies: Vec<Payload>) -> Content {

@@ -74,6 +74,14 @@ fn explain_reads_a_request_whose_lines_end_in_carriage_returns() {
     assert_eq!(explain("-", &saved).ok(), explain("-", SAVED_REQUEST).ok());
 }
 
+#[test]
+fn explain_says_that_a_saved_request_is_empty() {
+    assert_has(
+        &explain("-", "\n").failed(),
+        &["the saved request is empty"],
+    );
+}
+
 const AWKWARD_BODY: &str = "<a>é &amp; ]]&gt;</a>";
 const EVERY_CONNECTOR: [&str; 10] = [
     "http",
@@ -136,6 +144,38 @@ fn sends_wrapper_keeps_to_its_schema() {
     send_to(&receiver, flags).ok();
 
     assert_valid("IBRequest.xsd", &receiver.bodies()[0]);
+}
+
+#[test]
+fn send_names_psigw_as_its_user_agent() {
+    let receiver = Receiver::new();
+    send_to(&receiver, "--operation A").ok();
+    let request = &receiver.requests()[0];
+    assert_has(request.header("User-Agent").unwrap(), &["psigw/"]);
+}
+
+#[test]
+fn send_prints_a_compressed_error_inside_200_and_fails() {
+    let error = "<IBResponse><StatusCode>20</StatusCode><DefaultMessage>no</DefaultMessage>\
+                 </IBResponse>";
+    for (coding, body) in [("gzip", gzip(error)), ("deflate", zlib(error))] {
+        let answer = Answer::status(200).header("Content-Encoding", coding);
+        let receiver = Receiver::always(answer.body(body));
+
+        let output = send_to(&receiver, "--operation A").failed();
+
+        assert_has(&output, &[error, "refused: no"]);
+    }
+}
+
+#[test]
+fn send_quotes_a_compressed_error_page_as_text() {
+    let answer = Answer::status(500).header("Content-Encoding", "gzip");
+    let receiver = Receiver::always(answer.body(gzip("out of paper")));
+
+    let output = send_to(&receiver, "--operation A").failed();
+
+    assert_has(&output, &["HTTP 500 Internal Server Error: out of paper"]);
 }
 
 fn decode(input: impl AsRef<[u8]>) -> Output {

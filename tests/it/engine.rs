@@ -468,26 +468,3 @@ fn the_manuals_sql_runs(store: Store) {
     assert_has(&results[1], &[&failed, "Error", "no such employee"]);
     assert_has(&results[2], &["PSPUBDSP|ACT"]);
 }
-
-/// SRC sends JOB, which goes to each target, through the queue WORK.
-pub fn hub(targets: &[(&str, &str)], more: &str) -> String {
-    let nodes = targets.iter().map(|(name, url)| {
-        format!(
-            "[[node]]\nname = '{name}'\nurl = '{url}'\n{}",
-            transactions(&[&format!("{name} JOB.v1 OA")])
-        )
-    });
-    let start = "[delivery]\nretry_delay = '20ms'\nmax_retries = 2\nlease = '2s'\n[[node]]\nname = 'SRC'\n[[operation]]\nname = 'JOB'\nqueue = 'WORK'\n";
-    format!(
-        "{start}{}{}[[queue]]\nname = 'WORK'\n{more}\n",
-        transactions(&["SRC JOB.v1 IA"]),
-        nodes.collect::<String>()
-    )
-}
-
-pub use crate::rig::{CONTRACTS, JOB};
-
-#[track_caller]
-pub fn assert_books_balance(gateway: &Gateway) {
-    gateway.assert_books_balance();
-}

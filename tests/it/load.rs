@@ -283,3 +283,43 @@ fn a_reply_with_no_length_is_read_until_the_connection_closes() {
     let reply = format!("HTTP/1.0 200 OK\r\n\r\n{ERROR_45}");
     assert_has(&summary_after(vec![reply]), &["1 x 45"]);
 }
+
+fn load_receiver(receiver: &Receiver, flags: &str) -> String {
+    let line = format!(
+        "load {} --operation A --connections 1 {flags}",
+        receiver.url
+    );
+    psigw(&repository(""), &line, "").ok()
+}
+
+#[test]
+fn a_compressed_error_inside_200_is_a_refusal() {
+    for (coding, body) in [("gzip", gzip(ERROR_45)), ("deflate", zlib(ERROR_45))] {
+        let answer = Answer::status(200).header("Content-Encoding", coding);
+        let receiver = Receiver::always(answer.body(body));
+
+        assert_has(&load_receiver(&receiver, "--count 5"), &["5 x 45"]);
+    }
+}
+
+#[test]
+fn an_error_in_the_character_set_that_its_header_names_is_a_refusal() {
+    let without_bom = &utf16(ERROR_45)[2..];
+    let answer = Answer::status(200).header("Content-Type", "text/xml; charset=UTF-16LE");
+    let receiver = Receiver::always(answer.body(without_bom));
+
+    assert_has(&load_receiver(&receiver, "--count 5"), &["5 x 45"]);
+}
+
+#[test]
+fn requests_name_psigw_as_their_user_agent_unless_a_flag_names_another() {
+    let receiver = Receiver::new();
+
+    load_receiver(&receiver, "--count 1");
+    load_receiver(&receiver, "--count 1 -H User-Agent:mine");
+
+    let requests = receiver.requests();
+    assert_has(requests[0].header("User-Agent").unwrap(), &["psigw/"]);
+    assert_eq!(requests[1].header("User-Agent"), Some("mine"));
+    assert!(!requests[1].head.contains("psigw/"));
+}

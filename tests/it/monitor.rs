@@ -1,5 +1,9 @@
 //! What an administrator sees and does with `psigw monitor`.
 
+use std::sync::{Arc, Barrier};
+
+use serde_json::{Value, json};
+
 use crate::rig::*;
 
 on_both_stores! {
@@ -14,6 +18,11 @@ on_both_stores! {
     an_edit_keeps_the_original_and_leaves_other_contracts_alone
     a_held_contract_stays_while_its_lane_moves
     a_cancelled_contract_needs_nobody_and_can_be_resubmitted
+
+    why_names_the_outage_behind_a_head_that_is_new
+    why_names_a_handler_that_is_down
+    a_bulk_cancel_waits_for_an_attempt_and_takes_its_item
+    a_bulk_action_says_what_it_matched_and_left
 
     a_paused_domain_survives_a_crash
     a_paused_queue_survives_a_crash
@@ -263,4 +272,248 @@ fn a_pause_of_a_misspelt_name_gives_the_right_one() {
     let gateway = Gateway::start(&hub_config(&[]), Store::Memory);
     let error = gateway.monitor("pause queue work").failed();
     assert_has(&error, &["write WORK"]);
+}
+
+fn url_of_nothing() -> String {
+    format!("http://127.0.0.1:{}/", free_port())
+}
+
+/// Sends one message that meets an outage, and then two into another lane, where both stay New.
+/// Returns the ids of those two.
+fn send_into_outage(gateway: &Gateway, contracts: &str) -> [String; 2] {
+    let statuses = format!("SELECT STATUSSTRING FROM {contracts} ORDER BY SUBQUEUE");
+    gateway.post(JOB, "<j><ID>1</ID></j>").accepted();
+    gateway.wait_for_rows(&statuses, &["RETRY"]);
+
+    let ids = [(); 2].map(|()| gateway.post(JOB, "<j><ID>2</ID></j>").accepted());
+    gateway.wait_for_rows(&statuses, &["RETRY", "NEW", "NEW"]);
+    ids
+}
+
+#[track_caller]
+fn assert_why_blames(gateway: &Gateway, ids: &[String], cause: &str) {
+    for id in ids {
+        let why = gateway.monitor(&format!("why {id}")).ok();
+        assert_has(&why, &[cause]);
+        assert!(!why.contains("as soon as a worker is free"), "{why}");
+    }
+}
+
+fn why_names_the_outage_behind_a_head_that_is_new(store: Store) {
+    let config = by_id(hub_config(&[("A", &url_of_nothing())]));
+    let gateway = Gateway::start(&config.set("delivery.retry_delay", "1m"), store);
+
+    let ids = send_into_outage(&gateway, "PSAPMSGPUBCON");
+
+    assert_why_blames(&gateway, &ids, "the node A is down");
+}
+
+fn why_names_a_handler_that_is_down(store: Store) {
+    let handler = named("APPLY").set("url", url_of_nothing());
+    let config = by_id(hub_config(&[]))
+        .set_in("operation", named("JOB"), "handler", vec![handler])
+        .set("delivery.retry_delay", "1m");
+    let gateway = Gateway::start(&config, store);
+
+    let ids = send_into_outage(&gateway, "PSAPMSGSUBCON");
+
+    assert_why_blames(&gateway, &ids, "the handler APPLY is down");
+}
+
+/// A hub whose node A is paused, and has so many contracts waiting. Returns their instances' ids.
+fn paused_hub(messages: usize) -> (Gateway, Vec<String>) {
+    let gateway = Gateway::start(&hub_config(&[("A", &url_of_nothing())]), Store::Sqlite);
+    gateway.monitor("pause node A").ok();
+
+    let ids = (0..messages).map(|_| gateway.post(JOB, "<a/>").accepted());
+    let ids = ids.collect();
+    gateway.wait_for_rows(CONTRACTS, &vec!["NEW"; messages]);
+    (gateway, ids)
+}
+
+#[test]
+fn why_names_the_pause_behind_a_head_that_is_new() {
+    let (gateway, ids) = paused_hub(2);
+    assert_why_blames(&gateway, &ids, "the node A is paused");
+}
+
+fn a_bulk_cancel_waits_for_an_attempt_and_takes_its_item(store: Store) {
+    let gate = Arc::new(Barrier::new(2));
+    let own_gate = gate.clone();
+    let receiver = Receiver::replying(move |_| {
+        own_gate.wait();
+        Answer::status(503)
+    });
+    let config = hub_config(&[("A", &receiver.url)]).set("delivery.retry_delay", "1m");
+    let gateway = Gateway::start(&config, store);
+    for body in ["in flight", "waiting"] {
+        gateway.post(JOB, body).accepted();
+    }
+    gateway.wait_for_rows(CONTRACTS, &["WRKNG", "NEW"]);
+
+    std::thread::scope(|scope| {
+        let cancel = scope.spawn(|| gateway.monitor("cancel --node A --kind publication"));
+        gateway.wait_for_rows(CONTRACTS, &["WRKNG", "CNCLD"]);
+        gate.wait();
+        cancel.join().unwrap().ok();
+    });
+
+    assert_eq!(gateway.sql(CONTRACTS), ["CNCLD"; 2]);
+    gateway.assert_books_balance();
+}
+
+#[test]
+fn a_bulk_cancel_leaves_no_probes_of_a_node_that_is_down() {
+    let config = by_id(hub_config(&[("A", &url_of_nothing())])).set("delivery.retry_delay", "1ms");
+    let gateway = Gateway::start(&config, Store::Sqlite);
+    for id in 0..300 {
+        gateway
+            .post(JOB, format!("<j><ID>{id}</ID></j>"))
+            .accepted();
+    }
+    gateway.wait_for_rows("SELECT COUNT(*) FROM PSAPMSGPUBCON", &["300"]);
+
+    gateway.monitor("cancel --node A --kind publication").ok();
+
+    assert_eq!(gateway.sql(CONTRACTS), ["CNCLD"; 300]);
+}
+
+#[test]
+fn a_bulk_cancel_fails_on_an_attempt_that_outlasts_its_wait() {
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let config = hub_config(&[("A", &format!("http://{}/", silent.local_addr().unwrap()))]);
+    let gateway = Gateway::start(&config, Store::Sqlite);
+    gateway.post(JOB, "<a/>").accepted();
+    gateway.wait_for_rows(CONTRACTS, &["WRKNG"]);
+    // The wait follows the new timeout, and the attempt keeps its old one.
+    gateway.reload(&config.set("delivery.timeout", "100ms"));
+
+    let output = gateway.monitor("cancel --node A").failed();
+
+    assert_has(&output, &["is still Working", "cancel it again"]);
+}
+
+fn a_bulk_action_says_what_it_matched_and_left(store: Store) {
+    let hub = BlockedLane::new(store);
+
+    let output = hub.gateway.monitor("hold --node A").ok();
+
+    assert_eq!(output.matches("is now Hold").count(), 2);
+    let left = [
+        "1 is Error, and cannot be held",
+        "1 is Done, and cannot be held",
+    ];
+    assert_has(&output, &left);
+}
+
+#[test]
+fn a_bulk_action_that_matches_only_what_it_cannot_change_fails() {
+    let receiver = Receiver::new();
+    let gateway = Gateway::start(&hub_config(&[("A", &receiver.url)]), Store::Sqlite);
+    gateway.post(JOB, "<a/>").accepted();
+    gateway.wait_for_rows(CONTRACTS, &["DONE"]);
+
+    let output = gateway.monitor("resubmit --node A --since 1d").failed();
+
+    assert_eq!(output, "1 is Done, and cannot be resubmitted\n");
+}
+
+#[test]
+fn a_bulk_action_that_matches_nothing_succeeds() {
+    let (gateway, _) = paused_hub(1);
+    let output = gateway.monitor("resubmit --status Error").ok();
+    assert_eq!(output, "Nothing matches.\n");
+}
+
+#[test]
+fn a_bulk_resubmit_says_how_to_reach_what_was_cancelled() {
+    let (gateway, _) = paused_hub(2);
+    gateway.monitor("cancel --node A").ok();
+
+    let output = gateway.monitor("resubmit --node A").failed();
+
+    assert_has(&output, &["2 are Cancelled", "--status Cancelled"]);
+}
+
+#[test]
+fn a_bulk_release_says_that_it_leaves_a_message_with_missing_segments() {
+    let gateway = Gateway::start(&hub_config(&[]), Store::Memory);
+    let headers = format!("{JOB} | ExternalMessageID: big | DataChunk: 1 | DataChunkCount: 2");
+    gateway.post(&headers, "<a/>").accepted();
+
+    let output = gateway.monitor("release --queue WORK").failed();
+
+    assert_has(&output, &["1 is on Hold for missing segments"]);
+}
+
+#[test]
+fn a_listing_that_is_cut_short_says_so() {
+    let (gateway, _) = paused_hub(3);
+
+    let cut = gateway.monitor("list --kind instance --limit 2").ok();
+    let whole = gateway.monitor("list --kind instance").ok();
+
+    assert_eq!(cut.matches("JOB").count(), 2);
+    assert_has(&cut, &["There may be more"]);
+    assert_eq!(whole.matches("JOB").count(), 3);
+    assert!(!whole.contains("There may be more"));
+}
+
+#[test]
+fn with_json_a_command_prints_what_the_api_gives() {
+    let (gateway, _) = paused_hub(2);
+    for (verb, path) in [
+        ("health", "/api/health"),
+        ("list", "/api/messages"),
+        ("actions", "/api/actions"),
+    ] {
+        let printed = gateway.monitor(&format!("{verb} --json")).out;
+        let printed: Value = serde_json::from_str(&printed).unwrap();
+        assert_eq!(printed, gateway.api(path, None), "{verb}");
+    }
+}
+
+#[test]
+fn a_refused_reload_needs_a_person_until_a_good_one() {
+    for store in [Store::None, Store::Memory] {
+        let gateway = Gateway::start(&hub_config(&[]), store);
+
+        gateway.reload(&hub_config(&[]).set("bogus", 1));
+        let health = gateway.monitor("health").failed();
+        assert_has(&health, &["refused", "psigw.toml:1: unknown key \"bogus\""]);
+
+        gateway.reload(&hub_config(&[]));
+        gateway.monitor("health").ok();
+    }
+}
+
+#[test]
+fn reloads_are_among_the_actions() {
+    let gateway = Gateway::start(&hub_config(&[]), Store::Memory);
+    gateway.reload(&hub_config(&[]).set("bogus", 1));
+    gateway.reload(&hub_config(&[]));
+
+    let actions = &gateway.api("/api/actions", None)["actions"];
+
+    assert_eq!(
+        [&actions[0]["action"], &actions[1]["action"]],
+        ["reload"; 2]
+    );
+    assert_eq!(actions[0]["detail"], json!("taken"));
+    assert_has(
+        actions[1]["detail"].as_str().unwrap(),
+        &["refused", "bogus"],
+    );
+}
+
+#[test]
+fn a_refused_reload_shows_no_value_from_the_config() {
+    let gateway = Gateway::start(&hub_config(&[]), Store::Memory);
+    let unquoted_password = 987_654_321;
+
+    gateway.reload(&hub_config(&[]).set_in("node", named("SRC"), "password", unquoted_password));
+
+    let shown = gateway.monitor("health").failed() + &gateway.monitor("actions").ok();
+    assert_has(&shown, &["There is a mistake at psigw.toml:"]);
+    assert!(!shown.contains("987654321"), "{shown}");
 }

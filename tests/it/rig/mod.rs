@@ -129,14 +129,16 @@ pub fn base64(bytes: &[u8]) -> String {
 
 /// BASE64 of zlib, wrapped, by other libraries than psigw's.
 pub fn packed(plain: impl AsRef<[u8]>) -> String {
-    let text = base64(&miniz_oxide::deflate::compress_to_vec_zlib(
-        plain.as_ref(),
-        6,
-    ));
+    let text = base64(&zlib(plain));
     text.as_bytes()
         .chunks(76)
         .map(|line| String::from_utf8_lossy(line) + "\r\n")
         .collect()
+}
+
+/// What HTTP calls `deflate`.
+pub fn zlib(plain: impl AsRef<[u8]>) -> Vec<u8> {
+    miniz_oxide::deflate::compress_to_vec_zlib(plain.as_ref(), 6)
 }
 
 pub fn gzip(plain: impl AsRef<[u8]>) -> Vec<u8> {
