@@ -58,7 +58,10 @@ pub(super) async fn scrape(State(state): State<AdminState>) -> PrometheusText {
     registry.register_collector(Box::new(scrape));
     let mut text = String::new();
     prometheus_text::encode(&mut text, &registry).expect("a string takes every write");
-    PrometheusText(text)
+
+    // The library writes the smallest bound with an exponent. To Prometheus 2 another spelling is
+    // another series, so the released one is kept.
+    PrometheusText(text.replace("le=\"5e-05\"", "le=\"0.00005\""))
 }
 
 impl IntoResponse for PrometheusText {

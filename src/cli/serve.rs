@@ -25,11 +25,13 @@ pub(super) struct Serve {
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     /// Where senders connect
-    #[arg(long, value_name = "ADDR", value_parser = host_and_port, default_value = "127.0.0.1:8000")]
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8000")]
+    #[arg(value_parser = host_and_port)]
     listen: String,
     /// The admin API and the web monitor. Off loopback it needs a token, from the config or
     /// PSIGW_TOKEN
-    #[arg(long, value_name = "ADDR", value_parser = host_and_port, default_value = "127.0.0.1:8001")]
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8001")]
+    #[arg(value_parser = host_and_port)]
     admin: String,
     /// A SQLite file, memory, a postgres:// URL, or none to check, count and discard
     #[arg(

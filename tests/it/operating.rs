@@ -273,3 +273,18 @@ fn metrics_count_requests_by_outcome() {
         ],
     );
 }
+
+#[test]
+fn the_duration_buckets_keep_their_labels() {
+    let gateway = Gateway::start(&payroll_config(), Store::None);
+
+    let metrics = gateway.ask_admin("GET /metrics", "", "").text();
+
+    let labels = metrics.split("_bucket{le=\"").skip(1);
+    let bounds = Vec::from_iter(labels.map(|rest| rest.split('"').next().unwrap()));
+    assert_eq!(
+        bounds.join(" "),
+        "0.00005 0.0001 0.00025 0.0005 0.001 0.0025 0.005 0.01 0.025 0.05 0.1 0.25 0.5 1 2.5 10 \
+         60 +Inf"
+    );
+}

@@ -196,21 +196,6 @@ fn mime_part(id: &str, content: &str) -> String {
     )
 }
 
-/// `[[transaction]]` tables from lines such as "PAY ORDER.v1 IA".
-pub fn transactions(lines: &[&str]) -> String {
-    let table = |line: &&str| {
-        let words: Vec<_> = line.splitn(4, ' ').collect();
-        let (operation, version) = words[1].split_once('.').unwrap();
-        format!(
-            "[[transaction]]\nnode = '{}'\noperation = '{operation}'\nversion = '{version}'\ntype = '{}'\n{}\n",
-            words[0],
-            words[2],
-            words.get(3).unwrap_or(&"")
-        )
-    };
-    lines.iter().map(table).collect()
-}
-
 /// A self-signed certificate for localhost, and its key.
 pub fn identity() -> (String, String) {
     let names = ["localhost".to_owned(), "127.0.0.1".to_owned()];

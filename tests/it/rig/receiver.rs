@@ -58,21 +58,6 @@ impl Receiver {
         receiver
     }
 
-    /// Maps each body to a status and a text. A status of 0 drops the connection.
-    pub fn answering(answer: impl Fn(&str) -> (u16, String) + Send + Sync + 'static) -> Self {
-        Self::on_port(0, answer)
-    }
-
-    pub fn on_port(
-        port: u16,
-        answer: impl Fn(&str) -> (u16, String) + Send + Sync + 'static,
-    ) -> Self {
-        Self::replying_on(port, move |request| match answer(&request.text()) {
-            (0, _) => Answer::hang_up(),
-            (status, text) => Answer::status(status).body(text),
-        })
-    }
-
     pub fn requests(&self) -> Vec<Message> {
         self.requests.lock().unwrap().clone()
     }
