@@ -17,9 +17,12 @@ use super::status::OpenApiDocument;
 use super::{ApiError, api, routes};
 
 /// Types from other modules, and what the API calls them.
-const PUBLIC_NAMES: [(&str, &str); 5] = [
+const PUBLIC_NAMES: [(&str, &str); 7] = [
     ("ConnectionFault", "Break"),
     ("FaultSpec", "Fault"),
+    // The instances of a generic type are numbered in the order of the routes.
+    ("Listed", "ListedStub"),
+    ("Listed2", "ListedFault"),
     ("Routing", "Transaction"),
     ("RoutingType", "Type"),
     ("StubSpec", "Stub"),
