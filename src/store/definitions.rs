@@ -176,7 +176,7 @@ impl Tx<'_> {
         self.insert("PSIBRTNGDEFN", row)
     }
 
-    /// An operation takes its type, and unless it has a default its version, from its first routing.
+    /// An operation's first routing gives its type, and its version unless it has a default.
     fn mirror_operations(&mut self, catalog: &Catalog) -> Result<()> {
         let mut first_routings = BTreeMap::new();
         for routing in &catalog.definitions().transactions {

@@ -1,4 +1,6 @@
-//! What a released psigw stored or read, every later one must open whole. The fixtures never change.
+//! What a released psigw stored or read, every later one must open whole.
+//!
+//! The fixtures never change.
 
 use std::collections::BTreeSet;
 

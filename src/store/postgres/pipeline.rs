@@ -183,7 +183,7 @@ fn session_settings() -> String {
         &format!("SET {}", frozen_after(FROZEN_TIMEOUT)),
         &format!("SET lock_timeout = '{}s'", LOCK_TIMEOUT.as_secs()),
         "SET default_transaction_isolation = 'read committed'",
-        // Plans are made once, perhaps while the tables are empty, so they must not settle on a scan.
+        // Plans are made once, perhaps while the tables are empty, and must not settle on a scan.
         "SET enable_seqscan = off",
         "SET enable_bitmapscan = off",
         "SET jit = off",

@@ -20,7 +20,7 @@ pub struct Postgres {
 }
 
 impl Postgres {
-    /// `None`, with a line that says so, where PostgreSQL is not installed. In CI that is a failure.
+    /// `None`, with a line that says so, where PostgreSQL is not installed. In CI it fails.
     pub fn start() -> Option<Self> {
         let Some(programs) = find_programs() else {
             report_left_out();

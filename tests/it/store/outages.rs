@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::io::{self, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
 use super::connecting::hub_at;
@@ -112,6 +112,36 @@ fn deliveries_go_on_after_a_silent_failover() {
 
     gateway.wait_for_rows(CONTRACTS, &["DONE", "DONE"]);
     assert!(receiver.bodies()[1] == body);
+}
+
+#[test]
+fn a_body_that_stops_coming_is_read_again() {
+    let Some(server) = Postgres::start().map(Arc::new) else {
+        return;
+    };
+    // The first connection that asks for a body hears nothing more.
+    let has_failed = AtomicBool::new(false);
+    let port = relay(&server, move |mut client, mut server| {
+        let mut buffer = [0; 8192];
+        loop {
+            let length = client.read(&mut buffer)?;
+            let asks = String::from_utf8_lossy(&buffer[..length]).contains("MIMEDATALONG FROM");
+            if length == 0 || (asks && !has_failed.swap(true, SeqCst)) {
+                server.shutdown(Shutdown::Both)?;
+                return io::copy(&mut client, &mut io::sink());
+            }
+            server.write_all(&buffer[..length])?;
+        }
+    });
+    let receiver = Receiver::new();
+    let url = format!("postgres://psigw@127.0.0.1:{port}/postgres");
+    let gateway = hub_at(&url, &server, &hub_config(&[("A", &receiver.url)]));
+
+    let body = noise(400_000, &mut fastrand::Rng::with_seed(1));
+    gateway.post(JOB, &body).accepted();
+    assert!(receiver.wait_for(1)[0].text() == body);
+    let errors = gateway.sql("SELECT PSIGW_EXPLANATION FROM PSIBERR");
+    assert_has(&errors.concat(), &["no answer within"]);
 }
 
 #[test]

@@ -19,7 +19,7 @@ fn gateway() -> Gateway {
     Gateway::start(&config, Store::Sqlite)
 }
 
-/// Stores about 8 MiB in `table`, and restarts, so that all of it is in the file and none in the log.
+/// Stores about 8 MiB in `table`, and restarts, so that none of it is left in the log.
 fn fill(gateway: &mut Gateway, headers: &str, table: &str) {
     let body = noise(280_000, &mut fastrand::Rng::with_seed(1));
     for _ in 0..40 {
