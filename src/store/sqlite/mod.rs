@@ -35,6 +35,7 @@ pub(super) struct Sqlite {
     connection: Connection,
     /// The writer of a file holds this while the file is open.
     lock: Option<File>,
+    growth: space::Growth,
 }
 
 impl Sqlite {
@@ -74,6 +75,7 @@ impl Sqlite {
         Ok(Self {
             connection,
             lock: None,
+            growth: space::Growth::default(),
         })
     }
 
@@ -103,6 +105,7 @@ impl Sqlite {
 
 impl Database for Sqlite {
     fn begin(&mut self) -> Result<()> {
+        self.growth.settle(&self.connection)?;
         self.write("BEGIN IMMEDIATE", &[])
     }
 

@@ -1,4 +1,4 @@
-//! Gives the space of deleted rows back to the file system.
+//! The store's disk space: claiming it in time, and giving that of deleted rows back.
 
 use std::time::Duration;
 
@@ -13,8 +13,37 @@ pub(super) const ALLOW_SHRINKING: &str = "PRAGMA auto_vacuum = INCREMENTAL";
 const SHRINK_STEP: &str = "PRAGMA incremental_vacuum(256)";
 /// Senders wait while a file is rewritten, so one that holds more is left to its administrator.
 const MAX_REWRITTEN_BYTES: i64 = 64 << 20;
+/// 2 MiB. Small messages fill the log, and so bring a checkpoint, before they add this much.
+const MAX_UNSETTLED_PAGES: i64 = 512;
 /// Long enough for psigw's own readers. An administrator's open transaction is not waited for.
 const READERS_TIMEOUT: Duration = Duration::from_millis(200);
+
+/// Keeps the file from falling far behind its log.
+///
+/// New pages go to the log, and the file grows by them only at a checkpoint. If the disk were to
+/// fill with many of them outstanding, not even a purge could be written until all had found room.
+#[derive(Default)]
+pub(super) struct Growth {
+    /// The size of the database at the last checkpoint.
+    settled_pages: Option<i64>,
+}
+
+impl Growth {
+    /// Fails if the database has grown too far, and the disk has no room for that.
+    pub fn settle(&mut self, connection: &Connection) -> Result<()> {
+        let mut statement = connection.prepare_cached("PRAGMA page_count")?;
+        let pages: i64 = statement.query_row([], |row| row.get(0))?;
+
+        let settled = self.settled_pages.get_or_insert(pages);
+        if pages > *settled + MAX_UNSETTLED_PAGES {
+            checkpoint(connection)?;
+            *settled = pages;
+        }
+        // It may have shrunk.
+        *settled = pages.min(*settled);
+        Ok(())
+    }
+}
 
 /// Copies the log into the file, as far as no reader still needs it.
 pub(super) fn checkpoint(connection: &Connection) -> Result<()> {

@@ -104,6 +104,19 @@ fn archiving_needs_little_room_on_the_disk() {
 }
 
 #[test]
+fn the_file_claims_its_room_soon_after_the_log() {
+    let gateway = gateway();
+    let body = noise(280_000, &mut fastrand::Rng::with_seed(1));
+    for _ in 0..40 {
+        gateway.post(JOB, &body).accepted();
+
+        let pages: u64 = gateway.sql("PRAGMA page_count")[0].parse().unwrap();
+        let outstanding = (pages * 4096).saturating_sub(size_of(&gateway, "psigw.db"));
+        assert!(outstanding < 3 * MIB, "{outstanding} bytes");
+    }
+}
+
+#[test]
 fn a_message_larger_than_a_batch_is_archived() {
     let gateway = gateway();
     let large = noise(3 << 20, &mut fastrand::Rng::with_seed(1));
