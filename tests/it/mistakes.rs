@@ -239,3 +239,12 @@ fn a_failed_order_names_its_step() {
         ],
     );
 }
+
+/// The container's entry point has a `--listen` and an `--admin` of its own.
+#[test]
+fn a_later_address_replaces_an_earlier_one() {
+    let port = free_port();
+    let shell = format!("exec psigw --listen 127.0.0.1:{port} --admin 127.0.0.1:0");
+    let gateway = Gateway::with(&catalog(), Store::Memory, &[], &shell);
+    assert_eq!(gateway.port, port);
+}
