@@ -29,6 +29,9 @@ pub struct Http1Connection {
     has_reply_started: bool,
 }
 
+/// Given a reply's header and its value, returns its name if it is to be kept.
+pub type HeaderFilter = fn(&str, &[u8]) -> Option<HeaderName>;
+
 trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
 impl<T: AsyncRead + AsyncWrite + Unpin + Send> Stream for T {}
 
@@ -70,18 +73,18 @@ impl Http1Connection {
         })
     }
 
-    /// Sends a request and reads its reply, which has only those of its headers that are in `kept`.
+    /// Sends a request and reads its reply, which has only the headers that `keep` names.
     pub async fn send(
         &mut self,
         request: &[u8],
-        kept: &[HeaderName],
+        keep: HeaderFilter,
     ) -> io::Result<Response<Bytes>> {
         self.has_reply_started = false;
         self.stream.write_all(request).await?;
         self.stream.flush().await?;
 
         let (reply, framing) = loop {
-            match self.take_head(kept)? {
+            match self.take_head(keep)? {
                 Some((reply, _)) if reply.status().is_informational() => {}
                 Some(head) => break head,
                 None if self.buffer.len() > MAX_HEAD_BYTES => {
@@ -111,7 +114,7 @@ impl Http1Connection {
     }
 
     /// Takes a reply's head out of the buffer, if all of it is there.
-    fn take_head(&mut self, kept: &[HeaderName]) -> io::Result<Option<(Response<()>, Framing)>> {
+    fn take_head(&mut self, keep: HeaderFilter) -> io::Result<Option<(Response<()>, Framing)>> {
         let mut headers = [const { MaybeUninit::uninit() }; MAX_HEADERS];
         let mut head = httparse::Response::new(&mut []);
         let parsed = httparse::ParserConfig::default()
@@ -137,7 +140,7 @@ impl Http1Connection {
                 framing = Framing::Chunked;
             } else if is("connection") {
                 self.is_closing = !value.eq_ignore_ascii_case(b"keep-alive");
-            } else if let Some(name) = kept.iter().find(|kept| is(kept.as_str())) {
+            } else if let Some(name) = keep(name, value) {
                 let value = HeaderValue::from_bytes(value).map_err(not_http)?;
                 reply.headers_mut().insert(name, value);
             }

@@ -24,13 +24,6 @@ const RECONNECT_DELAY: Duration = Duration::from_millis(10);
 const STALE_AFTER: Duration = Duration::from_secs(1);
 const MAX_EXAMPLE_LENGTH: usize = 400;
 
-/// The headers that `read_reply` needs. The others are not worth their allocations.
-static KEPT_HEADERS: [HeaderName; 3] = [
-    header::CONTENT_ENCODING,
-    header::CONTENT_TYPE,
-    HeaderName::from_static("x-psigw-explanation"),
-];
-
 /// What all the connections of a run have in common.
 pub(super) struct Shared {
     pub sources: Vec<MessageSource>,
@@ -124,7 +117,7 @@ async fn exchange(
             }
         };
 
-        let result = connection.send(request, &KEPT_HEADERS).await;
+        let result = connection.send(request, needed_header).await;
         if result.is_err() && may_be_stale && !connection.has_reply_started() {
             continue;
         }
@@ -133,6 +126,20 @@ async fn exchange(
             *slot = Some(connection);
         }
         return result;
+    }
+}
+
+/// Keeps what `read_reply` needs. The usual reply has none of it, and so allocates no header map.
+fn needed_header(name: &str, value: &[u8]) -> Option<HeaderName> {
+    if name.eq_ignore_ascii_case("content-type") {
+        let is_plain_utf8 = value.starts_with(b"text/") && value.ends_with(b"charset=UTF-8");
+        (!is_plain_utf8).then_some(header::CONTENT_TYPE)
+    } else if name.eq_ignore_ascii_case("content-encoding") {
+        Some(header::CONTENT_ENCODING)
+    } else if name.eq_ignore_ascii_case("x-psigw-explanation") {
+        Some(HeaderName::from_static("x-psigw-explanation"))
+    } else {
+        None
     }
 }
 
