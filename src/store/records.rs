@@ -10,7 +10,7 @@ use crate::catalog::Route;
 use crate::model::{Kind, OperationName, RequestContext, Status, TransactionId, keywords};
 
 /// An instance, a publication contract or a subscription contract.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 pub struct Item {
     pub id: TransactionId,
     pub kind: Kind,
@@ -32,7 +32,6 @@ pub struct Item {
     pub machine: String,
     pub archived: bool,
     /// The subqueue in an ordered queue. In an unordered one, each message has a lane to itself.
-    #[serde(skip)]
     pub lane: String,
 }
 
@@ -43,7 +42,7 @@ impl Item {
 }
 
 /// What an instance knows besides what every item does.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Header {
     pub external_name: String,
     pub external_message_id: String,
@@ -53,7 +52,6 @@ pub struct Header {
     /// The nodes that it has been at, separated by `|`.
     pub trail: String,
     pub segments: u32,
-    #[serde(skip)]
     pub plan: Plan,
 }
 
@@ -90,7 +88,7 @@ pub struct ReplyPlan {
 }
 
 /// Why an attempt or a call failed, with the error's place in PeopleSoft's message catalogue.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 pub struct ErrorRecord {
     pub at: Timestamp,
     pub set: u32,
@@ -100,7 +98,7 @@ pub struct ErrorRecord {
 }
 
 /// Something that a person did.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 pub struct ActionRecord {
     pub at: Timestamp,
     pub by: String,
@@ -110,16 +108,15 @@ pub struct ActionRecord {
 }
 
 /// An item with all that happened to it.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 pub struct ItemHistory {
-    #[serde(flatten)]
     pub item: Item,
     pub errors: Vec<ErrorRecord>,
     pub actions: Vec<ActionRecord>,
 }
 
 /// An instance and its contracts.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 pub struct Message {
     pub header: Header,
     pub instance: ItemHistory,
@@ -151,7 +148,7 @@ pub struct LaneState {
 }
 
 /// How many live items are alike in all of these.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 pub struct Count {
     pub kind: Kind,
     pub queue: String,
@@ -173,7 +170,7 @@ keywords! {
 }
 
 /// A stop on deliveries, which a person has set.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Pause {
     pub scope: Scope,
     /// Empty for the domain.
@@ -199,7 +196,7 @@ impl fmt::Display for Pause {
 }
 
 /// A running gateway.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 pub struct Domain {
     pub machine: String,
     pub path: String,
@@ -215,12 +212,11 @@ pub struct Overview {
 }
 
 /// A synchronous call in the log.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 pub struct LoggedCall {
     pub id: TransactionId,
     pub operation: String,
     pub version: String,
-    #[serde(rename = "type")]
     pub kind: String,
     pub sender: String,
     pub target: String,
