@@ -47,6 +47,7 @@ mod server;
 mod store;
 mod stub;
 mod target;
+mod transform;
 
 #[doc(hidden)]
 pub use cli::command_line;

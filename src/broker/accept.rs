@@ -1,7 +1,7 @@
 //! An asynchronous message: one commit, and then the acknowledgement.
 
 use super::{Broker, ConfigSnapshot, Submission};
-use crate::catalog::Catalog;
+use crate::config::Config;
 use crate::connector::SoapVersion;
 use crate::model::{Destination, Field, Reason, Refusal, RequestContext, TransactionId};
 use crate::store::{Accepted, Header, NewMessage, Plan, ReplyPlan, StoreError};
@@ -19,7 +19,7 @@ impl Broker {
             return Ok(submission.id);
         };
 
-        let message = submission.for_store(&snapshot.config.catalog, scope);
+        let message = submission.for_store(&snapshot.config, scope);
         match store.accept(message).await.map_err(not_stored)? {
             Accepted::As(id) => Ok(id),
             Accepted::Conflict(first, difference) => {
@@ -35,7 +35,8 @@ impl Broker {
 }
 
 impl Submission<'_> {
-    fn for_store(&self, catalog: &Catalog, scope: String) -> NewMessage {
+    fn for_store(&self, config: &Config, scope: String) -> NewMessage {
+        let catalog = &config.catalog;
         let admitted = &self.decoded.admitted;
         let body = &self.decoded.for_store;
         let inbound = &admitted.route.inbound;
@@ -55,14 +56,14 @@ impl Submission<'_> {
             },
             is_ordered: self.in_one_lane || catalog.queue(queue).ordered,
             scope,
-            header: self.header(),
+            header: self.header(config),
             segments: body.compact.clone(),
             chunk: self.ib_info.chunk(),
             key: key.map(|key| (key.into(), body.digest.clone())),
         }
     }
 
-    fn header(&self) -> Header {
+    fn header(&self, config: &Config) -> Header {
         let given = |field| self.ib_info.get(field).unwrap_or_default().to_owned();
         let segments = match self.ib_info.chunk() {
             Some(chunk) => chunk.count,
@@ -79,17 +80,20 @@ impl Submission<'_> {
             segments,
             plan: Plan::new(
                 &self.decoded.admitted.route,
-                self.stored_context(),
+                self.decoded.screening.clone(),
+                self.stored_context(config),
                 self.reply_plan(),
             ),
         }
     }
 
     /// Headers can hold keys, so only those that somebody will read are stored: cookies for an
-    /// HTTP handler, and the others for a stub.
-    fn stored_context(&self) -> Option<RequestContext> {
+    /// HTTP handler, and the others for a stub or an inbound template.
+    fn stored_context(&self, config: &Config) -> Option<RequestContext> {
         let admitted = &self.decoded.admitted;
-        if !admitted.needs_context() {
+        let inbound_rules = config.rules.of(&admitted.route.inbound);
+        let has_template = inbound_rules.is_some_and(|rules| rules.steps.read_request());
+        if !has_template && !admitted.has_context_for_destination() {
             return None;
         }
 
@@ -103,7 +107,7 @@ impl Submission<'_> {
             if name == "cookie" {
                 has_handler
             } else {
-                has_stub
+                has_stub || has_template
             }
         });
         Some(context)

@@ -104,7 +104,8 @@ fn password_problem(node: &Node, ib_info: &IbInfo) -> Option<String> {
                        header or the IBRequest";
         return Some(problem.into());
     };
-    if password.matches(&given.value) {
+    let mut accepted = node.old_password.iter().chain([password]);
+    if accepted.any(|password| password.matches(&given.value)) {
         return None;
     }
 

@@ -5,14 +5,17 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tokio::sync::OwnedSemaphorePermit;
 
-use super::{Broker, ConfigSnapshot, Decoded, Submission};
+use super::screen::{filtered_call, filtered_out};
+use super::{Broker, ConfigSnapshot, Decoded, Legs, Progress, Submission};
 use crate::body::Payload;
-use crate::catalog::Route;
+use crate::catalog::{Hop, Route};
+use crate::config::Config;
 use crate::connector::Answer;
 use crate::cpu_pool;
-use crate::model::{LogLevel, Mode, Reason, Refusal, Routing, Status};
+use crate::model::{LogLevel, MemoryBudget, Mode, Reason, Refusal, Routing, Status};
 use crate::store::LoggedCall;
-use crate::target::{Attempt, DeliveryError, OutboundMessage, Targets};
+use crate::target::{Attempt, DeliveryError, OutboundMessage};
+use crate::transform::{Heading, Outcome, Screening};
 
 /// What came of a call.
 pub struct CallResult {
@@ -57,12 +60,101 @@ impl Broker {
         let mut unzipped = self.memory.reservation();
         unzipped.grow(zipped.map(Payload::size).sum())?;
 
-        let attempt = first_that_answers(&snapshot.targets, &decoded.admitted.route, message).await;
+        let route = &decoded.admitted.route;
+        let attempt = self.first_that_answers(snapshot, route, message).await;
+        let mut answer = attempt.result.map_err(DeliveryError::into_refusal);
+        if route.inbound.rules.is_some()
+            && let Ok(given) = answer
+        {
+            let reply = self.transform_answer(snapshot, &route.inbound, message, given);
+            answer = Box::pin(reply).await;
+        }
+
         Ok(CallResult {
-            answer: attempt.result.map_err(DeliveryError::into_refusal),
+            answer,
             reply_delay: attempt.reply_delay,
             handler,
         })
+    }
+
+    async fn first_that_answers(
+        &self,
+        snapshot: &ConfigSnapshot,
+        route: &Route,
+        message: &OutboundMessage,
+    ) -> Attempt {
+        let (last, earlier) = route.hops.split_last().expect("a route is never empty");
+        for hop in earlier {
+            let attempt = self.ask(snapshot, hop, message).await;
+            if !matches!(attempt.result, Err(DeliveryError::Declined(_))) {
+                return attempt;
+            }
+        }
+        self.ask(snapshot, last, message).await
+    }
+
+    async fn ask(
+        &self,
+        snapshot: &ConfigSnapshot,
+        hop: &Hop,
+        message: &OutboundMessage,
+    ) -> Attempt {
+        if hop.routing.rules.is_none() || hop.destination.node().is_none() {
+            return snapshot.targets.send(&hop.destination, message).await;
+        }
+
+        let answer = Box::pin(self.ask_by_rules(snapshot, hop, message)).await;
+        answer.map_err(DeliveryError::Permanent).into()
+    }
+
+    /// The outbound routing changes the call, and then its answer.
+    async fn ask_by_rules(
+        &self,
+        snapshot: &ConfigSnapshot,
+        hop: &Hop,
+        message: &OutboundMessage,
+    ) -> Result<Answer, Refusal> {
+        let Hop {
+            destination,
+            routing,
+        } = hop;
+        let screening = Screening::default();
+        let config = &snapshot.config;
+
+        let attempt = match Legs::find(config, destination, message.name(), Mode::Sync, &screening)?
+        {
+            None => snapshot.targets.send(destination, message).await,
+            Some(legs) => {
+                let mut outbox = legs
+                    .open(message, &self.memory, Progress::default())
+                    .await?;
+                let Some(prepared) = outbox.next().await? else {
+                    return Err(filtered_call(outbox.filtered().unwrap_or_default()));
+                };
+                snapshot.targets.send(destination, &prepared.message).await
+            }
+        };
+
+        let answer = attempt.result.map_err(DeliveryError::into_refusal)?;
+        self.transform_answer(snapshot, routing, message, answer)
+            .await
+    }
+
+    /// A REST error is left as it is, as faults are.
+    async fn transform_answer(
+        &self,
+        snapshot: &ConfigSnapshot,
+        routing: &Routing,
+        message: &OutboundMessage,
+        mut answer: Answer,
+    ) -> Result<Answer, Refusal> {
+        if answer.status.is_none_or(|status| status.as_u16() < 400) {
+            let heading = Heading::new(&message.sender, routing, message.context.clone());
+            let config = &snapshot.config;
+            answer.body =
+                transform_answer(config, &self.memory, routing, heading, answer.body).await?;
+        }
+        Ok(answer)
     }
 
     async fn log(
@@ -119,7 +211,10 @@ impl Broker {
 impl Submission<'_> {
     fn into_outbound(self) -> OutboundMessage {
         let admitted = &self.decoded.admitted;
-        let bodies = &self.decoded.segments;
+        let bodies = match &self.decoded.transformed[..] {
+            [] => self.decoded.segments.clone(),
+            transformed => transformed.iter().map(|it| it.body().clone()).collect(),
+        };
 
         OutboundMessage {
             id: self.id,
@@ -132,27 +227,37 @@ impl Submission<'_> {
             trail: self.trail(),
             subqueue: String::new(),
             created: Timestamp::now(),
-            segments: (1..).zip(bodies.iter().cloned()).collect(),
             segment_count: bodies.len() as u32,
+            segments: (1..).zip(bodies).collect(),
             context: self.context,
             wants_answer: true,
+            piece: None,
+            overrides: Vec::new(),
         }
     }
 }
 
-async fn first_that_answers(
-    targets: &Targets,
-    route: &Route,
-    message: &OutboundMessage,
-) -> Attempt {
-    let (last, earlier) = route.hops.split_last().expect("a route is never empty");
-    for hop in earlier {
-        let attempt = targets.send(&hop.destination, message).await;
-        if !matches!(attempt.result, Err(DeliveryError::Declined(_))) {
-            return attempt;
-        }
+/// A routing's `response_transform`. An empty answer, which a stylesheet could not read, stays so.
+pub(super) async fn transform_answer(
+    config: &Config,
+    memory: &MemoryBudget,
+    routing: &Routing,
+    heading: Heading,
+    body: Payload,
+) -> Result<Payload, Refusal> {
+    let Some(steps) = config.rules.of(routing).map(|rules| &rules.response_steps) else {
+        return Ok(body);
+    };
+    if steps.is_empty() || (body.size() == 0 && !steps.take_any_text()) {
+        return Ok(body);
     }
-    targets.send(&last.destination, message).await
+
+    let job = config.rules.job(heading, memory);
+    match steps.run(&job, job.open(body)?, 1).await? {
+        Outcome::Kept(result) => Ok(result.body().clone()),
+        Outcome::Empty(_) => Ok(Payload::empty()),
+        Outcome::Filtered(cause) => Err(filtered_call(filtered_out(routing, &cause))),
+    }
 }
 
 /// The routing that asks for the fullest log, the outbound one first.

@@ -7,20 +7,28 @@ use sha2::{Digest, Sha256};
 
 use super::validate::validate;
 use super::{Admitted, Broker, ConfigSnapshot};
-use crate::body::{self, Packing, Payload, Segment, Warning, base64, partition};
+use crate::body::{self, Expect, Packing, Payload, Segment, Warning, base64, partition};
+use crate::catalog::Route;
 use crate::config::Config;
 use crate::cpu_pool;
-use crate::model::{Field, IbInfo, MemoryReservation, Mode, Refusal};
+use crate::model::{Field, IbInfo, MemoryBudget, MemoryReservation, Mode, Refusal, RequestContext};
+use crate::stub::Call;
+use crate::transform::Screening;
 
 /// A longer subqueue is stored as its digest.
 const MAX_SUBQUEUE_BYTES: usize = 254;
 
 /// An admitted message whose body is sound.
 pub struct Decoded {
+    /// Its route lacks the routings that turned it away.
     pub admitted: Arc<Admitted>,
+    /// As they were sent.
     pub segments: Vec<Payload>,
     /// What the checks let pass, for the journal's lint.
     pub warnings: Vec<Warning>,
+    pub(super) screening: Screening,
+    /// The segments of a call after its inbound transform. Empty if it has none.
+    pub(super) transformed: Vec<Call>,
     /// Filled only for a message that is bound for the store.
     pub(super) for_store: ForStore,
     _reservation: MemoryReservation,
@@ -39,19 +47,22 @@ pub(super) struct ForStore {
 pub(super) struct Decoder {
     admitted: Arc<Admitted>,
     reservation: MemoryReservation,
-    storing: Option<Box<Storing>>,
+    is_stored: bool,
+    /// Only a stored message with a key needs one.
+    digest: Option<Box<Sha256>>,
 }
 
-/// A [`ForStore`] in the making.
-struct Storing {
-    /// The sender's own, or else `None` until the first segment has been read.
+/// Checks each segment against its schema, and finds the subqueue.
+#[derive(Default)]
+pub(super) struct Inspector {
+    /// `None` while it is looked for in the body.
     subqueue: Option<String>,
-    /// Only a message with a key needs one.
-    digest: Option<Sha256>,
+    warnings: Vec<Warning>,
 }
 
 impl Broker {
     /// `reservation` already holds the segments' bytes, and is kept until the result is dropped.
+    /// Only a route with rules asks for the `context`.
     pub async fn decode(
         &self,
         snapshot: &Arc<ConfigSnapshot>,
@@ -59,22 +70,38 @@ impl Broker {
         ib_info: &IbInfo,
         segments: &[Segment],
         reservation: MemoryReservation,
+        context: impl FnOnce(&Admitted) -> RequestContext,
     ) -> Result<Decoded, Refusal> {
+        let has_rules = admitted.route.has_rules();
         let is_stored = self.store.is_some() && admitted.route.mode() == Mode::Async;
-        let mut decoder = Decoder::new(admitted, reservation);
-        if is_stored {
-            decoder.storing = Some(Box::new(Storing {
-                subqueue: ib_info.get(Field::SubQueue).map(Into::into),
-                digest: ib_info.duplicate_key().map(|_| Sha256::new()),
-            }));
-        }
+        let decoder = Decoder {
+            is_stored,
+            digest: (is_stored && ib_info.duplicate_key().is_some()).then(Box::default),
+            ..Decoder::new(admitted, reservation)
+        };
+        let inspector = Inspector {
+            subqueue: if is_stored {
+                ib_info.get(Field::SubQueue).map(Into::into)
+            } else {
+                Some(String::new())
+            },
+            warnings: Vec::new(),
+        };
 
-        if segments.iter().map(expected_size).sum::<usize>() <= cpu_pool::MAX_INLINE_BYTES {
-            return decoder.run(&snapshot.config, segments);
+        if !has_rules {
+            return decoder
+                .run_anywhere(snapshot, segments, Some(inspector))
+                .await;
         }
-        let snapshot = snapshot.clone();
-        let segments = segments.to_vec();
-        cpu_pool::run(move || decoder.run(&snapshot.config, &segments)).await
+        Box::pin(async {
+            let decoded = decoder.run_anywhere(snapshot, segments, None).await?;
+            let context = context(&decoded.admitted);
+            let is_partial = ib_info.chunk().is_some_and(|chunk| chunk.count > 1)
+                && decoded.admitted.route.mode() == Mode::Async;
+            self.screen(snapshot, decoded, inspector, context, is_partial)
+                .await
+        })
+        .await
     }
 }
 
@@ -83,69 +110,127 @@ impl Decoder {
         Self {
             admitted,
             reservation,
-            storing: None,
+            is_stored: false,
+            digest: None,
         }
     }
 
-    pub fn run(mut self, config: &Config, sent: &[Segment]) -> Result<Decoded, Refusal> {
+    /// With no `inspector` it takes any text, and leaves the checks to the caller.
+    pub fn run(
+        mut self,
+        config: &Config,
+        sent: &[Segment],
+        mut inspector: Option<Inspector>,
+    ) -> Result<Decoded, Refusal> {
         let route = &self.admitted.route;
-        let catalog = &config.catalog;
         let memory = self.reservation.budget().clone();
         let mut limits = config.settings.limits.for_bodies();
+        let expect = match route.expect {
+            Expect::Xml if inspector.is_none() => Expect::Utf8Text,
+            expect => expect,
+        };
 
         let mut segments = Vec::with_capacity(sent.len());
-        let mut warnings = Vec::new();
         for segment in sent {
             let inspect = |text: &str| {
-                warnings.extend(validate(route, text, limits.xml_depth, &memory)?);
-                if let Some(storing) = &mut self.storing {
-                    let queue = catalog.queue(catalog.queue_name(&route.inbound.operation));
-                    warnings.extend(storing.read(text, &queue.partition_by));
+                if let Some(digest) = &mut self.digest {
+                    digest.update((text.len() as u64).to_be_bytes());
+                    digest.update(text);
                 }
-                Ok(())
+                match &mut inspector {
+                    Some(inspector) => inspector.read(config, route, text, &memory),
+                    None => Ok(()),
+                }
             };
-            let payload = body::decode(
-                segment,
-                route.expect,
-                limits,
-                &mut self.reservation,
-                inspect,
-            )?;
+            let payload = body::decode(segment, expect, limits, &mut self.reservation, inspect)?;
 
             // The limit is for all segments together.
             limits.decoded.left = limits.decoded.left.saturating_sub(payload.size());
             segments.push(payload);
         }
 
-        // Each segment is apt to earn the same ones.
-        warnings.sort_by_key(|warning| warning.rule);
-        warnings.dedup_by_key(|warning| warning.rule);
-
-        let for_store = self.storing.map(|storing| storing.finish(&segments));
-        Ok(Decoded {
+        let mut for_store = ForStore::default();
+        if self.is_stored {
+            for_store.compact = segments.iter().map(Payload::compact).collect();
+        }
+        if let Some(digest) = self.digest {
+            for_store.digest = Bytes::copy_from_slice(&digest.finalize());
+        }
+        let decoded = Decoded {
             admitted: self.admitted,
             segments,
-            warnings,
-            for_store: for_store.unwrap_or_default(),
+            warnings: Vec::new(),
+            screening: Screening::default(),
+            transformed: Vec::new(),
+            for_store,
             _reservation: self.reservation,
+        };
+        Ok(match inspector {
+            Some(inspector) => inspector.finish(decoded),
+            None => decoded,
         })
+    }
+
+    /// Here if the body is small, and else in the pool.
+    async fn run_anywhere(
+        self,
+        snapshot: &Arc<ConfigSnapshot>,
+        segments: &[Segment],
+        inspector: Option<Inspector>,
+    ) -> Result<Decoded, Refusal> {
+        if segments.iter().map(expected_size).sum::<usize>() <= cpu_pool::MAX_INLINE_BYTES {
+            return self.run(&snapshot.config, segments, inspector);
+        }
+        let snapshot = snapshot.clone();
+        let segments = segments.to_vec();
+        cpu_pool::run(move || self.run(&snapshot.config, &segments, inspector)).await
     }
 }
 
-impl Storing {
-    fn read(&mut self, text: &str, partition_by: &[String]) -> Option<Warning> {
-        if let Some(digest) = &mut self.digest {
-            digest.update((text.len() as u64).to_be_bytes());
-            digest.update(text);
+impl Inspector {
+    pub fn read(
+        &mut self,
+        config: &Config,
+        route: &Route,
+        text: &str,
+        memory: &MemoryBudget,
+    ) -> Result<(), Refusal> {
+        // A REST call such as GET has its data in the URL.
+        let has_no_body = text.is_empty() && route.expect == Expect::Utf8Text;
+        if let Some(operation) = route.operation.as_ref().filter(|_| !has_no_body) {
+            let max_depth = config.settings.limits.xml_depth;
+            let warnings = validate(operation, route.inbound.name(), text, max_depth, memory)?;
+            self.warnings.extend(warnings);
         }
-        if self.subqueue.is_some() || partition_by.is_empty() {
-            return None;
+
+        if self.subqueue.is_none() {
+            let catalog = &config.catalog;
+            let queue = catalog.queue(catalog.queue_name(&route.inbound.operation));
+            self.find_subqueue(text, &queue.partition_by);
+        }
+        Ok(())
+    }
+
+    pub fn finish(mut self, mut decoded: Decoded) -> Decoded {
+        // Each segment is apt to earn the same ones.
+        self.warnings.sort_by_key(|warning| warning.rule);
+        self.warnings.dedup_by_key(|warning| warning.rule);
+
+        decoded.warnings.append(&mut self.warnings);
+        decoded.for_store.subqueue = self.subqueue.unwrap_or_default();
+        decoded
+    }
+
+    fn find_subqueue(&mut self, text: &str, partition_by: &[String]) {
+        if partition_by.is_empty() {
+            return;
         }
 
         let values = partition::first_values(text, partition_by);
         if values.iter().all(String::is_empty) {
             self.subqueue = Some(String::new());
-            return Some(no_partition_key());
+            self.warnings.push(no_partition_key());
+            return;
         }
 
         let subqueue = values.join("/");
@@ -154,17 +239,8 @@ impl Storing {
         } else {
             subqueue
         });
-        partition::has_several_keys(text, partition_by).then(several_partition_keys)
-    }
-
-    fn finish(self, segments: &[Payload]) -> ForStore {
-        let digest = self
-            .digest
-            .map(|digest| Bytes::copy_from_slice(&digest.finalize()));
-        ForStore {
-            compact: segments.iter().map(Payload::compact).collect(),
-            subqueue: self.subqueue.unwrap_or_default(),
-            digest: digest.unwrap_or_default(),
+        if partition::has_several_keys(text, partition_by) {
+            self.warnings.push(several_partition_keys());
         }
     }
 }

@@ -10,7 +10,10 @@ mod authenticate;
 mod call;
 mod decode;
 mod explain;
+mod outbox;
+mod preview;
 mod publish;
+mod screen;
 mod snapshot;
 mod validate;
 
@@ -22,6 +25,8 @@ pub use authenticate::known_node;
 pub use decode::Decoded;
 pub use explain::{Explanation, explain};
 use indexmap::IndexSet;
+pub use outbox::{Legs, Progress};
+pub use preview::{Preview, PreviewedRequest, Sample};
 pub use publish::{Publication, PublishError};
 pub use snapshot::ConfigSnapshot;
 

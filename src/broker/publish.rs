@@ -91,7 +91,14 @@ impl Broker {
         };
         let reservation = self.memory.reservation();
         let decoded = self
-            .decode(&snapshot, admitted, &ib_info, &[segment], reservation)
+            .decode(
+                &snapshot,
+                admitted,
+                &ib_info,
+                &[segment],
+                reservation,
+                |_| RequestContext::default(),
+            )
             .await?;
 
         let route = &decoded.admitted.route;

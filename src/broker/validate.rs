@@ -1,31 +1,23 @@
 //! A body against its operation's rowset definition or request schema.
 
+use crate::body::Warning;
 use crate::body::xml::{self, MAX_TREE_BYTES};
-use crate::body::{Expect, Warning};
-use crate::catalog::Route;
-use crate::model::{MemoryBudget, Reason, Refusal};
+use crate::catalog::Operation;
+use crate::model::{MemoryBudget, OperationName, Reason, Refusal};
 
 /// A body that passes may still have something to warn of.
 pub(super) fn validate(
-    route: &Route,
+    operation: &Operation,
+    name: OperationName,
     text: &str,
     max_depth: u32,
     memory: &MemoryBudget,
 ) -> Result<Vec<Warning>, Refusal> {
     let mut warnings = Vec::new();
-    let versions = route
-        .operation
-        .as_ref()
-        .map(|operation| &operation.versions);
-    let Some(messages) = versions.and_then(|versions| versions.get(&route.inbound.version)) else {
+    let Some(messages) = name.version.and_then(|it| operation.versions.get(it)) else {
         return Ok(warnings);
     };
-    // A REST call such as GET has its data in the URL.
-    if text.is_empty() && route.expect == Expect::Utf8Text {
-        return Ok(warnings);
-    }
 
-    let name = route.inbound.name();
     let invalid = |what: &str, breach| {
         let explanation = format!("The body breaks the {what} of {name}: {breach}");
         Refusal::new(Reason::InvalidBody, explanation)

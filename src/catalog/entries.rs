@@ -1,7 +1,8 @@
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
-use http::{HeaderMap, Method, StatusCode, Uri};
+use http::{HeaderMap, HeaderValue, Method, StatusCode, Uri};
 
 use super::{Named, UriTemplate};
 use crate::body::rowset;
@@ -18,6 +19,16 @@ keywords! {
     }
 }
 
+keywords! {
+    /// Where a token service wants the client's id and secret.
+    #[derive(Default)]
+    pub enum ClientAuth {
+        #[default]
+        Basic = "basic",
+        Body = "body",
+    }
+}
+
 /// A system that sends or receives messages.
 #[derive(Clone, Default)]
 pub struct Node {
@@ -25,6 +36,8 @@ pub struct Node {
     pub kind: NodeKind,
     pub active: bool,
     pub password: Option<Secret>,
+    /// Accepted from it too, while its password is being changed.
+    pub old_password: Option<Secret>,
     /// The DER certificates of which it must present one. Empty if it need not.
     pub certificates: Vec<Vec<u8>>,
     pub target: Option<Target>,
@@ -48,6 +61,29 @@ pub struct Endpoint {
     pub headers: HeaderMap,
     pub compress: bool,
     pub tls: ClientTls,
+    pub proxy: Option<Proxy>,
+    pub oauth2: Option<OAuth2>,
+    /// The least time from one request to the next.
+    pub interval: Option<Duration>,
+}
+
+/// An HTTP proxy that requests go through.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Proxy {
+    /// With no user or password.
+    pub url: Uri,
+    pub authorization: Option<HeaderValue>,
+}
+
+/// How psigw gets the tokens that an endpoint asks for.
+#[derive(Clone, PartialEq)]
+pub struct OAuth2 {
+    pub token_url: Uri,
+    pub client_id: String,
+    pub client_secret: Secret,
+    pub client_auth: ClientAuth,
+    pub scope: Option<String>,
+    pub audience: Option<String>,
 }
 
 /// The TLS settings for an endpoint, as PEM text.

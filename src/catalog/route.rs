@@ -6,7 +6,10 @@ use jiff::civil::Date;
 
 use super::{Catalog, NodeKind, Operation};
 use crate::body::Expect;
-use crate::model::{Destination, IbInfo, Mode, Reason, Refusal, Routing, did_you_mean, list};
+use crate::model::{
+    Destination, IbInfo, Mode, OperationName, Reason, Refusal, Routing, RoutingType, did_you_mean,
+    list,
+};
 
 /// The way of one message through the gateway.
 pub struct Route {
@@ -23,6 +26,7 @@ pub struct Route {
 
 /// A destination, and the routing that leads to it: the outbound one for a node, and otherwise
 /// the inbound one.
+#[derive(Clone)]
 pub struct Hop {
     pub destination: Destination,
     pub routing: Arc<Routing>,
@@ -62,6 +66,36 @@ impl Route {
     /// The other systems that it goes to.
     pub fn nodes(&self) -> impl Iterator<Item = &str> {
         self.destinations().filter_map(Destination::node)
+    }
+
+    /// Whether any of its routings has conditions, or changes messages.
+    pub fn has_rules(&self) -> bool {
+        self.inbound.rules.is_some() || self.hops.iter().any(|hop| hop.routing.rules.is_some())
+    }
+
+    /// A hop that stays with the local node.
+    pub fn local_hop(&self, destination: Destination) -> Hop {
+        Hop {
+            destination,
+            routing: self.inbound.clone(),
+        }
+    }
+
+    /// The route that is left when the routings' conditions have been judged. Only now need a call
+    /// have no more than one target.
+    pub fn with_hops(&self, hops: Vec<Hop>) -> Result<Self, Refusal> {
+        let to_nodes = hops.iter().filter(|hop| hop.destination.node().is_some());
+        let routings: Vec<_> = to_nodes.map(|hop| &hop.routing).collect();
+        if self.mode() == Mode::Sync && routings.len() > 1 {
+            return Err(several_answers(&self.inbound, &routings));
+        }
+
+        Ok(Self {
+            inbound: self.inbound.clone(),
+            operation: self.operation.clone(),
+            hops,
+            ..*self
+        })
     }
 
     /// Whether a handler's answer to an asynchronous message is sent back to the sender.
@@ -127,6 +161,29 @@ impl Catalog {
         })
     }
 
+    /// Today's form of the inbound routing that a stored message came by, active or not. `node`
+    /// is the routing's own, which may stand for any sender.
+    pub fn routing_from(
+        &self,
+        node: &str,
+        name: OperationName,
+        kind: RoutingType,
+    ) -> Result<&Routing, Refusal> {
+        let today = super::today();
+        let mut routings = self
+            .inbound_histories(name.operation)
+            .filter_map(|history| history.current(today));
+        let found = routings.find(|it| it.node == node && it.name() == name && it.kind == kind);
+
+        found.map(Arc::as_ref).ok_or_else(|| {
+            let explanation = format!(
+                "The routing of {name} from {node}, whose rules this message must pass, is \
+                 missing. Put its [[transaction]] back."
+            );
+            Refusal::new(Reason::NoTransaction, explanation).with_parameters([&name.to_string()])
+        })
+    }
+
     /// Whether a destination is PeopleSoft, which takes only XML. The local node stands for it.
     pub fn is_peoplesoft(&self, destination: &Destination) -> bool {
         let Some(name) = destination.node() else {
@@ -176,7 +233,8 @@ impl Catalog {
                 Some(routing) => vec![routing],
             },
         };
-        if inbound.kind.mode() == Mode::Sync && routings.len() > 1 {
+        let unconditional = routings.iter().filter(|routing| routing.rules.is_none());
+        if inbound.kind.mode() == Mode::Sync && unconditional.count() > 1 {
             return Err(several_answers(inbound, &routings));
         }
         if has_visited(self.local_node()) {

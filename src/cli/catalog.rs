@@ -43,6 +43,15 @@ impl Check {
             eprintln!("warning: {warning}");
         }
 
+        if let Some(program) = config.rules.missing_programs().next() {
+            return Err(format!(
+                "the config needs {}, which is missing. A gateway would start, but each message \
+                 that needs the program would fail.",
+                program.name
+            )
+            .into());
+        }
+
         let definitions = config.catalog.definitions();
         write_line(format!(
             "{} is valid: {}, {}, {}, {}",

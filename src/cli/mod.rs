@@ -17,6 +17,7 @@ mod send;
 mod serve;
 mod signals;
 mod testing;
+mod transform;
 
 use std::process::ExitCode;
 
@@ -46,6 +47,7 @@ enum Command {
     Serve(serve::Serve),
     Check(catalog::Check),
     Explain(explain::Explain),
+    Transform(transform::Transform),
     Send(send::Send),
     Encode(bodies::Encode),
     Decode(bodies::Decode),
@@ -88,6 +90,7 @@ fn run(command: Command) -> CommandResult {
         Command::Serve(command) => command.run(),
         Command::Check(command) => command.run(),
         Command::Explain(command) => command.run(),
+        Command::Transform(command) => on_one_thread(command.run()),
         Command::Send(command) => on_one_thread(command.run()),
         Command::Encode(command) => command.run(),
         Command::Decode(command) => command.run(),

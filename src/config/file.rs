@@ -11,9 +11,10 @@ use serde::{Deserialize, Deserializer, de};
 use super::sheet::read_date;
 use super::{ArchiveSettings, DeliverySettings, Limits};
 use crate::body::rowset::Records;
-use crate::catalog::NodeKind;
+use crate::catalog::{ClientAuth, NodeKind};
 use crate::model::{LogLevel, RoutingType, Secret};
-use crate::stub::{FaultSpec, StubSpec};
+use crate::stub::{FaultSpec, StubSpec, When};
+use crate::transform::RequestSpec;
 
 /// A value and where in the file it stands.
 #[derive(Deserialize)]
@@ -131,6 +132,9 @@ endpoint_table! {
         password: Option<Secret>,
         /// The environment variable that holds the password.
         password_env: Option<At<String>>,
+        /// Accepted from the node beside `password`, while that is being changed.
+        old_password: Option<Secret>,
+        old_password_env: Option<At<String>>,
         /// A PEM file of the node's client certificates. It must present one when it sends.
         certificate: Option<At<PathBuf>>,
         #[serde(default)]
@@ -141,6 +145,14 @@ endpoint_table! {
         folder: Option<At<PathBuf>>,
         /// Where the replies to its asynchronous requests go. By default, `url`.
         reply_url: Option<At<String>>,
+        /// Each request carries a token, which psigw gets with these client credentials.
+        oauth2: Option<At<OAuth2Table>>,
+        /// The most requests that it is sent in a second.
+        rate: Option<At<f64>>,
+        /// An HTTP proxy, as `http://HOST:PORT` or `http://USER:PASSWORD@HOST:PORT`.
+        proxy: Option<At<Secret>>,
+        /// The environment variable that holds the proxy's URL.
+        proxy_env: Option<At<String>>,
     }
 }
 
@@ -216,6 +228,21 @@ table! {
         password_env: Option<At<String>>,
     }
 
+    /// OAuth2's client credentials grant.
+    struct OAuth2Table {
+        token_url: At<String>,
+        client_id: String,
+        client_secret: Option<Secret>,
+        client_secret_env: Option<At<String>>,
+        /// Where the id and the secret are sent: in a Basic header, or in the body.
+        #[serde(default)]
+        client_auth: ClientAuth,
+        /// Several are separated by spaces.
+        scope: Option<String>,
+        /// For a service that asks which API the token is for.
+        audience: Option<String>,
+    }
+
     /// Lets one version of an operation come from a node, or go to it.
     struct TransactionTable {
         /// A node, or "*" for any.
@@ -238,6 +265,18 @@ table! {
         log: LogLevel,
         /// Its ROUTINGDEFNNAME.
         routing: Option<At<String>>,
+        /// Conditions, as a stub has. The transaction takes a message only if they hold.
+        when: Option<At<When>>,
+        /// An XPath. Each element that it selects is sent as a message of its own.
+        split: Option<At<String>>,
+        /// Steps that change the body, each fed by the last.
+        #[serde(default)]
+        transform: Vec<At<StepEntry>>,
+        /// The method, path, headers or file name of what is sent.
+        request: Option<At<RequestSpec>>,
+        /// Steps that change the answer to a synchronous call.
+        #[serde(default)]
+        response_transform: Vec<At<StepEntry>>,
     }
 
     /// More about an operation than its transactions say.
@@ -322,6 +361,18 @@ table! {
         /// Served as it is, with the gateway's address.
         wsdl: At<PathBuf>,
     }
+}
+
+/// One step of a transform.
+#[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(untagged, deny_unknown_fields)]
+#[serde(expecting = "a step is a file's name, or { command = [\"program\", \"argument\"] }")]
+pub enum StepEntry {
+    /// A stylesheet (.xsl or .xslt), or a template (.jinja).
+    File(PathBuf),
+    /// A program that reads the body on standard input, and prints the result.
+    Command { command: Vec<String> },
 }
 
 fn yes() -> bool {

@@ -25,6 +25,7 @@ pub use settings::{Access, ArchiveSettings, DeliverySettings, Limits, Settings};
 use crate::body::text;
 use crate::catalog::Catalog;
 use crate::stub::{FaultSpec, Stub};
+use crate::transform::RuleBook;
 
 /// Served when no config is given. It is also the commented example.
 const DEMO: &str = include_str!("../../examples/demo.toml");
@@ -33,6 +34,7 @@ const DEMO: &str = include_str!("../../examples/demo.toml");
 pub struct Config {
     pub settings: Settings,
     pub catalog: Arc<Catalog>,
+    pub rules: RuleBook,
     pub stubs: Vec<Arc<Stub>>,
     pub faults: Vec<FaultSpec>,
     pub warnings: Vec<Problem>,

@@ -65,6 +65,10 @@ pub struct Limits {
     pub handlers: Option<usize>,
     /// How long a call waits for a free handler before it gets `busy`.
     pub handler_wait: HumanDuration,
+    /// One step of a transform.
+    pub transform_time: HumanDuration,
+    /// Stylesheets and commands that run at once.
+    pub transform_processes: usize,
     /// The journal of all spaces together. The oldest entries make room.
     #[cfg_attr(test, schemars(with = "String"))]
     pub journal: ByteSize,
@@ -88,6 +92,9 @@ impl Default for Limits {
             slow_sender: HumanDuration::seconds(30),
             handlers: None,
             handler_wait: HumanDuration::seconds(10),
+            transform_time: HumanDuration::seconds(30),
+            // More than one target's workers, so that its slow steps leave room for others'.
+            transform_processes: 12,
             journal: ByteSize::mib(32),
             spaces: 1000,
             space_idle: HumanDuration::seconds(3600),

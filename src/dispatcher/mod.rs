@@ -4,6 +4,7 @@
 //! claim share one commit.
 
 mod bodies;
+mod bookmarks;
 mod deliver;
 mod handle;
 mod retry;
@@ -12,7 +13,8 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
-use deliver::{Deliverer, DeliveryResult};
+pub use deliver::preview;
+use deliver::{Delivered, Deliverer, DeliveryResult};
 pub use handle::DispatcherHandle;
 use retry::Outages;
 use tokio::task::{self, JoinError, JoinSet};
@@ -249,17 +251,24 @@ impl Dispatcher {
         let item = &claim.item;
         let settings = &self.snapshot.config.settings.delivery;
         let error = result.as_ref().err();
+        // Each piece of a split has retries of its own.
+        let bookmarks = &self.deliverer.bookmarks;
+        let has_moved = error.is_some() && bookmarks.take_moved(item.id);
         let next = self.outages.conclude(
             item.target_id(),
-            item.retries,
+            if has_moved { 0 } else { item.retries },
             error,
             settings,
             Instant::now(),
         );
 
-        let (reply, error) = match result {
-            Ok(reply) => (reply, None),
-            Err(error) => (None, Some(error.into_refusal())),
+        if matches!(next.status, Status::Done | Status::Error) {
+            bookmarks.remove(item.id);
+        }
+
+        let (delivered, error) = match result {
+            Ok(delivered) => (delivered, None),
+            Err(error) => (Delivered::default(), Some(error.into_refusal())),
         };
         if let Some(error) = error.as_ref().filter(|_| next.status.is_blocked()) {
             let status = next.status.label();
@@ -277,7 +286,8 @@ impl Dispatcher {
             retries: next.retries,
             wait: next.wait,
             error,
-            reply,
+            reply: delivered.reply,
+            filtered: delivered.filtered,
         });
     }
 }

@@ -27,7 +27,7 @@ pub use id::TransactionId;
 pub(crate) use keyword::keywords;
 pub use name::{MAX_NAME_BYTES, OperationName, is_valid_name};
 pub use refusal::{CatalogueEntry, ErrorForm, Reason, Refusal};
-pub use routing::{ANONYMOUS, ANY_NODE, LogLevel, Mode, Routing, RoutingType};
+pub use routing::{ANONYMOUS, ANY_NODE, LogLevel, Mode, Routing, RoutingType, RulesId};
 pub use secret::Secret;
 pub use status::{Action, Kind, Status};
 pub use wording::{clip, did_you_mean, list, printable};

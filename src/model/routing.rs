@@ -56,7 +56,14 @@ pub struct Routing {
     pub active: bool,
     pub log: LogLevel,
     pub routing: Option<String>,
+    /// Set if it has conditions, or changes its messages.
+    #[serde(skip)]
+    pub rules: Option<RulesId>,
 }
+
+/// The place of a routing's rules among those of its config.
+#[derive(Clone, Copy, Debug)]
+pub struct RulesId(pub usize);
 
 impl RoutingType {
     pub fn is_inbound(self) -> bool {
@@ -106,6 +113,7 @@ impl Routing {
             active: true,
             log: LogLevel::None,
             routing: None,
+            rules: None,
         }
     }
 

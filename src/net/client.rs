@@ -20,8 +20,10 @@ use hyper_util::rt::{TokioExecutor, TokioTimer};
 use parking_lot::RwLock;
 use tower_service::Service;
 
+use super::proxy::Dialer;
 use super::tls::with_advice;
 use super::{RequestBody, with_causes};
+use crate::catalog::Proxy;
 use crate::model::{HumanDuration, MemoryReservation};
 
 /// Web application firewalls block a request that has none.
@@ -43,13 +45,15 @@ const CERTIFICATE_ALERTS: [&str; 5] = [
 
 type Pool = legacy::Client<TimedConnector, RequestBody>;
 
-/// An HTTP client with pooled connections. It follows no redirects and uses no proxy.
+/// An HTTP client with pooled connections. It follows no redirects, and reads no proxy from the
+/// environment.
 #[derive(Clone)]
 pub struct Client {
     any_version: Pool,
     http1_only: Pool,
     /// Servers that agreed to HTTP/2 and then demanded HTTP/1.1, as IIS does.
     http1_servers: Arc<RwLock<HashSet<Option<Authority>>>>,
+    proxy_authorization: Option<HeaderValue>,
     timeout: Duration,
 }
 
@@ -71,6 +75,10 @@ pub enum Failure {
 
 impl Client {
     pub fn new(tls: rustls::ClientConfig, timeout: Duration) -> Self {
+        Self::through(None, tls, timeout)
+    }
+
+    pub fn through(proxy: Option<Proxy>, tls: rustls::ClientConfig, timeout: Duration) -> Self {
         // Shorter than the whole, so that a host that never answers counts as unreachable.
         let connect_timeout = (timeout / 2).min(MAX_CONNECT_TIME);
         let mut tcp = HttpConnector::new();
@@ -78,19 +86,22 @@ impl Client {
         tcp.set_nodelay(true);
         // This one is shared out among the host's addresses.
         tcp.set_connect_timeout(Some(connect_timeout));
+        let proxy_authorization = proxy.as_ref().and_then(|proxy| proxy.authorization.clone());
+        let dialer = Dialer { tcp, proxy };
 
         let https = || {
             HttpsConnectorBuilder::new()
                 .with_tls_config(tls.clone())
                 .https_or_http()
         };
-        let any_version = https().enable_all_versions().wrap_connector(tcp.clone());
-        let http1_only = https().enable_http1().wrap_connector(tcp);
+        let any_version = https().enable_all_versions().wrap_connector(dialer.clone());
+        let http1_only = https().enable_http1().wrap_connector(dialer);
 
         Self {
             any_version: pool(any_version, connect_timeout),
             http1_only: pool(http1_only, connect_timeout),
             http1_servers: Arc::default(),
+            proxy_authorization,
             timeout,
         }
     }
@@ -105,6 +116,13 @@ impl Client {
         let mut request = request.map(Into::into);
         let user_agent = request.headers_mut().entry(header::USER_AGENT);
         user_agent.or_insert(HeaderValue::from_static(USER_AGENT));
+        // In a tunnel, the header would reach the server and not the proxy.
+        if let Some(authorization) = &self.proxy_authorization
+            && request.uri().scheme_str() != Some("https")
+        {
+            let headers = request.headers_mut();
+            headers.insert(header::PROXY_AUTHORIZATION, authorization.clone());
+        }
 
         let exchange = async {
             let reply = self.request(request).await.map_err(Failure::of)?;
@@ -150,7 +168,7 @@ impl Failure {
     }
 }
 
-fn pool(connector: HttpsConnector<HttpConnector>, timeout: Duration) -> Pool {
+fn pool(connector: HttpsConnector<Dialer>, timeout: Duration) -> Pool {
     legacy::Client::builder(TokioExecutor::new())
         .timer(TokioTimer::new())
         .pool_timer(TokioTimer::new())
@@ -200,12 +218,12 @@ async fn read_whole(
 /// Puts the TLS handshake too under the time limit for connecting.
 #[derive(Clone)]
 struct TimedConnector {
-    connector: HttpsConnector<HttpConnector>,
+    connector: HttpsConnector<Dialer>,
     timeout: Duration,
 }
 
 impl Service<Uri> for TimedConnector {
-    type Response = <HttpsConnector<HttpConnector> as Service<Uri>>::Response;
+    type Response = <HttpsConnector<Dialer> as Service<Uri>>::Response;
     type Error = Box<dyn Error + Send + Sync>;
     type Future = BoxFuture<'static, Result<Self::Response, Self::Error>>;
 

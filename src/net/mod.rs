@@ -5,6 +5,7 @@ mod connection;
 mod header_case;
 mod listen;
 mod peer;
+mod proxy;
 mod read;
 mod request_body;
 pub mod tls;

@@ -105,6 +105,7 @@ impl Exchange<'_> {
                 &request.ib_info,
                 segments,
                 reservation,
+                |admitted| self.context(request, admitted),
             )
             .await
     }

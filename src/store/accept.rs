@@ -9,7 +9,7 @@ use super::lane::Lane;
 use super::tables::{find_item, item_table};
 use super::transaction::{MACHINE, Tx};
 use super::value::{columns, values};
-use super::{Header, Item, Store, waiting_bytes};
+use super::{Header, Item, Plan, Store, waiting_bytes};
 use crate::body::Payload;
 use crate::model::{Chunk, Kind, RoutingType, Status, TransactionId};
 
@@ -66,16 +66,13 @@ impl Store {
 }
 
 impl Tx<'_> {
-    /// Makes an instance's contracts. A message that goes nowhere still gets one.
-    pub(super) fn make_contracts(
-        &mut self,
-        mut instance: Item,
-        planned: &[PlannedContract],
-    ) -> Result<()> {
-        if planned.is_empty() {
+    /// Makes an instance's contracts. A message that goes nowhere still gets one, unless routings
+    /// turned it away.
+    pub(super) fn make_contracts(&mut self, mut instance: Item, plan: &Plan) -> Result<()> {
+        if plan.destinations.is_empty() && plan.screening.turned_away.is_empty() {
             self.insert_contract(&mut instance, &PlannedContract::discard())?;
         }
-        for contract in planned {
+        for contract in &plan.destinations {
             self.insert_contract(&mut instance, contract)?;
         }
         Ok(())
@@ -184,7 +181,7 @@ impl Tx<'_> {
         self.insert_segments(instance.id, message)?;
 
         match instance.status {
-            Status::Done => self.make_contracts(instance, &message.header.plan.destinations),
+            Status::Done => self.make_contracts(instance, &message.header.plan),
             Status::New => self.join_lane(Lane::of(&instance)),
             _ => self.settle_lane(Lane::of(&instance)),
         }

@@ -235,7 +235,7 @@ impl Tx<'_> {
 
             let plan = header_of(self.database, false, instance.id)?.plan;
             self.set_status(&mut instance, Status::Done, 0)?;
-            self.make_contracts(instance, &plan.destinations)?;
+            self.make_contracts(instance, &plan)?;
             self.effects.made_work = true;
             routed += 1;
         }

@@ -43,6 +43,8 @@ pub struct Finish {
     pub error: Option<Refusal>,
     /// The reply to an asynchronous request, which gets a contract of its own.
     pub reply: Option<Payload>,
+    /// What was not sent, and by what it was filtered out.
+    pub filtered: Option<String>,
 }
 
 impl Store {
@@ -104,6 +106,9 @@ impl Tx<'_> {
             self.set_status(&mut item, finish.status, finish.retries)?;
             if let Some(error) = &finish.error {
                 self.record_error(item.id, error, finish.is_uncounted())?;
+            }
+            if let Some(explanation) = &finish.filtered {
+                self.record_filtering(item.id, explanation)?;
             }
             if let Some(body) = &finish.reply {
                 self.insert_contract(&mut item, &PlannedContract::reply_to(&claimed.sender))?;

@@ -8,6 +8,8 @@ use super::{ActionRecord, ErrorRecord, Item, ItemHistory, Store};
 use crate::model::{Refusal, TransactionId};
 
 const SELECT_ACTIONS: &str = "SELECT ACTIONDTTM, OPRID, ACTION, SUBJECT, DETAIL FROM PSIGW_ACTION";
+/// The PSIGW_REASON of the row that says by what a contract was filtered out. It is no error.
+const FILTERED: &str = "filtered";
 
 /// A table of errors. The two differ only in their names.
 #[derive(Clone, Copy)]
@@ -104,6 +106,21 @@ impl Tx<'_> {
         self.write(sql, values![id, number, self.now, &explanation])
     }
 
+    /// It is kept beside the contract's errors, under the number 0, which none of those has.
+    pub(super) fn record_filtering(&mut self, id: TransactionId, explanation: &str) -> Result<()> {
+        let row = columns![
+            "IBTRANSACTIONID" => id,
+            "IB_SEGMENTINDEX" => 1,
+            "SEQNO" => 0,
+            "ERRORTIMESTAMP" => self.now,
+            "MESSAGE_SET_NBR" => 0,
+            "MESSAGE_NBR" => 0,
+            "PSIGW_REASON" => FILTERED,
+            "PSIGW_EXPLANATION" => explanation,
+        ];
+        self.insert("PSIBERR", row)
+    }
+
     /// Adds an error and its parameters.
     pub(super) fn insert_error(
         &mut self,
@@ -150,7 +167,8 @@ impl Tx<'_> {
 }
 
 pub(super) fn with_history(database: &mut dyn Database, item: Item) -> Result<ItemHistory> {
-    let errors = ErrorTable::OF_ITEMS.read(database, item.id)?;
+    let mut errors = ErrorTable::OF_ITEMS.read(database, item.id)?;
+    let filtered = errors.extract_if(.., |row| row.reason == FILTERED).last();
     let sql = format!("{SELECT_ACTIONS} WHERE SUBJECT = ?1 ORDER BY ACTIONID");
     let actions = action_records(database.read(&sql, values![item.id])?)?;
 
@@ -158,6 +176,7 @@ pub(super) fn with_history(database: &mut dyn Database, item: Item) -> Result<It
         item,
         errors,
         actions,
+        filtered: filtered.map(|row| row.explanation),
     })
 }
 

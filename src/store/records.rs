@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::destination::PlannedContract;
 use crate::catalog::Route;
 use crate::model::{Kind, OperationName, RequestContext, Status, TransactionId, keywords};
+use crate::transform::Screening;
 
 /// An instance, a publication contract or a subscription contract.
 #[derive(Clone, Debug)]
@@ -66,14 +67,22 @@ pub struct Plan {
     pub context: Option<RequestContext>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reply: Option<ReplyPlan>,
+    #[serde(skip_serializing_if = "Screening::is_empty")]
+    pub screening: Screening,
 }
 
 impl Plan {
-    pub fn new(route: &Route, context: Option<RequestContext>, reply: Option<ReplyPlan>) -> Self {
+    pub fn new(
+        route: &Route,
+        screening: Screening,
+        context: Option<RequestContext>,
+        reply: Option<ReplyPlan>,
+    ) -> Self {
         Self {
             destinations: PlannedContract::all(&route.hops),
             context,
             reply,
+            screening,
         }
     }
 }
@@ -113,6 +122,8 @@ pub struct ItemHistory {
     pub item: Item,
     pub errors: Vec<ErrorRecord>,
     pub actions: Vec<ActionRecord>,
+    /// What a contract did not send, and by what that was filtered out.
+    pub filtered: Option<String>,
 }
 
 /// An instance and its contracts.

@@ -82,12 +82,16 @@ impl Call {
         &self.0.context
     }
 
-    pub(super) fn text(&self) -> &str {
+    pub fn body(&self) -> &Payload {
+        &self.0.body
+    }
+
+    pub fn text(&self) -> &str {
         self.0.text.get_or_init(|| self.0.body.text())
     }
 
     /// The body, for XPath.
-    pub(super) fn tree(&self) -> Result<&Tree, String> {
+    pub fn tree(&self) -> Result<&Tree, String> {
         let parse = || Tree::parse(self.text_to_parse(xml::tree_size)?);
         self.0
             .tree

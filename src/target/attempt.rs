@@ -47,6 +47,16 @@ impl From<SendResult> for Attempt {
 }
 
 impl DeliveryError {
+    /// Says which piece of a split message it was that failed.
+    pub fn about_piece(mut self, piece: Option<u32>) -> Self {
+        if let (Some(number), Self::Transient(refusal, _) | Self::Permanent(refusal)) =
+            (piece, &mut self)
+        {
+            refusal.explanation = format!("Piece {number}: {}", refusal.explanation);
+        }
+        self
+    }
+
     pub fn into_refusal(self) -> Refusal {
         match self {
             Self::Unreachable(refusal)

@@ -1,5 +1,6 @@
 //! A node that is a folder: each segment becomes a file, which appears whole or not at all.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
@@ -16,23 +17,25 @@ pub(super) struct FolderTarget<'a> {
     pub wire_name: String,
 }
 
+/// A body, and the path below the folder at which it is to appear.
+struct NewFile {
+    name: String,
+    body: Payload,
+}
+
 impl Target for FolderTarget<'_> {
     fn send<'a>(&'a self, message: &'a OutboundMessage) -> BoxFuture<'a, Attempt> {
-        // Both parts are psigw's own or the config's, never a sender's. A repeat overwrites its
-        // earlier file.
-        let is_unsafe = |c: char| !c.is_alphanumeric() && !".-".contains(c);
-        let stem = format!("{}.{}", self.wire_name, message.id).replace(is_unsafe, "_");
         let folder = self.path.to_owned();
-        let segments: Vec<_> = message
-            .chunks()
-            .map(|(body, chunk)| (body.clone(), chunk))
-            .collect();
+        let files = self.files(message);
+        // Several messages may be on their way to one name.
+        let draft_name = format!(".{}.{}.part", safe_name(self.node), message.key());
 
         Box::pin(async move {
-            let written = tokio::task::spawn_blocking(move || write_all(&folder, &stem, &segments));
-            match written.await.unwrap_or_else(|panic| Err(panic.into())) {
+            let write = move || write_all(&folder, &draft_name, &files);
+            let written = tokio::task::spawn_blocking(write).await;
+            match written.unwrap_or_else(|panic| Err(panic.into())) {
                 Ok(()) => Attempt::done(),
-                Err(error) => Err(self.unreachable(&error)).into(),
+                Err(error) => Err(self.classify(&error, message)).into(),
             }
         })
     }
@@ -51,39 +54,89 @@ impl Target for FolderTarget<'_> {
 }
 
 impl FolderTarget<'_> {
-    fn unreachable(&self, error: &io::Error) -> DeliveryError {
-        let explanation = format!("The node {} cannot be reached.", self.node);
-        let hint = format!(
-            "Its folder {} cannot be written: {error}.",
-            self.path.display()
+    /// A repeat has the same names, and so overwrites its earlier files.
+    fn files(&self, message: &OutboundMessage) -> Vec<NewFile> {
+        // Both parts are psigw's own or the config's, never a sender's.
+        let stem = safe_name(&format!("{}.{}", self.wire_name, message.key()));
+
+        let mut files = Vec::new();
+        for (index, (body, chunk)) in message.chunks().enumerate() {
+            let overrides = message.overrides.get(index);
+            let name = overrides
+                .and_then(|overrides| overrides.file_name.clone())
+                .unwrap_or_else(|| format!("{stem}.{}", extension(body)));
+            files.push(NewFile {
+                name: numbered(name, chunk),
+                body: body.clone(),
+            });
+        }
+        files
+    }
+
+    /// A name that one message chose must not hold up all the others as an outage would.
+    fn classify(&self, error: &io::Error, message: &OutboundMessage) -> DeliveryError {
+        use io::ErrorKind::{AlreadyExists, InvalidFilename, IsADirectory, NotADirectory};
+
+        let folder = self.path.display();
+        let is_about_the_name = matches!(
+            error.kind(),
+            AlreadyExists | InvalidFilename | IsADirectory | NotADirectory
         );
+        if is_about_the_name && !message.overrides.is_empty() && self.path.is_dir() {
+            let explanation =
+                format!("The routing's request.file_name cannot be written in {folder}: {error}.");
+            return DeliveryError::Permanent(Refusal::new(Reason::HandlerError, explanation));
+        }
+
+        let explanation = format!("The node {} cannot be reached.", self.node);
+        let hint = format!("Its folder {folder} cannot be written: {error}.");
         DeliveryError::Unreachable(
             Refusal::new(Reason::TargetUnreachable, explanation).with_hint(hint),
         )
     }
 }
 
-fn write_all(folder: &Path, stem: &str, segments: &[(Payload, Option<Chunk>)]) -> io::Result<()> {
+fn safe_name(text: &str) -> String {
+    text.replace(|c: char| !c.is_alphanumeric() && !".-".contains(c), "_")
+}
+
+/// A segment's number stands before the extension.
+fn numbered(mut name: String, chunk: Option<Chunk>) -> String {
+    if let Some(chunk) = chunk {
+        let extension = Path::new(&name).extension();
+        let stem_length = name.len() - extension.map_or(0, |it| ".".len() + it.len());
+        name.insert_str(stem_length, &format!(".{:05}", chunk.number));
+    }
+    name
+}
+
+fn write_all(folder: &Path, draft_name: &str, files: &[NewFile]) -> io::Result<()> {
     fs::create_dir_all(folder)?;
-    for (body, chunk) in segments {
-        let name = match chunk {
-            Some(chunk) => format!("{stem}.{:05}.{}", chunk.number, extension(body)),
-            None => format!("{stem}.{}", extension(body)),
-        };
-        let bytes = body
+
+    let draft = folder.join(draft_name);
+    let mut changed_folders = BTreeSet::new();
+    for file in files {
+        let bytes = file
+            .body
             .bytes()
             .ok_or_else(|| io::Error::other("the stored body is damaged"))?;
+        let path = folder.join(&file.name);
+        if file.name.contains('/') {
+            fs::create_dir_all(path.parent().unwrap_or(folder))?;
+        }
 
-        let unfinished = folder.join(format!(".{name}.part"));
-        let mut file = create_private(&unfinished)?;
-        file.write_all(&bytes)?;
-        file.sync_all()?;
-        fs::rename(unfinished, folder.join(name))?;
+        let mut handle = create_private(&draft)?;
+        handle.write_all(&bytes)?;
+        handle.sync_all()?;
+        fs::rename(&draft, path).inspect_err(|_| drop(fs::remove_file(&draft)))?;
+        changed_folders.extend(Path::new(&file.name).ancestors().skip(1));
     }
 
-    // The renames last only once the folder itself is on disk.
+    // The renames last only once the folders themselves are on disk.
     if cfg!(unix) {
-        File::open(folder)?.sync_all()?;
+        for changed in changed_folders {
+            File::open(folder.join(changed))?.sync_all()?;
+        }
     }
     Ok(())
 }

@@ -2,8 +2,10 @@ use jiff::Timestamp;
 
 use crate::body::Payload;
 use crate::model::{Chunk, Mode, OperationName, RequestContext, TransactionId};
+use crate::transform::RequestOverrides;
 
 /// A message on its way out. It is the same for every kind of target.
+#[derive(Clone)]
 pub struct OutboundMessage {
     pub id: TransactionId,
     pub mode: Mode,
@@ -25,11 +27,15 @@ pub struct OutboundMessage {
     pub context: RequestContext,
     /// Somebody waits for the target's answer.
     pub wants_answer: bool,
+    /// Its number, if it is one piece of a message that was split.
+    pub piece: Option<u32>,
+    /// From its routing's `request`: one for each segment, or none.
+    pub overrides: Vec<RequestOverrides>,
 }
 
 impl OutboundMessage {
     /// An empty message that says nothing but `ping`.
-    pub(super) fn ping(sender: &str) -> Self {
+    pub fn ping(sender: &str) -> Self {
         Self {
             id: TransactionId::generate(),
             mode: Mode::Ping,
@@ -45,11 +51,22 @@ impl OutboundMessage {
             segment_count: 1,
             context: RequestContext::default(),
             wants_answer: true,
+            piece: None,
+            overrides: Vec::new(),
         }
     }
 
     pub fn name(&self) -> OperationName<'_> {
         OperationName::new(&self.operation, &self.version)
+    }
+
+    /// What tells it from other messages, and is the same at every try.
+    pub fn key(&self) -> String {
+        match self.piece {
+            // Padded, so that files sort in the order of their pieces.
+            Some(number) => format!("{}-{number:05}", self.id),
+            None => self.id.text(),
+        }
     }
 
     /// Each segment, with its place unless it is the whole message.

@@ -3,6 +3,7 @@
 //! The parser's own types do not leave `body`.
 
 mod costly;
+mod cut;
 mod error;
 mod lanes;
 mod prefixes;
@@ -15,6 +16,7 @@ mod xpath;
 mod tests;
 
 pub use costly::tree_size;
+pub use cut::Cuts;
 pub use error::XmlError;
 pub use read::{Element, Event, Name, checked_root, events, non_xml_text, root_name, walk};
 pub(super) use read::{each_value, first_values};

@@ -205,6 +205,11 @@ impl Resolution<'_> {
 impl Admitted {
     /// Whether somebody on its route will read more of the request than its body.
     pub fn needs_context(&self) -> bool {
+        self.route.has_rules() || self.has_context_for_destination()
+    }
+
+    /// Whether it is one of its destinations that will, whatever its routings' rules read.
+    pub(super) fn has_context_for_destination(&self) -> bool {
         let is_handler = |destination: &_| {
             matches!(
                 destination,

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::access::with_access;
 use super::certificate::pinned_certificates;
 use super::endpoint::{endpoint, url};
 use super::name::{UniqueEntries, name, optional_name};
@@ -50,12 +51,20 @@ fn node(table: &NodeTable, file: &File, report: &mut Diagnostics) -> Node {
         );
     }
 
-    let endpoint = endpoint(table.endpoint(), report);
+    let password = secret(&table.password, &table.password_env, report);
+    let old_password = secret(&table.old_password, &table.old_password_env, report);
+    if old_password.is_some() && password.is_none() && table.password_env.is_none() {
+        let message = "old_password is accepted beside a password. Give the new one too.";
+        report.error(table.name.span(), message);
+    }
+
+    let endpoint = with_access(endpoint(table.endpoint(), report), table, report);
     Node {
         name: table.name.trim().into(),
         kind: table.kind,
         active: table.active,
-        password: secret(&table.password, &table.password_env, report),
+        password,
+        old_password,
         certificates: client_certificates(table, file, report),
         reply_to: reply_endpoint(table, &endpoint, report).map(Arc::new),
         target: target(table, endpoint, report),
@@ -181,6 +190,7 @@ fn routing(table: &TransactionTable, report: &mut Diagnostics) -> Routing {
         active: table.active,
         log: table.log,
         routing: optional_name(&table.routing, report),
+        rules: None,
     }
 }
 

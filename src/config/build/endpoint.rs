@@ -28,6 +28,7 @@ pub(super) fn endpoint(keys: EndpointKeys, report: &mut Diagnostics) -> Endpoint
             ca: keys.ca.and_then(|path| authorities(path, report)),
             identity: keys.identity.and_then(|table| identity(table, report)),
         },
+        ..Endpoint::default()
     }
 }
 

@@ -2,11 +2,13 @@
 //!
 //! So that it can go on, a function here records a mistake and returns `None` or a stand-in.
 
+mod access;
 mod certificate;
 mod definitions;
 mod endpoint;
 mod name;
 mod operation;
+mod rules;
 mod secret;
 mod settings;
 
@@ -35,7 +37,9 @@ pub(super) fn config(text: &str, path: &Path) -> Result<Config, Problems> {
     };
 
     let settings = settings::settings(&file, &mut report);
-    let catalog = Catalog::new(definitions::definitions(&file, &mut report));
+    let mut definitions = definitions::definitions(&file, &mut report);
+    let rules = rules::rule_book(&file, &mut definitions, &settings.limits, &mut report);
+    let catalog = Catalog::new(definitions);
     let stubs = stubs(&file, &catalog, &mut report);
     let faults = faults(&file, &mut report);
     if report.has_errors() {
@@ -46,6 +50,7 @@ pub(super) fn config(text: &str, path: &Path) -> Result<Config, Problems> {
     Ok(Config {
         settings,
         catalog: catalog.into(),
+        rules,
         stubs,
         faults,
         warnings: report.warnings,

@@ -83,6 +83,8 @@ impl PositiveKeys for Limits {
             ("idle", !self.idle.0.is_zero()),
             ("slow_sender", !self.slow_sender.0.is_zero()),
             ("handlers", self.handlers != Some(0)),
+            ("transform_time", !self.transform_time.0.is_zero()),
+            ("transform_processes", self.transform_processes > 0),
         ]
     }
 }

@@ -2,14 +2,30 @@
 
 use minijinja::value::ValueKind;
 use minijinja::{AutoEscape, Environment, Error, State, Value, filters};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
+use super::csv;
 use crate::body::xml;
+
+/// All but RFC 3986's unreserved characters.
+const RESERVED_IN_URLS: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'.')
+    .remove(b'_')
+    .remove(b'~');
+/// What Unix or Windows gives a meaning, and the sign that encodes them.
+const RESERVED_IN_FILE_NAMES: &str = "/\\:*?\"<>|%";
 
 /// The language of a template's output.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Escape {
+pub enum Escape {
     Xml,
     Json,
+    /// Its quoting is completed by [`super::Template::finish`].
+    Csv,
+    /// A segment of a path, or a part of a query.
+    Url,
+    FileName,
     None,
 }
 
@@ -27,7 +43,7 @@ impl Escape {
         }
     }
 
-    pub fn install(self, environment: &mut Environment) {
+    pub(super) fn install(self, environment: &mut Environment) {
         // The formatter does the escaping. This only marks what macros and blocks capture as
         // escaped already.
         environment.set_auto_escape_callback(|_| AutoEscape::Html);
@@ -45,6 +61,9 @@ impl Escape {
             _ if value.is_safe() => plain_text(value),
             Self::Xml => xml::escape(&plain_text(value)).into(),
             Self::Json => json_text(value),
+            Self::Csv => csv::marked(&plain_text(value)),
+            Self::Url => utf8_percent_encode(&plain_text(value), RESERVED_IN_URLS).to_string(),
+            Self::FileName => file_name_text(&plain_text(value)),
             Self::None => plain_text(value),
         }
     }
@@ -56,7 +75,7 @@ impl Escape {
         }
 
         let html = filters::escape(state, value)?;
-        if self == Self::Json && !value.is_safe() {
+        if self != Self::None && !value.is_safe() {
             return Ok(html.to_string().into());
         }
         Ok(html)
@@ -85,6 +104,23 @@ fn json_text(value: &Value) -> String {
         Some(inside) => inside.into(),
         None => json,
     }
+}
+
+/// Letters of any script stay as they are.
+fn file_name_text(text: &str) -> String {
+    let mut name = String::new();
+    for character in text.chars() {
+        if character.is_control() || RESERVED_IN_FILE_NAMES.contains(character) {
+            let mut bytes = [0; 4];
+            name.extend(utf8_percent_encode(
+                character.encode_utf8(&mut bytes),
+                NON_ALPHANUMERIC,
+            ));
+        } else {
+            name.push(character);
+        }
+    }
+    name
 }
 
 /// The first character that the template itself writes, past any leading tags.

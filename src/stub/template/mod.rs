@@ -1,7 +1,12 @@
-//! Reply templates. What a sender wrote reaches them only as values, and values are escaped.
+//! The templates of stubs and routings. What a sender wrote reaches them only as values, and values are escaped.
 
+mod csv;
 mod escape;
 mod names;
+
+use std::io;
+use std::ops::ControlFlow;
+use std::time::Instant;
 
 use minijinja::value::Serde;
 use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior, Value, context};
@@ -10,10 +15,12 @@ use super::json_path::JsonPath;
 use super::{Call, State};
 use crate::body::xml::XPath;
 use crate::model::{Pairs, TransactionId};
-use escape::Escape;
+pub use escape::Escape;
 
 /// Bounds the work of one rendering.
 const MAX_STEPS: u64 = 1_000_000;
+/// The same, for a template that may go through every row of a large body.
+const MAX_STEPS_FOR_LONG_BODIES: u64 = 50_000_000;
 
 /// Each environment holds one template, under this name.
 const NAME: &str = "template";
@@ -36,10 +43,15 @@ enum Form {
     Fixed(String),
     Dynamic {
         environment: Box<Environment<'static>>,
+        escape: Escape,
         reads_state: bool,
         reads_body: bool,
+        reads_request: bool,
     },
 }
+
+/// Hands a rendering on as it is made, until its taker has had enough.
+struct Sink<F>(F);
 
 impl Template {
     /// Text that is sent as it is, whatever it holds.
@@ -65,6 +77,13 @@ impl Template {
         self
     }
 
+    pub fn for_long_bodies(mut self) -> Self {
+        if let Form::Dynamic { environment, .. } = &mut self.0 {
+            environment.set_fuel(Some(MAX_STEPS_FOR_LONG_BODIES));
+        }
+        self
+    }
+
     /// Its text, if that is the same on every call.
     pub fn fixed(&self) -> Option<&str> {
         match &self.0 {
@@ -77,15 +96,69 @@ impl Template {
         matches!(self.0, Form::Dynamic { reads_state, .. } if reads_state)
     }
 
+    /// Whether it names the request's headers or its query.
+    pub fn reads_request(&self) -> bool {
+        matches!(self.0, Form::Dynamic { reads_request, .. } if reads_request)
+    }
+
     /// `number` is 1 for a stub's first call.
     pub fn render(&self, call: &Call, state: &State, number: u64) -> Result<String, String> {
+        self.render_values(self.values(call, state, number, None))
+    }
+
+    /// Renders with no state, and gives the text to `write` as it is made. Past the `deadline`, the
+    /// body can no longer be read.
+    pub fn render_to(
+        &self,
+        call: &Call,
+        number: u64,
+        deadline: Option<Instant>,
+        mut write: impl FnMut(&[u8]) -> ControlFlow<()>,
+    ) -> Result<(), String> {
+        let environment = match &self.0 {
+            Form::Dynamic { environment, .. } => environment,
+            Form::Fixed(text) if write(text.as_bytes()).is_continue() => return Ok(()),
+            Form::Fixed(_) => return Err("its text was not taken".into()),
+        };
+
+        let values = self.values(call, &State::new(), number, deadline);
+        let explain = |error| explain(error, environment);
+        let template = environment.get_template(NAME).map_err(explain)?;
+        let rendered = template.render_captured_to(values, Sink(write));
+        rendered.map(drop).map_err(explain)
+    }
+
+    /// The finished text of all that [`Self::render_to`] wrote.
+    pub fn finish(&self, written: Vec<u8>) -> Vec<u8> {
+        match self.0 {
+            Form::Dynamic {
+                escape: Escape::Csv,
+                ..
+            } => csv::resolve(&String::from_utf8_lossy(&written)).into(),
+            _ => written,
+        }
+    }
+
+    /// Renders with the keys of `values` as its only variables.
+    pub fn render_values(&self, values: Value) -> Result<String, String> {
+        let environment = match &self.0 {
+            Form::Fixed(text) => return Ok(text.clone()),
+            Form::Dynamic { environment, .. } => environment,
+        };
+
+        let explain = |error| explain(error, environment);
+        let template = environment.get_template(NAME).map_err(explain)?;
+        template.render(values).map_err(explain)
+    }
+
+    fn values(&self, call: &Call, state: &State, number: u64, deadline: Option<Instant>) -> Value {
         let Form::Dynamic {
             reads_state,
             reads_body,
             ..
         } = self.0
         else {
-            return self.render_values(Value::UNDEFINED);
+            return Value::UNDEFINED;
         };
 
         // These two are copied, so only a template that names them gets them.
@@ -96,9 +169,9 @@ impl Template {
             Value::UNDEFINED
         };
         let [xpath, xpath_all, json, json_all] =
-            BODY_FUNCTIONS.map(|(_, function)| bound_to(call, function));
+            BODY_FUNCTIONS.map(|(_, function)| bound_to(call, function, deadline));
 
-        self.render_values(context! {
+        context! {
             node => call.node(),
             operation => call.operation(),
             version => call.version(),
@@ -107,30 +180,19 @@ impl Template {
             query => first_of_each_name(&call.context().query),
             headers => first_of_each_name(&call.context().headers),
             body, state, xpath, xpath_all, json, json_all,
-        })
+        }
     }
 
-    /// Renders with the keys of `values` as its only variables.
-    pub fn render_values(&self, values: Value) -> Result<String, String> {
-        let environment = match &self.0 {
-            Form::Fixed(text) => return Ok(text.clone()),
-            Form::Dynamic { environment, .. } => environment,
-        };
-
-        let template = environment.get_template(NAME).map_err(explain)?;
-        template.render(values).map_err(explain)
-    }
-
-    fn new(source: &str, escape: Escape) -> Result<Self, String> {
+    pub fn new(source: &str, escape: Escape) -> Result<Self, String> {
         let openings = ["{{", "{%", "{#"];
         if !openings.iter().any(|opening| source.contains(opening)) {
             return Ok(Self::literal(source));
         }
 
         let mut environment = environment(escape);
-        environment
-            .add_template_owned(NAME, source.to_owned())
-            .map_err(explain)?;
+        let added = environment.add_template_owned(NAME, source.to_owned());
+        let explain = |error| explain(error, &environment);
+        added.map_err(explain)?;
 
         let template = environment.get_template(NAME).map_err(explain)?;
         let free_names = template.undeclared_variables(false);
@@ -138,8 +200,23 @@ impl Template {
         Ok(Self(Form::Dynamic {
             reads_state: free_names.contains("state"),
             reads_body: free_names.contains("body"),
+            reads_request: free_names.contains("headers") || free_names.contains("query"),
             environment: environment.into(),
+            escape,
         }))
+    }
+}
+
+impl<F: FnMut(&[u8]) -> ControlFlow<()>> io::Write for Sink<F> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        match self.0(bytes) {
+            ControlFlow::Continue(()) => Ok(bytes.len()),
+            ControlFlow::Break(()) => Err(io::ErrorKind::StorageFull.into()),
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 
@@ -155,7 +232,7 @@ fn environment(escape: Escape) -> Environment<'static> {
     environment
 }
 
-fn explain(error: Error) -> String {
+fn explain(error: Error, environment: &Environment) -> String {
     // Inside a macro or a filter, the first error only points to its cause.
     let first: &dyn std::error::Error = &error;
     let passed_the_limit = std::iter::successors(Some(first), |error| error.source())
@@ -163,8 +240,9 @@ fn explain(error: Error) -> String {
         .any(|cause| cause.kind() == ErrorKind::OutOfFuel);
 
     if passed_the_limit {
+        let max_steps = environment.fuel().unwrap_or_default();
         return format!(
-            "it passes the limit of {MAX_STEPS} steps for one rendering. Loop over less"
+            "it passes the limit of {max_steps} steps for one rendering. Loop over less"
         );
     }
     error.to_string()
@@ -175,9 +253,12 @@ fn first_of_each_name(pairs: &Pairs) -> Value {
     Value::from_pairs(pairs.iter().rev().cloned())
 }
 
-fn bound_to(call: &Call, function: BodyFunction) -> Value {
+fn bound_to(call: &Call, function: BodyFunction, deadline: Option<Instant>) -> Value {
     let call = call.clone();
     Value::from_function(move |path: String| {
+        if deadline.is_some_and(|deadline| Instant::now() > deadline) {
+            return Err(Error::new(ErrorKind::InvalidOperation, "its time is up"));
+        }
         function(&call, &path).map_err(|cause| Error::new(ErrorKind::InvalidOperation, cause))
     })
 }

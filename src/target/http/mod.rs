@@ -1,22 +1,27 @@
 //! A node or a handler that is an HTTP server.
 
 mod clients;
+mod pace;
 mod reply;
 mod request;
+mod token;
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 pub use clients::HttpClients;
 use futures_util::future::BoxFuture;
-use http::{Method, Request, Uri};
+use http::{HeaderValue, Request, StatusCode, Uri, header};
+use pace::Pace;
+use reply::Reply;
 use request::Post;
 
 use super::{Attempt, BodyForm, DeliveryError, OutboundMessage, SendResult, Target};
 use crate::body::Payload;
 use crate::catalog::{Endpoint, Node};
 use crate::cpu_pool;
-use crate::model::{Chunk, Reason, Refusal};
-use crate::net::Failure;
+use crate::model::{Chunk, HumanDuration, Mode, Reason, Refusal};
+use crate::net::{Client, Failure};
+use crate::transform::RequestOverrides;
 
 pub(super) struct HttpTarget<'a> {
     pub clients: &'a HttpClients,
@@ -79,34 +84,105 @@ impl HttpTarget<'_> {
                 return Err(self.lacks_segments(message));
             }
             let bodies = message.chunks().map(|(body, _)| body.clone()).collect();
-            return self.send_request(message, bodies, None).await;
+            let overrides = message.overrides.first();
+            return self.send_request(message, bodies, None, overrides).await;
         }
 
         let mut answer = Payload::empty().into();
-        for (body, chunk) in message.chunks() {
+        for (index, (body, chunk)) in message.chunks().enumerate() {
+            let overrides = message.overrides.get(index);
             answer = self
-                .send_request(message, vec![body.clone()], chunk)
+                .send_request(message, vec![body.clone()], chunk, overrides)
                 .await?;
         }
         Ok(answer)
     }
 
-    /// Tries the URLs in order, until one can be reached.
+    /// A token that is refused may have been revoked, so the request is made once more with a new
+    /// one.
     async fn send_request(
         &self,
         message: &OutboundMessage,
         bodies: Vec<Payload>,
         chunk: Option<Chunk>,
+        overrides: Option<&RequestOverrides>,
     ) -> SendResult {
-        let post = self.prepare(message, bodies, chunk).await?;
+        let mut post = self.prepare(message, bodies, chunk, overrides).await?;
 
+        let mut token = self.get_ready(message.mode, &mut post, None).await?;
+        let mut reply = self.first_reachable(message, &post).await?;
+        if token.is_some() && reply.response.status() == StatusCode::UNAUTHORIZED {
+            reply.secrets.extend(token.iter().map(credentials));
+            let earlier_secrets = reply.secrets;
+            token = self.get_ready(message.mode, &mut post, token).await?;
+            reply = self.first_reachable(message, &post).await?;
+            reply.secrets = earlier_secrets;
+        }
+
+        reply.secrets.extend(token.iter().map(credentials));
+        let size = reply.response.body().len();
+        let wants_answer = message.wants_answer;
+        cpu_pool::run_if_large(size, move || reply.judge(wants_answer)).await
+    }
+
+    /// Waits for the request's turn under the endpoint's rate, and returns the token that it got.
+    async fn get_ready(
+        &self,
+        mode: Mode,
+        post: &mut Post,
+        refused: Option<HeaderValue>,
+    ) -> Result<Option<HeaderValue>, DeliveryError> {
+        if self.endpoint.oauth2.is_none() && self.endpoint.interval.is_none() {
+            return Ok(None);
+        }
+
+        Box::pin(async {
+            // Requests that took their turns first would bunch up behind a slow token service.
+            let mut token = self.bearer(refused.as_ref()).await?;
+            if let Some(interval) = self.endpoint.interval {
+                self.wait_turn(mode, interval).await?;
+                token = self.bearer(None).await?;
+            }
+
+            if let Some(token) = &token {
+                post.headers.insert(header::AUTHORIZATION, token.clone());
+            }
+            Ok(token)
+        })
+        .await
+    }
+
+    /// A delivery waits for as long as it takes, and a caller no longer than for an answer.
+    async fn wait_turn(&self, mode: Mode, interval: Duration) -> Result<(), DeliveryError> {
+        let pace = Pace::of(self.recipient.name(), &self.endpoint.urls[0]);
+        let patience = match mode {
+            Mode::Async => Duration::MAX,
+            Mode::Sync | Mode::Ping => self.clients.timeout,
+        };
+
+        let turn = tokio::time::timeout(patience, pace.wait_turn(interval));
+        turn.await.map_err(|_| {
+            let explanation = format!(
+                "{} has a rate, and this call got no turn within {}. Send again later.",
+                self.recipient,
+                HumanDuration(patience)
+            );
+            DeliveryError::Internal(Refusal::new(Reason::Busy, explanation))
+        })
+    }
+
+    /// Tries the URLs in order, until one can be reached.
+    async fn first_reachable(
+        &self,
+        message: &OutboundMessage,
+        post: &Post,
+    ) -> Result<Reply, DeliveryError> {
         let mut causes = Vec::new();
         for url in &self.endpoint.urls {
-            match self
-                .post(&post, self.url_for(url, message), message.wants_answer)
-                .await
-            {
-                Ok(result) => return result,
+            let client = self.client_for(url)?;
+            let address = self.url_for(url, message, post.path.as_deref())?;
+            match self.exchange(&client, post, address).await {
+                Ok(reply) => return Ok(reply),
                 Err(Failure::Unreachable(cause)) => {
                     let server = url.authority().map_or("", |authority| authority.as_str());
                     causes.push(format!("{server}: {cause}"));
@@ -122,21 +198,20 @@ impl HttpTarget<'_> {
         ))
     }
 
-    /// The outer error is a request that got no reply.
-    async fn post(&self, post: &Post, url: Uri, wants_answer: bool) -> Result<SendResult, Failure> {
-        let clients = self.clients;
-        let client = match clients.get(&self.endpoint.tls, url.scheme_str() == Some("https")) {
-            Ok(client) => client,
-            Err(cause) => {
-                return Ok(Err(DeliveryError::Permanent(Refusal::new(
-                    self.recipient.error_reason(),
-                    cause,
-                ))));
-            }
-        };
+    fn client_for(&self, url: &Uri) -> Result<Client, DeliveryError> {
+        let Endpoint { tls, proxy, .. } = self.endpoint;
+        let uses_tls = url.scheme_str() == Some("https");
 
+        let client = self.clients.through(proxy.as_ref(), tls, uses_tls);
+        client.map_err(|cause| {
+            DeliveryError::Permanent(Refusal::new(self.recipient.error_reason(), cause))
+        })
+    }
+
+    async fn exchange(&self, client: &Client, post: &Post, url: Uri) -> Result<Reply, Failure> {
+        let clients = self.clients;
         let mut request = Request::new(post.body.clone());
-        *request.method_mut() = Method::POST;
+        *request.method_mut() = post.method.clone();
         *request.uri_mut() = url;
         *request.headers_mut() = post.headers.clone();
         clients.header_case.apply(request.extensions_mut());
@@ -145,15 +220,17 @@ impl HttpTarget<'_> {
         let response = client
             .send(request, clients.limits.wire.whole, &mut reservation)
             .await?;
-        let reply = reply::Reply {
+
+        let proxies = self.endpoint.proxy.iter();
+        let for_proxy = proxies.filter_map(|proxy| proxy.authorization.as_ref());
+        Ok(Reply {
             subject: self.recipient.to_string(),
             error_reason: self.recipient.error_reason(),
+            secrets: for_proxy.map(credentials).collect(),
             limits: clients.limits,
             response,
             reservation,
-        };
-        let size = reply.response.body().len();
-        Ok(cpu_pool::run_if_large(size, move || reply.judge(wants_answer)).await)
+        })
     }
 
     /// A MIME document's sections have no numbers, so it cannot say that some are missing.
@@ -186,7 +263,20 @@ impl HttpTarget<'_> {
     }
 }
 
-impl Recipient<'_> {
+/// What follows the scheme in an Authorization header.
+fn credentials(header: &HeaderValue) -> String {
+    let text = String::from_utf8_lossy(header.as_bytes());
+    text.split_once(' ').unwrap_or_default().1.into()
+}
+
+impl<'a> Recipient<'a> {
+    fn name(self) -> &'a str {
+        match self {
+            Self::Node(node) => &node.name,
+            Self::Handler(name) => name,
+        }
+    }
+
     /// To a sender, a handler that fails is PeopleCode that fails.
     fn error_reason(self) -> Reason {
         match self {

@@ -1,5 +1,6 @@
 //! What an HTTP target's reply means.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -12,6 +13,8 @@ use crate::model::{MemoryReservation, Reason, Refusal, clip};
 use crate::target::{DeliveryError, SendResult};
 
 const MAX_QUOTED_CHARS: usize = 900;
+/// Far more than is quoted, so that no secret is cut in two before it is found.
+const MAX_SEARCHED_BYTES: usize = 64 * 1024;
 const TRANSIENT_STATUSES: [u16; 5] = [408, 429, 502, 503, 504];
 /// A target cannot put a message off for longer than this at a time.
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(3600);
@@ -21,6 +24,8 @@ pub(super) struct Reply {
     /// Who answered, as the subject of a sentence.
     pub subject: String,
     pub error_reason: Reason,
+    /// Those that the request carried, which an error page may repeat.
+    pub secrets: Vec<String>,
     pub limits: DecodeLimits,
     pub response: Response<Bytes>,
     pub reservation: MemoryReservation,
@@ -84,10 +89,8 @@ impl Reply {
             return "(a large, compressed text)".into();
         }
 
-        let start = String::from_utf8_lossy(
-            &segment.bytes[..segment.bytes.len().min(MAX_QUOTED_CHARS * 4)],
-        );
-        match start.trim() {
+        let start = &segment.bytes[..segment.bytes.len().min(MAX_SEARCHED_BYTES)];
+        match without_secrets(&String::from_utf8_lossy(start), &self.secrets).trim() {
             "" => "(no text)".into(),
             text => clip(&redact(text), MAX_QUOTED_CHARS).into(),
         }
@@ -103,11 +106,20 @@ impl Reply {
     }
 
     fn refusal(&self, what: &str) -> Refusal {
+        let what = without_secrets(what, &self.secrets);
         Refusal::new(
             self.error_reason,
             format!("{} answered {what}", self.subject),
         )
     }
+}
+
+pub(super) fn without_secrets<'a>(text: &'a str, secrets: &[String]) -> Cow<'a, str> {
+    let mut text = Cow::Borrowed(text);
+    for secret in secrets.iter().filter(|secret| !secret.is_empty()) {
+        text = text.replace(secret, "***").into();
+    }
+    text
 }
 
 /// The header is a number of seconds, or a date. A date counts from the reply's own Date, since

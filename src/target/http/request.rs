@@ -1,6 +1,6 @@
 //! What an HTTP target is sent.
 
-use http::{HeaderMap, HeaderValue, Uri, header};
+use http::{HeaderMap, HeaderValue, Method, Uri, header};
 use indexmap::IndexSet;
 
 use super::{HttpTarget, Protocol, Recipient};
@@ -12,9 +12,13 @@ use crate::model::{
 };
 use crate::net::RequestBody;
 use crate::target::{DeliveryError, OutboundMessage};
+use crate::transform::RequestOverrides;
 
-/// A request that lacks only its URL.
+/// A request that lacks only its URL and its token.
 pub(super) struct Post {
+    pub method: Method,
+    /// What its routing appends to the URL.
+    pub path: Option<String>,
     pub headers: HeaderMap,
     pub body: RequestBody,
 }
@@ -25,6 +29,7 @@ impl HttpTarget<'_> {
         message: &OutboundMessage,
         bodies: Vec<Payload>,
         chunk: Option<Chunk>,
+        overrides: Option<&RequestOverrides>,
     ) -> Result<Post, DeliveryError> {
         let ib_info = self.ib_info(message, chunk);
         let protocol = self.protocol;
@@ -47,12 +52,33 @@ impl HttpTarget<'_> {
         );
         headers.extend(self.endpoint.headers.clone());
         headers.insert(header::CONTENT_LENGTH, post.body.size().into());
+
+        if let Some(overrides) = overrides {
+            post.apply(overrides);
+        }
         Ok(post)
+    }
+
+    /// A routing with a `path` says all that is added to the URL.
+    pub(super) fn url_for(
+        &self,
+        url: &Uri,
+        message: &OutboundMessage,
+        path: Option<&str>,
+    ) -> Result<Uri, DeliveryError> {
+        let Some(path) = path else {
+            return Ok(self.with_parameters(url, message));
+        };
+
+        with_path(url, path).parse().map_err(|error| {
+            let explanation = format!("The routing's request.path does not make a URL: {error}.");
+            DeliveryError::Permanent(Refusal::new(Reason::HandlerError, explanation))
+        })
     }
 
     /// A sender adds parameters, encoded, and can change nothing else of the URL. A node gets only
     /// the variables of a REST call, and a handler gets the query too.
-    pub(super) fn url_for(&self, url: &Uri, message: &OutboundMessage) -> Uri {
+    fn with_parameters(&self, url: &Uri, message: &OutboundMessage) -> Uri {
         let mut added: IndexSet<_> = message.context.variables.iter().collect();
         if let Recipient::Handler(_) = self.recipient {
             added.extend(&message.context.query);
@@ -76,7 +102,6 @@ impl HttpTarget<'_> {
     fn ib_info(&self, message: &OutboundMessage, chunk: Option<Chunk>) -> IbInfo {
         let mut ib_info = IbInfo::default();
         let mut set = |field, value: &str| ib_info.set_if_absent(field, value, FieldSource::Header);
-        let id = message.id.text();
 
         set(Field::Operation, &self.wire_name);
         set(Field::Mode, message.mode.word());
@@ -96,10 +121,10 @@ impl HttpTarget<'_> {
             }
         }
 
-        set(Field::TransactionId, &id);
+        set(Field::TransactionId, &message.id.text());
         // It lets a gateway at the other end tell a repeat, and join segments.
         if message.mode == Mode::Async {
-            set(Field::ExternalMessageId, &id);
+            set(Field::ExternalMessageId, &message.key());
         }
         if let Some(chunk) = chunk {
             set(Field::DataChunk, &chunk.number.to_string());
@@ -136,6 +161,45 @@ impl HttpTarget<'_> {
     }
 }
 
+impl Post {
+    fn apply(&mut self, overrides: &RequestOverrides) {
+        if let Some(method) = &overrides.method {
+            self.method = method.clone();
+        }
+        if !overrides.sends_body() {
+            self.body = Vec::new().into();
+            for name in [
+                header::CONTENT_LENGTH,
+                header::CONTENT_TYPE,
+                header::CONTENT_ENCODING,
+            ] {
+                self.headers.remove(name);
+            }
+        }
+
+        self.path.clone_from(&overrides.path);
+        self.headers.extend(overrides.headers.clone());
+    }
+}
+
+/// The URL's own query comes before that of `addition`.
+fn with_path(url: &Uri, addition: &str) -> String {
+    let (path, query) = addition.split_once('?').unwrap_or((addition, ""));
+    let text = url.to_string();
+    let (base, own_query) = text.split_once('?').unwrap_or((&text, ""));
+
+    let mut whole = match path {
+        "" => base.to_owned(),
+        _ => format!("{}/{path}", base.trim_end_matches('/')),
+    };
+    let queries = [own_query, query].into_iter();
+    for (separator, query) in "?&".chars().zip(queries.filter(|query| !query.is_empty())) {
+        whole.push(separator);
+        whole += query;
+    }
+    whole
+}
+
 fn write(
     connector: Connector,
     ib_info: &IbInfo,
@@ -151,6 +215,8 @@ fn write(
     };
     let (headers, parts) = compose_in_parts(&outgoing);
     Post {
+        method: Method::POST,
+        path: None,
         headers,
         body: parts.into(),
     }

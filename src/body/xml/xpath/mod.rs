@@ -51,6 +51,28 @@ impl XPath {
         Ok(evaluator.string(&self.0, evaluator.at_root())?.into())
     }
 
+    /// The place of each selected element among all the elements, in document order. It is an
+    /// error if anything else is selected.
+    pub fn elements(&self, tree: &Tree) -> Result<Vec<usize>, String> {
+        let evaluator = Evaluator::new(tree);
+        let value = evaluator.value(&self.0, evaluator.at_root());
+        let Value::Nodes(nodes) = value.map_err(|limit| limit.to_string())? else {
+            return Err("the XPath gives a value, and not elements".into());
+        };
+
+        let mut all = tree.elements().enumerate();
+        let mut places = Vec::with_capacity(nodes.len());
+        for node in nodes.iter() {
+            let found = all.find(|(_, element)| element == node);
+            places.push(
+                found
+                    .ok_or("the XPath selects something that is no element")?
+                    .0,
+            );
+        }
+        Ok(places)
+    }
+
     /// The text of each selected node, in document order. Any other result is one string.
     pub fn strings(&self, tree: &Tree) -> Result<Vec<String>, StepLimit> {
         let evaluator = Evaluator::new(tree);

@@ -86,6 +86,17 @@ impl Tree {
         Ok(builder.finish(text.len()))
     }
 
+    /// All its character data.
+    pub fn text(&self) -> &str {
+        &self.character_data
+    }
+
+    /// In document order.
+    pub(super) fn elements(&self) -> impl Iterator<Item = Node> {
+        let entries = (0..).zip(&self.entries);
+        entries.filter_map(|(index, entry)| (entry.kind == Kind::Element).then(|| Node::at(index)))
+    }
+
     pub(super) fn source_bytes(&self) -> usize {
         self.source_bytes
     }
