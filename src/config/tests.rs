@@ -69,7 +69,13 @@ fn the_manual_has_every_key() {
 
 #[test]
 fn the_kept_config_has_every_key() {
-    let kept = include_str!("../../tests/fixtures/format-1/every-key.toml");
+    // A kept config never changes, so later keys are in folders of their own.
+    let fixtures = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures"));
+    let kept: String = fixtures
+        .unwrap()
+        .filter_map(|folder| super::read_text(&folder.unwrap().path().join("every-key.toml")).ok())
+        .collect();
+
     for key in keys() {
         let is_kept = kept.contains(&format!("{key} =")) || kept.contains(&format!("{key}]"));
         assert!(is_kept, "every-key.toml lacks {key}");
