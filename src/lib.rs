@@ -26,6 +26,7 @@
 #![warn(missing_docs)]
 
 mod admin;
+mod application;
 mod body;
 mod broker;
 mod catalog;
@@ -42,6 +43,7 @@ mod load;
 mod model;
 mod monitor;
 mod net;
+mod records;
 mod request_handler;
 mod server;
 mod store;

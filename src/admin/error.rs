@@ -8,6 +8,7 @@ use super::api;
 use crate::broker::PublishError;
 use crate::model::{Reason, Refusal};
 use crate::monitor::MonitorError;
+use crate::records::RecordsError;
 use crate::store::StoreError;
 
 /// A route's JSON reply, or its failure.
@@ -25,6 +26,11 @@ impl ApiError {
             status,
             message: message.into(),
         }
+    }
+
+    /// The same, with `preface` before its message.
+    pub(super) fn after(self, preface: &str) -> Self {
+        Self::new(self.status, format!("{preface}: {}", self.message))
     }
 
     pub(super) fn bad_request(message: impl Into<String>) -> Self {
@@ -78,9 +84,20 @@ impl From<PublishError> for ApiError {
     fn from(error: PublishError) -> Self {
         let status = match error {
             PublishError::NoRouting(_) => StatusCode::NOT_FOUND,
-            PublishError::Refused(_) => StatusCode::CONFLICT,
+            PublishError::Inactive(_) | PublishError::Ambiguous(_) | PublishError::Refused(_) => {
+                StatusCode::CONFLICT
+            }
         };
         Self::new(status, error.to_string())
+    }
+}
+
+impl From<RecordsError> for ApiError {
+    fn from(error: RecordsError) -> Self {
+        match error {
+            RecordsError::Rows(_) => Self::bad_request(error.to_string()),
+            _ => Refusal::from(error).into(),
+        }
     }
 }
 

@@ -20,6 +20,12 @@ pub(super) type InSpace = Extension<Arc<Space>>;
 /// A JSON body, whatever its Content-Type. An empty one is `{}`.
 pub(super) struct Input<T>(pub T);
 
+/// As [`Input`], unless its Content-Type is `text/csv`.
+pub(super) enum InputOrCsv<T> {
+    Json(T),
+    Csv(String),
+}
+
 /// The query's parameters.
 pub(super) struct Parameters<T>(pub T);
 
@@ -30,13 +36,26 @@ impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Input<T> {
     type Rejection = ApiError;
 
     async fn from_request(request: Request, _: &S) -> Result<Self, ApiError> {
-        // The listener has read the body already, within its limit.
-        let bytes = axum::body::to_bytes(request.into_body(), usize::MAX).await;
-        let bytes = bytes.map_err(|error| error.to_string())?;
-        let text = text::read(&bytes, None)?;
-
+        let text = body_text(request).await?;
         let json = if text.trim().is_empty() { "{}" } else { &text };
         serde_json::from_str(json).map(Self).map_err(json_mistake)
+    }
+}
+
+impl<S: Sync, T: DeserializeOwned> FromRequest<S> for InputOrCsv<T> {
+    type Rejection = ApiError;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self, ApiError> {
+        let media_type = request.headers().get(http::header::CONTENT_TYPE);
+        if media_type.is_some_and(|it| it.as_bytes().to_ascii_lowercase().starts_with(b"text/csv"))
+        {
+            return body_text(request).await.map(Self::Csv);
+        }
+
+        match Input::from_request(request, state).await {
+            Ok(Input(value)) => Ok(Self::Json(value)),
+            Err(error) => Err(error.after("with no Content-Type of text/csv, it takes JSON")),
+        }
     }
 }
 
@@ -63,6 +82,13 @@ impl<S: Send + Sync, T: FromStr<Err: Display>> FromRequestParts<S> for Id<T> {
             Err(error) => Err(ApiError::not_found(error.to_string())),
         }
     }
+}
+
+async fn body_text(request: Request) -> Result<String, ApiError> {
+    // The listener has read the body already, within its limit.
+    let bytes = axum::body::to_bytes(request.into_body(), usize::MAX).await;
+    let bytes = bytes.map_err(|error| error.to_string())?;
+    Ok(text::read(&bytes, None)?.into_owned())
 }
 
 fn json_mistake(error: serde_json::Error) -> ApiError {

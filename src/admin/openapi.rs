@@ -10,7 +10,7 @@ use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde_json::{Map, Value, json};
 
-use super::extract::{Id, Input, Parameters};
+use super::extract::{Id, Input, InputOrCsv, Parameters};
 use super::metrics::PrometheusText;
 use super::reply::{Created, Listing};
 use super::status::OpenApiDocument;
@@ -123,6 +123,14 @@ impl<T: JsonSchema> Part for Input<T> {
     fn describe(operation: &mut Operation) {
         let schema = operation.generators.requests.subschema_for::<T>();
         operation.object["requestBody"]["content"]["application/json"]["schema"] = schema.into();
+    }
+}
+
+impl<T: JsonSchema> Part for InputOrCsv<T> {
+    fn describe(operation: &mut Operation) {
+        Input::<T>::describe(operation);
+        operation.object["requestBody"]["content"]["text/csv"]["schema"] =
+            json!({ "type": "string" });
     }
 }
 

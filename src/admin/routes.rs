@@ -7,7 +7,8 @@ use http::{Method, StatusCode, Uri};
 #[cfg(test)]
 use super::openapi::{Operation, Signature};
 use super::{
-    AdminState, ApiError, actions, catalog, journal, messages, metrics, status, testing, tools,
+    AdminState, ApiError, actions, catalog, journal, messages, metrics, records, status, testing,
+    tools,
 };
 use crate::model::{clip, did_you_mean, list};
 
@@ -69,7 +70,7 @@ pub(super) fn all() -> Vec<Route> {
         DELETE "/api/faults/{id}" testing::remove_fault;
         /// Check what arrived. It answers 200 whether or not that holds
         POST "/api/verify" testing::verify;
-        /// Forget this space's journal, state, and added stubs and faults
+        /// Forget this space's journal, state, own rows, and added stubs and faults
         POST "/api/reset" testing::reset;
         /// The named spaces in use
         GET "/api/spaces" testing::spaces;
@@ -77,6 +78,15 @@ pub(super) fn all() -> Vec<Route> {
         DELETE "/api/space" testing::remove_space;
         /// With --learn, the catalog seen so far
         GET "/api/learned" testing::learned;
+
+        /// The records, with their fields and their numbers of rows in this space
+        GET "/api/records" records::list;
+        /// A record's rows in this space, in key order
+        GET "/api/records/{name}" records::rows;
+        /// Replace a record's rows in this space, from JSON or CSV. It publishes nothing
+        PUT "/api/records/{name}" records::replace;
+        /// Publish all of a record's rows, or what a CSV file changes in them
+        POST "/api/records/{name}/publish" records::publish;
 
         /// The definitions, without secrets
         GET "/api/catalog" catalog::show;
@@ -108,6 +118,8 @@ pub(super) fn all() -> Vec<Route> {
 
         /// Publish as the local node. With no body, one is generated
         POST "/api/publish" tools::publish;
+        /// Wait until stored messages are delivered. It answers 200 whether or not they are
+        POST "/api/wait" tools::wait;
         /// See whether a node answers
         POST "/api/ping" tools::ping;
         /// Send a test message to this gateway, as a sender would

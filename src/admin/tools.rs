@@ -11,6 +11,7 @@ use super::error::ApiResult;
 use super::extract::{InSpace, Input};
 use super::{AdminState, ApiError, api};
 use crate::body::{DecodeLimits, Payload, rowset};
+use crate::broker::Publication;
 use crate::catalog::Catalog;
 use crate::connector::{RequestSpec, bodies_in, read_reply};
 use crate::cpu_pool;
@@ -24,6 +25,7 @@ const MAX_GENERATED_ROWS: usize = 10_000;
 
 pub(super) async fn publish(
     State(state): State<AdminState>,
+    Extension(space): InSpace,
     Input(request): Input<api::PublishRequest>,
 ) -> ApiResult<api::Published> {
     let rows = request.rows.unwrap_or(1);
@@ -38,14 +40,31 @@ pub(super) async fn publish(
         Some(body) => body,
         None => generate_body(&broker.snapshot().config.catalog, operation, rows),
     };
-    let to = request.to.as_deref();
-    let by = request.by.name()?;
+    let publication = Publication {
+        name: request.operation,
+        to: request.to,
+        by: request.by.name()?,
+        scope: space.scope(),
+        in_one_lane: false,
+    };
 
-    let published = broker.publish(operation, to, body, &by).await?;
+    let published = broker.publish(&publication, body).await?;
     Ok(Json(api::Published {
         transaction_id: published.id,
         targets: published.targets,
         reply: published.reply.map(|reply| reply.text()),
+    }))
+}
+
+pub(super) async fn wait(
+    State(state): State<AdminState>,
+    Input(request): Input<api::WaitRequest>,
+) -> ApiResult<api::Waited> {
+    let (ids, within) = (&request.transaction_ids, request.within.0);
+    let explanation = state.monitor.wait_for_delivery(ids, within).await?;
+    Ok(Json(api::Waited {
+        ok: explanation.is_none(),
+        explanation,
     }))
 }
 

@@ -39,35 +39,23 @@ pub struct Published {
 pub enum PublishError {
     #[error("{0}")]
     NoRouting(String),
+    #[error("every outbound transaction of {0}, or its node, is inactive or not yet effective")]
+    Inactive(String),
     #[error("{0}")]
-    Refused(String),
+    Ambiguous(String),
+    #[error("{}", .0.full_explanation())]
+    Refused(Refusal),
 }
 
 impl From<Refusal> for PublishError {
     fn from(refusal: Refusal) -> Self {
-        Self::Refused(refusal.full_explanation())
+        Self::Refused(refusal)
     }
 }
 
 impl Broker {
-    pub async fn publish(
-        &self,
-        name: &str,
-        to: Option<&str>,
-        text: String,
-        by: &str,
-    ) -> Result<Published, PublishError> {
-        let publication = Publication {
-            name: name.into(),
-            to: to.map(Into::into),
-            by: by.into(),
-            ..Publication::default()
-        };
-        self.publish_as(&publication, text).await
-    }
-
     /// Sends `text` along the outbound routings of the publication's operation.
-    pub async fn publish_as(
+    pub async fn publish(
         &self,
         publication: &Publication,
         text: String,
@@ -147,9 +135,7 @@ fn admit_own(catalog: &Catalog, name: &str, ib_info: &IbInfo) -> Result<Admitted
         today: today(),
     })?;
     if route.nodes().next().is_none() {
-        return Err(PublishError::Refused(format!(
-            "every outbound transaction of {name}, or its node, is inactive or not yet effective"
-        )));
+        return Err(PublishError::Inactive(name.into()));
     }
 
     Ok(Admitted {
@@ -193,7 +179,7 @@ fn outbound_routing<'c>(
             )))
         }
         [first, second, ..] if first.version != second.version && !is_default(first) => {
-            Err(PublishError::Refused(format!(
+            Err(PublishError::Ambiguous(format!(
                 "{name} could be {}. Name the version.",
                 list(&named)
             )))

@@ -28,7 +28,9 @@ pub(super) fn validate(
         warnings.extend(checked.map_err(|breach| invalid("rowset definition", breach))?);
     }
 
-    if let Some(schema) = &messages.request {
+    if let Some(schema) = &messages.request
+        && !messages.is_described_only
+    {
         if text.len() > MAX_TREE_BYTES {
             let explanation = format!(
                 "{name} has a schema, which is checked on bodies of up to {} MiB. Send this one \

@@ -136,6 +136,8 @@ pub struct Messages {
     pub request: Option<Schema>,
     pub response: Option<Schema>,
     pub rowset: Option<rowset::Definition>,
+    /// The schemas only describe a built-in service, which is more lenient than they are.
+    pub is_described_only: bool,
 }
 
 /// How the asynchronous messages of some operations wait their turn.

@@ -123,12 +123,6 @@ impl Catalog {
             .unwrap_or(OperationName::unversioned(text))
     }
 
-    /// The two parts of [`Self::parse_name`].
-    pub fn split_version<'a>(&self, text: &'a str) -> (&'a str, Option<&'a str>) {
-        let name = self.parse_name(text);
-        (name.operation, name.version)
-    }
-
     /// The schemas or the rowset of one version of an operation.
     pub fn messages(&self, operation: &str, version: &str) -> Option<&Messages> {
         self.operation(operation)?.versions.get(version)

@@ -59,10 +59,6 @@ impl UriTemplate {
         &self.query
     }
 
-    pub fn query_parameters(&self) -> impl Iterator<Item = &str> {
-        self.query.iter().map(|parameter| parameter.name.as_str())
-    }
-
     /// Of several templates that fit, the one with the most fixed text is meant.
     pub fn fixed_length(&self) -> usize {
         let variables: usize = self.path_variables().map(|name| name.len() + 2).sum();

@@ -6,6 +6,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use clap::Args;
 use http::{Method, Request, Response, StatusCode, header};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -20,6 +21,13 @@ use crate::net::tls::{Trust, client_config};
 /// A verify may wait for ten minutes, and archiving a large store for longer.
 const TIMEOUT: Duration = Duration::from_secs(6 * 3600);
 
+/// A name with any of these still reaches the gateway, which says what is wrong with it.
+const NOT_IN_A_PATH: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'_')
+    .remove(b'-')
+    .remove(b'.')
+    .remove(b':');
+
 /// The flags that say which gateway a command talks to, and how it prints the answer.
 #[derive(Args)]
 pub(super) struct AdminClient {
@@ -32,7 +40,7 @@ pub(super) struct AdminClient {
     token: Option<String>,
     /// A PEM file of the authorities to trust for an https:// address
     #[arg(long, global = true, value_name = "FILE")]
-    ca: Option<PathBuf>,
+    pub ca: Option<PathBuf>,
     /// Print the API's JSON
     #[arg(long, global = true)]
     pub json: bool,
@@ -111,6 +119,17 @@ impl AdminClient {
     fn base_url(&self) -> &str {
         self.admin.trim_end_matches('/')
     }
+}
+
+pub(super) fn in_space(space: Option<&str>, path: &str) -> String {
+    match space {
+        Some(name) => format!("/s/{}{path}", path_segment(name)),
+        None => path.into(),
+    }
+}
+
+pub(super) fn path_segment(name: &str) -> String {
+    utf8_percent_encode(name, NOT_IN_A_PATH).to_string()
 }
 
 /// A path, with each field of `query` that has a value.

@@ -12,11 +12,14 @@ use crate::model::printable;
 
 /// Check a config, and name the file, line and fix of each mistake
 #[derive(Args)]
-#[command(after_help = "Example:\n  psigw check --config psigw.toml")]
+#[command(after_help = "Examples:\n  psigw check --config psigw.toml\n  psigw check --data hr")]
 pub(super) struct Check {
     /// The config
-    #[arg(long, value_name = "FILE")]
-    config: PathBuf,
+    #[arg(long, value_name = "FILE", required_unless_present = "data")]
+    config: Option<PathBuf>,
+    /// In place of a config: a folder of CSV files, as `serve --data` reads it
+    #[arg(long, value_name = "FOLDER", conflicts_with = "config")]
+    data: Option<PathBuf>,
 }
 
 /// Turn WSDLs, or CSV exports of PSNODETRX, PSIBRTNGDEFN and PSMSGNODEDEFN, into a config
@@ -38,7 +41,7 @@ pub(super) struct Import {
 
 impl Check {
     pub fn run(self) -> CommandResult {
-        let config = load(Some(self.config.clone()))?;
+        let config = load_either(self.config.clone(), self.data.clone())?;
         for warning in &config.warnings {
             eprintln!("warning: {warning}");
         }
@@ -53,13 +56,20 @@ impl Check {
         }
 
         let definitions = config.catalog.definitions();
-        write_line(format!(
-            "{} is valid: {}, {}, {}, {}",
-            self.config.display(),
+        let mut counts = vec![
             count_of(definitions.nodes.len(), "node"),
             count_of(definitions.transactions.len(), "transaction"),
             count_of(config.stubs.len(), "stub"),
-            count_of(config.warnings.len(), "warning"),
+        ];
+        let records = config.application.records.all().count();
+        counts.extend((records > 0).then(|| count_of(records, "record")));
+        counts.push(count_of(config.warnings.len(), "warning"));
+
+        let path = self.config.or(self.data).unwrap_or_default();
+        write_line(format!(
+            "{} is valid: {}",
+            path.display(),
+            counts.join(", ")
         ))
     }
 }
@@ -93,11 +103,17 @@ impl Import {
 
 /// The config at `path`, or with no path the demo catalog.
 pub(super) fn load(path: Option<PathBuf>) -> Result<Config, String> {
-    Config::load(&path.into()).map_err(|problems| problems.to_string())
+    load_either(path, None)
+}
+
+/// As [`load`], unless there is a folder of CSV files.
+pub(super) fn load_either(path: Option<PathBuf>, data: Option<PathBuf>) -> Result<Config, String> {
+    let origin = data.map_or_else(|| path.into(), Origin::Data);
+    Config::load(&origin).map_err(|problems| problems.to_string())
 }
 
 /// "1 node", "2 nodes".
-fn count_of(count: usize, noun: &str) -> String {
+pub(super) fn count_of(count: usize, noun: &str) -> String {
     let ending = if count == 1 { "" } else { "s" };
     format!("{count} {noun}{ending}")
 }

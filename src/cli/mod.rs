@@ -11,6 +11,7 @@ mod generate;
 mod load;
 mod monitor;
 mod output;
+mod publish;
 mod request_flags;
 pub(crate) mod saved_request;
 mod send;
@@ -56,7 +57,7 @@ enum Command {
     Verify(testing::Verify),
     Fault(testing::Fault),
     Reset(testing::Reset),
-    Publish(testing::Publish),
+    Publish(publish::Publish),
     Load(Box<load::Load>),
     Monitor(monitor::Monitor),
     CopyStore(copy_store::CopyStore),
@@ -99,7 +100,7 @@ fn run(command: Command) -> CommandResult {
         Command::Verify(command) => on_one_thread(command.run()),
         Command::Fault(command) => on_one_thread(command.run()),
         Command::Reset(command) => on_one_thread(command.run()),
-        Command::Publish(command) => on_one_thread(command.run()),
+        Command::Publish(command) => command.run(),
         Command::Monitor(command) => on_one_thread(command.run()),
         Command::Load(command) => command.run(),
         Command::CopyStore(command) => command.run(),
@@ -113,7 +114,7 @@ fn write_completions(shell: clap_complete::Shell) -> CommandResult {
     write_out(script)
 }
 
-fn on_one_thread(command: impl Future<Output = CommandResult>) -> CommandResult {
+fn on_one_thread<T>(command: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
     tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()

@@ -16,6 +16,7 @@ use crate::store::Location;
 #[derive(Args)]
 #[command(after_help = "Examples:\n  \
     psigw serve\n  \
+    psigw serve --data examples/hr\n  \
     psigw serve --config hub.toml --store hub.db --listen 0.0.0.0:8000\n  \
     psigw serve --learn --store none")]
 // The last of a repeated flag wins, so that those in a container's entry point can be overridden.
@@ -24,6 +25,9 @@ pub(super) struct Serve {
     /// The config, which is reloaded when it changes [default: the demo catalog]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
+    /// In place of a config: each CSV file in this folder is a record, a query and a component
+    #[arg(long, value_name = "FOLDER", conflicts_with_all = ["config", "record"])]
+    data: Option<PathBuf>,
     /// Where senders connect
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8000")]
     #[arg(value_parser = host_and_port)]
@@ -70,9 +74,10 @@ impl Serve {
 
     fn into_options(self) -> Result<Options, Failure> {
         let is_recording = self.record.is_some();
-        let config = match self.config {
-            None if self.learn || is_recording => Origin::Empty,
-            file => file.into(),
+        let config = match (self.config, self.data) {
+            (_, Some(folder)) => Origin::Data(folder),
+            (None, None) if self.learn || is_recording => Origin::Empty,
+            (file, None) => file.into(),
         };
         let store = Location::parse(&self.store).map_err(Failure::Usage)?;
         let token = std::env::var("PSIGW_TOKEN").ok();
@@ -113,7 +118,7 @@ fn log_to_stderr() {
 async fn serve(options: Options) -> CommandResult {
     let stop = stop_on_signal()?;
     let config = match &options.config {
-        Origin::File(path) => path.display().to_string(),
+        Origin::File(path) | Origin::Data(path) => path.display().to_string(),
         Origin::Demo => "the demo catalog".into(),
         _ => "an empty catalog".into(),
     };

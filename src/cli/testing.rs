@@ -1,22 +1,12 @@
 //! The harness from a shell script.
 
-use std::path::PathBuf;
-
 use clap::{ArgGroup, Args};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::admin_client::{AdminClient, actor};
-use super::output::{CommandResult, plain_lines, read_input_text};
+use super::admin_client::{AdminClient, in_space};
+use super::output::{CommandResult, plain_lines};
 use crate::admin::api;
 use crate::model::{HumanDuration, Reason, Status, printable};
 use crate::stub::{ConnectionFault, Delay};
-
-/// A space's name with any of these still reaches the gateway, which says what is wrong with it.
-const NOT_IN_A_PATH: &AsciiSet = &NON_ALPHANUMERIC
-    .remove(b'_')
-    .remove(b'-')
-    .remove(b'.')
-    .remove(b':');
 
 /// Check what a running gateway received. Exits 1 if it does not hold
 #[derive(Args)]
@@ -81,7 +71,7 @@ impl Verify {
             ..api::Expectation::default()
         };
 
-        let path = in_space(self.space, "/api/verify");
+        let path = in_space(self.space.as_deref(), "/api/verify");
         let verdict: api::Verdict = self.admin.post(&path, &expected).await?;
         warn(verdict.warning.as_deref());
         self.admin
@@ -144,7 +134,7 @@ impl Fault {
             seed: self.seed.unwrap_or_default(),
         };
 
-        let path = in_space(self.space, "/api/faults");
+        let path = in_space(self.space.as_deref(), "/api/faults");
         let added: api::Added = self.admin.post(&path, &fault).await?;
         warn(added.warning.as_deref());
         self.admin
@@ -152,7 +142,7 @@ impl Fault {
     }
 }
 
-/// Make a running gateway forget its journal, and the stubs and faults that were added
+/// Make a running gateway forget its journal, its changed rows, and the stubs and faults that were added
 #[derive(Args)]
 #[command(after_help = "Example:\n  psigw reset --space checkout")]
 pub(super) struct Reset {
@@ -165,66 +155,9 @@ pub(super) struct Reset {
 
 impl Reset {
     pub async fn run(self) -> CommandResult {
-        let path = in_space(self.space, "/api/reset");
+        let path = in_space(self.space.as_deref(), "/api/reset");
         let done: api::Empty = self.admin.post(&path, &api::Empty {}).await?;
         self.admin.print(&done, |_| "reset\n".into())
-    }
-}
-
-/// Have a running gateway publish a message to its targets, as PeopleSoft would
-#[derive(Args)]
-#[command(after_help = "Examples:\n  \
-    psigw publish --operation PERSON_SYNC.v1 --rows 3\n  \
-    psigw publish --operation PERSON_SYNC.v1 --to BADGES --body person.xml")]
-pub(super) struct Publish {
-    /// NAME or NAME.version. It needs an outbound transaction
-    #[arg(long, value_name = "NAME")]
-    operation: String,
-    /// Only to this node [default: along every outbound transaction]
-    #[arg(long, value_name = "NODE")]
-    to: Option<String>,
-    /// The body's file, or - for standard input
-    /// [default: generated from the operation's rowset or schema]
-    #[arg(long, value_name = "FILE", conflicts_with = "rows")]
-    body: Option<PathBuf>,
-    /// How many Transactions to generate
-    #[arg(long, value_name = "N")]
-    rows: Option<usize>,
-    #[command(flatten)]
-    admin: AdminClient,
-}
-
-impl Publish {
-    pub async fn run(self) -> CommandResult {
-        let body = match &self.body {
-            Some(path) => Some(read_input_text(Some(path))?),
-            None => None,
-        };
-        let request = api::PublishRequest {
-            operation: self.operation,
-            to: self.to,
-            body,
-            rows: self.rows,
-            by: actor(None),
-        };
-
-        let published: api::Published = self.admin.post("/api/publish", &request).await?;
-        self.admin
-            .print(&published, |published| match &published.reply {
-                Some(reply) => plain_lines(reply) + "\n",
-                None => format!(
-                    "published {} to {}\n",
-                    published.transaction_id,
-                    printable(&published.targets.join(", "))
-                ),
-            })
-    }
-}
-
-fn in_space(space: Option<String>, path: &str) -> String {
-    match space {
-        Some(name) => format!("/s/{}{path}", utf8_percent_encode(&name, NOT_IN_A_PATH)),
-        None => path.into(),
     }
 }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use super::file::At;
-use super::{Problem, Problems, read_bytes};
+use super::{Problem, Problems, read_bytes, read_text};
 
 /// A config's mistakes and warnings so far, and the files that it has named.
 ///
@@ -30,6 +30,12 @@ impl Diagnostics {
 
     pub fn error(&mut self, span: Range<usize>, message: impl Into<String>) {
         self.errors.push(self.problem(span, message.into()));
+    }
+
+    /// A mistake in a file that the config names.
+    pub fn error_in(&mut self, path: &Path, line: usize, message: String) {
+        let place = Some((self.resolve(path), line));
+        self.errors.push(Problem { place, message });
     }
 
     pub fn warn(&mut self, span: Range<usize>, message: impl Into<String>) {
@@ -68,6 +74,14 @@ impl Diagnostics {
         let bytes = read_bytes(&resolved);
         self.files.push(resolved);
         self.ok(path.span(), bytes)
+    }
+
+    /// As [`Self::read`], for a text that the config names at `span`.
+    pub fn read_text(&mut self, path: &Path, span: Range<usize>) -> Option<String> {
+        let resolved = self.resolve(path);
+        let text = read_text(&resolved);
+        self.files.push(resolved);
+        self.ok(span, text)
     }
 
     fn problem(&self, span: Range<usize>, message: String) -> Problem {

@@ -8,6 +8,7 @@ use indexmap::IndexMap;
 use jiff::civil::Date;
 use serde::{Deserialize, Deserializer, de};
 
+use super::application_tables::{ComponentTable, ProcessTable, QueryTable, RecordTable};
 use super::sheet::read_date;
 use super::{ArchiveSettings, DeliverySettings, Limits};
 use crate::body::rowset::Records;
@@ -69,6 +70,7 @@ macro_rules! table {
         pub struct $name { $($(#[$doc])* pub $key: $kind,)* }
     )+};
 }
+pub(super) use table;
 
 /// The keys that say how to call an HTTP server.
 pub struct EndpointKeys<'a> {
@@ -183,6 +185,10 @@ table! {
         user: Vec<UserTable>,
         queue: Vec<QueueTable>,
         service: Vec<ServiceTable>,
+        record: Vec<RecordTable>,
+        query: Vec<QueryTable>,
+        component: Vec<ComponentTable>,
+        process: Vec<ProcessTable>,
         stub: Vec<At<StubSpec>>,
         fault: Vec<At<FaultSpec>>,
     }

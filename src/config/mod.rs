@@ -3,7 +3,9 @@
 //! `file` parses the TOML, `build` checks it and makes a [`Config`], and `warnings` looks that
 //! over. [`import`] writes a config from other files, and [`sheet`] reads CSV.
 
+mod application_tables;
 mod build;
+mod data_folder;
 mod diagnostics;
 mod file;
 pub mod import;
@@ -19,9 +21,11 @@ pub mod tests;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use data_folder::csv_files;
 pub use problem::{Problem, Problems, friendlier};
 pub use settings::{Access, ArchiveSettings, DeliverySettings, Limits, Settings};
 
+use crate::application::Application;
 use crate::body::text;
 use crate::catalog::Catalog;
 use crate::stub::{FaultSpec, Stub};
@@ -35,6 +39,7 @@ pub struct Config {
     pub settings: Settings,
     pub catalog: Arc<Catalog>,
     pub rules: RuleBook,
+    pub application: Arc<Application>,
     pub stubs: Vec<Arc<Stub>>,
     pub faults: Vec<FaultSpec>,
     pub warnings: Vec<Problem>,
@@ -50,6 +55,8 @@ pub enum Origin {
     /// For a gateway that learns or records.
     Empty,
     File(PathBuf),
+    /// A folder of CSV files.
+    Data(PathBuf),
     /// TOML whose paths are relative to the working directory.
     Text(String),
 }
@@ -68,6 +75,7 @@ impl Config {
             Origin::Empty => build::config("", Path::new("config")),
             Origin::Text(text) => build::config(text, Path::new("config")),
             Origin::File(path) => Self::load_file(path),
+            Origin::Data(folder) => data_folder::load(folder),
         }
     }
 
@@ -82,7 +90,7 @@ impl Config {
 
         let mut config = build::config(&text, path)?;
         config.files.push(path.to_owned());
-        if config.is_empty() {
+        if config.is_empty() && config.application.records.all().next().is_none() {
             config.warnings.push(Problem::new(format!(
                 "{} is empty of nodes and transactions, so it lets no message in. Add a [[node]] \
                  and a [[transaction]].",

@@ -72,6 +72,9 @@ pub struct Limits {
     /// The journal of all spaces together. The oldest entries make room.
     #[cfg_attr(test, schemars(with = "String"))]
     pub journal: ByteSize,
+    /// What all spaces keep of their own: written rows, polled results and process runs.
+    #[cfg_attr(test, schemars(with = "String"))]
+    pub records: ByteSize,
     /// Spaces in use at once.
     pub spaces: usize,
     /// How long an unused space lives.
@@ -96,6 +99,7 @@ impl Default for Limits {
             // More than one target's workers, so that its slow steps leave room for others'.
             transform_processes: 12,
             journal: ByteSize::mib(32),
+            records: ByteSize::gib(1),
             spaces: 1000,
             space_idle: HumanDuration::seconds(3600),
         }

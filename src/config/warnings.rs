@@ -10,9 +10,10 @@ use super::Limits;
 use super::diagnostics::Diagnostics;
 use super::file::{At, File, TransactionTable};
 use super::problem::MAX_NAMES_COMPARED;
+use crate::application::Application;
 use crate::catalog::{Catalog, RoutingQuery, Target, today};
 use crate::model::{Reason, Routing, RoutingType, did_you_mean, list};
-use crate::stub::Stub;
+use crate::stub::{Stub, When};
 
 /// Looks over a config that has no mistakes. So `catalog` has a routing for each of the file's
 /// transactions, and `stubs` has each of its stubs, in the file's order.
@@ -41,6 +42,26 @@ pub(super) fn collect(
         review.unused_operation(&stub.spec.operation, table.span());
         review.stub_bodies(stub, table.span());
         review.stub_media_types(stub, table.span());
+    }
+}
+
+/// `psigw import` writes a stub for each operation, which would answer before a component.
+pub(super) fn hidden_components(file: &File, application: &Application, report: &mut Diagnostics) {
+    for stub in &file.stub {
+        let any_version = When {
+            version: None,
+            ..stub.when.clone()
+        };
+        let answers_all = any_version == When::default() && stub.times.is_none();
+
+        if answers_all && let Some(component) = application.component_behind(&stub.operation) {
+            let message = format!(
+                "this stub answers every call of {}, so the component {component} gets none. \
+                 Remove it, or give it a when.",
+                stub.operation
+            );
+            report.warn(stub.span(), message);
+        }
     }
 }
 

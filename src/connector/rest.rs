@@ -8,7 +8,9 @@ use super::{Request, Wire, head};
 use crate::body::xml::escape;
 use crate::body::{Packing, zip};
 use crate::catalog::Rest;
-use crate::model::{Field, FieldSource, Pairs, Reason, Refusal, form_pairs, percent_decoded};
+use crate::model::{
+    ErrorForm, Field, FieldSource, Pairs, Reason, Refusal, form_pairs, percent_decoded,
+};
 
 const CHALLENGE: &str = "Basic realm=\"PeopleSoft Enterprise PeopleTools\"";
 
@@ -115,6 +117,10 @@ fn error_page(refusal: &Refusal) -> Response<Bytes> {
         Reason::Busy => StatusCode::SERVICE_UNAVAILABLE,
         _ => StatusCode::INTERNAL_SERVER_ERROR,
     };
+    if let Some(ErrorForm::Json(body)) = refusal.form.as_deref() {
+        return reply::response(status, "application/json", body.clone());
+    }
+
     let text = match refusal.reason {
         // Clients tell a wrong node from a missing routing only by this number.
         Reason::WrongDestination => {

@@ -1,8 +1,10 @@
 //! What tests use: spaces with their stubs and faults, the journal, verify, lint, learning and
 //! recording. All of it is per process.
 
+mod application_target;
 mod entry;
 mod faults;
+mod instances;
 mod journal;
 mod learn;
 mod lint;
@@ -16,6 +18,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+pub use application_target::ApplicationTarget;
 use arc_swap::ArcSwap;
 pub use entry::{Completion, Entry, start_of};
 use journal::Journal;
@@ -27,8 +30,10 @@ use serde::Serialize;
 use space::{Numbered, StubsByOperation};
 pub use space::{Space, split_space};
 pub use stub_target::StubTarget;
+use tokio::sync::Semaphore;
 pub use verify::Expectation;
 
+use crate::application::Application;
 use crate::config::{Config, Limits};
 use crate::model::HumanDuration;
 use crate::stub::FaultSpec;
@@ -42,11 +47,14 @@ pub struct Harness {
     configured: ArcSwap<Configured>,
     unnamed: Arc<Space>,
     named: RwLock<HashMap<String, Arc<Space>>>,
+    /// Of the built-in services.
+    running_calls: Arc<Semaphore>,
 }
 
 /// What every space sees of the config.
 #[derive(Default)]
 struct Configured {
+    application: Arc<Application>,
     stubs: StubsByOperation,
     faults: Vec<Numbered<FaultSpec>>,
     limits: Limits,
@@ -81,6 +89,7 @@ impl Harness {
             configured: ArcSwap::default(),
             unnamed: Space::new("").into(),
             named: RwLock::default(),
+            running_calls: Semaphore::new(instances::MAX_RUNNING_CALLS).into(),
         };
         harness.reconfigure(config);
         harness
@@ -88,6 +97,7 @@ impl Harness {
 
     pub fn reconfigure(&self, config: &Config) {
         let mut configured = Configured {
+            application: config.application.clone(),
             limits: config.settings.limits.clone(),
             delivery_timeout: config.settings.delivery.timeout,
             ..Configured::default()
@@ -102,6 +112,7 @@ impl Harness {
         self.journal
             .set_capacity(Limits::bytes(configured.limits.journal));
         self.configured.store(configured.into());
+        self.drop_instances();
     }
 }
 

@@ -10,6 +10,7 @@ use parking_lot::{Mutex, RwLock};
 
 use super::journal::Evictions;
 use super::{Harness, next_id};
+use crate::application::Instance;
 use crate::model::{Reason, Refusal, clip};
 use crate::stub::{FaultSpec, State, Stub};
 
@@ -24,6 +25,8 @@ pub struct Space {
     /// By the id of a stub or fault, the config's too: each space counts for itself.
     pub(super) uses: Mutex<HashMap<u64, Uses>>,
     pub(super) state: Mutex<State>,
+    /// Made when it is first needed.
+    pub(super) instance: Mutex<Option<Arc<Instance>>>,
     pub(super) evictions: Mutex<Evictions>,
     /// Drawn anew at each reset.
     generation: AtomicU64,
@@ -91,6 +94,7 @@ impl Space {
             faults: RwLock::default(),
             uses: Mutex::default(),
             state: Mutex::default(),
+            instance: Mutex::default(),
             evictions: Mutex::default(),
             generation: fastrand::u64(..).into(),
             created: Instant::now(),
@@ -215,14 +219,15 @@ impl Harness {
         names
     }
 
-    /// Forgets a space's journal, state and added stubs and faults. The config's start afresh in
-    /// it.
+    /// Forgets a space's journal, state, own rows, and added stubs and faults. The config's start
+    /// afresh in it.
     pub fn reset(&self, space: &Arc<Space>) {
         *space.stubs.write() = StubsByOperation::default();
         space.generation.store(fastrand::u64(..), Relaxed);
         space.faults.write().clear();
         space.uses.lock().clear();
         space.state.lock().clear();
+        space.instance.lock().take();
         self.journal.forget(space);
     }
 

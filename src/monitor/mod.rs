@@ -9,6 +9,7 @@ mod health;
 mod housekeeping;
 mod pause;
 mod ping;
+mod progress;
 mod reload;
 
 use std::sync::Arc;

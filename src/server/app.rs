@@ -12,7 +12,7 @@ use crate::admin::AdminState;
 use crate::broker::Broker;
 use crate::config::{Config, Limits, Origin};
 use crate::dispatcher::DispatcherHandle;
-use crate::harness::{Harness, Learner, Recorder, StubTarget};
+use crate::harness::{ApplicationTarget, Harness, Learner, Recorder, StubTarget};
 use crate::model::{Kind, MemoryBudget};
 use crate::monitor::Monitor;
 use crate::request_handler::RequestHandler;
@@ -53,18 +53,14 @@ impl App {
             harness: harness.clone(),
             memory: memory.clone(),
         });
-        let broker = Arc::new(
-            Broker::new(
-                config,
-                store,
-                memory,
-                LocalTargets {
-                    application: stubs.clone(),
-                    stubs,
-                },
-            )
-            .await,
-        );
+        let application = Arc::new(ApplicationTarget::new(harness.clone()));
+        let local_targets = LocalTargets {
+            stubs,
+            application: application.clone(),
+        };
+        let broker = Arc::new(Broker::new(config, store, memory, local_targets).await);
+        application.connect(&broker);
+
         let dispatcher = DispatcherHandle::default();
         let monitor = Monitor::new(broker.clone(), dispatcher.clone());
         let is_loopback = address.ip().is_loopback();
@@ -130,7 +126,10 @@ async fn open_store(
     let store = Store::open(location)
         .await
         .map_err(|error| error.to_string())?;
-    if matches!(options.config, Origin::Demo | Origin::Empty) {
+    if matches!(
+        options.config,
+        Origin::Demo | Origin::Empty | Origin::Data(_)
+    ) {
         refuse_foreign_backlog(&store, config).await?;
     }
     join_store(&store, config, path)

@@ -1,14 +1,14 @@
 //! Takes up a changed config. A bad one leaves the old in force.
 
 use std::net::SocketAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use super::app::App;
 use super::listeners::Acceptors;
 use super::options::{Options, check_admin_access};
-use crate::config::{Config, Origin};
+use crate::config::{Config, Origin, csv_files};
 use crate::cpu_pool;
 
 /// Polling sees every kind of change: a rename over the file, a swapped link, a network mount.
@@ -28,11 +28,22 @@ pub(super) struct ConfigWatcher {
 }
 
 pub(super) fn stamps(files: &[PathBuf]) -> Stamps {
-    let stamp = |file: &PathBuf| {
-        let metadata = file.metadata().ok()?;
-        Some((metadata.modified().ok()?, metadata.len()))
-    };
-    files.iter().map(stamp).collect()
+    files.iter().map(|file| stamp(file)).collect()
+}
+
+/// A folder's own time changes with any file in it, such as the store. So it has its CSV files'.
+fn stamp(path: &Path) -> Option<(SystemTime, u64)> {
+    let metadata = path.metadata().ok()?;
+    if !metadata.is_dir() {
+        return Some((metadata.modified().ok()?, metadata.len()));
+    }
+
+    let files = csv_files(path).ok()?;
+    let stamps = files
+        .iter()
+        .filter(|it| it.is_file())
+        .filter_map(|it| stamp(it));
+    stamps.reduce(|(latest, sum), (time, length)| (latest.max(time), sum + length))
 }
 
 impl ConfigWatcher {
@@ -53,7 +64,7 @@ impl ConfigWatcher {
     }
 
     pub async fn watch(mut self) {
-        let Origin::File(path) = self.options.config.clone() else {
+        let (Origin::File(path) | Origin::Data(path)) = self.options.config.clone() else {
             return;
         };
 

@@ -1,6 +1,7 @@
 //! A stub as users write it, in the config or to the API.
 
 use std::fmt;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use indexmap::IndexMap;
@@ -22,6 +23,9 @@ pub struct StubSpec {
     /// The reply, as a template. With `error`, the handler's own error text.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub body: Option<String>,
+    /// In place of `body`: the file that holds it. Only the config file may give one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub body_file: Option<PathBuf>,
     /// Answers with this PeopleSoft error.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<Reason>,
@@ -58,6 +62,8 @@ fn yes() -> bool {
 #[serde(default, deny_unknown_fields)]
 pub struct Step {
     pub body: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub body_file: Option<PathBuf>,
     pub error: Option<Reason>,
     pub delay: Option<Delay>,
     pub status: Option<u16>,
@@ -116,6 +122,12 @@ impl StubSpec {
 
     /// Its replies, in order. Those of a sequence inherit what the stub itself sets.
     pub(super) fn steps(&self) -> Result<Vec<Step>, String> {
+        // The config has read its files by now, and nobody else may choose one.
+        let mut files = self.sequence.iter().map(|step| &step.body_file);
+        if self.body_file.is_some() || files.any(Option::is_some) {
+            return Err("body_file works only in the config file. Send its text as body.".into());
+        }
+
         let own = Step {
             body: self.body.clone(),
             error: self.error,

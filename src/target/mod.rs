@@ -53,6 +53,26 @@ pub struct LocalTargets {
     pub application: Arc<dyn Target>,
 }
 
+impl HttpClients {
+    /// An external node that is in no catalog. `wire_name` is its name for the operation.
+    pub fn external_node<'a>(
+        &'a self,
+        node: &'a Node,
+        endpoint: &'a catalog::Endpoint,
+        local_node: &'a str,
+        wire_name: &str,
+    ) -> impl Target + 'a {
+        HttpTarget {
+            clients: self,
+            local_node,
+            endpoint,
+            protocol: Protocol::Plain,
+            recipient: Recipient::Node(node),
+            wire_name: wire_name.into(),
+        }
+    }
+}
+
 impl Targets {
     pub fn new(catalog: Arc<Catalog>, clients: HttpClients, local: LocalTargets) -> Self {
         Self {

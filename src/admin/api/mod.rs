@@ -8,6 +8,7 @@ mod catalog;
 mod harness;
 mod journal;
 mod messages;
+mod records;
 mod status;
 mod tools;
 
@@ -18,6 +19,7 @@ pub use self::catalog::*;
 pub use self::harness::*;
 pub use self::journal::*;
 pub use self::messages::*;
+pub use self::records::*;
 pub use self::status::*;
 pub use self::tools::*;
 #[cfg(test)]

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Actor, Body, Error};
 use crate::connector::Connector;
-use crate::model::{Mode, Reason, TransactionId};
+use crate::model::{HumanDuration, Mode, Reason, TransactionId};
 pub use crate::monitor::Pinged;
 
 /// A message for the local node to publish.
@@ -31,6 +31,26 @@ pub struct Published {
     pub targets: Vec<String>,
     /// The target's answer, if the transaction is synchronous.
     pub reply: Option<String>,
+}
+
+/// Stored messages whose delivery is waited for.
+#[derive(Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct WaitRequest {
+    pub transaction_ids: Vec<TransactionId>,
+    /// How long to wait for all of them.
+    pub within: HumanDuration,
+}
+
+/// What came of waiting.
+#[derive(Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Waited {
+    /// Every contract of every message is Done.
+    pub ok: bool,
+    /// Where the first message that is not Done stands, and why.
+    pub explanation: Option<String>,
 }
 
 /// The node to ping.

@@ -103,8 +103,11 @@ impl Definition {
     }
 }
 
-fn check_name(name: &str) -> Result<(), String> {
-    if name.contains(char::is_whitespace) || xml::check(&format!("<{name}/>"), 1).is_err() {
+/// Whether a record or a field may have this name.
+pub fn check_name(name: &str) -> Result<(), String> {
+    if name.contains(|c: char| c.is_whitespace() || "<>".contains(c))
+        || xml::check(&format!("<{name}/>"), 1).is_err()
+    {
         return Err(format!(
             "\"{name}\" cannot be the name of an XML element. Write it like EMPL_RCD."
         ));

@@ -8,6 +8,7 @@ mod adjust;
 mod example;
 mod facets;
 mod index;
+mod outline;
 mod pattern;
 mod rewrite;
 mod simple_type;
@@ -18,6 +19,7 @@ mod value;
 use std::sync::Arc;
 
 use index::Index;
+pub use outline::Outline;
 use validator::{Naming, Validator};
 
 use super::{Warning, xml};

@@ -42,7 +42,14 @@ impl<T> UniqueEntries<T> {
     pub fn add(&mut self, given: &At<String>, entry: T, report: &mut Diagnostics) {
         // An entry whose name is a mistake must not be offered as the fix for another.
         let name = name(given, report);
-        if is_valid_name(&name) && self.entries.insert(name, entry).is_some() {
+        if is_valid_name(&name) {
+            self.add_as(name, given, entry, report);
+        }
+    }
+
+    /// For an entry whose `name` is not spelled as it was `given`.
+    pub fn add_as(&mut self, name: String, given: &At<String>, entry: T, report: &mut Diagnostics) {
+        if self.entries.insert(name, entry).is_some() {
             let message = format!("the {} {given} is defined twice. Remove one.", self.kind);
             report.error(given.span(), message);
         }

@@ -137,6 +137,7 @@ fn versions(
             request: schema(table.request.as_ref(), library, report),
             response: schema(table.response.as_ref(), library, report),
             rowset: rowset(table, &operation.name, report),
+            is_described_only: false,
         };
         versions.add(&table.name, messages, report);
     }

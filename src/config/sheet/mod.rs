@@ -11,6 +11,7 @@ mod guess;
 mod number;
 mod records;
 mod rowset;
+mod table;
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
@@ -20,6 +21,7 @@ pub use column::{CellError, Column, Notation, ValueError};
 pub use date::{DateError, DateOrder, evident_order, read_date};
 pub use number::{DecimalMark, evident_mark, read_number};
 pub use rowset::{RowsetError, write_rowset};
+pub use table::{MissingField, read_rows};
 
 use super::read_text;
 use records::{Record, records};

@@ -3,7 +3,7 @@
 use super::{Root, Soap, SoapVersion};
 use crate::body::xml::cdata;
 use crate::connector::reply;
-use crate::model::{Reason, Refusal};
+use crate::model::{ErrorForm, Reason, Refusal};
 
 /// The faultstring for a body that is not SOAP.
 const NOT_SOAP: &str =
@@ -24,10 +24,10 @@ pub(super) fn write(soap: &Soap, refusal: &Refusal) -> String {
     } else {
         "null"
     };
-    let detail = if is_not_soap {
-        not_soap_detail(refusal)
-    } else {
-        reply::error_element(refusal, NO_NAMESPACE, false)
+    let detail = match refusal.form.as_deref() {
+        Some(ErrorForm::FaultDetail(detail)) => detail.clone(),
+        _ if is_not_soap => not_soap_detail(refusal),
+        _ => reply::error_element(refusal, NO_NAMESPACE, false),
     };
 
     let code = code(soap, is_clients);

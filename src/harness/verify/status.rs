@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::judge::VerifyFailure;
 use super::matcher::Seen;
-use crate::model::{Status, TransactionId, list};
+use crate::model::{Status, TransactionId};
 use crate::monitor::Monitor;
 
 /// Remembers which messages have had the status, since they may move on while others catch up.
@@ -43,41 +43,21 @@ impl<'a> StatusWatch<'a> {
         let no_status = |error| {
             format!("{label} has no status, as only stored asynchronous messages do: {error}.")
         };
-        let instance = monitor
-            .item(seen.entry.message())
-            .await
-            .map_err(no_status)?;
-        let message = monitor.message_of(&instance).await.map_err(no_status)?;
+        let progress = monitor.progress(seen.entry.message()).await;
+        let progress = progress.map_err(no_status)?;
 
-        let mut statuses: Vec<_> = message
-            .contracts
-            .iter()
-            .map(|contract| contract.item.status)
-            .collect();
-        if statuses.is_empty() {
-            statuses.push(message.instance.item.status);
-        }
         let has_reached = match wanted {
-            Status::Done => statuses.iter().all(|status| *status == wanted),
-            _ => statuses.contains(&wanted),
+            Status::Done => progress.is_done(),
+            _ => progress.statuses.contains(&wanted),
         };
         if has_reached {
             return Ok(());
         }
 
-        let findings = monitor
-            .why(&message.instance.item, &message)
-            .await
-            .unwrap_or_default();
-        let why: Vec<_> = findings
-            .into_iter()
-            .map(|finding| finding.explanation)
-            .collect();
-        let actual = list(statuses.iter().map(|status| status.label()));
+        let state = monitor.explain_progress(&progress).await;
+        let wanted = wanted.label();
         Err(format!(
-            "Expected {label} to be {}, and it is {actual}. {}",
-            wanted.label(),
-            why.join(" ")
+            "Expected {label} to be {wanted}, and it is {state}"
         ))
     }
 }

@@ -1,0 +1,207 @@
+//! Reading, replacing and publishing the rows of a space's records.
+
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::{Extension, Json};
+use serde_json::{Map, Value};
+use tokio::runtime::Handle;
+
+use super::error::ApiResult;
+use super::extract::{Id, InSpace, Input, InputOrCsv, Parameters};
+use super::{AdminState, ApiError, Role, api};
+use crate::application::{Instance, Sync, message_name};
+use crate::broker::{Broker, Publication};
+use crate::config::sheet::{MissingField, read_rows};
+use crate::model::MemoryReservation;
+use crate::records::{Change, Record, RecordsError, Row, Selection, Tables, rows_from_json};
+
+/// What a value takes as JSON in memory, besides its text and its field's name.
+const JSON_VALUE_OVERHEAD: usize = 160;
+
+pub(super) async fn list(
+    State(state): State<AdminState>,
+    Extension(space): InSpace,
+) -> ApiResult<api::Records> {
+    let listed = state.harness.with_instance(&space, |instance| {
+        let records = instance.application.records.all();
+        let summaries = |tables: &Tables| records.map(|record| summary(record, tables)).collect();
+        Ok(Json(api::Records {
+            records: instance.rows.read::<_, RecordsError>(summaries)?,
+            written: instance.rows.is_written(),
+        }))
+    });
+    listed.await
+}
+
+pub(super) async fn rows(
+    State(state): State<AdminState>,
+    Extension(role): Extension<Role>,
+    Extension(space): InSpace,
+    Id(name): Id<String>,
+    Parameters(range): Parameters<api::RowRange>,
+) -> ApiResult<api::RecordRows> {
+    role.check_sees_bodies()?;
+    let mut memory = state.broker.memory().reservation();
+    let selection = Selection {
+        offset: range.offset,
+        limit: range.limit,
+        ..Selection::default()
+    };
+
+    let read = state.harness.with_instance(&space, move |instance| {
+        let record = record(instance, &name)?;
+        let mut rows = Vec::new();
+        instance.rows.read(|tables| {
+            tables.select(record, &selection, |row| {
+                rows.push(json_row(record, &row, &mut memory)?);
+                Ok::<_, ApiError>(())
+            })
+        })?;
+        Ok(Json(api::RecordRows { rows }))
+    });
+    read.await
+}
+
+pub(super) async fn replace(
+    State(state): State<AdminState>,
+    Extension(space): InSpace,
+    Id(name): Id<String>,
+    given: InputOrCsv<api::RecordRows>,
+) -> ApiResult<api::Replaced> {
+    let replaced = state.harness.with_instance(&space, move |instance| {
+        let record = record(instance, &name)?;
+        let rows = match given {
+            InputOrCsv::Json(given) => rows_from_json(record, &given.rows),
+            InputOrCsv::Csv(text) => read_rows(&text, record, MissingField::IsBlank),
+        };
+
+        let mut counts = api::Replaced::default();
+        let count = |change: &Change| {
+            match (&change.before, &change.after) {
+                (None, _) => counts.added += 1,
+                (_, None) => counts.deleted += 1,
+                _ => counts.changed += 1,
+            }
+            Ok::<_, RecordsError>(())
+        };
+        (instance.rows).replace(record, rows.map_err(RecordsError::Rows)?, count)?;
+        Ok(Json(counts))
+    });
+    replaced.await
+}
+
+pub(super) async fn publish(
+    State(state): State<AdminState>,
+    Extension(space): InSpace,
+    Id(name): Id<String>,
+    Input(request): Input<api::SyncRequest>,
+) -> ApiResult<api::Synced> {
+    let catalog = state.broker.snapshot().config.catalog.clone();
+    let message = message_name(&catalog, &request.operation)?;
+    let mut outbox = Outbox {
+        publication: Publication {
+            name: request.operation.clone(),
+            to: request.to.clone(),
+            by: request.by.name()?,
+            scope: space.scope(),
+            in_one_lane: request.full.is_some(),
+        },
+        kept: (request.return_bodies).then(|| state.broker.memory().reservation()),
+        broker: state.broker.clone(),
+        synced: api::Synced {
+            local_node: catalog.local_node().into(),
+            ..api::Synced::default()
+        },
+    };
+
+    let published = state.harness.with_instance(&space, move |instance| {
+        let record = record(instance, &name)?;
+        let sync = requested_sync(&request, record)?;
+        let sent = sync.publish(&message, record, &instance.rows, |text| outbox.take(text));
+        outbox.finish(sent)
+    });
+    published.await
+}
+
+/// Where the messages of a sync go.
+struct Outbox {
+    broker: Arc<Broker>,
+    publication: Publication,
+    /// Set if they are returned to the caller. It is charged for them.
+    kept: Option<MemoryReservation>,
+    synced: api::Synced,
+}
+
+impl Outbox {
+    fn take(&mut self, text: String) -> Result<(), ApiError> {
+        if let Some(memory) = &mut self.kept {
+            memory.grow(2 * text.len())?;
+            self.synced.bodies.push(text);
+        } else {
+            let publishing = self.broker.publish(&self.publication, text);
+            let published = Handle::current().block_on(publishing)?;
+            let is_stored = published.reply.is_none();
+            (self.synced.transaction_ids).extend(is_stored.then_some(published.id));
+            self.synced.targets = published.targets;
+        }
+
+        self.synced.messages += 1;
+        Ok(())
+    }
+
+    fn finish(self, sent: Result<(), ApiError>) -> ApiResult<api::Synced> {
+        match (sent, self.synced.messages) {
+            (Ok(()), _) => Ok(Json(self.synced)),
+            (Err(error), 0) => Err(error),
+            (Err(error), count) => Err(error.after(&format!("it stopped after message {count}"))),
+        }
+    }
+}
+
+fn record<'i>(instance: &'i Instance, name: &str) -> Result<&'i Record, ApiError> {
+    let record = instance.application.records.get(name);
+    Ok(record.map_err(ApiError::not_found)?)
+}
+
+fn requested_sync(request: &api::SyncRequest, record: &Record) -> Result<Sync, ApiError> {
+    match (&request.full, &request.changes) {
+        (Some(full), None) => Ok(Sync::Full(full.into())),
+        (None, Some(text)) => {
+            let rows = read_rows(text, record, MissingField::IsRefused);
+            Ok(Sync::Changes(rows.map_err(RecordsError::Rows)?))
+        }
+        _ => Err(ApiError::bad_request("give either full or changes")),
+    }
+}
+
+fn summary(record: &Record, tables: &Tables) -> Result<api::RecordSummary, RecordsError> {
+    let keys = record.keys.iter().map(|index| &record.fields[*index]);
+    let fields = record.fields.iter().map(|field| api::RecordField {
+        name: field.name.clone(),
+        kind: field.kind,
+    });
+
+    Ok(api::RecordSummary {
+        name: record.name.clone(),
+        parent: record.parent.as_ref().map(|parent| parent.name.clone()),
+        keys: keys.map(|field| field.name.clone()).collect(),
+        fields: fields.collect(),
+        count: tables.count(record)?,
+    })
+}
+
+fn json_row(
+    record: &Record,
+    row: &Row,
+    memory: &mut MemoryReservation,
+) -> Result<Map<String, Value>, ApiError> {
+    let cells = || record.fields.iter().zip(row);
+    let size = cells().map(|(field, value)| field.name.len() + value.len() + JSON_VALUE_OVERHEAD);
+    memory.grow(size.sum()).map_err(|refusal| {
+        ApiError::from(refusal).after("ask for fewer rows, with limit and offset")
+    })?;
+
+    let members = cells().map(|(field, value)| (field.name.clone(), field.to_json(value)));
+    Ok(members.collect())
+}

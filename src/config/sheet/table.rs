@@ -1,0 +1,139 @@
+//! A sheet as the rows of a record.
+
+use std::collections::HashSet;
+
+use super::{CellError, Column, DateError, Notation, SEPARATORS, Sheet, ValueError};
+use crate::body::rowset::check_name;
+use crate::records::{InputRow, Record, Row, RowProblem, field_name};
+
+/// What a column that is known to be there counts for, against any other.
+const KNOWN_NAME_SCORE: usize = 1000;
+
+/// What becomes of a field, other than a key, that has no column.
+#[derive(Clone, Copy, PartialEq)]
+pub enum MissingField {
+    IsBlank,
+    IsRefused,
+}
+
+impl Sheet {
+    /// Reads a record's file, which may have no rows. `known` helps to find its header.
+    pub fn of_record(text: &str, known: &[String]) -> Result<Self, RowProblem> {
+        let sheet = Self::read(text, |names| score(names, known)).map_err(|error| RowProblem {
+            line: error.line,
+            message: error.cause,
+        })?;
+        let sheet = sheet.ok_or_else(|| in_header("it needs a header of field names.".into()))?;
+
+        let mut seen = HashSet::new();
+        for written in sheet.header.iter().filter(|name| !name.is_empty()) {
+            let name = field_name(written);
+            check_name(if name.is_empty() { written } else { &name }).map_err(in_header)?;
+            if !seen.insert(name.clone()) {
+                let message = format!("two columns are named {name}. Rename or remove one.");
+                return Err(in_header(message));
+            }
+        }
+        Ok(sheet)
+    }
+
+    /// The number of the first column that has values, and no name under which to keep them.
+    pub fn nameless_column(&self) -> Option<usize> {
+        let is_filled = |index: &usize| self.rows.iter().any(|row| !row.cell(*index).is_empty());
+        let nameless = (0..self.header.len()).filter(|index| self.header[*index].is_empty());
+        nameless.filter(is_filled).map(|index| index + 1).next()
+    }
+
+    /// `columns` are its own, and may stand in any order.
+    pub fn record_rows(
+        &self,
+        columns: &[Column],
+        record: &Record,
+        missing: MissingField,
+    ) -> Result<Vec<InputRow>, Vec<RowProblem>> {
+        let positions = positions(columns, record, missing).map_err(|it| vec![in_header(it)])?;
+        let read = |cells: &super::Row| -> Result<Row, String> {
+            let mut values = record.blank_row(&[]);
+            for (column, index) in columns.iter().zip(&positions) {
+                let field = &record.fields[*index];
+                let text = column.read(cells, field.kind).map_err(explain)?;
+                let value = field.read(&text);
+                values[*index] = value.map_err(|cause| format!("in {}, {cause}.", field.name))?;
+            }
+            Ok(values)
+        };
+
+        let mut rows = Vec::with_capacity(self.rows.len());
+        RowProblem::gather(self.rows.iter().filter_map(|cells| {
+            let line = cells.line;
+            let row = read(cells).map(|values| rows.push(InputRow { line, values }));
+            row.err().map(|message| RowProblem { line, message })
+        }))?;
+        Ok(rows)
+    }
+}
+
+/// New rows for a record that is already defined.
+pub fn read_rows(
+    text: &str,
+    record: &Record,
+    missing: MissingField,
+) -> Result<Vec<InputRow>, Vec<RowProblem>> {
+    let known: Vec<_> = record.field_names().map(String::from).collect();
+    let sheet = Sheet::of_record(text, &known).map_err(|problem| vec![problem])?;
+    sheet.record_rows(&sheet.columns(Notation::default()), record, missing)
+}
+
+/// A row is no header if a cell has no letter in it, or shows that the separator is another.
+fn score(names: &[String], known: &[String]) -> usize {
+    let filled = || names.iter().filter(|name| !name.is_empty());
+    let known_count = filled()
+        .filter(|it| known.contains(&field_name(it)))
+        .count();
+    let is_implausible = |name: &String| {
+        !name.contains(char::is_alphabetic) || name.bytes().any(|it| SEPARATORS.contains(&it))
+    };
+
+    if known_count == 0 && filled().any(is_implausible) {
+        return 0;
+    }
+    known_count * KNOWN_NAME_SCORE + filled().count()
+}
+
+/// For each column, the index of its field.
+fn positions(
+    columns: &[Column],
+    record: &Record,
+    missing: MissingField,
+) -> Result<Vec<usize>, String> {
+    let position = |column: &Column| record.position(&field_name(column.name()));
+    let positions: Vec<_> = columns.iter().map(position).collect::<Result<_, _>>()?;
+
+    let is_needed =
+        |index: &usize| missing == MissingField::IsRefused || record.keys.contains(index);
+    let mut needed = (0..record.fields.len()).filter(is_needed);
+    match needed.find(|index| !positions.contains(index)) {
+        Some(index) => Err(format!(
+            "the column {} is missing.",
+            record.fields[index].name
+        )),
+        None => Ok(positions),
+    }
+}
+
+fn explain(error: CellError) -> String {
+    let fix = match error.cause {
+        ValueError::Date(DateError::Ambiguous { .. }) => {
+            " Write it as YYYY-MM-DD, or give the [[record]] dates = \"mdy\" or \"dmy\"."
+        }
+        ValueError::AmbiguousNumber { .. } => {
+            " Write it plainly, or give the [[record]] decimal = \"point\" or \"comma\"."
+        }
+        _ => "",
+    };
+    format!("in {}, {}.{fix}", field_name(&error.column), error.cause)
+}
+
+fn in_header(message: String) -> RowProblem {
+    RowProblem { line: 1, message }
+}

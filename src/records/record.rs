@@ -1,0 +1,79 @@
+//! The definition of a record.
+
+use std::sync::Arc;
+
+use super::Field;
+use crate::model::{clip, did_you_mean, list};
+
+/// A value for each field of a record, in its stored spelling.
+pub type Row = Vec<String>;
+
+/// The values of a record's key fields, in the order of its keys.
+pub type Key = Vec<String>;
+
+/// A PeopleSoft table.
+#[derive(Clone)]
+pub struct Record {
+    pub name: String,
+    pub fields: Vec<Field>,
+    /// Indexes into `fields`. A child's begin with those of its parent.
+    pub keys: Vec<usize>,
+    pub parent: Option<Parent>,
+    pub children: Vec<Arc<Record>>,
+}
+
+/// The record that another is a collection of.
+#[derive(Clone)]
+pub struct Parent {
+    pub name: String,
+    pub key_count: usize,
+}
+
+impl Record {
+    pub fn field_names(&self) -> impl Iterator<Item = &str> {
+        self.fields.iter().map(|field| field.name.as_str())
+    }
+
+    /// The index of the field with exactly this name. The error has the near misses.
+    pub fn position(&self, name: &str) -> Result<usize, String> {
+        let position = self.field_names().position(|field| field == name);
+        position.ok_or_else(|| {
+            let fix = did_you_mean(name, self.field_names())
+                .unwrap_or_else(|| format!("It has {}.", list(self.field_names())));
+            format!("{} has no field {}. {fix}", self.name, clip(name, 60))
+        })
+    }
+
+    /// How many of its keys are its parent's.
+    pub fn inherited_keys(&self) -> usize {
+        self.parent.as_ref().map_or(0, |parent| parent.key_count)
+    }
+
+    pub fn key_of(&self, row: &Row) -> Key {
+        self.keys.iter().map(|index| row[*index].clone()).collect()
+    }
+
+    /// A row that has this key, and no other values.
+    pub fn blank_row(&self, key: &[String]) -> Row {
+        let mut row: Row = self.fields.iter().map(Field::blank).collect();
+        for (index, value) in self.keys.iter().zip(key) {
+            row[*index].clone_from(value);
+        }
+        row
+    }
+
+    /// A key, or the start of one, for a person: EMPLID "0042", PHONE_TYPE "HOME".
+    pub fn describe(&self, key: &[String]) -> String {
+        list(
+            self.keys.iter().zip(key).map(|(index, value)| {
+                format!("{} \"{}\"", self.fields[*index].name, clip(value, 60))
+            }),
+        )
+    }
+
+    /// Itself, and then the records below it at any depth.
+    pub fn family(&self) -> Vec<&Self> {
+        let below = self.children.iter().flat_map(|child| child.family());
+        [self].into_iter().chain(below).collect()
+    }
+}
