@@ -35,6 +35,7 @@ transaction = [
   { node = "*", operation = "GET_BALANCE", version = "v1", type = "IS", log = "detail" },
 ]
 stub = [{ operation = "GET_BALANCE", body = "<BALANCE>120.5</BALANCE>" }]
+record = [{ name = "DEPT", rows = "DEPTID,DESCR\\nD10,<b>Library</b>\\nD20,Payroll" }]
 
 [gateway]
 local_node = "PSFT_HR"

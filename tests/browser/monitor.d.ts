@@ -125,7 +125,19 @@ interface Message {
 
 // Answers, by route
 
+interface RecordSummary {
+  name: string;
+  parent: string | null;
+  keys: string[];
+  fields: { name: string; type: string }[];
+  count: number;
+}
+
+type RecordRow = Record<string, string | number>;
+
 interface Reads {
+  records: { records: RecordSummary[]; written: boolean };
+  spaces: { spaces: string[] };
   session: Session;
   health: Health;
   stats: Stats;
@@ -138,6 +150,7 @@ interface Reads {
 }
 
 interface Lookups {
+  'records/{id}': { rows: RecordRow[] };
   'requests/{id}': RequestDetail;
   'messages/{id}': Message;
   'messages/{id}/body': Payload;

@@ -310,11 +310,26 @@ test('a space shows its own requests, with no store, until the gateway stops', a
   await shows(page.getByRole('alert'), 'The gateway does not answer');
 });
 
+test('a record shows its rows as text, and each space its own', async (t) => {
+  const { page, open, region } = await start(t, browser);
+  await open('records');
+  const rows = [{ DEPTID: 'D30', DESCR: 'Grounds' }];
+  await fetch(new URL('/s/t1/api/records/DEPT', page.url()), { method: 'PUT', body: JSON.stringify({ rows }) });
+
+  await link(region('Records'), 'DEPT').click();
+  await hasRows(region('DEPT'), 1, '<b>Library</b>');
+  await hasRows(region('DEPT'), 2);
+
+  await link(region('DEPT'), 't1').click();
+  await hasRows(region('DEPT'), 1, 'Grounds');
+  await shows(region('DEPT'), 'rows of its own');
+});
+
 test('no view is wider than a phone', async (t) => {
   const { page, open, send } = await start(t, browser);
   const id = await send(job('KU1', UNKNOWN_DEPARTMENT));
   await page.setViewportSize({ width: 360, height: 740 });
-  for (const view of ['', 'requests', 'requests/1', 'messages', `messages/${id}`, 'calls', 'queues', 'nodes', 'dispatchers', 'catalog', 'audit', 'send', 'decode']) {
+  for (const view of ['', 'requests', 'requests/1', 'messages', `messages/${id}`, 'calls', 'records', 'records/DEPT', 'queues', 'nodes', 'dispatchers', 'catalog', 'audit', 'send', 'decode']) {
     await page.goto('about:blank');
     await open(view);
     await page.locator('main .card').first().waitFor();

@@ -9,6 +9,7 @@ import { edit } from './edit.js';
 import { message } from './message.js';
 import { messages } from './messages.js';
 import { overview } from './overview.js';
+import { record, records } from './records.js';
 import { request } from './request.js';
 import { requests } from './requests.js';
 import { decode, send } from './tools.js';
@@ -24,6 +25,8 @@ export const PAGES = [
   { path: 'messages/{id}/edit', title: 'Edit the body', view: edit, needsStore: true, acts: true },
   { path: 'calls', title: 'Synchronous services', group: 'Monitor', view: calls, needsStore: true },
   { path: 'calls/{id}', title: 'Synchronous details', view: call, needsStore: true },
+  { path: 'records', title: 'Records', group: 'Monitor', view: records },
+  { path: 'records/{id}', title: 'Rows', view: record },
   { path: 'queues', title: 'Queues', group: 'Administration', view: queues, needsStore: true },
   { path: 'nodes', title: 'Nodes', group: 'Administration', view: nodes },
   { path: 'dispatchers', title: 'Dispatchers', group: 'Administration', view: dispatchers, needsStore: true },

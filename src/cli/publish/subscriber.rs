@@ -79,6 +79,8 @@ impl Subscriber {
             segment_count: 1,
             context: RequestContext::default(),
             wants_answer: false,
+            overrides: Vec::new(),
+            piece: None,
         };
 
         let target =
