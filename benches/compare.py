@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """psigw beside its peers, in turns, on pinned cores. Name sections to run only those.
 
-It needs Linux, two cores, wrk, nginx, Java, Node and PostgreSQL. PSIGW_BENCH_DIR picks the disk for the stores.
+It needs Linux, two cores, wrk, nginx, Java, Node, sqlite3 and PostgreSQL. PSIGW_BENCH_DIR picks the disk for the stores.
 """
 
 import base64
@@ -19,6 +19,7 @@ from functools import partial
 from xml.parsers import expat
 
 import peers
+from applications import records
 from rig import (
     BOTH_CORES,
     CLIENT_CORE,
@@ -267,7 +268,9 @@ def soak() -> None:
         print(f"memory each minute, over {running.result()['accepted']:,} messages: {', '.join(samples)} MiB")
 
 
-SECTIONS = {section.__name__: section for section in [small, mocks, large, durable, backlog, tenfold, postgres, soak]}
+SECTIONS = {
+    section.__name__: section for section in [small, mocks, large, durable, backlog, tenfold, records, postgres, soak]
+}
 
 if __name__ == "__main__":
     print(f"{'':<58}{'ratio':>8}  (spread)          medians")

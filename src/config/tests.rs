@@ -56,6 +56,7 @@ fn the_schema_file_is_current() {
 #[test]
 fn the_manual_has_every_key() {
     let manual = concat!(
+        include_str!("../../docs/applications.md"),
         include_str!("../../docs/config.md"),
         include_str!("../../docs/harness.md"),
         include_str!("../../docs/limits.md"),

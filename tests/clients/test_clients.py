@@ -1,7 +1,6 @@
 """Clients that nobody here wrote read the served WSDLs, and the admin API keeps to its OpenAPI document."""
 
 import json
-import os
 import re
 import subprocess
 import urllib.request
@@ -13,7 +12,6 @@ import zeep
 from openapi_spec_validator import validate
 
 HERE = Path(__file__).parent
-PSIGW = os.environ.get("PSIGW", str(HERE.parents[1] / "target/debug/psigw"))
 SOAP = "/PSIGW/PeopleSoftServiceListeningConnector"
 MORE = """
 [[node]]
@@ -33,21 +31,21 @@ log = "detail"
 [[operation]]
 name = "EMP"
 rest = { method = "GET", templates = ["employee/{id}?full={full}"] }
+[[record]]
+name = "DEPT"
+rows = "DEPTID\\nD10"
 """
 
 
 @pytest.fixture(scope="module", params=["imported", "generated"])
-def gateway(request, tmp_path_factory):
-    config = subprocess.check_output([PSIGW, "import", HERE.parent / "fixtures/orders/ORDERS.1.wsdl"], text=True)
+def gateway(request, tmp_path_factory, binary, serve):
+    config = subprocess.check_output([binary, "import", HERE.parent / "fixtures/orders/ORDERS.1.wsdl"], text=True)
     if request.param == "generated":
         config, count = re.subn(r"\[\[service\]\]\n.*\n.*\n", "", config)
         assert count == 1
     path = tmp_path_factory.mktemp("gateway") / "psigw.toml"
     path.write_text(config + MORE)
-    flags = ["--config", path, "--store", "memory", "--listen", "127.0.0.1:0", "--admin", "127.0.0.1:0"]
-    with subprocess.Popen([PSIGW, "serve", *flags], stdout=subprocess.PIPE, text=True) as server:
-        yield re.findall(r"http://\S+", server.stdout.readline())
-        server.terminate()
+    return serve("--config", path)
 
 
 def fetch(url, body=None):
@@ -99,6 +97,11 @@ def test_both_openapi_documents_are_valid_and_the_admin_api_keeps_to_its_own(gat
     call("/api/ping", {"node": "FAR"})
     call("/api/decode", {"text": "eJyzSdS3AwACYwEL"})
     call("/api/archive", {})
+    call("/api/wait", {"transaction_ids": [message], "within": "1ms"})
+    call("/api/records")
+    call("/api/records/{name}", path="/api/records/DEPT")
+    sync = {"operation": "ORDER_CANCEL", "full": {"chunk": "1MB"}, "return_bodies": True}
+    call("/api/records/{name}/publish", sync, "/api/records/DEPT/publish")
     for route in ["health", "session", "stats", "requests", "stubs", "faults", "spaces", "catalog", "actions"]:
         call(f"/api/{route}")
     call("/api/requests/{number}", path="/api/requests/1")

@@ -1,6 +1,7 @@
 //! The real binary, through real sockets and real databases. Requests are literal bytes, because psigw's own
 //! client shares the server's code and would share its mistakes.
 
+mod applications;
 mod bodies;
 mod commands;
 mod connectors;
