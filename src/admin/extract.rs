@@ -37,6 +37,12 @@ impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Input<T> {
 
     async fn from_request(request: Request, _: &S) -> Result<Self, ApiError> {
         let text = body_text(request).await?;
+        if text.trim_start().starts_with('[') {
+            return Err(ApiError::bad_request(
+                "the body is a list, and must be a JSON object that holds it under its key",
+            ));
+        }
+
         let json = if text.trim().is_empty() { "{}" } else { &text };
         serde_json::from_str(json).map(Self).map_err(json_mistake)
     }
@@ -54,7 +60,7 @@ impl<S: Sync, T: DeserializeOwned> FromRequest<S> for InputOrCsv<T> {
 
         match Input::from_request(request, state).await {
             Ok(Input(value)) => Ok(Self::Json(value)),
-            Err(error) => Err(error.after("with no Content-Type of text/csv, it takes JSON")),
+            Err(error) => Err(error.after("send {\"rows\": [...]}, or a CSV file as text/csv")),
         }
     }
 }

@@ -118,7 +118,12 @@ pub(super) async fn publish(
     let published = state.harness.with_instance(&space, move |instance| {
         let record = record(instance, &name)?;
         let sync = requested_sync(&request, record)?;
-        let sent = sync.publish(&message, record, &instance.rows, |text| outbox.take(text));
+        let send = |text| outbox.take(text);
+        let sent = if request.return_bodies {
+            sync.preview(&message, record, &instance.rows, send)
+        } else {
+            sync.publish(&message, record, &instance.rows, send)
+        };
         outbox.finish(sent)
     });
     published.await

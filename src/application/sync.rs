@@ -2,7 +2,7 @@
 
 use crate::body::rowset::check_name;
 use crate::catalog::Catalog;
-use crate::records::{FullSync, InputRow, Record, RecordsError, Workspace, change_message};
+use crate::records::{Change, FullSync, InputRow, Record, RecordsError, Workspace, change_message};
 
 /// What is published of a record.
 pub enum Sync {
@@ -28,6 +28,24 @@ impl Sync {
                 send(change_message(message, record, change))
             }),
         }
+    }
+
+    /// As [`Self::publish`], but the rows stay as they are.
+    pub fn preview<E: From<RecordsError>>(
+        self,
+        message: &str,
+        record: &Record,
+        rows: &Workspace,
+        mut send: impl FnMut(String) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let Self::Changes(new_rows) = self else {
+            return self.publish(message, record, rows, send);
+        };
+
+        for change in rows.read(|tables| Change::to_reach(tables, record, new_rows))? {
+            send(change_message(message, record, &change))?;
+        }
+        Ok(())
     }
 }
 

@@ -18,6 +18,7 @@ use crate::model::MemoryBudget;
 use crate::net::Client;
 use crate::net::tls::{Trust, client_config};
 
+const JSON: &str = "application/json";
 /// A verify may wait for ten minutes, and archiving a large store for longer.
 const TIMEOUT: Duration = Duration::from_secs(6 * 3600);
 
@@ -52,7 +53,7 @@ impl AdminClient {
     }
 
     pub async fn get_bytes(&self, path: &str) -> Result<Bytes, Failure> {
-        self.call(Method::GET, path, Bytes::new()).await
+        self.call(Method::GET, path, JSON, Bytes::new()).await
     }
 
     pub async fn post<T: DeserializeOwned>(
@@ -61,7 +62,11 @@ impl AdminClient {
         request: &impl Serialize,
     ) -> Result<T, Failure> {
         let body = serde_json::to_vec(request).map_err(|error| error.to_string())?;
-        parse(&self.call(Method::POST, path, body.into()).await?)
+        parse(&self.call(Method::POST, path, JSON, body.into()).await?)
+    }
+
+    pub async fn put_csv(&self, path: &str, text: String) -> Result<Bytes, Failure> {
+        self.call(Method::PUT, path, "text/csv", text.into()).await
     }
 
     /// Prints a reply in words, or with `--json` as it is.
@@ -73,8 +78,16 @@ impl AdminClient {
         }
     }
 
-    async fn call(&self, method: Method, path: &str, body: Bytes) -> Result<Bytes, Failure> {
-        let reply = self.send(self.request(method, path, body)?).await?;
+    async fn call(
+        &self,
+        method: Method,
+        path: &str,
+        media_type: &str,
+        body: Bytes,
+    ) -> Result<Bytes, Failure> {
+        let reply = self
+            .send(self.request(method, path, media_type, body)?)
+            .await?;
         if reply.status().is_success() {
             return Ok(reply.into_body());
         }
@@ -86,12 +99,18 @@ impl AdminClient {
         }
     }
 
-    fn request(&self, method: Method, path: &str, body: Bytes) -> Result<Request<Bytes>, String> {
+    fn request(
+        &self,
+        method: Method,
+        path: &str,
+        media_type: &str,
+        body: Bytes,
+    ) -> Result<Request<Bytes>, String> {
         let url = format!("{}{path}", self.base_url());
         let mut request = Request::builder()
             .method(method)
             .uri(&url)
-            .header(header::CONTENT_TYPE, "application/json");
+            .header(header::CONTENT_TYPE, media_type);
         if let Some(token) = &self.token
             && !token.is_empty()
         {

@@ -5,6 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::{Config, Problem, Problems, build};
+use crate::body::rowset::check_name;
 use crate::records::field_name;
 
 /// The CSV files in a folder, without hidden ones and the locks that spreadsheets leave.
@@ -30,6 +31,16 @@ pub(super) fn load(folder: &Path) -> Result<Config, Problems> {
         return Err(fail(format!("{shown} has no .csv files.")));
     }
 
+    if let Some(file) = files
+        .iter()
+        .find(|file| check_name(&record_name(file)).is_err())
+    {
+        let file = file.display();
+        return Err(fail(format!(
+            "{file} cannot name a record. Rename it, starting with a letter."
+        )));
+    }
+
     // Nobody sees this text, so a line in it would say nothing.
     let path = folder.join("--data");
     let without_line = |problems: &mut Vec<Problem>| {
@@ -47,11 +58,14 @@ pub(super) fn load(folder: &Path) -> Result<Config, Problems> {
     Ok(config)
 }
 
+fn record_name(file: &Path) -> String {
+    field_name(&file.file_stem().unwrap_or_default().to_string_lossy())
+}
+
 fn config_text(files: &[PathBuf]) -> String {
     let mut text = String::from("[gateway]\nlocal_node = \"PSFT_HR\"\n");
     for file in files {
-        let stem = file.file_stem().unwrap_or_default().to_string_lossy();
-        let name = toml::Value::from(field_name(&stem));
+        let name = toml::Value::from(record_name(file));
         let csv = toml::Value::from(&*file.file_name().unwrap_or_default().to_string_lossy());
         let _ = write!(
             text,

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use indexmap::IndexMap;
 
-use super::{InputRow, Key, Record, RecordsError, Row, Selection, Tables};
+use super::{InputRow, Key, Record, RecordsError, Row, Selection, Tables, check_keys};
 
 /// A row, with the rows of all the records below it.
 #[derive(Clone, PartialEq)]
@@ -34,11 +34,14 @@ impl RowTree {
 impl Change {
     /// The changes after which `record` has just these rows. A row that stays keeps its
     /// collections, and one that goes takes them along.
-    pub(super) fn to_reach(
+    pub fn to_reach(
         tables: &Tables,
         record: &Record,
         wanted: Vec<InputRow>,
     ) -> Result<Vec<Self>, RecordsError> {
+        let has_parent = |key: &[String]| matches!(tables.has_parent(record, key), Ok(true));
+        check_keys(record, &wanted, has_parent).map_err(RecordsError::Rows)?;
+
         let mut positions: HashMap<Key, usize> = HashMap::new();
         for (position, row) in wanted.iter().enumerate() {
             positions.insert(record.key_of(&row.values), position);

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use parking_lot::{Mutex, RwLock};
 use rusqlite::Connection;
 use rusqlite::backup::Backup;
+use rusqlite::config::DbConfig;
 use rusqlite::limits::Limit;
 
 use super::statement::watch_the_clock;
@@ -96,6 +97,8 @@ impl Database {
         let mut connection = Connection::open(&self.uri)?;
         watch_the_clock(&mut connection)?;
         connection.execute_batch(SETTINGS)?;
+        // Or a misspelt column in double quotes would be a text.
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_DQS_DML, false)?;
         connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES)?;
         Ok(connection)
     }

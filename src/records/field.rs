@@ -5,6 +5,7 @@ use jiff::civil::{Date, DateTime, Time};
 use jiff::tz::Offset;
 
 use crate::body::rowset::FieldType;
+use crate::body::xml;
 use crate::model::clip;
 
 /// What SQLite's floating point keeps. Whole numbers of up to 64 bits are kept exactly too.
@@ -26,6 +27,9 @@ impl Field {
         }
 
         let value = match self.kind {
+            FieldType::Char if text.contains(xml::is_forbidden) => {
+                return Err("the text has a control character, which XML cannot carry".into());
+            }
             FieldType::Char => Some(text.into()),
             FieldType::Number if self.kind.takes(text) => return exact(plain_number(text)),
             FieldType::Number => None,
@@ -77,6 +81,11 @@ pub fn field_name(written: &str) -> String {
     words.join("_")
 }
 
+/// EMPLID for A.EMPLID.
+pub fn without_alias(name: &str) -> &str {
+    name.split_once('.').map_or(name, |(_, field)| field)
+}
+
 /// A computed number, without the noise in its last binary places.
 pub(super) fn rounded(number: f64) -> String {
     let rounded = format!("{number:.*e}", MAX_DIGITS - 1);
@@ -112,7 +121,7 @@ fn exact(number: String) -> Result<String, String> {
         Ok(float) if float.fract() != 0.0 && float.abs() < 1e9 => Ok(rounded(float)),
         _ => Err(format!(
             "\"{}\" has more than the {MAX_DIGITS} digits that a NUMBER keeps, so its field \
-             must be CHAR",
+             must be text",
             clip(&number, 60)
         )),
     }

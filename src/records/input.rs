@@ -54,11 +54,15 @@ pub fn check_keys(
             ));
         }
 
+        let fix = if record.keys.len() < record.fields.len() {
+            "Remove one, or add a field to the record's keys."
+        } else {
+            "Remove one."
+        };
         let first = *lines_by_key.entry(key).or_insert(row.line);
         (first != row.line).then(|| {
             format!(
-                "the key {} repeats that of row {first}. Remove one, or add a field to the \
-                 record's keys.",
+                "the key {} repeats that of row {first}. {fix}",
                 record.describe(&record.key_of(&row.values))
             )
         })

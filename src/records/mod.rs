@@ -19,12 +19,12 @@ use std::sync::Arc;
 use bytesize::ByteSize;
 pub use change::{Change, RowTree};
 use database::Database;
-pub use field::{Field, field_name};
+pub use field::{Field, field_name, without_alias};
 pub use input::{InputRow, RowProblem, check_keys, rows_from_json};
 pub use record::{Key, Parent, Record, Row};
 pub use rowset::{FullSync, change_message};
 use statement::TIME_LIMIT;
-pub use statement::{Argument, Cell, Signature};
+pub use statement::{Cell, Signature};
 pub use tables::{Comparison, Filter, Selection, Tables};
 pub use workspace::Workspace;
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::Field;
+use super::{Field, without_alias};
 use crate::model::{clip, did_you_mean, list};
 
 /// A value for each field of a record, in its stored spelling.
@@ -34,10 +34,30 @@ impl Record {
         self.fields.iter().map(|field| field.name.as_str())
     }
 
-    /// The index of the field with exactly this name. The error has the near misses.
+    /// A field's name without the alias that a query's export gives it, unless another would then
+    /// have the same.
+    pub fn plain_name(&self, index: usize) -> &str {
+        let name = &self.fields[index].name;
+        let plain = without_alias(name);
+        let is_plain_enough = plain.starts_with(char::is_alphabetic);
+        let namesakes = || self.field_names().filter(|it| without_alias(it) == plain);
+
+        if plain != name && is_plain_enough && namesakes().count() == 1 {
+            plain
+        } else {
+            name
+        }
+    }
+
+    /// The index of the field that has this name, or this plain name.
+    pub fn find(&self, name: &str) -> Option<usize> {
+        let exact = self.field_names().position(|field| field == name);
+        exact.or_else(|| (0..self.fields.len()).find(|index| self.plain_name(*index) == name))
+    }
+
+    /// As [`Self::find`]. The error has the near misses.
     pub fn position(&self, name: &str) -> Result<usize, String> {
-        let position = self.field_names().position(|field| field == name);
-        position.ok_or_else(|| {
+        self.find(name).ok_or_else(|| {
             let fix = did_you_mean(name, self.field_names())
                 .unwrap_or_else(|| format!("It has {}.", list(self.field_names())));
             format!("{} has no field {}. {fix}", self.name, clip(name, 60))

@@ -3,7 +3,6 @@
 use std::time::{Duration, Instant};
 
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
-pub use rusqlite::types::Value as Argument;
 use rusqlite::types::{FromSql, FromSqlResult, ValueRef};
 use rusqlite::{Connection, ErrorCode, Statement, params_from_iter};
 
@@ -44,7 +43,7 @@ impl Tables<'_> {
     pub fn query<E: From<RecordsError>>(
         &self,
         sql: &str,
-        arguments: &[Argument],
+        arguments: &[String],
         max_rows: usize,
         each: impl FnMut(Vec<Cell>) -> Result<(), E>,
     ) -> Result<(), E> {
@@ -57,7 +56,7 @@ impl Tables<'_> {
     fn run<E: From<RecordsError>>(
         &self,
         sql: &str,
-        arguments: &[Argument],
+        arguments: &[String],
         max_rows: usize,
         mut each: impl FnMut(Vec<Cell>) -> Result<(), E>,
     ) -> Result<(), E> {

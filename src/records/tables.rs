@@ -219,7 +219,8 @@ impl Tables<'_> {
         let parameters: Vec<_> = (0..record.fields.len()).map(parameter).collect();
         let (table, parameters) = (table(&record.name), parameters.join(", "));
 
-        let sql = format!("INSERT INTO {table} VALUES ({parameters})");
+        let columns = columns(record, &Vec::from_iter(0..record.fields.len()));
+        let sql = format!("INSERT INTO {table} ({columns}) VALUES ({parameters})");
         let mut statement = self.connection.prepare_cached(&sql)?;
         for row in rows {
             statement.execute(params_from_iter(row))?;

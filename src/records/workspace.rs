@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 
 use super::database::Database;
-use super::{Change, InputRow, Record, Records, RecordsError, Tables, check_keys, grow};
+use super::{Change, InputRow, Record, Records, RecordsError, Tables, grow};
 use crate::model::MemoryReservation;
 
 /// What a copy takes besides its pages: its connections, with their caches.
@@ -99,11 +99,7 @@ impl Workspace {
         rows: Vec<InputRow>,
         publish: impl FnMut(&Change) -> Result<(), E>,
     ) -> Result<(), E> {
-        let plan = |tables: &Tables| {
-            let has_parent = |key: &[String]| matches!(tables.has_parent(record, key), Ok(true));
-            check_keys(record, &rows, has_parent).map_err(RecordsError::Rows)?;
-            Ok(Change::to_reach(tables, record, rows)?)
-        };
+        let plan = |tables: &Tables| Ok(Change::to_reach(tables, record, rows)?);
         self.write(record, plan, publish)
     }
 

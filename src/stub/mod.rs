@@ -102,7 +102,7 @@ pub fn staged_refusal(
     node: &str,
     operation: &str,
 ) -> Refusal {
-    let explanation = format!("{who} gave this {reason} on purpose. {text}");
+    let explanation = format!("{who} gave the error {reason} on purpose. {text}");
     let refusal = Refusal::new(reason, explanation.trim_end());
 
     match reason {

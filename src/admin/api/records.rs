@@ -75,7 +75,7 @@ pub struct SyncRequest {
     pub full: Option<FullSync>,
     /// The text of a CSV file, which then is the record's rows. Each difference is a message.
     pub changes: Option<String>,
-    /// Returns the messages in `bodies`, and sends none.
+    /// Returns the messages in `bodies`, sends none, and changes no rows.
     #[serde(default)]
     pub return_bodies: bool,
     #[serde(default)]

@@ -91,10 +91,10 @@ fn row(record: &Record, usage: Usage) -> String {
     let (inherited, own_keys) = record.keys.split_at(record.inherited_keys());
 
     let mut elements = String::new();
-    for (index, field) in record.fields.iter().enumerate() {
+    for index in 0..record.fields.len() {
         if own_keys.contains(&index) && usage == Usage::Saved {
             // Any key may be given as NEXT.
-            elements += &xsd::value(&field.name, "string", Occurs::Once);
+            elements += &xsd::value(record.plain_name(index), "string", Occurs::Once);
         } else if !inherited.contains(&index) {
             elements += &properties(record, &[index], Occurs::Optional);
         }
@@ -111,11 +111,11 @@ fn row(record: &Record, usage: Usage) -> String {
 /// A date is a string, since an empty element is no `xsd:date`.
 fn properties(record: &Record, fields: &[usize], occurs: Occurs) -> String {
     let element = |index: &usize| {
-        let field = &record.fields[*index];
-        match field.kind {
-            FieldType::Number => xsd::value(&field.name, "decimal", occurs),
-            _ => xsd::value(&field.name, "string", occurs),
-        }
+        let kind = match record.fields[*index].kind {
+            FieldType::Number => "decimal",
+            _ => "string",
+        };
+        xsd::value(record.plain_name(*index), kind, occurs)
     };
     fields.iter().map(element).collect()
 }

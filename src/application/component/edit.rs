@@ -50,6 +50,11 @@ impl Edit {
                     return Err(failure(format!("The property {name} is given twice.")));
                 }
             } else if let Some(index) = child_named(record, name) {
+                if is_property && !inner.text().is_empty() {
+                    return Err(failure(format!(
+                        "{name} is a collection, so it holds elements and no text."
+                    )));
+                }
                 let row = Self::read(inner, &record.children[index], ignored)?;
                 edit.rows.extend((!row.is_blank()).then_some((index, row)));
             } else if !ignored.iter().any(|it| it.eq_ignore_ascii_case(name)) {

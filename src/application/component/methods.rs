@@ -112,7 +112,7 @@ impl Component {
             let (name, property) = (&self.name, &fields[field].name);
             let find_keys = list(self.find.iter().map(|index| &fields[*index].name));
             return Err(
-                failure(format!("{property} is no find key of {name}.")).with_hint(format!(
+                failure(format!("{property} is not a find key of {name}.")).with_hint(format!(
                     "Use {find_keys}, or add it to the component's find."
                 )),
             );

@@ -70,23 +70,17 @@ impl Shape {
 }
 
 pub(super) fn field_named(record: &Record, element: &str) -> Option<usize> {
-    position_among(|| record.field_names(), element)
+    with_or_without_prefix(element, |name| record.find(name))
 }
 
 pub(super) fn child_named(record: &Record, element: &str) -> Option<usize> {
-    let names = || record.children.iter().map(|child| child.name.as_str());
-    position_among(names, element)
+    with_or_without_prefix(element, |name| {
+        record.children.iter().position(|child| child.name == name)
+    })
 }
 
-fn position_among<'a, I>(names: impl Fn() -> I, element: &str) -> Option<usize>
-where
-    I: Iterator<Item = &'a str>,
-{
+fn with_or_without_prefix(element: &str, find: impl Fn(&str) -> Option<usize>) -> Option<usize> {
     let upper = element.to_uppercase();
-    let bare = PREFIXES
-        .iter()
-        .find_map(|prefix| upper.strip_prefix(prefix));
-
-    let position = |wanted: &str| names().position(|name| name == wanted);
-    position(&upper).or_else(|| position(bare?))
+    let bare = PREFIXES.iter().find_map(|it| upper.strip_prefix(it));
+    find(&upper).or_else(|| find(bare?))
 }

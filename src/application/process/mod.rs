@@ -81,8 +81,8 @@ impl Runs {
         let number = whole_number("ProcessInstance", &required(request, "ProcessInstance")?)?;
         self.by_instance.get_mut(&number).ok_or_else(|| {
             failure(format!(
-                "This space has no ProcessInstance {number}. It keeps its last {MAX_RUNS} runs, \
-                 until a reset or a reload."
+                "This space has no ProcessInstance {number}. A run goes when it is deleted, at a \
+                 reset or a reload, and after {MAX_RUNS} later ones."
             ))
         })
     }

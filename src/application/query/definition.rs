@@ -39,7 +39,8 @@ impl Query {
         record: Arc<Record>,
         prompts: Option<&[String]>,
     ) -> Result<Self, String> {
-        let all_fields: Vec<_> = record.field_names().map(String::from).collect();
+        let all_fields = 0..record.fields.len();
+        let all_fields: Vec<_> = all_fields.map(|it| record.plain_name(it).into()).collect();
         let mut conditions = IndexMap::new();
         for prompt in prompts.unwrap_or(&all_fields) {
             let (name, condition) = Condition::parse(prompt, &record)?;
@@ -92,9 +93,9 @@ impl Query {
                 tables.select(record, &selection, |row| result.add(cells(record, row)))?;
             }
             Source::Sql(statement) => {
-                let arguments = statement.arguments(&self.name, &values)?;
+                let (sql, arguments) = statement.prepare(&self.name, &values)?;
                 let max_rows = limit.unwrap_or(usize::MAX);
-                tables.query(&statement.sql, &arguments, max_rows, |row| result.add(row))?;
+                tables.query(&sql, &arguments, max_rows, |row| result.add(row))?;
             }
         }
         Ok(result.finish())
@@ -147,7 +148,7 @@ impl Condition {
 
         let field = record.position(&field_name(&words[..at].join(" ")))?;
         let name = match words.get(at + 1..) {
-            None | Some([]) => record.fields[field].name.clone(),
+            None | Some([]) => record.plain_name(field).into(),
             Some(name) => name.join(" "),
         };
         Ok((name, Self { field, comparison }))

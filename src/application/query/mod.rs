@@ -5,6 +5,7 @@ mod polling;
 mod request;
 mod result;
 mod statement;
+mod text;
 mod write;
 
 pub use definition::Query;

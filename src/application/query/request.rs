@@ -96,8 +96,8 @@ impl QueryRequest {
         let (names, values) = (self.prompt_names.len(), self.prompt_values.len());
         if names != values {
             return Err(failure(format!(
-                "prompt_uniquepromptname has {names} names, and prompt_fieldvalue {values} \
-                 values. If a value has a comma in it, give each prompt parameters of its own."
+                "The numbers of prompt names and of values differ: {names} and {values}. \
+                 If a value has a comma in it, give each prompt parameters of its own."
             )));
         }
         Ok(())

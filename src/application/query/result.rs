@@ -5,7 +5,7 @@ use bytesize::ByteSize;
 use crate::application::unknown;
 use crate::body::rowset::FieldType;
 use crate::model::{MemoryReservation, Reason, Refusal};
-use crate::records::{Cell, Field, Row};
+use crate::records::{Cell, Field, Row, without_alias};
 
 /// What a value takes besides its text and its column's name: its place in a row, and its tags.
 const CELL_OVERHEAD: usize = 96;
@@ -47,10 +47,6 @@ impl Column {
     pub fn goes_by(&self, name: &str) -> bool {
         self.name == name || without_alias(&self.name) == name
     }
-}
-
-pub(super) fn without_alias(name: &str) -> &str {
-    name.split_once('.').map_or(name, |(_, field)| field)
 }
 
 impl<'m> Collector<'m> {

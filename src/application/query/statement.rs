@@ -3,36 +3,29 @@
 use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexMap;
-use regex::bytes::RegexBuilder;
 
 use super::result::Column;
+use super::text::{Parameter, Reading, SqlText};
 use crate::application::failure;
 use crate::body::rowset::{FieldType, check_name};
 use crate::model::{Refusal, did_you_mean, list};
-use crate::records::{Argument, Field, Records, field_name};
+use crate::records::{Field, Records, field_name};
 
 /// A SELECT that has passed its checks.
 pub(super) struct Statement {
-    pub sql: String,
     pub columns: Vec<Column>,
+    text: SqlText,
     prompts: Vec<Prompt>,
-    /// For each of the statement's parameters, an index into `prompts`.
-    bindings: Vec<usize>,
+    /// The statement's parameters in the order of their binding, each with its index into `prompts`.
+    bindings: IndexMap<String, usize>,
+    /// The names of the records' fields, each with its type unless it has several.
+    field_types: HashMap<String, Option<FieldType>>,
 }
 
 struct Prompt {
     name: String,
-    kind: PromptType,
-}
-
-/// SQLite converts a value to the type of the field that it is compared with. An expression has no
-/// type, so beside one it matters whether a value is bound as a text or as a number.
-#[derive(Clone, Copy)]
-enum PromptType {
-    Declared(FieldType),
-    /// It stands beside an operator such as `>` or `+`, so digits are a number.
-    Quantity,
-    Text,
+    /// As the config gives it, or else that of a field with which it is compared.
+    kind: Option<FieldType>,
 }
 
 impl Statement {
@@ -46,92 +39,97 @@ impl Statement {
             .inspect(sql)
             .map_err(|cause| explain(&cause, records))?;
         let bindings = bindings(&signature.parameters, names)?;
-
-        let mut prompts = Vec::new();
-        for (index, name) in names.iter().enumerate() {
-            let mut parameters = signature.parameters.iter().zip(&bindings);
-            let is_quantity =
-                parameters.any(|(written, bound)| *bound == index && is_quantity(sql, written));
-            let kind = match types.get(name) {
-                Some(kind) => PromptType::Declared(*kind),
-                None if is_quantity => PromptType::Quantity,
-                None => PromptType::Text,
-            };
-            let name = name.clone();
-            prompts.push(Prompt { name, kind });
-        }
-
         let columns = columns(signature.columns, types)?;
         check_typed_names(types, names, &columns)?;
-        Ok(Self {
-            sql: sql.into(),
+
+        let mut statement = Self {
             columns,
-            prompts,
-            bindings,
-        })
+            text: SqlText::parse(sql),
+            prompts: Vec::new(),
+            bindings: signature.parameters.into_iter().zip(bindings).collect(),
+            field_types: field_types(records),
+        };
+        for (index, name) in names.iter().enumerate() {
+            let kind = types.get(name).copied().or(statement.evident_type(index));
+            let name = name.clone();
+            statement.prompts.push(Prompt { name, kind });
+        }
+        Ok(statement)
     }
 
     pub fn prompt_names(&self) -> impl Iterator<Item = &str> {
         self.prompts.iter().map(|prompt| prompt.name.as_str())
     }
 
-    pub fn arguments(
+    /// The SQL for one run, and the values to bind.
+    pub fn prepare(
         &self,
         query: &str,
-        values: &HashMap<String, String>,
-    ) -> Result<Vec<Argument>, Refusal> {
-        let argument = |index: &usize| {
-            let Prompt { name, kind } = &self.prompts[*index];
-            let Some(text) = values.get(name) else {
+        given: &HashMap<String, String>,
+    ) -> Result<(String, Vec<String>), Refusal> {
+        let mut values = Vec::new();
+        for prompt in &self.prompts {
+            let name = &prompt.name;
+            let Some(text) = given.get(name) else {
                 let explanation = format!("The query {query} needs the prompt {name}.");
                 let hint = format!("Its prompts are {}.", list(self.prompt_names()));
                 return Err(failure(explanation).with_hint(hint));
             };
-            let argument = kind.argument(text);
-            argument.map_err(|cause| failure(format!("In the prompt {name}, {cause}.")))
-        };
-        self.bindings.iter().map(argument).collect()
-    }
-}
-
-impl PromptType {
-    fn argument(self, text: &str) -> Result<Argument, String> {
-        let kind = match self {
-            Self::Text => return Ok(Argument::Text(text.into())),
-            Self::Quantity => return Ok(as_number(text)),
-            Self::Declared(kind) => kind,
-        };
-
-        let name = String::new();
-        let value = Field { name, kind }.read(text)?;
-        Ok(match kind {
-            FieldType::Char => Argument::Text(value),
-            FieldType::Number => as_number(&value),
-            _ if value.is_empty() => Argument::Null,
-            _ => Argument::Text(value),
-        })
-    }
-}
-
-/// A text such as 0042, which a number would spell otherwise, stays a text.
-fn as_number(text: &str) -> Argument {
-    match (text.parse::<i64>(), text.parse::<f64>()) {
-        (Ok(number), _) if number.to_string() == text => Argument::Integer(number),
-        (Err(_), Ok(number)) if FieldType::Number.takes(text) && text.contains('.') => {
-            Argument::Real(number)
+            let value = prompt.read(text);
+            values.push(value.map_err(|cause| failure(format!("In the prompt {name}, {cause}.")))?);
         }
-        _ => Argument::Text(text.into()),
+
+        let sql = self.text.rewritten(|parameter| {
+            let index = self.bindings.get(&parameter.name).copied();
+            match index {
+                _ if self.field_beside(parameter).is_some() => Reading::Field,
+                Some(index) if self.prompts[index].is_number(&values[index]) => Reading::Number,
+                _ => Reading::Text,
+            }
+        });
+        let arguments = self.bindings.values().map(|index| values[*index].clone());
+        Ok((sql, arguments.collect()))
+    }
+
+    fn field_beside(&self, parameter: &Parameter) -> Option<Option<FieldType>> {
+        self.field_types.get(parameter.column.as_ref()?).copied()
+    }
+
+    fn evident_type(&self, prompt: usize) -> Option<FieldType> {
+        let parameters = self.text.parameters.iter();
+        let mut own = parameters.filter(|it| self.bindings.get(&it.name) == Some(&prompt));
+        own.find_map(|parameter| self.field_beside(parameter)?)
     }
 }
 
-fn is_quantity(sql: &str, parameter: &str) -> bool {
-    let parameter = regex::escape(parameter);
-    let after_operator = r"(<=?|[^<]>=?|[-+*/]|\bBETWEEN|\bBETWEEN\s+\S+\s+AND)\s*";
-    let pattern = format!(r"{after_operator}{parameter}\b|{parameter}\s*(<[^>]|[>+*/-])");
+impl Prompt {
+    /// An empty value stays empty whatever its type, so that the SQL can ask whether it is.
+    fn read(&self, text: &str) -> Result<String, String> {
+        match self.kind {
+            None | Some(FieldType::Char) => Ok(text.into()),
+            Some(_) if text.trim().is_empty() => Ok(String::new()),
+            Some(kind) => {
+                let name = self.name.clone();
+                Field { name, kind }.read(text)
+            }
+        }
+    }
 
-    let mut builder = RegexBuilder::new(&pattern);
-    let regex = builder.unicode(false).case_insensitive(true).build();
-    regex.is_ok_and(|regex| regex.is_match(sql.as_bytes()))
+    /// A code such as 0042, which a number would spell otherwise, is not one.
+    fn is_number(&self, value: &str) -> bool {
+        let is_code = matches!(value.as_bytes(), [] | [b'+', ..] | [b'0', b'0'..=b'9', ..]);
+        let may_be = matches!(self.kind, None | Some(FieldType::Number));
+        may_be && !is_code && FieldType::Number.takes(value)
+    }
+}
+
+fn field_types(records: &Records) -> HashMap<String, Option<FieldType>> {
+    let mut types = HashMap::new();
+    for field in records.all().flat_map(|record| &record.fields) {
+        let kind = types.entry(field.name.clone()).or_insert(Some(field.kind));
+        kind.take_if(|kind| *kind != field.kind);
+    }
+    types
 }
 
 /// A parameter names its prompt by number, as `:1`, or by name, as `:DEPT`.
@@ -221,42 +219,15 @@ fn explain(cause: &str, records: &Records) -> String {
     let fix = if let Some(table) = cause.strip_prefix("no such table: ") {
         did_you_mean(table, tables.iter().map(String::as_str))
             .or_else(|| Some(format!("The tables are {}.", list(&tables))))
+    } else if cause.starts_with("no such function: ") || cause.to_uppercase().ends_with("SYSDATE") {
+        Some("The SQL is SQLite's: write ifnull for NVL, and date('now') for SYSDATE.".into())
     } else if let Some(column) = cause.strip_prefix("no such column: ") {
         let fields = records.all().flat_map(|record| record.field_names());
         did_you_mean(column.rsplit('.').next().unwrap_or(column), fields)
-    } else if cause.starts_with("no such function: ") {
-        Some("The SQL is SQLite's: write ifnull for NVL, and date('now') for SYSDATE.".into())
     } else {
         None
     };
 
     let fix = fix.map(|fix| format!(" {fix}")).unwrap_or_default();
     format!("the sql cannot be run: {cause}.{fix}")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_parameter_beside_an_ordering_or_a_sum_is_a_quantity() {
-        for sql in [
-            "N > :1",
-            "N<=:1",
-            ":1 < N",
-            "N between :2 and :1",
-            "N = :1 + 1",
-        ] {
-            assert!(is_quantity(sql, ":1"), "{sql}");
-        }
-        for sql in [
-            "N = :1",
-            "N <> :1",
-            ":1 <> ''",
-            "N > :10",
-            "A > 1 AND :1 = B",
-        ] {
-            assert!(!is_quantity(sql, ":1"), "{sql}");
-        }
-    }
 }

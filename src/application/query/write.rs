@@ -8,11 +8,11 @@ use std::ops::Range;
 use serde_json::Value;
 
 use super::request::Layout;
-use super::result::{QueryResult, without_alias};
+use super::result::QueryResult;
 use crate::application::xsd::namespace;
 use crate::body::rowset::FieldType;
 use crate::body::xml::{cdata, escape};
-use crate::records::Field;
+use crate::records::{Field, without_alias};
 
 const WEB_ROW_SET_PROPERTIES: &str = "<properties><escape-processing>true</escape-processing>\
     <fetch-direction>1000</fetch-direction><fetch-size>0</fetch-size>\

@@ -83,11 +83,11 @@ fn unmentioned<'a>(element: &str, prefixes: impl Iterator<Item = &'a str>) -> Ha
 }
 
 /// XML 1.0 cannot hold these in any spelling.
-fn without_forbidden(text: &str) -> Cow<'_, str> {
-    fn is_forbidden(c: char) -> bool {
-        (c < ' ' && !matches!(c, '\t' | '\n' | '\r')) || matches!(c, '\u{FFFE}' | '\u{FFFF}')
-    }
+pub fn is_forbidden(c: char) -> bool {
+    (c < ' ' && !matches!(c, '\t' | '\n' | '\r')) || matches!(c, '\u{FFFE}' | '\u{FFFF}')
+}
 
+fn without_forbidden(text: &str) -> Cow<'_, str> {
     if text.contains(is_forbidden) {
         text.replace(is_forbidden, "").into()
     } else {

@@ -95,7 +95,7 @@ impl Resolution<'_> {
             return Err(missing_operation(request));
         }
         let node = match catalog.node(sender) {
-            None if sender == ANONYMOUS && self.built_in() == Some(BuiltIn::Open) => None,
+            None if sender == ANONYMOUS && self.is_open() => None,
             _ => Some(known_node(catalog, sender)?),
         };
 
@@ -125,6 +125,16 @@ impl Resolution<'_> {
         Ok(Admission::Message(admitted.into()))
     }
 
+    /// Whether it needs no ANONYMOUS node. Where some services are open, a caller who misnames one
+    /// is told that, and not to add a node.
+    fn is_open(&self) -> bool {
+        if self.routing.is_ok() {
+            return self.built_in() == Some(BuiltIn::Open);
+        }
+        let mut operations = self.catalog.definitions().operations.values();
+        self.request.is_service_call() && operations.any(|it| it.built_in == Some(BuiltIn::Open))
+    }
+
     fn built_in(&self) -> Option<BuiltIn> {
         self.catalog.operation(&self.routing()?.operation)?.built_in
     }
@@ -137,7 +147,7 @@ impl Resolution<'_> {
 
         let is_service_call = self.request.is_service_call();
         let hint = match self.catalog.node(ANONYMOUS) {
-            None if self.built_in() == Some(BuiltIn::Open) => return Ok(ANONYMOUS),
+            None if self.is_open() => return Ok(ANONYMOUS),
             Some(_) if is_service_call || self.routing.is_ok() => return Ok(ANONYMOUS),
             Some(_) => {
                 Some("It would have come from ANONYMOUS, but that node has no such transaction.")

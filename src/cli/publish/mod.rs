@@ -124,7 +124,9 @@ impl Publish {
     }
 
     async fn sync(&self, record: &str) -> CommandResult {
-        let synced = self.ask_for_sync(record).await?;
+        let synced = self
+            .ask_for_sync(record, read_if_named(&self.changes)?)
+            .await?;
         self.admin.print(&synced, |it| match it.messages {
             0 => "nothing to publish\n".into(),
             count => format!(
@@ -136,22 +138,45 @@ impl Publish {
         self.wait_if_asked(synced.transaction_ids).await
     }
 
-    async fn ask_for_sync(&self, record: &str) -> Result<api::Synced, Failure> {
+    async fn ask_for_sync(
+        &self,
+        record: &str,
+        changes: Option<String>,
+    ) -> Result<api::Synced, Failure> {
         let request = api::SyncRequest {
             operation: self.operation.clone(),
             to: self.to.clone(),
             full: self.full.then(|| self.full_sync()),
-            changes: read_if_named(&self.changes)?,
+            changes,
             return_bodies: self.url.is_some(),
             by: actor(None),
         };
-        let path = format!("/api/records/{}/publish", path_segment(record));
-        let path = in_space(self.space.as_deref(), &path);
-        self.admin.post(&path, &request).await
+        let path = self.record_path(record) + "/publish";
+        let synced = self.admin.post(&path, &request).await;
+        synced.map_err(|failure| self.naming_the_file(failure))
+    }
+
+    fn record_path(&self, record: &str) -> String {
+        let path = format!("/api/records/{}", path_segment(record));
+        in_space(self.space.as_deref(), &path)
+    }
+
+    /// The mistakes in a file of changes name only their rows.
+    fn naming_the_file(&self, failure: Failure) -> Failure {
+        let (Failure::Usage(message) | Failure::Other(message)) = &failure;
+        match &self.changes {
+            Some(path) if message.starts_with("row ") => {
+                let lines = message
+                    .lines()
+                    .map(|it| format!("{}, {it}\n", path.display()));
+                Failure::Other(lines.collect())
+            }
+            _ => failure,
+        }
     }
 
     async fn wait_if_asked(&self, transaction_ids: Vec<TransactionId>) -> CommandResult {
-        let Some(within) = self.wait else {
+        let Some(within) = self.wait.filter(|_| !transaction_ids.is_empty()) else {
             return Ok(true);
         };
 
@@ -178,10 +203,16 @@ impl Publish {
     }
 
     fn post_from_gateway(&self, url: &str, record: &str) -> CommandResult {
-        let synced = super::on_one_thread(self.ask_for_sync(record))?;
+        let changes = read_if_named(&self.changes)?;
+        let synced = super::on_one_thread(self.ask_for_sync(record, changes.clone()))?;
         let mut subscriber = Subscriber::new(url, Some(&synced.local_node), self)?;
         for body in synced.bodies {
             subscriber.post(body)?;
+        }
+
+        // Only now, so that a run that failed can be repeated.
+        if let Some(csv) = changes {
+            super::on_one_thread(self.admin.put_csv(&self.record_path(record), csv))?;
         }
         subscriber.report()
     }
@@ -195,13 +226,15 @@ impl Publish {
             None => Sync::Full((&self.full_sync()).into()),
             Some(text) => {
                 let rows = read_rows(&text, record, MissingField::IsRefused);
-                Sync::Changes(rows.map_err(RecordsError::Rows)?)
+                let named = |problems| self.naming_the_file(RecordsError::Rows(problems).into());
+                Sync::Changes(rows.map_err(named)?)
             }
         };
 
         let mut subscriber = Subscriber::new(url, Some(config.catalog.local_node()), self)?;
         let rows = Workspace::new(records.clone());
-        sync.publish(&message, record, &rows, |body| subscriber.post(body))?;
+        sync.preview(&message, record, &rows, |body| subscriber.post(body))
+            .map_err(|it| self.naming_the_file(it))?;
         subscriber.report()
     }
 

@@ -148,11 +148,7 @@ fn define(
 
     let field = |column: &Column| Field {
         name: field_name(column.name()),
-        kind: if table.guess {
-            column.guess().kind
-        } else {
-            FieldType::Char
-        },
+        kind: default_type(column, table, report),
     };
     let mut record = Record {
         name,
@@ -177,6 +173,24 @@ fn define(
     };
     record.keys = keys(&table.keys, &record, inherited, report)?;
     Some(record)
+}
+
+/// The type of a column unless `types` gives one.
+fn default_type(column: &Column, table: &RecordTable, report: &mut Diagnostics) -> FieldType {
+    let name = field_name(column.name());
+    if !table.guess || table.types.keys().any(|typed| field_name(typed) == name) {
+        return FieldType::Char;
+    }
+
+    let guess = column.guess();
+    if let Some(doubt) = guess.doubt {
+        let message = format!(
+            "{}.{name} is taken as {}, {}. To make it {}, give the types in a [[record]].",
+            table.name, guess.kind, doubt.reason, doubt.alternative
+        );
+        report.warn(table.name.span(), message);
+    }
+    guess.kind
 }
 
 /// The indexes of the parent's keys in `record`, where they take the parent's types.

@@ -89,15 +89,19 @@ impl Column<'_> {
         }
     }
 
-    /// A room such as 12E3, or among whole numbers a telephone's such as 555 123 456.
+    /// A room such as 12E3, an account of 16 digits or more, or among whole numbers a telephone's
+    /// such as 555 123 456 or +15550100.
     fn cell_like_a_code(&self) -> Option<&str> {
         let has_fractions = self.filled_cells().any(|cell| cell.contains(['.', ',']));
         let is_spaced = |cell: &str| cell.contains(' ') && !has_fractions;
+        let is_dialled = |cell: &str| cell.starts_with('+') && cell.len() > 7 && !has_fractions;
+        let is_long = |cell: &str| cell.len() > 15 && cell.bytes().all(|it| it.is_ascii_digit());
         let has_bare_exponent = |cell: &str| {
             cell.contains(['e', 'E']) && cell.chars().all(|c| c.is_ascii_alphanumeric())
         };
-        self.filled_cells()
-            .find(|cell| is_spaced(cell) || has_bare_exponent(cell))
+        self.filled_cells().find(|cell| {
+            is_spaced(cell) || is_dialled(cell) || is_long(cell) || has_bare_exponent(cell)
+        })
     }
 
     /// The first cell that keeps a column of mostly numbers or dates from being one.

@@ -185,6 +185,7 @@ fn a_mistake_is_explained() {
             "<PHONE CINodeAction='drop'/>",
             "insert, update, delete",
         ),
+        ("Update", "<PHONE>555</PHONE>", "is a collection"),
         ("Find", "<DEPTID>D</DEPTID>", "Use EMPLID, NAME, FTE"),
     ] {
         let reply = staffer(&gateway, method, &format!("{ID}{content}"));
@@ -216,7 +217,7 @@ fn with_transactions_of_its_own_an_operation_is_closed_to_other_nodes() {
         .node(named("PAY"))
         .transactions(&["PAY CI_STAFFER_G.V1 IS"]);
     let gateway = start(&config);
-    staffer(&gateway, "Get", ID).refused("missing-node");
+    staffer(&gateway, "Get", ID).refused("no-transaction");
 
     let request = format!("<Get__CompIntfc__STAFFER>{ID}</Get__CompIntfc__STAFFER>");
     let reply = gateway.post("From: PAY | OperationName: CI_STAFFER_G.V1", request);

@@ -127,7 +127,7 @@ fn changes_that_cannot_be_published_are_undone() {
 fn a_file_of_changes_must_have_every_column() {
     let gateway = start(&with_subscriber(&Receiver::new()));
     let said = gateway.command(CHANGES, "EMPLID,NAME\n0007,A\n").err;
-    assert_has(&said, &["the column DEPTID is missing"]);
+    assert_has(&said, &["-, row 1: the column DEPTID is missing"]);
 }
 
 #[test]
@@ -262,6 +262,21 @@ fn with_a_url_it_stops_at_the_first_message_that_fails() {
 
     assert_has(&said, &["message 1 was not delivered", "out of order"]);
     assert_eq!(subscriber.requests().len(), 1);
+}
+
+#[test]
+fn with_a_url_changes_become_the_rows_only_once_they_are_delivered() {
+    let (broken, working) = (Receiver::always(Answer::status(500)), Receiver::new());
+    let gateway = start(&config());
+    let changed = PEOPLE.replace("0100", "0200");
+    let publish = |to: &Receiver| gateway.command(&format!("{CHANGES} {}", to.url), &changed);
+
+    publish(&broken).failed();
+    assert_eq!(publish(&working).ok(), "delivered 2 messages\n");
+    assert_eq!(
+        column(&gateway, "", "PERSON", "EMPLID"),
+        ["0007", "0042", "0200"]
+    );
 }
 
 #[test]

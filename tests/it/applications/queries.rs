@@ -144,6 +144,60 @@ fn a_client_pages_by_a_row_number() {
 }
 
 #[test]
+fn a_prompt_beside_an_expression_finds_its_rows() {
+    for (condition, value, expected) in [
+        ("substr(HIRE_DT, 1, 4) >= :1", "2021", &["0042"][..]),
+        ("FTE * 100 = :1", "75", &["0100"]),
+        ("substr(EMPLID, 1, 2) = :1", "01", &["0100"]),
+        ("FTE / 2 = :1", "0.5", &["0007"]),
+        (
+            "(:1 = ' ' OR DEPTID = :1) AND FTE < 1",
+            "",
+            &["0042", "0100"],
+        ),
+        ("EMPLID = :1", "42", &[]),
+        (
+            "HIRE_DT BETWEEN :1 AND '2020-12-31'",
+            "2020/01/01",
+            &["0100"],
+        ),
+    ] {
+        let sql = format!("SELECT EMPLID FROM PS_PERSON WHERE {condition} ORDER BY 1");
+        let parameters = format!("prompt_uniquepromptname=P1&prompt_fieldvalue={value}");
+        assert_eq!(
+            ids(&start(&with_sql(&sql)), "Q", &parameters),
+            expected,
+            "{condition}"
+        );
+    }
+}
+
+#[test]
+fn a_prompt_has_the_type_of_the_field_beside_it() {
+    let gateway = start(&with_sql(
+        "SELECT NAME FROM PS_PERSON A WHERE A.HIRE_DT > :1",
+    ));
+    let said = execute(&gateway, "Q", "JSON", IN_D10).refused("handler-error");
+    assert_has(&said, &["\"D10\" is not a DATE"]);
+}
+
+#[test]
+fn the_columns_of_a_query_export_are_prompts_without_their_aliases() {
+    let export = named("EXPORT").set("rows", "A.EMPLID,B.DESCR\n1,x\n2,y");
+    let config = config()
+        .with("record", export)
+        .with("query", named("Q").set("record", "EXPORT"));
+    assert_eq!(
+        ids(
+            &start(&config),
+            "Q",
+            "prompt_uniquepromptname=DESCR&prompt_fieldvalue=y"
+        ),
+        ["2"]
+    );
+}
+
+#[test]
 fn a_mistake_is_a_failure_in_json_and_is_explained() {
     let gateway = start(&with_sql(STAFF));
     for (name, parameters, expected) in [
@@ -161,7 +215,7 @@ fn a_mistake_is_a_failure_in_json_and_is_explained() {
         (
             "PEOPLE",
             "prompt_uniquepromptname=FTE,NAME&prompt_fieldvalue=1",
-            "2 names",
+            "2 and 1",
         ),
         ("PEOPLE", "filterfields=NAMES", "Did you mean NAME?"),
         ("PEOPLE", "maxrows=all", "whole number"),

@@ -207,6 +207,26 @@ fn a_folder_of_files_needs_no_config() {
 }
 
 #[test]
+fn a_guess_keeps_codes_as_text_and_says_where_it_is_in_doubt() {
+    let rows = b"ID,TEL,ACCT,FTE\n1,+16085550101,12345678901234567890,1\n2,,,n/a\n";
+    let checked = psigw(folder_with(&[("a.csv", rows)]).path(), "check --data .", "");
+    let doubts = [
+        "A.TEL is taken as CHAR",
+        "A.ACCT is taken as CHAR",
+        "\"n/a\" on line 3",
+    ];
+    assert_has(&checked.err, &doubts);
+    checked.ok();
+}
+
+#[test]
+fn putting_a_control_character_is_refused() {
+    let rows = json!({ "rows": [{ "EMPLID": "7", "NAME": "a\u{1}b" }] });
+    let reply = start(&config()).ask_admin("PUT /api/records/PERSON", "", rows.to_string());
+    assert_has(&reply.text(), &["row 1: in NAME", "control character"]);
+}
+
+#[test]
 fn a_stub_in_the_config_takes_its_body_from_a_file() {
     let config = config().stub(for_operation("ListQuery").set("body_file", "people.csv"));
     let reply = start(&config).request(&format!("GET {REST}/ListQuery.v1/public"), "", "");
