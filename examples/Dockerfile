@@ -16,7 +16,8 @@ COPY src src
 RUN cargo install --locked --profile dist --path . --root /out
 
 FROM debian:bookworm-slim
-RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates && rm -rf /var/lib/apt/lists/* \
+RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates xsltproc \
+    && rm -rf /var/lib/apt/lists/* \
     && install -d -o nobody /data
 COPY --from=build /out/bin/psigw /usr/local/bin/
 USER nobody

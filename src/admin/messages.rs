@@ -79,6 +79,7 @@ pub(super) async fn show(
 
     Ok(Json(api::Message {
         id,
+        turned_away: message.header.plan.screening.turned_away.clone(),
         header: message.header.into(),
         segments_present: message.segments_present,
         instance: message.instance.into(),

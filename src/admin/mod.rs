@@ -14,6 +14,7 @@ mod messages;
 mod metrics;
 #[cfg(test)]
 mod openapi;
+mod preview;
 mod records;
 mod reply;
 mod routes;

@@ -7,8 +7,8 @@ use http::{Method, StatusCode, Uri};
 #[cfg(test)]
 use super::openapi::{Operation, Signature};
 use super::{
-    AdminState, ApiError, actions, catalog, journal, messages, metrics, records, status, testing,
-    tools,
+    AdminState, ApiError, actions, catalog, journal, messages, metrics, preview, records, status,
+    testing, tools,
 };
 use crate::model::{clip, did_you_mean, list};
 
@@ -99,6 +99,8 @@ pub(super) fn all() -> Vec<Route> {
         GET "/api/messages/{id}" messages::show;
         /// One segment of an item's body
         GET "/api/messages/{id}/body" messages::body;
+        /// The first 20 requests that a contract becomes. It runs the steps, and sends nothing
+        GET "/api/messages/{id}/preview" preview::show;
         /// Replace one segment of an item's body
         POST "/api/messages/{id}/edit" actions::edit;
         /// Who did what, newest first

@@ -30,6 +30,7 @@ const FILES: &[(&str, &str)] = files![
     "messages.js",
     "monitor.css",
     "overview.js",
+    "preview.js",
     "records.js",
     "request.js",
     "requests.js",

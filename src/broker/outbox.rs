@@ -35,8 +35,9 @@ struct Leg<'a> {
 pub struct Outbox<'a> {
     legs: Legs<'a>,
     job: Job,
-    /// What all the requests share. Its own segments are the original's.
-    message: &'a OutboundMessage,
+    original: &'a OutboundMessage,
+    /// What all the requests share: the original without its segments.
+    blank: OutboundMessage,
     /// The segments that are still to be sent or split.
     segments: VecDeque<Call>,
     /// Of the segment that is being split, with the index of the next.
@@ -148,7 +149,11 @@ impl<'a> Legs<'a> {
         Ok(Outbox {
             legs: self,
             job,
-            message,
+            original: message,
+            blank: OutboundMessage {
+                segments: Vec::new(),
+                ..message.clone()
+            },
             segments: segments.into(),
             pieces: None,
             to_skip: earlier.pieces,
@@ -288,8 +293,7 @@ impl Outbox<'_> {
     ) -> Result<Option<Prepared>, Refusal> {
         let mut message = OutboundMessage {
             piece,
-            segments: Vec::new(),
-            ..self.message.clone()
+            ..self.blank.clone()
         };
 
         let mut bodies = Vec::new();
@@ -346,7 +350,7 @@ impl Outbox<'_> {
     /// A target would wait for ever for a segment that was filtered out, so the rest are counted
     /// anew. The gaps of a message that was released before it was whole stay.
     fn number(&self, message: &mut OutboundMessage, payloads: Vec<Payload>) {
-        let original = self.message;
+        let original = self.original;
         if message.piece.is_none() && payloads.len() == original.segments.len() {
             let numbers = original.segments.iter().map(|(number, _)| *number);
             message.segments = numbers.zip(payloads).collect();

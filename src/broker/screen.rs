@@ -200,7 +200,8 @@ impl<'a> Screener<'a> {
 
     async fn require_xml(&self, bodies: &[Call]) -> Result<(), Refusal> {
         let max_depth = self.config.settings.limits.xml_depth;
-        for body in bodies.iter().cloned() {
+        for body in bodies {
+            let body = body.clone();
             let size = body.body_size();
             let check = move || match body.text() {
                 text if text.trim_ascii_start().is_empty() => Ok(()),

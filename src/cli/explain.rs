@@ -161,11 +161,15 @@ fn verdict(explanation: &Explanation) -> String {
     }
 
     let targets = explanation.targets.join(", ");
-    match &explanation.transaction {
+    let accepted = match &explanation.transaction {
         None => "Accepted as a ping.".into(),
+        Some(routing) if targets.is_empty() && !explanation.filtered.is_empty() => {
+            format!("Accepted as {routing}, and sent to no node.")
+        }
         Some(routing) if targets.is_empty() => {
             format!("Accepted as {routing}, for the local node.")
         }
         Some(routing) => format!("Accepted as {routing}, and routed to {targets}."),
-    }
+    };
+    [&[accepted], &explanation.filtered[..]].concat().join("\n")
 }

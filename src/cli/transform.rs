@@ -1,5 +1,6 @@
 //! `psigw transform`.
 
+use std::io::IsTerminal;
 use std::path::PathBuf;
 
 use clap::Args;
@@ -27,7 +28,7 @@ pub(super) struct Transform {
     /// NAME or NAME.version
     #[arg(long, value_name = "NAME")]
     operation: String,
-    /// The message [default: standard input]
+    /// The message [default: standard input, or if that has none, a generated one]
     #[arg(long, value_name = "FILE")]
     body: Option<PathBuf>,
     /// IA, IS, OA or OS, if the node has several [default: outbound and asynchronous first]
@@ -53,7 +54,7 @@ impl Transform {
         let sample = Sample {
             routing,
             sender: self.from.as_deref().unwrap_or(default_sender),
-            body: Segment::plain(read_input(self.body.as_deref())?),
+            body: Segment::plain(self.body(&config.catalog, routing)?),
             is_response: self.response,
         };
 
@@ -74,6 +75,23 @@ impl Transform {
             Some(refusal) => Err(refusal.full_explanation().into()),
             None => Ok(true),
         }
+    }
+
+    fn body(&self, catalog: &Catalog, routing: &Routing) -> Result<Vec<u8>, String> {
+        if self.body.is_some() {
+            return read_input(self.body.as_deref());
+        }
+
+        let mut piped = Vec::new();
+        if !std::io::stdin().is_terminal() {
+            piped = read_input(None)?;
+        }
+        if piped.is_empty()
+            && let Some(example) = catalog.example(&routing.versioned_name(), 1, 0)
+        {
+            return Ok(example.into());
+        }
+        Ok(piped)
     }
 
     /// The one that is in force today.

@@ -8,12 +8,14 @@ use super::{Finding, Fix, Monitor, MonitorError, Side};
 use crate::catalog::today;
 use crate::model::{Destination, Kind, Mode, RoutingType, Status};
 use crate::store::{Filter, Item, ItemHistory, LaneState, Message, Overview};
+use crate::transform::TurnedAway;
 
 /// So many of a handler's contracts in Retry are read to see whether it is down.
 const MAX_RETRIES_EXAMINED: usize = 10;
 
 impl Monitor {
-    /// For an instance that has contracts, the findings are those of its contracts.
+    /// For an instance that has contracts, the findings are those of its contracts. One follows for
+    /// each routing that turned it away.
     pub async fn why(&self, item: &Item, message: &Message) -> Result<Vec<Finding>, MonitorError> {
         let overview = self.needed_store()?.overview().await?;
         let subjects = if item.kind == Kind::Instance && !message.contracts.is_empty() {
@@ -25,6 +27,10 @@ impl Monitor {
         let mut findings = Vec::new();
         for history in subjects {
             findings.extend(self.findings(history, message, &overview).await?);
+        }
+        if item.kind == Kind::Instance {
+            let routings = &message.header.plan.screening.turned_away;
+            findings.extend(routings.iter().map(|routing| no_contract(item, routing)));
         }
         Ok(findings)
     }
@@ -232,4 +238,18 @@ fn head_state(history: &ItemHistory, message: &Message, lane: &LaneState) -> Fin
         finding.explanation += &format!(" The next try is due at {:.0}.", lane.due);
     }
     finding
+}
+
+fn no_contract(instance: &Item, routing: &TurnedAway) -> Finding {
+    let whom = routing.node.as_deref().unwrap_or("anybody");
+    let explanation = format!(
+        "{} has no contract for {whom}. {}",
+        describe(instance),
+        routing.explanation
+    );
+    let finding = Finding::about(instance, explanation);
+    Finding {
+        node: routing.node.clone().or(finding.node),
+        ..finding
+    }
 }

@@ -135,7 +135,10 @@ fn state_in_words(history: &ItemHistory, message: &Message) -> String {
             item.machine,
             item.updated
         ),
-        Status::Done => format!("is Done, since {:.0}.", item.updated),
+        Status::Done => match &history.filtered {
+            Some(filtered) => format!("is Done, since {:.0}. {filtered}", item.updated),
+            None => format!("is Done, since {:.0}.", item.updated),
+        },
         Status::Retry if is_in_outage(history) => format!(
             "is in Retry, because {} is down.{cause} It is tried for as long as it takes.",
             item.target

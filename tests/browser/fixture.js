@@ -21,13 +21,14 @@ export const UNKNOWN_DEPARTMENT = '99999';
 // A gateway with no store refuses an outbound transaction.
 const OUTBOUND = '{ node = "PAYROLL", operation = "PERSON_SYNC", version = "v1", type = "OA" },';
 
-const catalog = (targetUrl, store) => `
+const catalog = (targetUrl, store, transactions) => `
 node = [
   { name = "CAMPUS" },
   { name = "PSFT_FIN", kind = "peoplesoft", password = "n0de-secret" },
   { name = "PAYROLL", url = "${targetUrl}" },
 ]
 transaction = [
+  ${transactions}
   { node = "CAMPUS", operation = "PERSON_SYNC", version = "v1", type = "IA" },
   { node = "PSFT_FIN", operation = "PERSON_SYNC", version = "v1", type = "IA" },
   ${store === 'none' ? '' : OUTBOUND}
@@ -87,11 +88,11 @@ async function startGateway(t, config, store) {
 }
 
 /** Starts everything that the test `t` needs. The test fails if the page throws or breaks its security policy. */
-export async function start(t, browser, { config = '', store = 'memory' } = {}) {
+export async function start(t, browser, { config = '', store = 'memory', transactions = '' } = {}) {
   const context = await browser.newContext({ permissions: ['clipboard-read', 'clipboard-write'] });
   t.after(() => context.close());
   const target = await startTarget(t);
-  const { senders, admin, stop } = await startGateway(t, catalog(target.url, store) + config, store);
+  const { senders, admin, stop } = await startGateway(t, catalog(target.url, store, transactions) + config, store);
   const page = await context.newPage();
   const faults = [];
   page.on('pageerror', (error) => faults.push(error.message));

@@ -20,6 +20,9 @@ type Status = 'error' | 'new' | 'started' | 'working' | 'done' | 'retry' | 'time
 type Action = 'resubmit' | 'cancel' | 'hold' | 'release' | 'edit';
 type Pause = { scope: 'domain' | 'queue' | 'node' | 'dispatcher'; name: string };
 type Payload = { text: string; size: number; truncated: boolean; content_type: string };
+type TurnedAway = { node: string | null; explanation: string };
+type PreviewedRequest = { address: string | null; headers: [string, string][]; body: Payload };
+type Preview = { has_rules: boolean; requests: PreviewedRequest[]; truncated: boolean; filtered: string | null; error: string | null };
 type Count = { kind: Kind; queue: string; target: string; status: Status; count: number };
 type Candidate = { transaction: Transaction; objection: string | null };
 type ErrorRecord = { at: string; set: number; number: number; reason: string; explanation: string };
@@ -112,6 +115,7 @@ interface Item
 interface ItemHistory extends Item {
   errors: ErrorRecord[];
   actions: ActionRecord[];
+  filtered: string | null;
 }
 
 interface Message {
@@ -120,6 +124,7 @@ interface Message {
   segments_present: number;
   instance: ItemHistory;
   contracts: ItemHistory[];
+  turned_away: TurnedAway[];
   why: Finding[];
 }
 
@@ -154,6 +159,7 @@ interface Lookups {
   'requests/{id}': RequestDetail;
   'messages/{id}': Message;
   'messages/{id}/body': Payload;
+  'messages/{id}/preview': Preview;
   'calls/{id}': { call: Call; errors: ErrorRecord[]; request: Payload | null; response: Payload | null };
 }
 

@@ -337,3 +337,24 @@ test('no view is wider than a phone', async (t) => {
     assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360, `#/${view}`);
   }
 });
+
+test('a contract shows its original beside what is sent, and what was filtered out', async (t) => {
+  const outbound = (node, keys) => `{ node = "${node}", operation = "ROSTER", version = "v1", type = "OA", ${keys} },`;
+  const transactions = [
+    '{ node = "CAMPUS", operation = "ROSTER", version = "v1", type = "IA" },',
+    outbound('PAYROLL', `split = "/M/*", transform = [{ command = ["tr", "x", "y"] }], request = { method = "PUT", path = "{{ xpath('/P') }}" }`),
+    outbound('PSFT_FIN', 'when = { xpath = "//FUND" }'),
+  ].join('\n');
+  const { page, open, region, send } = await start(t, browser, { transactions });
+  const id = await send('<M><P>x1</P><Filter>on leave</Filter></M>', { OperationName: 'ROSTER.v1' });
+
+  await open(`messages/${id}`);
+  await shows(region('Path'), 'the XPath //FUND is false');
+  await shows(region('Attempts and actions'), 'on leave');
+
+  await link(region('Path'), 'PAYROLL').click();
+  await shows(region('Request 1'), 'PUT x1');
+  await shows(region('Request 1'), '<P>y1</P>');
+  await shows(region('What is sent'), 'on leave');
+  await shows(region('Body'), '<P>x1</P>');
+});

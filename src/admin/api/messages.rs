@@ -7,6 +7,7 @@ use super::{ActionRecord, Body, Format, Pause};
 use crate::model::{Action, Kind, Status, TransactionId};
 use crate::monitor::{self, Side};
 use crate::store;
+use crate::transform::TurnedAway;
 
 /// Which items or logged calls are meant. Every part that is given must hold.
 #[derive(Default, Deserialize, Serialize)]
@@ -86,6 +87,9 @@ pub struct Message {
     pub segments_present: u32,
     pub instance: History,
     pub contracts: Vec<History>,
+    /// The routings that did not take it, and so have no contract.
+    #[serde(default)]
+    pub turned_away: Vec<TurnedAway>,
     /// Why that item is where it is.
     pub why: Vec<Finding>,
 }
@@ -112,6 +116,8 @@ pub struct History {
     pub item: Item,
     pub errors: Vec<ErrorRecord>,
     pub actions: Vec<ActionRecord>,
+    /// What a contract did not send, and by what that was filtered out.
+    pub filtered: Option<String>,
 }
 
 /// One failure, with its place in PeopleSoft's message catalogue.
@@ -256,6 +262,7 @@ impl From<store::ItemHistory> for History {
             item: history.item.into(),
             errors: history.errors.into_iter().map(Into::into).collect(),
             actions: history.actions.into_iter().map(Into::into).collect(),
+            filtered: history.filtered,
         }
     }
 }

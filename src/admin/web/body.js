@@ -41,8 +41,8 @@ function readings(text) {
   return all;
 }
 
-/** @param {string} title @param {Partial<Payload> & {text: string}} body @param {Child} [tools] */
-export function bodyCard(title, { text, size, truncated, content_type }, tools) {
+/** @param {string} title @param {Partial<Payload> & {text: string}} body @param {Child} [tools] @param {Child} [above] */
+export function bodyCard(title, { text, size, truncated, content_type }, tools, above) {
   const view = h('div', { class: 'stack' });
   const all = readings(text);
   const switches = all.map(([label], index) => button(label, () => show(index)));
@@ -55,5 +55,5 @@ export function bodyCard(title, { text, size, truncated, content_type }, tools) 
   const about = [content_type, size !== undefined && bytes(size)].filter(Boolean).join(' · ');
   const cut = truncated && notice('info', `Only the start of this ${bytes(size ?? 0)} body is shown.`);
   const switcher = all.length > 1 && h('div', { class: 'switch', role: 'group', 'aria-label': 'Show as' }, switches);
-  return card(title, [cut, view], row(h('span', { class: 'muted' }, about), switcher, tools));
+  return card(title, [above, cut, view], row(h('span', { class: 'muted' }, about), switcher, tools));
 }

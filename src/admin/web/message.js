@@ -8,6 +8,7 @@ import { h } from './dom.js';
 import { LARGEST_EDIT, itemIn } from './edit.js';
 import { KINDS, capitalized, entries, versioned } from './format.js';
 import { live } from './live.js';
+import { besideWhatIsSent } from './preview.js';
 import { badge, button, card, facts, failure, href, link, muted, row, save, statusBadge, table, time, toneOf } from './widgets.js';
 
 /** @param {ItemHistory} item @param {string} title @param {Child} detail @param {string} openId */
@@ -16,17 +17,24 @@ function stop(item, title, detail, openId) {
     'div',
     { class: `stop ${toneOf(item.status)}`, 'data-key': item.id, 'aria-current': item.id === openId && 'true' },
     h('span', { class: 'muted' }, KINDS[item.kind].one),
-    row(link(href(`messages/${item.id}`), h('strong', {}, title)), statusBadge(item.status)),
+    row(link(href(`messages/${item.id}`), h('strong', {}, title)), statusBadge(item.status), item.filtered && badge('plain', 'Filtered')),
     h('span', { class: 'muted' }, detail),
     mayAct() && item.allowed.length > 0 && row(item.allowed.map((action) => actionButton(item.id, action))),
   );
 }
 
+/** @param {TurnedAway} routing */
+function turnedAway({ node, explanation }) {
+  const title = row(h('strong', {}, node ?? 'Every target'), badge('plain', 'Filtered out'));
+  return h('div', { class: 'stop plain' }, h('span', { class: 'muted' }, 'No contract'), title, h('span', { class: 'muted' }, explanation));
+}
+
 /** @param {Message} message */
-function path({ id, instance, contracts }) {
+function path({ id, instance, contracts, turned_away }) {
   const sender = h('div', { class: 'stop plain' }, h('span', { class: 'muted' }, 'Publishing node'), h('strong', {}, instance.sender), h('span', { class: 'muted' }, time(instance.created)));
   const place = `Sequence ${instance.sequence}${instance.subqueue ? `, subqueue ${instance.subqueue}` : ''}`;
-  const targets = contracts.map((contract) => stop(contract, contract.target || 'No handler', ['Updated ', time(contract.updated)], id));
+  const taken = contracts.map((contract) => stop(contract, contract.target || 'No handler', ['Updated ', time(contract.updated)], id));
+  const targets = [...taken, ...turned_away.map(turnedAway)];
   const stages = [sender, stop(instance, `Queue ${instance.queue}`, place, id), targets.length ? targets : h('div', { class: 'stop plain' }, muted('No contracts yet.'))];
   return h('ol', { class: 'path' }, stages.map((stage) => h('li', {}, stage)));
 }
@@ -38,12 +46,12 @@ function eventsOf(item) {
   const event = (at, what, detail) => ({ at, where, what, detail });
   /** @param {string} action */
   const done = (action) => capitalized(entries(PAST_TENSE).find(([known]) => known === action)?.[1] ?? action);
-  const finish = { instance: 'Its contracts were created.', publication: 'Delivered.', subscription: 'Handled.' }[item.kind];
+  const finish = { instance: 'It was routed.', publication: 'Delivered.', subscription: 'Handled.' }[item.kind];
   return [
     ...(item.kind === 'instance' ? [event(item.created, badge('info', 'Received'), `From ${item.sender}.`)] : []),
     ...item.errors.map((error) => event(error.at, badge('bad', error.reason), `${capitalized(error.explanation)} (${error.set},${error.number})`)),
     ...item.actions.map(({ at, action, by, detail }) => event(at, badge('plain', capitalized(action)), `${done(action)} by ${by}${detail && ` (${detail})`}.`)),
-    ...(item.status === 'done' ? [event(item.updated, statusBadge('done'), finish)] : []),
+    ...(item.status === 'done' ? [event(item.updated, statusBadge('done'), item.filtered ?? finish)] : []),
   ];
 }
 
@@ -111,5 +119,6 @@ export async function message({ id, query, signal }) {
   const load = () => lookUp('messages/{id}', id);
   const first = await load();
   const body = mayAct() ? await bodies(first, Number(query.segment ?? 1)).catch(failure) : hiddenBody('Body');
-  return [live(signal, load, summary), body];
+  const isContract = id !== first.instance.id;
+  return [live(signal, load, summary), mayAct() && isContract ? besideWhatIsSent(id, body) : body];
 }

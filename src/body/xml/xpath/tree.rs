@@ -93,8 +93,8 @@ impl Tree {
 
     /// In document order.
     pub(super) fn elements(&self) -> impl Iterator<Item = Node> {
-        let entries = (0..).zip(&self.entries);
-        entries.filter_map(|(index, entry)| (entry.kind == Kind::Element).then(|| Node::at(index)))
+        let nodes = (0..self.entries.len() as u32).map(Node::at);
+        nodes.filter(|node| self.kind(*node) == Kind::Element)
     }
 
     pub(super) fn source_bytes(&self) -> usize {
