@@ -22,6 +22,7 @@ mod monitor;
 mod operating;
 mod promises;
 mod rig;
+mod routings;
 mod schemas;
 mod senders;
 mod services;
