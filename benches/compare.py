@@ -1,10 +1,12 @@
 #!/usr/bin/env python3
 """psigw beside its peers, in turns, on pinned cores. Name sections to run only those.
 
-It needs Linux, two cores, wrk, nginx, Java, Node, sqlite3 and PostgreSQL. PSIGW_BENCH_DIR picks the disk for the stores.
+It needs Linux, two cores, wrk, nginx, Java, Node, sqlite3, PostgreSQL and xsltproc.
+PSIGW_BENCH_DIR picks the disk for the stores. PSIGW_EARLIER names another psigw for `routings` to compare with.
 """
 
 import base64
+import os
 import re
 import socket
 import statistics
@@ -25,7 +27,9 @@ from rig import (
     CLIENT_CORE,
     HEADERS,
     PATH,
+    ROOT,
     ROUNDS,
+    SERVER_CORE,
     Gateway,
     bare_hyper,
     call,
@@ -138,15 +142,16 @@ def durable() -> None:
         )
 
 
-def delivery_rate(gateway: Gateway) -> float:
-    def done() -> int:
-        return sum(n["count"] for n in gateway.api("health")["counts"] if (n["target"], n["status"]) == ("A", "done"))
+def delivered(gateway: Gateway) -> int:
+    return sum(n["count"] for n in gateway.api("health")["counts"] if (n["target"], n["status"]) == ("A", "done"))
 
-    before = done()
+
+def delivery_rate(gateway: Gateway) -> float:
+    before = delivered(gateway)
     gateway.api("resume", {"scope": "node", "name": "A"})
     time.sleep(1)
     gateway.api("pause", {"scope": "node", "name": "A"})
-    return done() - before
+    return delivered(gateway) - before
 
 
 def backlog() -> None:
@@ -191,6 +196,57 @@ def backlog() -> None:
                 f"{name}: time with a million waiting, to few", partial(measure, full), partial(measure, empty), unit
             )
         print(f"peak memory with a million waiting: {full.mebibytes('VmHWM'):.0f} MiB")
+
+
+def routings() -> None:
+    """From accepting to delivering 2 KB rowsets: with no rules, with a condition and a template, and with XSLT."""
+    count, sheet_count = 4000, 1000
+    template = scratch() / "badge.json.jinja"
+    template.write_text(
+        """{"id": "{{ xpath('//Transaction//EMPLID') }}", "name": "{{ xpath('//Transaction//NAME') }}"}"""
+    )
+    sheet = ROOT / "examples" / "routings" / "directory.xsl"
+    body = scratch(rowset(SMALL))
+
+    def hub_rate(gateway: Gateway, messages: int) -> float:
+        def accept_and_deliver() -> None:
+            goal = delivered(gateway) + messages
+            load(gateway.port, "--body", body, "--connections=64", f"--count={messages}")
+            deadline = time.monotonic() + 120
+            while delivered(gateway) < goal:
+                assert time.monotonic() < deadline, gateway.api("health")
+                time.sleep(0.02)
+
+        return messages / seconds(accept_and_deliver)
+
+    def shell_rate() -> float:
+        loop = f"for _ in $(seq {sheet_count}); do xsltproc --nonet --nowrite --nomkdir {sheet} {body}; done"
+        command = ["taskset", "-c", SERVER_CORE, "sh", "-ec", loop]
+        return sheet_count / seconds(lambda: subprocess.run(command, stdout=subprocess.DEVNULL, check=True))
+
+    with ExitStack() as stack:
+        sink = stack.enter_context(bare_hyper(CLIENT_CORE))
+
+        def hub(keys: str = "", binary: str | None = None) -> Gateway:
+            # Unordered, so that deliveries share their commits and the work on each message shows.
+            unordered = '[[queue]]\nname = "PERSON_SYNC"\nordered = false\n'
+            return stack.enter_context(Gateway(unordered + target("A", sink.port) + keys, None, binary=binary))
+
+        rules = f'when = {{ xpath = "//Transaction//EMPLID" }}\ntransform = ["{template}"]\n'
+        elsewhere = target("B", sink.port).replace("PERSON_SYNC", "OTHER") + rules
+        plain, beside_rules, templated = hub(), hub(elsewhere), hub(rules)
+        styled = hub(f'transform = ["{sheet}"]\n')
+
+        sides = [("a plain routing beside one with rules", beside_rules), ("when and a template", templated)]
+        for name, gateway in sides:
+            compare(f"{name}, to plain", partial(hub_rate, gateway, count), partial(hub_rate, plain, count), "a second")
+        compare(
+            "a stylesheet, to a shell loop of xsltproc", partial(hub_rate, styled, sheet_count), shell_rate, "a second"
+        )
+
+        if earlier := os.environ.get("PSIGW_EARLIER"):
+            ours, theirs = (partial(hub_rate, gateway, count) for gateway in (plain, hub(binary=earlier)))
+            compare("a plain routing, to PSIGW_EARLIER", ours, theirs, "a second")
 
 
 def tenfold() -> None:
@@ -269,7 +325,8 @@ def soak() -> None:
 
 
 SECTIONS = {
-    section.__name__: section for section in [small, mocks, large, durable, backlog, tenfold, records, postgres, soak]
+    section.__name__: section
+    for section in [small, mocks, large, durable, backlog, routings, tenfold, records, postgres, soak]
 }
 
 if __name__ == "__main__":

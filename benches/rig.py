@@ -124,11 +124,14 @@ class Server:
 
 
 class Gateway(Server):
-    def __init__(self, more: str = "", store: str | None = "none", cores: str = SERVER_CORE) -> None:
+    def __init__(
+        self, more: str = "", store: str | None = "none", cores: str = SERVER_CORE, binary: str | None = None
+    ) -> None:
         """A store of None is a new SQLite file."""
         port, self.admin = free_port(), free_port()
         flags = [f"--listen=127.0.0.1:{port}", f"--admin=127.0.0.1:{self.admin}", "--config", scratch(CATALOG + more)]
-        super().__init__([binaries()["psigw"], "serve", *flags, "--store", store or scratch() / "db"], port, cores)
+        command = [binary or binaries()["psigw"], "serve", *flags, "--store", store or scratch() / "db"]
+        super().__init__(command, port, cores)
 
     def api(self, route: str, body: object = None) -> Any:
         return json.loads(call(self.admin, f"/api/{route}", None if body is None else json.dumps(body).encode()))
