@@ -345,7 +345,7 @@ test('a contract shows its original beside what is sent, and what was filtered o
     outbound('PAYROLL', `split = "/M/*", transform = [{ command = ["tr", "x", "y"] }], request = { method = "PUT", path = "{{ xpath('/P') }}" }`),
     outbound('PSFT_FIN', 'when = { xpath = "//FUND" }'),
   ].join('\n');
-  const { page, open, region, send } = await start(t, browser, { transactions });
+  const { open, region, send } = await start(t, browser, { transactions });
   const id = await send('<M><P>x1</P><Filter>on leave</Filter></M>', { OperationName: 'ROSTER.v1' });
 
   await open(`messages/${id}`);
