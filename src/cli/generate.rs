@@ -62,7 +62,7 @@ impl Generate {
 
         let text = match (&self.csv, &config) {
             (None, None) => Definition::sample(self.name()).generate(self.rows as usize, self.seed),
-            (None, Some(config)) => self.invent(&config.catalog)?,
+            (None, Some(config)) => self.example(&config.catalog)?,
             (Some(path), None) => self.convert(path, &Messages::default())?,
             (Some(path), Some(config)) => self.convert(path, &self.messages(&config.catalog)?)?,
         };
@@ -75,7 +75,7 @@ impl Generate {
     }
 
     /// A message of invented values, for the operation's rowset or request schema.
-    fn invent(&self, catalog: &Catalog) -> Result<String, String> {
+    fn example(&self, catalog: &Catalog) -> Result<String, String> {
         let messages = catalog.messages_named(&self.operation);
         if let Some(rowset) = messages.and_then(|messages| messages.rowset.as_ref()) {
             return Ok(rowset.generate(self.rows as usize, self.seed));

@@ -78,6 +78,14 @@ pub fn friendlier(message: &str) -> String {
         return unknown_key(names);
     }
 
+    // Where a table belongs, as in basic = "user:password", the text may be a secret.
+    if let Some(rest) = message.strip_prefix("invalid type: string \"")
+        && let Some((_, expected)) = rest.rsplit_once("\", expected ")
+        && (expected.starts_with("struct ") || expected == "a map")
+    {
+        return "this takes a table, and not a text. Write it as { key = \"value\" }.".into();
+    }
+
     match FIXES.iter().find(|(symptom, _)| message.contains(symptom)) {
         Some((_, fix)) => format!("{message}. {fix}"),
         None => message.into(),

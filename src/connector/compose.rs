@@ -77,7 +77,11 @@ pub fn compose_in_parts(outgoing: &Outgoing) -> (HeaderMap, Vec<Bytes>) {
 }
 
 pub fn is_soap_envelope(body: &Payload) -> bool {
-    let (start, _) = body.start(4096);
+    let (mut start, is_cut) = body.start(4 << 10);
+    if is_cut && start.trim_start().starts_with('<') && xml::root_name(&start).is_none() {
+        // A long comment may come first.
+        (start, _) = body.start(64 << 10);
+    }
     start.contains("Envelope")
         && soap::is_envelope(xml::root_name(&start).as_deref(), start.as_bytes())
 }

@@ -10,8 +10,10 @@ use super::{Wire, http_listening, peoplesoft};
 use crate::body::{DecodeLimits, Packing, Segment, text, xml, zip};
 use crate::model::{IbInfo, MemoryBudget, clip, percent_decoded, printable};
 
-/// An error document is small. A large reply is an answer.
+/// A reply up to this size is read whole for an error. Of a larger one, only the start is.
 const MAX_ERROR_BYTES: usize = 1 << 20;
+const START_BYTES: usize = 64 << 10;
+const GZIP_START: &[u8] = &[0x1F, 0x8B];
 const SUCCESS: u32 = 0;
 const TRY_AGAIN: u32 = 10;
 const FAILURE: u32 = 20;
@@ -38,33 +40,80 @@ pub struct ErrorReply {
 pub fn read_reply(reply: &Response<Bytes>, limits: DecodeLimits) -> Result<Segment, ErrorReply> {
     let mut wire = Wire::of_document(reply.headers(), reply.body().clone());
     let packing = wire.packing();
-    if packing != Packing::Undeclared && !wire.body.is_empty() {
+    if packing == Packing::Undeclared {
+        check_packed_start(reply, &wire, evident_packing(&wire), limits)?;
+    } else if !wire.body.is_empty() {
         match unzipped(&wire, packing, limits) {
             Ok(Some(plain)) => wire.body = plain,
-            Ok(None) => return Ok(wire.bare_segment(packing)),
+            Ok(None) => {
+                check_packed_start(reply, &wire, packing, limits)?;
+                return Ok(wire.bare_segment(packing));
+            }
             // Some servers copy the request's headers into a plain reply.
             Err(_) if is_plain_text(&wire) => {}
             Err(unreadable) => return Err(unreadable),
         }
     }
+    read_plain(reply, &wire, limits)
+}
 
+/// Finds an error at the start of a compressed body that is otherwise left as it is.
+fn check_packed_start(
+    reply: &Response<Bytes>,
+    wire: &Wire,
+    packing: Packing,
+    limits: DecodeLimits,
+) -> Result<(), ErrorReply> {
+    let Some((stream, container)) = wire.compressed(packing, START_BYTES) else {
+        return Ok(());
+    };
+
+    let start = Wire::of_document(
+        reply.headers(),
+        zip::peek(&stream, container, START_BYTES).into(),
+    );
+    if peoplesoft::is_mime(&start) {
+        return Ok(());
+    }
+    read_plain(reply, &start, limits).map(drop)
+}
+
+/// Of a body whose headers declare none.
+fn evident_packing(wire: &Wire) -> Packing {
+    if wire.body.starts_with(GZIP_START) {
+        Packing::Gzip
+    } else if Segment::plain(wire.body.clone()).starts_packed() {
+        Packing::Base64Deflate
+    } else {
+        Packing::Undeclared
+    }
+}
+
+fn read_plain(
+    reply: &Response<Bytes>,
+    wire: &Wire,
+    limits: DecodeLimits,
+) -> Result<Segment, ErrorReply> {
     let mut body = wire.bare_segment(Packing::Undeclared);
     if wire.body.starts_with(SUCCESS_START.as_bytes()) {
         return Ok(body);
     }
 
-    let mut error = match http_listening::root_name(&wire.body, &wire).as_deref() {
+    let mut error = match http_listening::root_name(&wire.body, wire).as_deref() {
         Some("IBResponse" | "IBInfo" | "Envelope" | "reply")
             if wire.body.len() <= MAX_ERROR_BYTES =>
         {
             let document = text::read(&wire.body, wire.charset()).unwrap_or_default();
             ErrorReply::in_document(&document, limits)
         }
+        Some("IBResponse" | "IBInfo" | "Envelope" | "reply") => {
+            ErrorReply::in_document(&String::from_utf8_lossy(&wire.body[..START_BYTES]), limits)
+        }
         Some("HTML") if !reply.status().is_success() => {
             ErrorReply::in_rest_page(&String::from_utf8_lossy(&wire.body))
         }
-        None if peoplesoft::is_mime(&wire) => {
-            let (info, segments) = peoplesoft::read(&mut IbInfo::default(), &wire, limits)
+        None if peoplesoft::is_mime(wire) => {
+            let (info, segments) = peoplesoft::read(&mut IbInfo::default(), wire, limits)
                 .map_err(|refusal| ErrorReply::unreadable(&refusal.explanation))?;
             body = segments.into_iter().next().unwrap_or_default();
             ErrorReply::in_document(&info, limits)
@@ -81,7 +130,7 @@ pub fn read_reply(reply: &Response<Bytes>, limits: DecodeLimits) -> Result<Segme
     Err(error)
 }
 
-/// A compressed reply's plain bytes, or `None` if it is too large to be anything but an answer.
+/// A compressed reply's plain bytes, or `None` if it is too large to be read whole.
 fn unzipped(
     wire: &Wire,
     packing: Packing,

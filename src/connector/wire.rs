@@ -52,18 +52,22 @@ impl<'a> Wire<'a> {
     }
 
     pub(super) fn packing(&self) -> Packing {
-        let Some(coding) = self.header(header::CONTENT_ENCODING) else {
+        let Some(list) = self.header(header::CONTENT_ENCODING) else {
             return Packing::Undeclared;
         };
-
-        match coding.trim().to_ascii_lowercase().as_str() {
-            "gzip" | "x-gzip" => Packing::Gzip,
-            coding if is_base64_deflate(coding) => Packing::Base64Deflate,
-            "deflate" => Packing::Deflate,
-            "br" | "zstd" | "compress" => Packing::Unknown,
-            // Senders also put "identity" and even character sets here.
-            _ => Packing::Undeclared,
+        if is_base64_deflate(&list.trim().to_ascii_lowercase()) {
+            return Packing::Base64Deflate;
         }
+
+        let packing = |coding: &str| match coding.trim().to_ascii_lowercase().as_str() {
+            "gzip" | "x-gzip" => Some(Packing::Gzip),
+            "deflate" => Some(Packing::Deflate),
+            "br" | "zstd" | "compress" => Some(Packing::Unknown),
+            // Senders also put "identity" and even character sets here.
+            _ => None,
+        };
+        let layers = list.split(',').filter_map(packing);
+        (layers.reduce(|_, _| Packing::Unknown)).unwrap_or(Packing::Undeclared)
     }
 
     /// The compressed stream in the body. Of BASE64, only about `max_bytes` are decoded.

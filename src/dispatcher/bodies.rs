@@ -21,6 +21,8 @@ use crate::target::BodyForm;
 const SMALL_SHARE: usize = 1;
 const LARGE_SHARE: usize = 7;
 const TARGET_SHARE: usize = 2;
+/// A body that has waited this long goes to the back, so that smaller ones that fit get past it.
+const TURN: Duration = Duration::from_secs(1);
 const MEMORY_POLL: Duration = Duration::from_millis(20);
 
 type BodyKey = (Vec<StoredSegment>, BodyForm);
@@ -93,7 +95,7 @@ impl OutgoingBodies {
         };
 
         let read = async || {
-            let of_share = share.take(kept + passing).await;
+            let mut of_share = share.take(kept + passing).await;
             let mut of_budget = self.reserve(kept + passing).await;
             let payloads = match small_bodies {
                 Some(payloads) => payloads,
@@ -102,6 +104,7 @@ impl OutgoingBodies {
 
             let payloads = cpu_pool::run_if_large(plain, move || in_form(payloads, form)).await;
             of_budget.shrink_to(kept);
+            drop(of_share.split(of_share.num_permits().saturating_sub(kept.div_ceil(1024))));
             Ok::<_, StoreError>(Charged {
                 payloads,
                 _of_share: of_share,
@@ -174,11 +177,12 @@ impl Share {
     /// A body that is larger than the share takes all of it.
     async fn take(&self, bytes: usize) -> OwnedSemaphorePermit {
         let kibibytes = u32::try_from(bytes.div_ceil(1024)).unwrap_or(u32::MAX);
-        let permit = self
-            .kibibytes
-            .clone()
-            .acquire_many_owned(kibibytes.min(self.size));
-        permit.await.expect("the semaphore is never closed")
+        loop {
+            let turn = (self.kibibytes.clone()).acquire_many_owned(kibibytes.min(self.size));
+            if let Ok(permit) = tokio::time::timeout(TURN, turn).await {
+                return permit.expect("the semaphore is never closed");
+            }
+        }
     }
 }
 

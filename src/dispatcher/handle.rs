@@ -1,6 +1,6 @@
 use std::collections::HashSet;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tokio::sync::Notify;
@@ -9,6 +9,8 @@ use tokio_util::sync::CancellationToken;
 use crate::store::TargetId;
 
 const RESTART_DELAY: Duration = Duration::from_secs(1);
+/// The time that the next try gets, before a setback counts as over.
+const SETBACK_MARGIN: Duration = Duration::from_secs(2);
 
 /// What the rest of the gateway can ask of the dispatcher, and learn about it.
 #[derive(Clone, Default)]
@@ -19,6 +21,8 @@ struct Shared {
     retry_requests: Mutex<HashSet<TargetId>>,
     retry_requested: Notify,
     failure: Mutex<Option<String>>,
+    /// With the time at which it counts as over, unless it has come again.
+    setback: Mutex<Option<(String, Instant)>>,
 }
 
 impl DispatcherHandle {
@@ -31,6 +35,20 @@ impl DispatcherHandle {
     /// Why the dispatcher stopped, until it is at work again.
     pub fn failure(&self) -> Option<String> {
         self.0.failure.lock().clone()
+    }
+
+    /// A trouble of psigw's own that holds up some deliveries, and uses up none of their retries.
+    pub fn setback(&self) -> Option<String> {
+        let (cause, until) = self.0.setback.lock().clone()?;
+        (Instant::now() < until).then_some(cause)
+    }
+
+    /// `wait` is the time until what failed is tried again.
+    pub(super) fn note_setback(&self, cause: String, wait: Duration) {
+        if self.setback().is_none() {
+            tracing::warn!("{cause}");
+        }
+        *self.0.setback.lock() = Some((cause, Instant::now() + wait + SETBACK_MARGIN));
     }
 
     pub(super) async fn retry_requested(&self) {

@@ -25,7 +25,7 @@ use crate::broker::{Broker, ConfigSnapshot};
 use crate::catalog::Catalog;
 use crate::config::DeliverySettings;
 use crate::model::{Reason, Refusal, Status};
-use crate::store::{Claim, DispatchBatch, Finish, Store, TargetId};
+use crate::store::{Claim, Count, DAMAGED_LANE_DELAY, DispatchBatch, Finish, Store, TargetId};
 use crate::target::DeliveryError;
 
 /// Finds what no hint announces: other processes' retries, and claims that ran out.
@@ -138,10 +138,13 @@ impl Dispatcher {
 
     async fn retry_waiting(&self, store: &Store, is_meant: impl Fn(&TargetId) -> bool) {
         let counts = store.overview().await.unwrap_or_default().counts;
-        for count in counts.iter().filter(|count| count.status == Status::Retry) {
-            if is_meant(&count.target_id()) {
-                self.handle.retry_now(count.target_id());
-            }
+        let in_retry = counts.iter().filter(|count| count.status == Status::Retry);
+        // An outage outlasts the contracts that met it.
+        let waiting = in_retry
+            .map(Count::target_id)
+            .chain(self.outages.targets().cloned());
+        for target in waiting.filter(is_meant) {
+            self.handle.retry_now(target);
         }
     }
 
@@ -153,6 +156,10 @@ impl Dispatcher {
             return None;
         };
         self.handle.note_progress();
+        if let Some(damage) = &claims.damage {
+            let cause = format!("A lane waits until a row is repaired: {damage}.");
+            self.handle.note_setback(cause, DAMAGED_LANE_DELAY);
+        }
 
         let now = Instant::now();
         let retried = batch
@@ -262,6 +269,10 @@ impl Dispatcher {
             Instant::now(),
         );
 
+        if let Some(DeliveryError::Internal(refusal)) = error {
+            let cause = format!("Deliveries are put off: {}", refusal.full_explanation());
+            self.handle.note_setback(cause, next.wait);
+        }
         if matches!(next.status, Status::Done | Status::Error) {
             bookmarks.remove(item.id);
         }

@@ -83,6 +83,10 @@ impl Outages {
             .map(move |(target, outage)| (target.clone(), usize::from(outage.next_probe <= now)))
     }
 
+    pub fn targets(&self) -> impl Iterator<Item = &TargetId> {
+        self.0.keys()
+    }
+
     /// Starts a target's back-off again.
     pub fn probe_now(&mut self, target: &TargetId, now: Instant) {
         if let Some(outage) = self.0.get_mut(target) {

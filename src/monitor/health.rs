@@ -70,7 +70,7 @@ impl Monitor {
         Some(totals)
     }
 
-    /// What keeps this gateway from delivering anything, in sentences.
+    /// What keeps this gateway itself from delivering, in sentences.
     pub(super) fn delivery_troubles(&self) -> Vec<String> {
         let mut troubles = Vec::new();
         if let Some(cause) = self.dispatcher.failure() {
@@ -79,6 +79,7 @@ impl Monitor {
                  {cause}."
             ));
         }
+        troubles.extend(self.dispatcher.setback());
         if let Some(cause) = self.broker.store().and_then(Store::last_error) {
             troubles.push(store_trouble(&cause));
         }

@@ -102,7 +102,7 @@ impl Signature {
             let name = statement.parameter_name(number);
             name.map_or_else(|| format!("?{number}"), String::from)
         });
-        let columns = statement.columns().into_iter().map(|column| {
+        let columns = statement.columns().map(|column| {
             let is_declared = |kind: &&FieldType| column.decl_type() == Some(column_type(**kind));
             let kind = FieldType::ALL.iter().find(is_declared);
             (column.name().to_owned(), kind.copied())

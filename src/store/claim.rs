@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use super::error::Result;
+use super::error::{Cause, Result, StoreError};
 use super::lane::{Lane, THIS_LANE};
 use super::tables::{header_of, item_table};
 use super::transaction::Tx;
@@ -13,6 +13,9 @@ use crate::model::{Kind, Status, TransactionId};
 
 /// How many instances of one queue get their contracts in one turn.
 const MAX_ROUTED_PER_TURN: usize = 256;
+
+/// How long a lane whose head cannot be read waits for the next look.
+pub const DAMAGED_LANE_DELAY: Duration = Duration::from_secs(3);
 
 /// The right to work on the head of one lane. It lasts while it is renewed.
 #[derive(Clone, Debug)]
@@ -27,6 +30,8 @@ pub struct Claims {
     pub claims: Vec<Claim>,
     /// Work was passed over because another process had its queue.
     pub was_contended: bool,
+    /// What is wrong with the head of a lane that was passed over.
+    pub damage: Option<StoreError>,
 }
 
 /// The lanes that one queue has for one target's name.
@@ -37,7 +42,7 @@ struct Channel {
 }
 
 /// What is left to hand out in a turn, and what has been.
-struct Handout<'b> {
+struct Turn<'b> {
     batch: &'b DispatchBatch,
     capacities: HashMap<TargetId, usize>,
     claims: Claims,
@@ -53,7 +58,7 @@ impl Tx<'_> {
         // So that one busy queue does not take all of a target's workers for good.
         fastrand::shuffle(&mut channels);
 
-        let mut handout = Handout {
+        let mut turn = Turn {
             batch,
             capacities: batch.capacity.clone(),
             claims: Claims::default(),
@@ -64,14 +69,14 @@ impl Tx<'_> {
             }
 
             if channel.kind != Kind::Instance {
-                self.claim_in(channel, &mut handout)?;
+                self.claim_in(channel, &mut turn)?;
             } else if self.try_lock(&channel.queue)? {
-                self.route_instances(channel)?;
+                self.route_instances(channel, &mut turn.claims)?;
             } else {
-                handout.claims.was_contended = true;
+                turn.claims.was_contended = true;
             }
         }
-        Ok(handout.claims)
+        Ok(turn.claims)
     }
 
     /// A process that stalled, and whose work was taken over, no longer does.
@@ -103,16 +108,16 @@ impl Tx<'_> {
         })
     }
 
-    fn claim_in(&mut self, channel: &Channel, handout: &mut Handout) -> Result<()> {
+    fn claim_in(&mut self, channel: &Channel, turn: &mut Turn) -> Result<()> {
         let targets = self.targets_in(channel)?;
         for target in &targets {
-            let capacity = handout.capacities.entry(target.clone());
-            let capacity = capacity.or_insert(handout.batch.default_capacity);
+            let capacity = turn.capacities.entry(target.clone());
+            let capacity = capacity.or_insert(turn.batch.default_capacity);
             if *capacity == 0 {
                 continue;
             }
             if !self.try_lock(&channel.queue)? {
-                handout.claims.was_contended = true;
+                turn.claims.was_contended = true;
                 break;
             }
 
@@ -123,9 +128,11 @@ impl Tx<'_> {
                 _ => None,
             };
             for name in self.due_lanes(channel, operation, *capacity)? {
-                if let Some(claim) = self.claim(channel.lane(&name), handout.batch.lease)? {
+                let lane = channel.lane(&name);
+                let claimed = self.claim(lane, turn.batch.lease);
+                if let Some(claim) = self.pass_over_damage(claimed, lane, &mut turn.claims)? {
                     *capacity -= 1;
-                    handout.claims.claims.push(claim);
+                    turn.claims.claims.push(claim);
                 }
             }
         }
@@ -214,15 +221,34 @@ impl Tx<'_> {
     }
 
     /// Makes the contracts of the instances that wait at the fronts of a queue's lanes.
-    fn route_instances(&mut self, channel: &Channel) -> Result<()> {
+    fn route_instances(&mut self, channel: &Channel, claims: &mut Claims) -> Result<()> {
         let mut remaining = MAX_ROUTED_PER_TURN;
         for name in self.due_lanes(channel, None, remaining)? {
-            remaining -= self.route_lane(channel.lane(&name), remaining)?;
+            let lane = channel.lane(&name);
+            let routed = self.route_lane(lane, remaining);
+            remaining -= self.pass_over_damage(routed, lane, claims)?;
             if remaining == 0 {
                 break;
             }
         }
         Ok(())
+    }
+
+    /// A row that cannot be read holds up its own lane, and no other.
+    fn pass_over_damage<T: Default>(
+        &mut self,
+        result: Result<T>,
+        lane: Lane,
+        claims: &mut Claims,
+    ) -> Result<T> {
+        match result {
+            Err(error) if error.cause == Cause::Damaged => {
+                self.set_due(lane, (self.now + DAMAGED_LANE_DELAY).into())?;
+                claims.damage = Some(error);
+                Ok(T::default())
+            }
+            other => other,
+        }
     }
 
     /// Returns how many instances it routed.

@@ -5,7 +5,7 @@
 
 use super::Item;
 use super::database::Database;
-use super::error::Result;
+use super::error::{Cause, Result};
 use super::tables::item_table;
 use super::transaction::Tx;
 use super::value::{Value, values};
@@ -87,7 +87,14 @@ impl Tx<'_> {
 
     /// Brings an unclaimed lane's row in line with its head.
     pub(super) fn settle_lane(&mut self, lane: Lane) -> Result<()> {
-        let Some(head) = lane.head(self.database)? else {
+        let head = match lane.head(self.database) {
+            // Claiming reports it. Here it would undo the work that came before it.
+            Err(error) if error.cause == Cause::Damaged => {
+                return self.set_due(lane, self.now.into());
+            }
+            head => head?,
+        };
+        let Some(head) = head else {
             let sql = format!("DELETE FROM PSIGW_LANE WHERE {THIS_LANE} AND CLAIM = ' '");
             return self.write(&sql, &lane.key());
         };
@@ -103,7 +110,7 @@ impl Tx<'_> {
         }
     }
 
-    fn set_due<'a>(&mut self, lane: Lane<'a>, due: Value<'a>) -> Result<()> {
+    pub(super) fn set_due<'a>(&mut self, lane: Lane<'a>, due: Value<'a>) -> Result<()> {
         self.has_lanes.insert((lane.kind, lane.queue.into()), true);
 
         let sql = "INSERT INTO PSIGW_LANE AS L (KIND, TARGET, QUEUENAME, LANE, DUE, CLAIM) \

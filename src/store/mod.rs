@@ -46,7 +46,7 @@ use std::sync::Arc;
 
 pub use accept::{Accepted, NewMessage};
 pub use actions::Change;
-pub use claim::Claim;
+pub use claim::{Claim, DAMAGED_LANE_DELAY};
 pub use content::{Content, StoredSegment};
 pub use copy::copy;
 pub use destination::TargetId;

@@ -30,6 +30,7 @@ fn closed_url(port: u16) -> String {
 fn a_compressed_error_is_no_delivery() {
     let mut cut_off = gzip(ERROR);
     cut_off.truncate(20);
+    let long_error = ERROR.replace("</IB", &format!("{}</IB", " ".repeat(2 << 20)));
     let replies = [
         ("gzip", gzip(ERROR)),
         (
@@ -40,6 +41,12 @@ fn a_compressed_error_is_no_delivery() {
         ("gzip", cut_off),
         ("br", vec![0x8B, 0xFF, 0x03]),
         ("gzip", ERROR.into()),
+        ("identity, gzip", gzip(ERROR)),
+        ("gzip, gzip", gzip(gzip(ERROR))),
+        ("identity", gzip(ERROR)),
+        ("identity", packed(ERROR).into()),
+        ("identity", long_error.clone().into()),
+        ("gzip", gzip(&long_error)),
     ];
 
     for (coding, body) in replies {
@@ -98,6 +105,52 @@ fn a_corrected_url_is_tried_at_once() {
     gateway.reload(&config.set_in("node", named("A"), "url", receiver.url.as_str()));
 
     gateway.wait_for_rows(CONTRACTS, &["DONE"]);
+}
+
+#[test]
+fn a_corrected_url_ends_an_outage_that_no_contract_waits_on() {
+    let (config, gateway) = backed_off(&closed_url(free_port()));
+    gateway.monitor("cancel --status retry").ok();
+    let receiver = Receiver::new();
+
+    gateway.reload(&config.set_in("node", named("A"), "url", receiver.url.as_str()));
+    gateway.post(JOB, "<b/>").accepted();
+
+    assert_eq!(receiver.wait_for(1)[0].text(), "<b/>");
+}
+
+#[test]
+fn a_reply_that_finds_no_room_counts_as_a_try() {
+    let receiver = Receiver::always(Answer::status(200).body(vec![b' '; 3 << 20]));
+    let config = hub_config(&[("A", &receiver.url)])
+        .set("limits.memory", "2MiB")
+        .set("delivery.max_retries", 1);
+    let gateway = Gateway::start(&config, Store::Sqlite);
+
+    gateway.post(JOB, "<a/>").accepted();
+
+    gateway.wait_for_rows(TRIES, &["TIME|1"]);
+}
+
+#[test]
+fn an_error_page_or_a_redirect_puts_no_password_in_the_log() {
+    for answer in [
+        Answer::status(401).body("ana with s3cret-word is wrong"),
+        Answer::status(301).header("Location", "http://ana:s3cret-word2@example.edu/new"),
+    ] {
+        let receiver = Receiver::always(answer);
+        let config = hub_config(&[("A", &receiver.url)])
+            .set_in("node", named("A"), "basic.user", "ana")
+            .set_in("node", named("A"), "basic.password", "s3cret-word");
+        let gateway = Gateway::start(&config, Store::Sqlite);
+
+        gateway.post(JOB, "<a/>").accepted();
+
+        wait_for("the error is logged", || {
+            gateway.log().contains("is in Error")
+        });
+        assert!(!gateway.log().contains("s3cret") && !gateway.log().contains('@'));
+    }
 }
 
 #[test]
@@ -185,6 +238,10 @@ fn a_store_that_cannot_be_read_uses_up_no_retries() {
     server.sql("ALTER TABLE PSAPMSGPUBDATA RENAME TO HIDDEN");
     gateway.monitor("resume node A").ok();
     gateway.wait_for_rows(ERRORS, &["busy"]);
+    assert_has(
+        &gateway.monitor("health").failed(),
+        &["Deliveries are put off"],
+    );
     server.sql("ALTER TABLE HIDDEN RENAME TO PSAPMSGPUBDATA");
 
     gateway.wait_for_rows(TRIES, &["DONE|0"]);

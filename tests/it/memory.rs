@@ -147,6 +147,29 @@ fn slow_targets_take_at_most_half_and_hold_up_no_small_message() {
 }
 
 #[test]
+fn a_body_that_fits_gets_past_one_that_waits_behind_hung_targets() {
+    let gate = Arc::new(RwLock::new(()));
+    let _closed = gate.write();
+    let (hung, healthy) = (gated(&gate), Receiver::new());
+    let names = ["A", "B", "C", "D"];
+    let mut targets = names.map(|name| (name, hung.url.as_str())).to_vec();
+    targets.push(("E", &healthy.url));
+    let gateway = Gateway::start(&small_hub(&targets), Store::Sqlite);
+
+    for name in names {
+        gateway
+            .post(&format!("{JOB} | To: {name}"), xml_of_size(4 * MIB))
+            .accepted();
+    }
+    hung.wait_for(3);
+    gateway
+        .post(&format!("{JOB} | To: E"), xml_of_size(MIB))
+        .accepted();
+
+    healthy.wait_for(1);
+}
+
+#[test]
 fn a_body_larger_than_half_of_the_memory_is_still_delivered() {
     let receiver = Receiver::new();
     let gateway = Gateway::start(&small_hub(&[("A", &receiver.url)]), Store::Sqlite);

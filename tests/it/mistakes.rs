@@ -248,3 +248,16 @@ fn a_later_address_replaces_an_earlier_one() {
     let gateway = Gateway::with(&catalog(), Store::Memory, &[], &shell);
     assert_eq!(gateway.port, port);
 }
+
+#[test]
+fn a_text_where_a_table_belongs_is_not_quoted() {
+    for line in ["basic = 'ana:s3cret'", "headers = 'Authorization: s3cret'"] {
+        let config = format!("[[node]]\nname = 'A'\n{line}");
+        let folder = folder_with(&[("psigw.toml", config.as_bytes())]);
+        let said = psigw(folder.path(), "check --config psigw.toml", "").failed();
+        assert!(
+            said.contains("takes a table") && !said.contains("s3cret"),
+            "{said}"
+        );
+    }
+}

@@ -150,6 +150,30 @@ fn a_damaged_row_is_an_error_that_names_it(store: Store) {
 }
 
 #[test]
+fn a_damaged_contract_holds_up_only_its_own_lane_until_it_is_repaired() {
+    let (first, second) = (Receiver::new(), Receiver::new());
+    let config = hub_config(&[("A", &first.url), ("B", &second.url)]);
+    let gateway = Gateway::start(&config, Store::Sqlite);
+    gateway.monitor("pause node A").ok();
+    gateway.post(JOB, "<a/>").accepted();
+    let set_count = |count| {
+        let sql = format!("UPDATE PSAPMSGPUBCON SET RETRYCOUNT = {count} WHERE SUBNODE = 'A'");
+        execute(&gateway, &Store::Sqlite, &sql);
+    };
+
+    set_count("''");
+    gateway.monitor("resume node A").ok();
+    wait_for("health names the row", || {
+        gateway.monitor("health").out.contains("in PSAPMSGPUBCON")
+    });
+    gateway.post(JOB, "<b/>").accepted();
+    second.wait_for(2);
+
+    set_count("0");
+    assert_eq!(first.wait_for(2)[0].text(), "<a/>");
+}
+
+#[test]
 fn a_damaged_contract_keeps_no_sender_out() {
     let receiver = Receiver::new();
     let gateway = Gateway::start(&hub_config(&[("A", &receiver.url)]), Store::Sqlite);

@@ -347,6 +347,21 @@ fn a_forwarded_envelope_and_nothing_else_gets_a_soap_action() {
 }
 
 #[test]
+fn an_envelope_behind_a_long_comment_gets_a_soap_action() {
+    let receiver = Receiver::new();
+    let gateway = Gateway::start(&hub_to(&receiver), Store::Memory);
+
+    gateway
+        .post(JOB, format!("<!--{}-->{ENVELOPE}", " ".repeat(9000)))
+        .accepted();
+
+    assert_eq!(
+        receiver.wait_for(1)[0].header("SOAPAction"),
+        Some("\"JOB.v1\"")
+    );
+}
+
+#[test]
 fn a_call_gets_its_targets_answer() {
     let receiver =
         Receiver::replying(|request| Answer::status(200).body(request.text().to_uppercase()));

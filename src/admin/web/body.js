@@ -5,24 +5,24 @@ import { bytes, counted } from './format.js';
 import { button, card, code, muted, notice, row, table } from './widgets.js';
 import { indented, rowsetRecords } from './xml.js';
 
-const MOST_RECORDS = 30;
-const MOST_ROWS = 200;
-const MOST_FIELDS = 200;
+const MAX_RECORDS = 30;
+const MAX_ROWS = 200;
+const MAX_FIELDS = 200;
 
 /** @param {string} title */
 export const hiddenBody = (title) => card(title, muted('A read-only token sees no bodies.'));
 
 /** @param {[string, RowsetRow[]]} record */
 function recordTable([name, rows]) {
-  const shown = rows.slice(0, MOST_ROWS);
+  const shown = rows.slice(0, MAX_ROWS);
   const names = [...new Set(shown.flatMap(({ fields }) => [...fields.keys()]))];
   /** @type {Column<RowsetRow>[]} */
-  const columns = names.slice(0, MOST_FIELDS).map((field) => [
+  const columns = names.slice(0, MAX_FIELDS).map((field) => [
     field,
     ({ fields }) => h(fields.get(field)?.isChanged ? 'mark' : 'span', {}, fields.get(field)?.value),
   ]);
   const isCut = shown.length < rows.length || columns.length < names.length;
-  const extent = `${counted(rows.length, 'row')}${isCut ? `; only the first ${MOST_ROWS} rows and ${MOST_FIELDS} fields are shown` : ''}`;
+  const extent = `${counted(rows.length, 'row')}${isCut ? `; only the first ${MAX_ROWS} rows and ${MAX_FIELDS} fields are shown` : ''}`;
   return [
     h('h3', {}, name, ' ', h('span', { class: 'muted' }, extent)),
     table(shown, [['Transaction', ({ transaction }) => transaction, 'fit'], ...columns]),
@@ -36,8 +36,8 @@ function readings(text) {
   if (!text.trimStart().startsWith('<')) return all;
   all.push(['Indented', () => code(indented(text))]);
   const records = [...rowsetRecords(text)];
-  const legend = `Marked fields have IsChanged="Y".${records.length > MOST_RECORDS ? ` Only the first ${MOST_RECORDS} records are shown.` : ''}`;
-  if (records.length) all.push(['Table', () => [records.slice(0, MOST_RECORDS).map(recordTable), muted(legend)]]);
+  const legend = `Marked fields have IsChanged="Y".${records.length > MAX_RECORDS ? ` Only the first ${MAX_RECORDS} records are shown.` : ''}`;
+  if (records.length) all.push(['Table', () => [records.slice(0, MAX_RECORDS).map(recordTable), muted(legend)]]);
   return all;
 }
 

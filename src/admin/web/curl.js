@@ -3,7 +3,7 @@
 import { gatewayOrigin } from './api.js';
 
 export const LISTENER = '/PSIGW/HttpListeningConnector';
-const LONGEST_INLINE_BODY = 16 * 1024;
+const MAX_INLINE_BODY = 16 * 1024;
 const SET_BY_CURL = /^(host|content-length|transfer-encoding|connection|expect|accept-encoding|user-agent|cookie)$/i;
 const ENCODING = /^content-(transfer-)?encoding$/i;
 /** What a terminal would act on when it is pasted. */
@@ -27,7 +27,7 @@ export function curl(method, path, headers, body) {
 
 /** The journal keeps no envelope, so a request that came in one is given as its equal in plain HTTP. @param {RequestDetail} request */
 export function curlOf({ method, url, headers, credentials, connector, sent, body, body_truncated }) {
-  const fits = body !== null && !body_truncated && body.length <= LONGEST_INLINE_BODY && !CONTROL.test(body);
+  const fits = body !== null && !body_truncated && body.length <= MAX_INLINE_BODY && !CONTROL.test(body);
   const inline = fits ? body : null;
   const isPlain = ['http', 'rest'].includes(connector) && credentials.every(({ source }) => ['header', 'query', 'path'].includes(source));
   if (isPlain) {

@@ -5,9 +5,9 @@ import { counted } from './format.js';
 import { muted } from './widgets.js';
 
 const CONTEXT = 2;
-const MOST_LINES = 1000;
+const MAX_LINES = 1000;
 /** Past this many comparisons, the changed stretch is shown as replaced whole. */
-const MOST_WORK = 4_000_000;
+const MAX_WORK = 4_000_000;
 
 /** @typedef {{tag: 'div' | 'del' | 'ins', text: string}} Line */
 
@@ -19,7 +19,7 @@ const tagged = (tag, texts) => texts.map((text) => ({ tag, text }));
 
 /** By the longest common subsequence. @param {string[]} before @param {string[]} after */
 function aligned(before, after) {
-  if (before.length * after.length > MOST_WORK) return [...tagged('del', before), ...tagged('ins', after)];
+  if (before.length * after.length > MAX_WORK) return [...tagged('del', before), ...tagged('ins', after)];
   const width = after.length + 1;
   const common = new Uint16Array((before.length + 1) * width);
   for (let i = before.length - 1; i >= 0; i--) {
@@ -64,7 +64,7 @@ export function difference(before, after) {
     return at === 0 || isNearChange[at - 1] ? tagged('div', ['⋯']) : [];
   });
   return [
-    h('pre', { class: 'diff', tabindex: 0 }, shown.slice(0, MOST_LINES).map(({ tag, text }) => h(tag, {}, text))),
-    shown.length > MOST_LINES && muted(`The difference goes on for ${counted(shown.length - MOST_LINES, 'more line')}.`),
+    h('pre', { class: 'diff', tabindex: 0 }, shown.slice(0, MAX_LINES).map(({ tag, text }) => h(tag, {}, text))),
+    shown.length > MAX_LINES && muted(`The difference goes on for ${counted(shown.length - MAX_LINES, 'more line')}.`),
   ];
 }

@@ -8,7 +8,7 @@ import { KINDS, STATUSES, bytes, capitalized, versioned } from './format.js';
 import { checkbox, field, form, labelled, submit, textArea } from './forms.js';
 import { card, code, failure, href, link, notice, row, toast } from './widgets.js';
 
-export const LARGEST_EDIT = 1024 * 1024;
+export const MAX_EDIT_BYTES = 1024 * 1024;
 /** The stars that the API shows for a password. Saving them would destroy it. */
 const HIDDEN_PASSWORD = /Password(?:\s[^<>]*)?>\*\*\*|(?:^|[?&])password=\*\*\*/i;
 
@@ -57,13 +57,13 @@ function editor(id, segment, original) {
 /** @param {Route} route */
 export async function edit({ id, query }) {
   const segment = Number(query.segment ?? 1);
-  const [message, body] = await Promise.all([lookUp('messages/{id}', id), lookUp('messages/{id}/body', id, { segment, max_body: LARGEST_EDIT })]);
+  const [message, body] = await Promise.all([lookUp('messages/{id}', id), lookUp('messages/{id}/body', id, { segment, max_body: MAX_EDIT_BYTES })]);
   const item = itemIn(message);
   const title = `${KINDS[item.kind].one}: ${versioned(item)}${item.target && ` to ${item.target}`}`;
   const back = link(href(`messages/${id}`), 'Back to the message');
   if (!item.allowed.includes('edit')) return card(title, notice('warn', `An item that is ${STATUSES[item.status]} cannot be edited.`), back);
   if (body.truncated) {
-    const advice = `This body has ${bytes(body.size)}, and the page edits up to ${bytes(LARGEST_EDIT)}. Download it, change the file, and run:`;
+    const advice = `This body has ${bytes(body.size)}, and the page edits up to ${bytes(MAX_EDIT_BYTES)}. Download it, change the file, and run:`;
     const command = `psigw monitor edit ${item.id} --body FILE --by NAME${segment > 1 ? ` --segment ${segment}` : ''}`;
     return card(title, [notice('warn', advice), code(command)], back);
   }

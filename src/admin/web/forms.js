@@ -5,7 +5,7 @@ import { h } from './dom.js';
 import { number } from './format.js';
 import { busyWith, button, href, link, row, save } from './widgets.js';
 
-const MOST_CSV_ROWS = 10_000;
+const MAX_CSV_ROWS = 10_000;
 
 /** @param {string} label @param {HTMLElement} control */
 export const labelled = (label, control) => h('label', {}, h('span', {}, label), control);
@@ -63,8 +63,8 @@ export const periodFields = (query) => [
 
 /** @param {string} path @param {Query} filter */
 export function exportButton(path, filter) {
-  const work = async () => save(`psigw-${path}.csv`, await getCsv(path, { ...filter, limit: MOST_CSV_ROWS }));
-  return button('Export CSV', work, { title: `The newest ${number(MOST_CSV_ROWS)} rows that match` });
+  const work = async () => save(`psigw-${path}.csv`, await getCsv(path, { ...filter, limit: MAX_CSV_ROWS }));
+  return button('Export CSV', work, { title: `The newest ${number(MAX_CSV_ROWS)} rows that match` });
 }
 
 /** @param {Route} route @param {string} cursor The parameter that says where a page starts. @param {string | number | null} next @param {string} summary */

@@ -5,7 +5,7 @@ import { PREVIEW_BYTES, lookUp, mayAct } from './api.js';
 import { bodyCard, hiddenBody } from './body.js';
 import { difference } from './diff.js';
 import { h } from './dom.js';
-import { LARGEST_EDIT, itemIn } from './edit.js';
+import { MAX_EDIT_BYTES, itemIn } from './edit.js';
 import { KINDS, capitalized, entries, versioned } from './format.js';
 import { live } from './live.js';
 import { besideWhatIsSent } from './preview.js';
@@ -108,7 +108,7 @@ async function bodies(message, segment) {
   ]);
   const edit = itemIn(message).actions.findLast(({ action }) => action === 'edit');
   if (!edit) return shown;
-  const [original, current] = await Promise.all([fetchBody(LARGEST_EDIT, true), fetchBody(LARGEST_EDIT)]);
+  const [original, current] = await Promise.all([fetchBody(MAX_EDIT_BYTES, true), fetchBody(MAX_EDIT_BYTES)]);
   const extent = (original.truncated || current.truncated) && muted('Only the start of each body is compared.');
   const editor = h('span', { class: 'muted' }, `Edited by ${edit.by}, `, time(edit.at));
   return [card('Difference from the original', [difference(original.text, current.text), extent], editor), shown];

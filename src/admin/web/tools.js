@@ -8,8 +8,8 @@ import { checkbox, choice, field, form, labelled, submit, textArea } from './for
 import { card, failure, href, link, muted, notice, row } from './widgets.js';
 
 const SAMPLE = '<?xml version="1.0"?>\n<HELLO>\n  <EMPLID>KU0007</EMPLID>\n</HELLO>';
-const MOST_BODIES = 50;
-const MOST_SUGGESTIONS = 500;
+const MAX_BODIES = 50;
+const MAX_SUGGESTIONS = 500;
 
 /** A form, with the outcome of its last use below it. @param {string} title @param {(values: Record<string, string>) => Promise<Child>} run @param {Child[]} fields */
 function tool(title, run, ...fields) {
@@ -32,7 +32,7 @@ async function sendMessage({ compress, ...values }) {
 
 /** @param {Route} route */
 export async function send({ query }) {
-  const { nodes, transactions } = await get('catalog', { limit: MOST_SUGGESTIONS });
+  const { nodes, transactions } = await get('catalog', { limit: MAX_SUGGESTIONS });
   const secret = { type: 'password' };
   return tool(
     'Test message',
@@ -73,8 +73,8 @@ async function decodeText({ text }) {
   const { bodies } = await post('decode', { text, max_body: PREVIEW_BYTES });
   if (!bodies.length) return notice('warn', 'No body was found in that text.');
   return [
-    bodies.length > MOST_BODIES && notice('info', `The first ${MOST_BODIES} of ${bodies.length} bodies are shown. psigw decode prints them all.`),
-    bodies.slice(0, MOST_BODIES).map((body, index) => {
+    bodies.length > MAX_BODIES && notice('info', `The first ${MAX_BODIES} of ${bodies.length} bodies are shown. psigw decode prints them all.`),
+    bodies.slice(0, MAX_BODIES).map((body, index) => {
       const title = bodies.length > 1 ? `Body ${index + 1} of ${bodies.length}` : 'Decoded body';
       return 'error' in body ? card(title, failure(body.error)) : bodyCard(title, body);
     }),

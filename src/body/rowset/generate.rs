@@ -61,7 +61,7 @@ impl Definition {
             // A child record repeats its parent's keys, so one field has one value throughout.
             let mut values = foldhash::HashMap::default();
             writer.transaction(|field, kind| {
-                let value = invent(field, kind, &mut random);
+                let value = example_value(field, kind, &mut random);
                 if self.records.len() == 1 {
                     return value;
                 }
@@ -77,7 +77,7 @@ impl Definition {
     }
 }
 
-fn invent(field: &str, kind: FieldType, random: &mut Rng) -> String {
+fn example_value(field: &str, kind: FieldType, random: &mut Rng) -> String {
     // These are drawn for every field. Drawing fewer would change what each seed gives.
     let year = random.u8(..27);
     let month = random.u8(1..=12);

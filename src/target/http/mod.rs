@@ -16,7 +16,7 @@ use reply::Reply;
 use request::Post;
 
 use super::{Attempt, BodyForm, DeliveryError, OutboundMessage, SendResult, Target};
-use crate::body::Payload;
+use crate::body::{Payload, base64};
 use crate::catalog::{Endpoint, Node};
 use crate::cpu_pool;
 use crate::model::{Chunk, HumanDuration, Mode, Reason, Refusal};
@@ -32,6 +32,9 @@ pub(super) struct HttpTarget<'a> {
     /// The name that the recipient knows the operation by.
     pub wire_name: String,
 }
+
+/// To hide a shorter one would make any error unreadable, and show which letters it has.
+const MIN_SECRET_BYTES: usize = 4;
 
 /// How a message is put on the wire.
 #[derive(Clone, Copy, PartialEq)]
@@ -155,17 +158,17 @@ impl HttpTarget<'_> {
     /// A delivery waits for as long as it takes, and a caller no longer than for an answer.
     async fn wait_turn(&self, mode: Mode, interval: Duration) -> Result<(), DeliveryError> {
         let pace = Pace::of(self.recipient.name(), &self.endpoint.urls[0]);
-        let patience = match mode {
+        let max_wait = match mode {
             Mode::Async => Duration::MAX,
             Mode::Sync | Mode::Ping => self.clients.timeout,
         };
 
-        let turn = tokio::time::timeout(patience, pace.wait_turn(interval));
+        let turn = tokio::time::timeout(max_wait, pace.wait_turn(interval));
         turn.await.map_err(|_| {
             let explanation = format!(
                 "{} has a rate, and this call got no turn within {}. Send again later.",
                 self.recipient,
-                HumanDuration(patience)
+                HumanDuration(max_wait)
             );
             DeliveryError::Internal(Refusal::new(Reason::Busy, explanation))
         })
@@ -221,16 +224,35 @@ impl HttpTarget<'_> {
             .send(request, clients.limits.wire.whole, &mut reservation)
             .await?;
 
-        let proxies = self.endpoint.proxy.iter();
-        let for_proxy = proxies.filter_map(|proxy| proxy.authorization.as_ref());
         Ok(Reply {
             subject: self.recipient.to_string(),
             error_reason: self.recipient.error_reason(),
-            secrets: for_proxy.map(credentials).collect(),
+            secrets: self.secrets(),
             limits: clients.limits,
             response,
             reservation,
         })
+    }
+
+    /// What a request to it carries besides a token.
+    fn secrets(&self) -> Vec<String> {
+        let proxies = self.endpoint.proxy.iter();
+        let for_proxy = proxies.filter_map(|proxy| proxy.authorization.as_ref());
+        let headers = for_proxy.chain(self.endpoint.headers.get(header::AUTHORIZATION));
+
+        let mut secrets: Vec<_> = headers.map(credentials).collect();
+        secrets.extend(Vec::from_iter(
+            secrets.iter().filter_map(|it| basic_password(it)),
+        ));
+        if let Recipient::Node(Node {
+            password: Some(password),
+            ..
+        }) = self.recipient
+        {
+            secrets.push(password.reveal().into());
+        }
+        secrets.retain(|secret| secret.len() >= MIN_SECRET_BYTES);
+        secrets
     }
 
     /// A MIME document's sections have no numbers, so it cannot say that some are missing.
@@ -256,9 +278,11 @@ impl HttpTarget<'_> {
                 let hint = "The limit is delivery.timeout.".to_owned();
                 DeliveryError::Transient(refusal(Reason::TargetTimeout).with_hint(hint), None)
             }
-            Failure::Dropped(_) => DeliveryError::Transient(refusal(error_reason), None),
+            // The target has the request by now, so its tries must be counted.
+            Failure::Dropped(_) | Failure::NoRoom => {
+                DeliveryError::Transient(refusal(error_reason), None)
+            }
             Failure::TooLarge(_) => DeliveryError::Permanent(refusal(error_reason)),
-            Failure::NoRoom => DeliveryError::Internal(refusal(error_reason)),
         }
     }
 }
@@ -267,6 +291,11 @@ impl HttpTarget<'_> {
 fn credentials(header: &HeaderValue) -> String {
     let text = String::from_utf8_lossy(header.as_bytes());
     text.split_once(' ').unwrap_or_default().1.into()
+}
+
+fn basic_password(credentials: &str) -> Option<String> {
+    let pair = String::from_utf8(base64::decode(credentials.as_bytes()).ok()?).ok()?;
+    Some(pair.split_once(':')?.1.into())
 }
 
 impl<'a> Recipient<'a> {

@@ -1,6 +1,7 @@
 //! What an HTTP target's reply means.
 
 use std::borrow::Cow;
+use std::num::IntErrorKind;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -77,10 +78,8 @@ impl Reply {
     fn quote(&self, segment: &Segment) -> String {
         let location = self.response.headers().get(header::LOCATION);
         if let Some(location) = location.filter(|_| self.response.status().is_redirection()) {
-            // A query may hold a key.
-            let location = String::from_utf8_lossy(location.as_bytes());
-            let (address, _) = location.split_once('?').unwrap_or((&location, ""));
-            let address = clip(address, MAX_QUOTED_CHARS);
+            let address = without_credentials(&String::from_utf8_lossy(location.as_bytes()));
+            let address = clip(&address, MAX_QUOTED_CHARS);
             return format!(
                 "it has moved to {address}. psigw follows no redirect, so correct the url."
             );
@@ -122,6 +121,18 @@ pub(super) fn without_secrets<'a>(text: &'a str, secrets: &[String]) -> Cow<'a, 
     text
 }
 
+/// A URL without its user and password, and without its query, which may hold a key.
+fn without_credentials(url: &str) -> String {
+    let (address, _) = url.split_once('?').unwrap_or((url, ""));
+    let Some((scheme, rest)) = address.split_once("//") else {
+        return address.into();
+    };
+
+    let authority = rest.split('/').next().unwrap_or_default();
+    let host_start = authority.rfind('@').map_or(0, |at| at + 1);
+    format!("{scheme}//{}", &rest[host_start..])
+}
+
 /// The header is a number of seconds, or a date. A date counts from the reply's own Date, since
 /// the server's clock may differ from ours.
 fn retry_after(headers: &HeaderMap, now: Timestamp) -> Option<Duration> {
@@ -129,8 +140,9 @@ fn retry_after(headers: &HeaderMap, now: Timestamp) -> Option<Duration> {
     let time = |text| Some(jiff::fmt::rfc2822::parse(text).ok()?.timestamp());
 
     let given = text(header::RETRY_AFTER)?;
-    let wait = match given.parse() {
+    let wait = match given.parse::<u64>() {
         Ok(seconds) => Duration::from_secs(seconds),
+        Err(error) if *error.kind() == IntErrorKind::PosOverflow => MAX_RETRY_AFTER,
         Err(_) => {
             let sent = text(header::DATE).and_then(time).unwrap_or(now);
             time(given)?.duration_since(sent).try_into().ok()?
