@@ -5,10 +5,12 @@ import re
 import shutil
 import subprocess
 import sys
+import time
 from decimal import Decimal
 from pathlib import Path
 
 import pytest
+import requests
 import zeep
 from zeep.wsse.username import UsernameToken
 
@@ -56,6 +58,17 @@ def test_zeep_schedules_a_process_and_finds_it(hr):
     service = zeep.Client(f"{hr}{SOAP}/PROCESSREQUEST.1.wsdl", wsse=UsernameToken("APP", "any")).service
     instance = service.PRCS_SCHEDULE(RunControlId="R1", ProcessType="SQR Report", ProcessName="PAYCALC")
     assert [item.ProcessInstance for item in service.PRCS_FINDREQUESTS(OperatorId="APP")] == [instance]
+
+
+def test_a_file_that_is_added_to_the_folder_becomes_a_component(serve, tmp_path):
+    (tmp_path / "person.csv").write_text("EMPLID\n1\n")
+    senders, _ = serve("--data", tmp_path)
+    (tmp_path / "dept.csv").write_text("DEPTID,BUDGET\nD10,900\n")
+
+    wsdl, deadline = f"{senders}{SOAP}/CI_DEPT.1.wsdl", time.monotonic() + 30
+    while not requests.get(wsdl).ok and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert zeep.Client(wsdl).service.CI_DEPT_G("D10").BUDGET == 900
 
 
 def test_the_guide_runs_as_it_is_written(serve, tmp_path):
