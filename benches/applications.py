@@ -86,6 +86,5 @@ def records() -> None:
             times = [[microseconds_a_get(*side, space) for side in [(many, MANY), (few, FEW)]] for _ in range(5)]
         show(f"100,000 rows to 1,000: {label}", [at[0] for at in times], [at[1] for at in times], "microseconds")
 
-    for more, fewer in [(MANY, FEW), (4 * MANY, MANY)]:
-        peaks = [mebibytes_for_a_sync(count) for count in (more, fewer)]
-        print(f"a full sync's memory, {more:,} rows and {fewer:,}: {peaks[0]:.1f} and {peaks[1]:.1f} MiB")
+    for count in (FEW, MANY, 4 * MANY, 16 * MANY):
+        print(f"a full sync of {count:,} rows takes {mebibytes_for_a_sync(count):.1f} MiB", flush=True)

@@ -219,30 +219,29 @@ def routings() -> None:
 
         return messages / seconds(accept_and_deliver)
 
-    def shell_rate() -> float:
+    def shell_rate(cores: str) -> float:
         loop = f"for _ in $(seq {sheet_count}); do xsltproc --nonet --nowrite --nomkdir {sheet} {body}; done"
-        command = ["taskset", "-c", SERVER_CORE, "sh", "-ec", loop]
+        command = ["taskset", "-c", cores, "sh", "-ec", loop]
         return sheet_count / seconds(lambda: subprocess.run(command, stdout=subprocess.DEVNULL, check=True))
 
     with ExitStack() as stack:
         sink = stack.enter_context(bare_hyper(CLIENT_CORE))
 
-        def hub(keys: str = "", binary: str | None = None) -> Gateway:
+        def hub(keys: str = "", binary: str | None = None, cores: str = SERVER_CORE) -> Gateway:
             # Unordered, so that deliveries share their commits and the work on each message shows.
             unordered = '[[queue]]\nname = "PERSON_SYNC"\nordered = false\n'
-            return stack.enter_context(Gateway(unordered + target("A", sink.port) + keys, None, binary=binary))
+            return stack.enter_context(Gateway(unordered + target("A", sink.port) + keys, None, cores, binary))
 
         rules = f'when = {{ xpath = "//Transaction//EMPLID" }}\ntransform = ["{template}"]\n'
         elsewhere = target("B", sink.port).replace("PERSON_SYNC", "OTHER") + rules
         plain, beside_rules, templated = hub(), hub(elsewhere), hub(rules)
-        styled = hub(f'transform = ["{sheet}"]\n')
 
         sides = [("a plain routing beside one with rules", beside_rules), ("when and a template", templated)]
         for name, gateway in sides:
             compare(f"{name}, to plain", partial(hub_rate, gateway, count), partial(hub_rate, plain, count), "a second")
-        compare(
-            "a stylesheet, to a shell loop of xsltproc", partial(hub_rate, styled, sheet_count), shell_rate, "a second"
-        )
+        for name, cores in [("one core", SERVER_CORE), ("two cores", BOTH_CORES)]:
+            styled = partial(hub_rate, hub(f'transform = ["{sheet}"]\n', cores=cores), sheet_count)
+            compare(f"a stylesheet on {name}, to a shell loop", styled, partial(shell_rate, cores), "a second", 3)
 
         if earlier := os.environ.get("PSIGW_EARLIER"):
             ours, theirs = (partial(hub_rate, gateway, count) for gateway in (plain, hub(binary=earlier)))

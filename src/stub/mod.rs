@@ -12,7 +12,7 @@ pub use call::Call;
 pub use condition::Condition;
 pub use fault::{ConnectionFault, FaultSpec};
 pub use spec::{Delay, Step, StubSpec, When};
-pub use template::{Escape, Template};
+pub use template::{EMPTY_VALUE, Escape, Template};
 
 use crate::body::xml::XmlError;
 use crate::body::{Payload, text};

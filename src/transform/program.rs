@@ -63,6 +63,10 @@ impl Program {
             .env_clear()
             .envs(inherited)
             .env("LANG", "C.UTF-8");
+        if self.name == XSLTPROC {
+            // It would read the system's catalog at every start, to look for a file named "-".
+            command.env("XML_CATALOG_FILES", "");
+        }
         Ok(command)
     }
 }

@@ -12,7 +12,7 @@ use super::Job;
 use crate::body::{Payload, text};
 use crate::cpu_pool;
 use crate::model::{Reason, Refusal, clip, percent_decoded, printable};
-use crate::stub::{Call, Escape, State, Template};
+use crate::stub::{Call, EMPTY_VALUE, Escape, State, Template};
 
 const METHODS: [Method; 6] = [
     Method::POST,
@@ -213,7 +213,8 @@ fn method(name: &str) -> Result<Method, String> {
 }
 
 /// A server decodes a segment before it resolves dots, so no encoding makes those safe.
-fn path(given: &str) -> Result<String, String> {
+fn path(marked: &str) -> Result<String, String> {
+    let given = marked.replace(EMPTY_VALUE, "");
     let encoded = utf8_percent_encode(given.trim_start_matches('/'), NOT_IN_URLS).to_string();
 
     let before_query = encoded.split('?').next().unwrap_or_default();
@@ -222,11 +223,15 @@ fn path(given: &str) -> Result<String, String> {
         let name = segment.split(';').next().unwrap_or_default();
         refuse_dots(&percent_decoded(name), "the node's url")?;
     }
+    refuse_empty_values(marked.split('?').next().unwrap_or_default())?;
     Ok(encoded)
 }
 
 /// Those who read a folder skip hidden files, so only the config can start a name with a dot.
 fn file_name(given: &str, may_hide: bool) -> Result<String, String> {
+    refuse_empty_values(given)?;
+    let given = &given.replace(EMPTY_VALUE, "");
+
     let mut segments = Vec::new();
     for segment in given.split('/') {
         refuse_dots(segment, "the node's folder")?;
@@ -250,6 +255,20 @@ fn file_name(given: &str, may_hide: bool) -> Result<String, String> {
 
 fn has_hidden_segment(source: &str) -> bool {
     source.starts_with('.') || source.contains("/.")
+}
+
+/// `people/` is another address than `people/7`, and all files named `.xml` replace each other.
+fn refuse_empty_values(address: &str) -> Result<(), String> {
+    let stems = address.split('/').filter_map(|it| it.split('.').next());
+    let mut with_values = stems.filter(|stem| stem.contains(EMPTY_VALUE));
+    if with_values.any(|stem| stem.replace(EMPTY_VALUE, "").is_empty()) {
+        let shown = address.replace(EMPTY_VALUE, "{}");
+        return Err(format!(
+            "a value is empty, and so leaves a name out of \"{}\"",
+            clip(&shown, 80)
+        ));
+    }
+    Ok(())
 }
 
 fn refuse_dots(segment: &str, home: &str) -> Result<(), String> {

@@ -5,6 +5,8 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
+use serde::de::IgnoredAny;
+
 use super::job::{Job, Output, StepError};
 use super::{Program, Stylesheet};
 use crate::body::{self, Expect, Segment, text, xml};
@@ -13,10 +15,16 @@ use crate::model::{Reason, Refusal, clip};
 use crate::stub::{Call, Escape, Template};
 
 /// The extensions that can stand before `.jinja`, with the escaping and the Content-Type of each.
-const TEMPLATE_KINDS: [(&str, Escape, &str); 4] = [
+const TEMPLATE_KINDS: [(&str, Escape, &str); 6] = [
     ("xml", Escape::Xml, "text/xml; charset=UTF-8"),
     ("json", Escape::Json, "application/json; charset=UTF-8"),
     ("csv", Escape::Csv, "text/csv; charset=UTF-8"),
+    (
+        "tsv",
+        Escape::Csv,
+        "text/tab-separated-values; charset=UTF-8",
+    ),
+    ("html", Escape::Xml, "text/html; charset=UTF-8"),
     ("txt", Escape::None, "text/plain; charset=UTF-8"),
 ];
 const MAX_REASON_CHARS: usize = 300;
@@ -31,6 +39,8 @@ pub struct Step {
     /// Its file or its program, as the config gives it.
     name: String,
     kind: Kind,
+    /// A template stops the steps only by a tag of its own, and never by a value that looks like one.
+    may_stop: bool,
 }
 
 /// What steps made of a body.
@@ -96,6 +106,7 @@ impl Step {
         Self {
             name: file.display().to_string(),
             kind: Kind::Stylesheet(stylesheet),
+            may_stop: true,
         }
     }
 
@@ -115,6 +126,7 @@ impl Step {
         Ok(Self {
             name: file.display().to_string(),
             kind,
+            may_stop: source.contains("<Filter") || source.contains("<Error"),
         })
     }
 
@@ -122,6 +134,7 @@ impl Step {
         Self {
             name: program.name.clone(),
             kind: Kind::Command(program),
+            may_stop: true,
         }
     }
 
@@ -157,9 +170,17 @@ impl Step {
         drop(body);
 
         let job = job.clone();
-        let name = self.name.clone();
-        let size = output.bytes.len();
-        cpu_pool::run_if_large(size, move || judge(&name, read(&job, output, segment)?)).await
+        let (name, may_stop) = (self.name.clone(), self.may_stop);
+        let labelled = match self.kind {
+            Kind::Template { content_type, .. } => content_type,
+            _ => None,
+        };
+        cpu_pool::run_if_large(output.bytes.len(), move || {
+            let result = read(&job, output, segment)?;
+            check_form(result.text(), labelled.unwrap_or_default(), &job)?;
+            judge(&name, may_stop, result)
+        })
+        .await
     }
 
     fn explain(&self, error: StepError) -> Refusal {
@@ -244,8 +265,26 @@ fn read(job: &Job, output: Output, labels: Segment) -> Result<Call, StepError> {
     Ok(job.adopt(body, reservation)?)
 }
 
+/// What a template began as JSON or as XML must end as that. Several JSON values are JSON Lines.
+fn check_form(text: &str, content_type: &str, job: &Job) -> Result<(), StepError> {
+    let cause = match text.trim_start().chars().next() {
+        Some('{' | '[') if content_type.starts_with("application/json") => {
+            let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
+            let error = values.find_map(Result::err);
+            error.map(|error| format!("its result is not JSON: {error}"))
+        }
+        // Some targets want a DOCTYPE, which psigw's parser refuses.
+        Some('<') if content_type.starts_with("text/xml") && !text.contains("<!DOCTYPE") => {
+            let error = xml::check(text, job.limits.bodies.xml_depth).err();
+            error.map(|error| format!("its result {error}"))
+        }
+        _ => None,
+    };
+    cause.map_or(Ok(()), |cause| Err(StepError::Failed(cause)))
+}
+
 /// As in PeopleSoft, a result whose root is `Filter` or `Error` stops the steps.
-fn judge(step: &str, result: Call) -> Result<Outcome, StepError> {
+fn judge(step: &str, may_stop: bool, result: Call) -> Result<Outcome, StepError> {
     let text = result.text();
     if text.trim().is_empty() {
         return Ok(Outcome::Empty(format!("its step {step} gave nothing")));
@@ -258,7 +297,7 @@ fn judge(step: &str, result: Call) -> Result<Outcome, StepError> {
             reason => clip(reason, MAX_REASON_CHARS).into_owned(),
         }
     };
-    match xml::root_name(text).as_deref() {
+    match xml::root_name(text).filter(|_| may_stop).as_deref() {
         Some("Filter") => {
             let cause = format!("its step {step} gave a Filter ({})", reason());
             Ok(Outcome::Filtered(cause))

@@ -22,6 +22,8 @@ const MAX_QUOTED_CHARS: usize = 600;
 
 static STRING_LITERAL: LazyLock<Regex> = LazyLock::new(|| regex(r#"'[^']*'|"[^"]*""#));
 static DOCUMENT_CALL: LazyLock<Regex> = LazyLock::new(|| regex(r"(?:^|[^\w:.$-])document\s*\("));
+static NAMED_DOCUMENT: LazyLock<Regex> =
+    LazyLock::new(|| regex(r#"(?:^|[^\w:.$'"-])document\s*\(\s*['"]([^'":#]+)['"]\s*\)"#));
 
 /// A stylesheet that compiles.
 #[derive(Clone)]
@@ -55,6 +57,8 @@ struct Reader {
     output: OutputDeclaration,
     /// The place and the first argument of each call of `document()`.
     document_calls: Vec<(String, String)>,
+    /// A warning for each file that `document()` names, and that is not there.
+    missing_documents: Vec<String>,
     /// The variables and parameters that are somewhere given more than fixed text.
     computed_variables: HashSet<String>,
 }
@@ -178,6 +182,13 @@ impl Reader {
                 let arguments = document_arguments(attribute.value());
                 let calls = arguments.into_iter().map(|argument| (place(), argument));
                 self.document_calls.extend(calls);
+                self.missing_documents
+                    .extend(missing_documents(path, attribute.value()).map(|name| {
+                        format!(
+                            "{} reads {name}, which does not exist, so it finds no values.",
+                            place()
+                        )
+                    }));
             }
         }
         Ok(())
@@ -189,7 +200,7 @@ impl Reader {
             None => ["", "''", "concat"].contains(&word),
         };
 
-        let mut warnings = Vec::new();
+        let mut warnings = self.missing_documents.clone();
         for (place, argument) in &self.document_calls {
             let mut words = argument.split(|c: char| c.is_whitespace() || "(),".contains(c));
             if !words.all(is_fixed) {
@@ -273,6 +284,12 @@ fn document_arguments(expression: &str) -> Vec<String> {
         arguments.push(rest.take_while(is_inside).collect());
     }
     arguments
+}
+
+fn missing_documents(stylesheet: &Path, expression: &str) -> impl Iterator<Item = String> {
+    let calls = NAMED_DOCUMENT.captures_iter(expression.as_bytes());
+    let names = calls.map(|call| percent_decoded(&String::from_utf8_lossy(&call[1])));
+    names.filter(|name| !stylesheet.with_file_name("").join(name).exists())
 }
 
 fn without_strings(expression: &str) -> String {

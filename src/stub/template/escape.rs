@@ -16,6 +16,10 @@ const RESERVED_IN_URLS: &AsciiSet = &NON_ALPHANUMERIC
 /// What Unix or Windows gives a meaning, and the sign that encodes them.
 const RESERVED_IN_FILE_NAMES: &str = "/\\:*?\"<>|%";
 
+/// Stands for an empty value in a path or a file's name, until that has been checked. A value
+/// that holds this character has it encoded.
+pub const EMPTY_VALUE: &str = "\u{1}";
+
 /// The language of a template's output.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Escape {
@@ -49,6 +53,12 @@ impl Escape {
         environment.set_auto_escape_callback(|_| AutoEscape::Html);
         environment.set_formatter(move |out, _, value| Ok(out.write_str(&self.text_of(value))?));
 
+        // The engine marks JSON as fit for any output, though it has quotes, commas and slashes.
+        if matches!(self, Self::Csv | Self::Url | Self::FileName) {
+            environment.add_filter("tojson", |value: &Value, indent, options| {
+                filters::tojson(value, indent, options).map(|json| json.to_string())
+            });
+        }
         for name in ["e", "escape"] {
             environment.add_filter(name, move |state: &mut State, value: &Value| {
                 self.escape_filter(state, value)
@@ -59,6 +69,7 @@ impl Escape {
     fn text_of(self, value: &Value) -> String {
         match self {
             _ if value.is_safe() => plain_text(value),
+            Self::Url | Self::FileName if plain_text(value).is_empty() => EMPTY_VALUE.into(),
             Self::Xml => xml::escape(&plain_text(value)).into(),
             Self::Json => json_text(value),
             Self::Csv => csv::marked(&plain_text(value)),

@@ -8,14 +8,14 @@ use std::io;
 use std::ops::ControlFlow;
 use std::time::Instant;
 
-use minijinja::value::Serde;
+use minijinja::value::{Rest, Serde};
 use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior, Value, context};
 
 use super::json_path::JsonPath;
 use super::{Call, State};
 use crate::body::xml::XPath;
 use crate::model::{Pairs, TransactionId};
-pub use escape::Escape;
+pub use escape::{EMPTY_VALUE, Escape};
 
 /// Bounds the work of one rendering.
 const MAX_STEPS: u64 = 1_000_000;
@@ -25,14 +25,15 @@ const MAX_STEPS_FOR_LONG_BODIES: u64 = 50_000_000;
 /// Each environment holds one template, under this name.
 const NAME: &str = "template";
 
-/// A function that reads a call's body, given a path into it.
-type BodyFunction = fn(&Call, &str) -> Result<Value, String>;
+/// A function that reads a call's body, given a path into it and any further arguments.
+type BodyFunction = fn(&Call, &str, &[String]) -> Result<Value, String>;
 
-const BODY_FUNCTIONS: [(&str, BodyFunction); 4] = [
-    ("xpath", xpath),
-    ("xpath_all", xpath_all),
-    ("json", json),
-    ("json_all", json_all),
+const BODY_FUNCTIONS: [(&str, BodyFunction); 5] = [
+    ("xpath", |call, path, _| xpath(call, path)),
+    ("xpath_all", |call, path, _| xpath_all(call, path)),
+    ("xpath_rows", xpath_rows),
+    ("json", |call, path, _| json(call, path)),
+    ("json_all", |call, path, _| json_all(call, path)),
 ];
 
 /// A text in MiniJinja's dialect that is known to parse, and to call only what exists.
@@ -168,7 +169,7 @@ impl Template {
         } else {
             Value::UNDEFINED
         };
-        let [xpath, xpath_all, json, json_all] =
+        let [xpath, xpath_all, xpath_rows, json, json_all] =
             BODY_FUNCTIONS.map(|(_, function)| bound_to(call, function, deadline));
 
         context! {
@@ -179,7 +180,7 @@ impl Template {
             path => first_of_each_name(&call.context().variables),
             query => first_of_each_name(&call.context().query),
             headers => first_of_each_name(&call.context().headers),
-            body, state, xpath, xpath_all, json, json_all,
+            body, state, xpath, xpath_all, xpath_rows, json, json_all,
         }
     }
 
@@ -255,11 +256,12 @@ fn first_of_each_name(pairs: &Pairs) -> Value {
 
 fn bound_to(call: &Call, function: BodyFunction, deadline: Option<Instant>) -> Value {
     let call = call.clone();
-    Value::from_function(move |path: String| {
+    Value::from_function(move |path: String, more: Rest<String>| {
         if deadline.is_some_and(|deadline| Instant::now() > deadline) {
             return Err(Error::new(ErrorKind::InvalidOperation, "its time is up"));
         }
-        function(&call, &path).map_err(|cause| Error::new(ErrorKind::InvalidOperation, cause))
+        function(&call, &path, &more)
+            .map_err(|cause| Error::new(ErrorKind::InvalidOperation, cause))
     })
 }
 
@@ -271,6 +273,14 @@ fn xpath(call: &Call, expression: &str) -> Result<Value, String> {
 fn xpath_all(call: &Call, expression: &str) -> Result<Value, String> {
     let texts = XPath::new(expression)?.strings(call.tree()?);
     texts.map(Value::from).map_err(|limit| limit.to_string())
+}
+
+fn xpath_rows(call: &Call, expression: &str, columns: &[String]) -> Result<Value, String> {
+    let columns = columns.iter().map(|column| XPath::new(column));
+    let columns: Vec<_> = columns.collect::<Result<_, _>>()?;
+
+    let rows = XPath::new(expression)?.rows(&columns, call.tree()?);
+    rows.map(Value::from).map_err(|limit| limit.to_string())
 }
 
 fn json(call: &Call, path: &str) -> Result<Value, String> {

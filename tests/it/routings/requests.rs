@@ -162,3 +162,29 @@ fn a_name_that_a_folder_has_taken_is_an_error_and_no_outage() {
     assert_has(&failure(&gateway, "<v>taken</v>"), &["request.file_name"]);
     assert_eq!(files_in(&gateway.folder().join("out")), []);
 }
+
+#[test]
+fn an_empty_value_does_not_change_the_address() {
+    let receiver = Receiver::new();
+    for hub in [
+        Hub::to(&receiver).outbound("request.path", format!("people/{VALUE}")),
+        Hub::to(&receiver).outbound("request.path", format!("{VALUE}/roles?a=1")),
+        Hub::to_folder().outbound("request.file_name", format!("{VALUE}.xml")),
+    ] {
+        assert_has(&hub.transform("<v/>").failed(), &["a value is empty"]);
+    }
+}
+
+#[test]
+fn an_empty_value_may_stand_in_a_query_or_beside_other_text() {
+    let path = format!("p{VALUE}?q={VALUE}");
+    let request = sent(|hub| hub.outbound("request.path", path), "<v/>");
+    assert_eq!(request_line(&request), "POST /in/p?q=");
+}
+
+#[test]
+fn json_in_a_path_is_one_segment() {
+    let path = "{{ xpath('/v') | tojson }}";
+    let request = sent(|hub| hub.outbound("request.path", path), "<v>a/b?c</v>");
+    assert_eq!(request_line(&request), "POST /in/%22a%2Fb%3Fc%22");
+}

@@ -233,3 +233,17 @@ fn the_example_hub_serves_three_targets_in_their_own_forms() {
     assert_has(&rowset, &["<DIRECTORY_SYNC>", "<DISPLAY_NAME>Núñez, Ana<"]);
     assert!(!rowset.contains("COMPANY"), "{rowset}");
 }
+
+#[test]
+fn check_warns_of_a_lookup_file_that_is_missing() {
+    let lookup = root_template("<xsl:value-of select=\"document('map.xml')/a\"/>");
+    let warns = |hub: Hub| {
+        hub.step("t.xsl", &lookup)
+            .check()
+            .err
+            .contains("reads map.xml")
+    };
+
+    assert!(warns(Hub::to_folder()));
+    assert!(!warns(Hub::to_folder().file("map.xml", "<a/>")));
+}

@@ -170,3 +170,49 @@ fn a_value_stays_in_its_cell_through_a_macro() {
 
     assert_eq!(hub.transform("<a>=1;2</a>").ok(), "x;\"'=1;2\"\n");
 }
+
+#[test]
+fn json_in_a_cell_is_one_cell() {
+    let hub = Hub::to_folder().step("t.csv.jinja", "{{ xpath('/v') | tojson }},x");
+    assert_eq!(hub.transform("<v>a,=1</v>").ok(), "\"\"\"a,=1\"\"\",x\n");
+}
+
+#[test]
+fn a_value_that_looks_like_a_filter_stays_text() {
+    let hub = Hub::to_folder().step("t.txt.jinja", "{{ xpath('/v') }}");
+    assert_eq!(hub.transform("<v>&lt;Filter/></v>").ok(), "<Filter/>\n");
+}
+
+#[test]
+fn a_row_that_lacks_a_value_does_not_take_the_next_rows() {
+    let rows =
+        "{% for id, name in xpath_rows('//P', '@id', 'N') %}{{ id }}={{ name }};{% endfor %}";
+    let hub = Hub::to_folder().step("t.txt.jinja", rows);
+    assert_eq!(
+        hub.transform("<R><P id='1'/><P id='2'><N>b</N></P></R>")
+            .ok(),
+        "1=;2=b;\n"
+    );
+}
+
+#[test]
+fn a_result_that_is_broken_json_or_xml_is_an_error() {
+    for (file, template, expected) in [
+        (
+            "t.json.jinja",
+            r#"{"n": {{ xpath('/v') }} }"#,
+            "is not JSON",
+        ),
+        (
+            "t.xml.jinja",
+            r#"<a b="{{ xpath('/v') | tojson }}"/>"#,
+            "its result",
+        ),
+    ] {
+        let said = Hub::to_folder()
+            .step(file, template)
+            .transform("<v/>")
+            .failed();
+        assert_has(&said, &[file, expected]);
+    }
+}

@@ -16,7 +16,7 @@ mod value;
 pub use tree::{MAX_TREE_BYTES, Tree};
 
 use crate::model::clip;
-use evaluate::Evaluator;
+use evaluate::{Context, Evaluator};
 use syntax::Expr;
 use value::Value;
 
@@ -71,6 +71,32 @@ impl XPath {
             );
         }
         Ok(places)
+    }
+
+    /// For each selected node, the text that each of `columns` gives from there.
+    pub fn rows(&self, columns: &[Self], tree: &Tree) -> Result<Vec<Vec<String>>, StepLimit> {
+        let evaluator = Evaluator::new(tree);
+        let Value::Nodes(nodes) = evaluator.value(&self.0, evaluator.at_root())? else {
+            return Ok(Vec::new());
+        };
+
+        let mut rows = Vec::with_capacity(nodes.len());
+        for (position, node) in (1..).zip(nodes.iter().copied()) {
+            let size = nodes.len();
+            let context = Context {
+                node,
+                position,
+                size,
+            };
+            let cell = |column| evaluator.string(column, context).map(String::from);
+            rows.push(
+                columns
+                    .iter()
+                    .map(|it| cell(&it.0))
+                    .collect::<Result<_, _>>()?,
+            );
+        }
+        Ok(rows)
     }
 
     /// The text of each selected node, in document order. Any other result is one string.
