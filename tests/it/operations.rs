@@ -1,0 +1,1 @@
+//! Search, replay, alerts and named operators.

@@ -1,0 +1,1 @@
+//! Profiles, probes, comparisons and recordings.
