@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::output::{CommandResult, Failure, write_line, write_out};
-use super::signals::stop_on_signal;
+use super::signals::{exit_when_stdin_closes, stop_on_signal};
 use crate::config::Origin;
 use crate::model::Secret;
 use crate::server::{self, Options, Server};
@@ -45,6 +45,9 @@ pub(super) struct Serve {
         default_value = "psigw.db"
     )]
     store: String,
+    /// Exit at once when standard input closes, as a pipe from a test run does however that ends
+    #[arg(long)]
+    exit_with_stdin: bool,
     /// Accept any node and operation, and print the catalog that was seen on stopping
     #[arg(long)]
     learn: bool,
@@ -64,6 +67,9 @@ pub(super) struct Serve {
 impl Serve {
     pub fn run(self) -> CommandResult {
         log_to_stderr();
+        if self.exit_with_stdin {
+            exit_when_stdin_closes();
+        }
         // Many systems start a process with room for only 1024 open files.
         let _ = rlimit::increase_nofile_limit(u64::MAX);
 

@@ -22,6 +22,15 @@ pub(super) fn stop_on_signal() -> Result<CancellationToken, String> {
     Ok(stop)
 }
 
+/// Ties this process to the one that holds the other end of its standard input. Every system closes
+/// a pipe when its holder ends, even by a kill. Nobody is then left to wait for a clean stop.
+pub(super) fn exit_when_stdin_closes() {
+    std::thread::spawn(|| {
+        let _ = std::io::copy(&mut std::io::stdin(), &mut std::io::sink());
+        std::process::exit(0);
+    });
+}
+
 /// The signals that ask a process to stop.
 #[cfg(unix)]
 struct Signals {
