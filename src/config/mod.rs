@@ -23,7 +23,7 @@ use std::sync::Arc;
 
 pub use data_folder::csv_files;
 pub use problem::{Problem, Problems, friendlier};
-pub use settings::{Access, ArchiveSettings, DeliverySettings, Limits, Settings};
+pub use settings::*;
 
 use crate::application::Application;
 use crate::body::text;

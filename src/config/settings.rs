@@ -34,6 +34,13 @@ pub struct Access {
     pub tls: bool,
 }
 
+impl Access {
+    /// If not, whoever reaches the listener may do everything.
+    pub fn needs_token(&self) -> bool {
+        self.token.is_some()
+    }
+}
+
 /// Bounds on what senders may ask of the gateway.
 #[derive(Clone, PartialEq, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]

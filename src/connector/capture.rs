@@ -38,12 +38,19 @@ pub fn bodies_in(
         Ok(body)
     };
 
-    let mut found = packed_bodies(&without_markup(text.as_bytes()), &mut decode);
-    for part in &mime_parts {
+    // A plain part takes its place after the packed bodies up to the end of its document.
+    let mut found = Vec::new();
+    let mut searched = 0;
+    for (end, part) in &mime_parts {
         if part.packing == Packing::Undeclared && !part.starts_packed() && !part.bytes.is_empty() {
+            let stretch = &text.as_bytes()[searched..*end];
+            found.extend(packed_bodies(&without_markup(stretch), &mut decode));
             found.push(decode(part));
+            searched = *end;
         }
     }
+    let rest = &text.as_bytes()[searched..];
+    found.extend(packed_bodies(&without_markup(rest), &mut decode));
 
     let is_doubtful = found.iter().any(Result::is_err) && is_all_base64(&text);
     if !found.is_empty() && !is_doubtful {

@@ -22,6 +22,8 @@ pub struct Request {
     /// Present if the body is a SOAP envelope, or should have been.
     pub soap: Option<Soap>,
     pub rest: Option<Box<RestCall>>,
+    /// The HTTP body as it came, for the journal.
+    pub wire: Bytes,
 }
 
 impl Request {
@@ -32,6 +34,7 @@ impl Request {
             segments: Vec::new(),
             soap: None,
             rest: None,
+            wire: Bytes::new(),
         }
     }
 
@@ -43,6 +46,7 @@ impl Request {
         limits: DecodeLimits,
         reservation: &mut MemoryReservation,
     ) -> Result<(), Refusal> {
+        self.wire = wire.body.clone();
         let headers = head::in_utf8(wire.headers);
         let mut wire = Wire {
             headers: &headers,

@@ -36,6 +36,9 @@ pub struct Entry {
     /// `None` unless it was admitted.
     pub routing: Option<Arc<Routing>>,
     pub variables: Pairs,
+    /// The HTTP body as it came, envelope and all, or its start. Nothing in it is hidden yet.
+    pub wire: Bytes,
+    pub wire_size: usize,
     /// The first segment as it was sent, unless that is what `bodies` holds.
     pub sent: Option<Bytes>,
     pub bodies: Vec<Payload>,
@@ -128,12 +131,18 @@ impl Entry {
         })
     }
 
+    /// Whether `kept`, which is its reply or its `sent`, is only a start.
+    pub fn is_cut(kept: &Bytes) -> bool {
+        kept.len() == MAX_KEPT_BYTES
+    }
+
     /// Keeps only the start of its first body.
     pub(super) fn clip(&mut self) {
         self.bodies.truncate(1);
         for body in &mut self.bodies {
             *body = Payload::from_text(body.start(MAX_KEPT_BYTES).0, None);
         }
+        self.wire = start_of(&self.wire);
         self.is_clipped = true;
     }
 
@@ -147,8 +156,15 @@ impl Entry {
             .warnings
             .iter()
             .map(|warning| warning.explanation.len());
+        let mut buffers = self
+            .sent
+            .iter()
+            .chain(self.bodies.iter().map(Payload::held));
+        let is_wire_counted = buffers.any(|buffer| buffer.as_ptr() == self.wire.as_ptr());
+
         ENTRY_OVERHEAD_BYTES
             + self.head.footprint()
+            + if is_wire_counted { 0 } else { self.wire.len() }
             + self.sent.as_ref().map_or(0, Bytes::len)
             + bodies.chain(warnings).sum::<usize>()
             + self.completion.get().map_or(0, Completion::footprint)

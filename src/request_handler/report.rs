@@ -14,6 +14,8 @@ use crate::harness::{Completion, Entry, start_of};
 use crate::model::{Field, Refusal};
 use crate::stub::ConnectionFault;
 
+const MAX_KEPT_WIRE_BYTES: usize = 64 * 1024;
+
 impl Exchange<'_> {
     pub(super) fn report(
         &self,
@@ -72,6 +74,9 @@ impl Exchange<'_> {
         let bodies = trace
             .bodies
             .unwrap_or_else(|| first.and_then(refused_text).into_iter().collect());
+        let is_clipped = !is_decoded
+            && !bodies.is_empty()
+            && first.is_some_and(|first| first.bytes.len() > MAX_KEPT_WIRE_BYTES);
         let is_shown = |first: &Segment| {
             bodies
                 .first()
@@ -94,9 +99,11 @@ impl Exchange<'_> {
             variables: admitted
                 .map(|admitted| admitted.variables.clone())
                 .unwrap_or_default(),
+            wire: kept_wire(&request.wire, &bodies),
+            wire_size: request.wire.len(),
             sent: sent.map(|first| start_of(&first.bytes)),
             bodies,
-            is_clipped: false,
+            is_clipped,
             warnings: trace.warnings,
             connection_fault,
             completion: OnceLock::new(),
@@ -115,6 +122,16 @@ impl Exchange<'_> {
             "refused {operation} from {node} at {peer} as {}: {explanation}",
             refusal.reason
         )
+    }
+}
+
+/// All of a body that is small or is kept anyway, and else its start if nothing else shows it.
+fn kept_wire(wire: &Bytes, bodies: &[Payload]) -> Bytes {
+    match bodies.first().map(Payload::held) {
+        _ if wire.len() <= MAX_KEPT_WIRE_BYTES => wire.clone(),
+        Some(held) if std::ptr::eq(&held[..], &wire[..]) => wire.clone(),
+        Some(_) => Bytes::new(),
+        None => start_of(wire),
     }
 }
 

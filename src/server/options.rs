@@ -46,7 +46,7 @@ impl Options {
 }
 
 pub(super) fn check_admin_access(config: &Config, admin: SocketAddr) -> Result<(), String> {
-    if admin.ip().is_loopback() || config.settings.access.token.is_some() {
+    if admin.ip().is_loopback() || config.settings.access.needs_token() {
         return Ok(());
     }
     Err(format!(

@@ -61,7 +61,8 @@ pub fn read(
 }
 
 /// The bodies of the MIME documents that somebody captured, with or without their HTTP heads.
-pub fn segments_in_capture(capture: &[u8], limits: DecodeLimits) -> Vec<Segment> {
+/// Each has the offset at which its document ends.
+pub fn segments_in_capture(capture: &[u8], limits: DecodeLimits) -> Vec<(usize, Segment)> {
     let content_type = format!("multipart/related; boundary={BOUNDARY}");
     let content_type = HeaderValue::try_from(content_type).expect("the boundary is ASCII");
     let headers = HeaderMap::from_iter([(header::CONTENT_TYPE, content_type)]);
@@ -73,7 +74,7 @@ pub fn segments_in_capture(capture: &[u8], limits: DecodeLimits) -> Vec<Segment>
         let end = closing_start + closing.len();
         let wire = Wire::of_document(&headers, Bytes::copy_from_slice(&capture[start..end]));
         if let Ok((_, found)) = read(&mut IbInfo::default(), &wire, limits) {
-            segments.extend(found);
+            segments.extend(found.into_iter().map(|segment| (end, segment)));
         }
         start = end;
     }

@@ -40,6 +40,8 @@ impl Fixture {
             ib_info: IbInfo::default(),
             routing: Some(routing.into()),
             variables: Vec::new(),
+            wire: Default::default(),
+            wire_size: 0,
             sent: None,
             bodies: vec![Payload::from_text(body, None)],
             is_clipped: false,
