@@ -1,7 +1,15 @@
 #!/usr/bin/env bash
-# One request to each connector of the demo catalog. Start `psigw serve` first, and have psigw on the PATH.
+# One request to each connector of the demo catalog. It needs psigw on the PATH.
+# It starts a gateway of its own, unless it is given one's URL, such as http://127.0.0.1:8000.
 set -euo pipefail
-gateway=${1:-http://127.0.0.1:8000}/PSIGW
+
+# psigw.sh is on the PATH with the wheel or the archive. In a checkout it is found here.
+PATH=$PATH:$(dirname "$0")/../packages/shell
+# shellcheck source=packages/shell/psigw.sh
+source psigw.sh
+(($#)) || psigw_start --config "$(dirname "$0")/demo.toml"
+
+gateway=${1:-$PSIGW_URL}/PSIGW
 person='<PERSON><EMPLID>KU0007</EMPLID></PERSON>'
 
 post() {

@@ -3,11 +3,11 @@
 # It starts a gateway of its own, and needs psigw on the PATH.
 set -euo pipefail
 
-exec 3< <(exec psigw serve --store memory --listen 127.0.0.1:0 --admin 127.0.0.1:0)
-server=$!
-trap 'kill "$server"' EXIT
-read -r _ _ _ _ senders _ admin <&3
-export PSIGW_ADMIN=$admin
+# psigw.sh is on the PATH with the wheel or the archive. In a checkout it is found here.
+PATH=$PATH:$(dirname "$0")/../packages/shell
+# shellcheck source=packages/shell/psigw.sh
+source psigw.sh
+psigw_start --config "$(dirname "$0")/demo.toml"
 
 step() {
   printf '\n$ %s\n' "$*"
@@ -19,7 +19,7 @@ step psigw monitor pause domain
 
 echo -e '\n# The sender sees nothing wrong.'
 for _ in 1 2 3; do
-  step psigw send "$senders" --from PAYROLL --operation PERSON_SYNC.v1
+  step psigw send "$PSIGW_URL" --from PAYROLL --operation PERSON_SYNC.v1
 done
 
 echo -e '\n# But everything stays New. health exits 1, and why names the cause and the command.'
