@@ -13,7 +13,7 @@ COPY benches benches
 COPY examples examples
 COPY schemas schemas
 COPY src src
-RUN cargo install --locked --profile dist --path . --root /out
+RUN cargo install --locked --profile dist --features full --path . --root /out
 
 FROM debian:bookworm-slim
 RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates xsltproc \
