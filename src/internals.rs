@@ -135,6 +135,7 @@ pub fn request(input: &[u8]) -> Option<Bytes> {
         route: None,
         id: TransactionId::generate(),
         is_trusted: true,
+        profile: &Default::default(),
     };
     Some(connector::render(context, &outcome.unwrap_or_else(Outcome::Refused)).into_body())
 }

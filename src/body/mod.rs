@@ -3,6 +3,7 @@
 
 pub mod base64;
 mod decode;
+pub mod fields;
 pub mod json;
 pub mod partition;
 mod payload;

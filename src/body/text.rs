@@ -71,6 +71,23 @@ pub fn encode(text: String, content_type: Option<&str>) -> Payload {
     Payload::from_text(declare_utf8(text.into()), Some(relabelled.into()))
 }
 
+/// The character set that a Content-Type names.
+pub fn charset_of(content_type: &str) -> Option<&str> {
+    Some(&content_type[charset(content_type)?])
+}
+
+/// `text` in `encoding`, with no label changed. A character that it lacks becomes a reference.
+pub fn bytes_as(text: &str, encoding: &'static Encoding) -> Vec<u8> {
+    // The library reads UTF-16, and does not write it.
+    if encoding == UTF_16LE {
+        text.encode_utf16().flat_map(u16::to_le_bytes).collect()
+    } else if encoding == UTF_16BE {
+        text.encode_utf16().flat_map(u16::to_be_bytes).collect()
+    } else {
+        encoding.encode(text).0.into()
+    }
+}
+
 pub fn refuse_nul(text: &str) -> Result<(), Refusal> {
     let Some(at) = memchr::memchr(0, text.as_bytes()) else {
         return Ok(());

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::catalog::{Catalog, Node};
-use crate::model::{Field, FieldSource, IbInfo, Reason, Refusal, did_you_mean};
+use crate::model::{Field, FieldSource, IbInfo, Reason, Refusal, UserFault, did_you_mean};
 
 const MAX_COMPARED_USERS: usize = 2000;
 
@@ -49,7 +49,11 @@ pub(super) fn sign_in<'r>(
             "The password of the user {user} is wrong or missing. Send it as plain text, not as a \
              digest."
         );
-        return Err(Refusal::new(Reason::BadUser, explanation).with_parameters([sender]));
+        let refusal = Refusal::new(Reason::BadUser, explanation).with_parameters([sender]);
+        return Err(match given {
+            Some(_) => refusal,
+            None => refusal.with_user_fault(UserFault::NoPassword),
+        });
     }
     Ok(Some(user))
 }

@@ -8,6 +8,7 @@ use clap::Args;
 use super::output::{CommandResult, Failure, write_line, write_out};
 use super::signals::{exit_when_stdin_closes, stop_on_signal};
 use crate::config::Origin;
+use crate::harness::{RecordOptions, Recorder};
 use crate::model::Secret;
 use crate::server::{self, Options, Server};
 use crate::store::Location;
@@ -18,7 +19,8 @@ use crate::store::Location;
     psigw serve\n  \
     psigw serve --data examples/hr\n  \
     psigw serve --config hub.toml --store hub.db --listen 0.0.0.0:8000\n  \
-    psigw serve --learn --store none")]
+    psigw serve --learn --store none\n  \
+    psigw serve --record tape.toml --upstream https://psft.example.edu --mask NATIONAL_ID,BIRTHDATE")]
 // The last of a repeated flag wins, so that those in a container's entry point can be overridden.
 #[command(args_override_self = true)]
 pub(super) struct Serve {
@@ -62,6 +64,9 @@ pub(super) struct Serve {
     /// The real gateway to record, such as https://psft.example.edu
     #[arg(long, value_name = "URL", requires = "record")]
     upstream: Option<String>,
+    /// Record stand-ins for these elements, JSON fields, CSV columns and query values
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', requires = "record")]
+    mask: Vec<String>,
 }
 
 impl Serve {
@@ -87,6 +92,14 @@ impl Serve {
         };
         let store = Location::parse(&self.store).map_err(Failure::Usage)?;
         let token = std::env::var("PSIGW_TOKEN").ok();
+        let record = self
+            .upstream
+            .zip(self.record)
+            .map(|(upstream, file)| RecordOptions {
+                upstream,
+                file,
+                mask: self.mask,
+            });
 
         Ok(Options {
             config,
@@ -95,7 +108,7 @@ impl Serve {
             store: store.filter(|_| !is_recording),
             token: token.filter(|token| !token.is_empty()).map(Secret::new),
             learn: self.learn,
-            record: self.upstream.zip(self.record),
+            record,
         })
     }
 }
@@ -147,6 +160,9 @@ async fn serve(options: Options) -> CommandResult {
     server.run(stop).await;
     tracing::info!("stopped");
 
+    if let Some(warning) = handler.recorder.as_ref().and_then(Recorder::mask_warning) {
+        tracing::warn!("{warning}");
+    }
     if let Some(learner) = &handler.learner {
         write_out(learner.draft().to_toml())?;
     }

@@ -5,7 +5,7 @@ use clap::{ArgGroup, Args};
 use super::admin_client::{AdminClient, in_space};
 use super::output::{CommandResult, plain_lines};
 use crate::admin::api;
-use crate::model::{HumanDuration, Reason, Status, printable};
+use crate::model::{HumanDuration, MessageNumber, Reason, Status, printable};
 use crate::stub::{ConnectionFault, Delay};
 
 /// Check what a running gateway received. Exits 1 if it does not hold
@@ -93,6 +93,9 @@ pub(super) struct Fault {
     /// Refuse with this reason's PeopleSoft error, such as no-transaction
     #[arg(long, value_name = "REASON", group = "effect")]
     error: Option<Reason>,
+    /// The error's message set and number, such as 158,55, in place of its own
+    #[arg(long, value_name = "SET,NUMBER", requires = "error")]
+    number: Option<MessageNumber>,
     /// reset, cut-off, garble or lose-ack
     #[arg(long = "break", value_name = "HOW", group = "effect")]
     connection_fault: Option<ConnectionFault>,
@@ -127,6 +130,7 @@ impl Fault {
             operation: self.operation,
             node: self.node,
             error: self.error,
+            number: self.number,
             breakage: self.connection_fault,
             delay: self.delay,
             times: self.times,

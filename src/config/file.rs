@@ -201,6 +201,8 @@ table! {
         /// Whether explanations sent to senders may name other catalog entries.
         /// By default, only on loopback.
         full_explanations: Option<bool>,
+        /// A file of your gateway's own error numbers, texts and statuses, as `psigw probe` prints.
+        profile: Option<At<PathBuf>>,
     }
 
     /// A certificate and its key.

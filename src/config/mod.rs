@@ -28,6 +28,7 @@ pub use settings::*;
 use crate::application::Application;
 use crate::body::text;
 use crate::catalog::Catalog;
+use crate::model::Profile;
 use crate::stub::{FaultSpec, Stub};
 use crate::transform::RuleBook;
 
@@ -42,6 +43,7 @@ pub struct Config {
     pub application: Arc<Application>,
     pub stubs: Vec<Arc<Stub>>,
     pub faults: Vec<FaultSpec>,
+    pub profile: Arc<Profile>,
     pub warnings: Vec<Problem>,
     /// Every file that was read, to be watched for changes.
     pub files: Vec<PathBuf>,

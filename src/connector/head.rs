@@ -181,7 +181,7 @@ pub(super) fn names_the_operation(wire: &Wire) -> bool {
             .any(|(name, value)| is_operation(Field::of_parameter(name.trim()), value.as_bytes()))
 }
 
-fn is_secret(name: &str) -> bool {
+pub fn is_secret(name: &str) -> bool {
     SECRET_ENDINGS.iter().any(|ending| {
         let start = name.len().saturating_sub(ending.len());
         name.as_bytes()[start..].eq_ignore_ascii_case(ending.as_bytes())

@@ -17,32 +17,23 @@ mod request_spec;
 mod rest;
 mod soap;
 mod wire;
+mod worded;
 
 use bytes::Bytes;
 pub use capture::bodies_in;
 pub use compose::{Outgoing, compose, compose_in_parts, is_soap_envelope};
-pub use head::{Head, request_context, without_stray_password};
+pub use head::{Head, is_secret, request_context, without_stray_password};
 pub use peoplesoft::status_page;
-pub use read_reply::{ErrorReply, read_reply};
+pub use read_reply::{ErrorReply, mime_parts, read_reply, whole_body};
 pub use reply::{Answer, Outcome, ReplyContext, explained, render};
 pub use request::Request;
-pub use request_spec::{PreparedRequest, RequestSpec, whole_url};
+pub use request_spec::{PreparedRequest, RequestSpec, gateway_url, whole_url};
 pub use rest::RestCall;
 pub use soap::{Soap, SoapVersion, async_reply};
 pub use wire::Wire;
 
-use crate::model::{Reason, Refusal, did_you_mean, keywords};
-
-keywords! {
-    /// One of the gateway's ways in, each with a path of its own.
-    pub enum Connector {
-        Http = "http",
-        PeopleSoft = "peoplesoft",
-        Ps81 = "ps81",
-        Soap = "soap",
-        Rest = "rest",
-    }
-}
+pub use crate::model::Connector;
+use crate::model::{Reason, Refusal, did_you_mean};
 
 impl Connector {
     pub fn name(self) -> &'static str {

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use http::{Response, StatusCode};
 
-use super::reply::{self, Outcome};
+use super::reply::{self, Content};
 use super::{
     BASE64_DEFLATE, Request, Wire, bad_envelope, http_listening, ib_request, is_base64_deflate,
 };
@@ -78,12 +78,11 @@ pub(super) fn write_request(ib_info: &IbInfo, body: &Payload, compress: bool) ->
     )
 }
 
-pub(super) fn render(outcome: &Outcome) -> Response<Bytes> {
-    let code = outcome.refusal().map_or(0, Refusal::status_code);
-    let content = match outcome {
-        Outcome::Ping | Outcome::Acknowledged(_) => String::new(),
-        Outcome::Answered(answer) => plain_data(&answer.body.in_utf8()),
-        Outcome::Refused(refusal) => reply::error_element(refusal, "", true),
+pub(super) fn render(content: &Content) -> Response<Bytes> {
+    let (code, content) = match content {
+        Content::Ping | Content::Acknowledgement(_) => (0, String::new()),
+        Content::Answer(answer) => (0, plain_data(&answer.body.in_utf8())),
+        Content::Error(worded) => (worded.refusal.status_code(), worded.error_element("", true)),
     };
 
     let text = format!(

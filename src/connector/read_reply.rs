@@ -3,12 +3,14 @@
 use std::fmt;
 
 use bytes::Bytes;
-use http::Response;
+use http::{HeaderMap, Response};
 
 use super::reply::{EXPLANATION, REASON, SUCCESS_START};
 use super::{Wire, http_listening, peoplesoft};
 use crate::body::{DecodeLimits, Packing, Segment, text, xml, zip};
-use crate::model::{IbInfo, MemoryBudget, clip, percent_decoded, printable};
+use crate::model::{
+    IbInfo, MemoryBudget, MessageNumber, Refusal, clip, percent_decoded, printable,
+};
 
 /// A reply up to this size is read whole for an error. Of a larger one, only the start is.
 const MAX_ERROR_BYTES: usize = 1 << 20;
@@ -26,6 +28,9 @@ pub struct ErrorReply {
     pub set: Option<u32>,
     pub number: Option<u32>,
     pub text: String,
+    /// The text is its message, and not a title that stands in for one.
+    pub has_message: bool,
+    pub parameters: Box<[String]>,
     /// It had a StatusCode, which a plain SOAP fault has not.
     pub is_peoplesofts: bool,
     /// The whole document.
@@ -54,7 +59,29 @@ pub fn read_reply(reply: &Response<Bytes>, limits: DecodeLimits) -> Result<Segme
             Err(unreadable) => return Err(unreadable),
         }
     }
-    read_plain(reply, &wire, limits)
+    read_plain(&wire, limits)
+}
+
+/// A reply's whole HTTP body, still to be decoded.
+pub fn whole_body(reply: &Response<Bytes>) -> Segment {
+    let wire = Wire::of_document(reply.headers(), reply.body().clone());
+    match wire.packing() {
+        _ if wire.body.is_empty() => Segment::default(),
+        Packing::Undeclared => wire.bare_segment(evident_packing(&wire)),
+        declared => wire.bare_segment(declared),
+    }
+}
+
+/// The IBInfo and the other parts of a reply's unzipped body. `None` if that is not MIME.
+pub fn mime_parts(
+    headers: &HeaderMap,
+    body: Bytes,
+    limits: DecodeLimits,
+) -> Option<Result<(String, Vec<Segment>), Refusal>> {
+    let wire = Wire::of_document(headers, body);
+    let is_mime =
+        http_listening::root_name(&wire.body, &wire).is_none() && peoplesoft::is_mime(&wire);
+    is_mime.then(|| peoplesoft::read(&mut IbInfo::default(), &wire, limits))
 }
 
 /// Finds an error at the start of a compressed body that is otherwise left as it is.
@@ -75,7 +102,7 @@ fn check_packed_start(
     if peoplesoft::is_mime(&start) {
         return Ok(());
     }
-    read_plain(reply, &start, limits).map(drop)
+    read_plain(&start, limits).map(drop)
 }
 
 /// Of a body whose headers declare none.
@@ -89,11 +116,7 @@ fn evident_packing(wire: &Wire) -> Packing {
     }
 }
 
-fn read_plain(
-    reply: &Response<Bytes>,
-    wire: &Wire,
-    limits: DecodeLimits,
-) -> Result<Segment, ErrorReply> {
+fn read_plain(wire: &Wire, limits: DecodeLimits) -> Result<Segment, ErrorReply> {
     let mut body = wire.bare_segment(Packing::Undeclared);
     if wire.body.starts_with(SUCCESS_START.as_bytes()) {
         return Ok(body);
@@ -109,8 +132,11 @@ fn read_plain(
         Some("IBResponse" | "IBInfo" | "Envelope" | "reply") => {
             ErrorReply::in_document(&String::from_utf8_lossy(&wire.body[..START_BYTES]), limits)
         }
-        Some("HTML") if !reply.status().is_success() => {
-            ErrorReply::in_rest_page(&String::from_utf8_lossy(&wire.body))
+        // Some gateways give this page in HTTP 200.
+        Some("HTML") => {
+            let start = &wire.body[..wire.body.len().min(START_BYTES)];
+            let encoding = text::encoding_of(start, wire.charset()).unwrap_or(encoding_rs::UTF_8);
+            ErrorReply::in_rest_page(&encoding.decode(start).0)
         }
         None if peoplesoft::is_mime(wire) => {
             let (info, segments) = peoplesoft::read(&mut IbInfo::default(), wire, limits)
@@ -176,24 +202,24 @@ impl ErrorReply {
 
     /// The text up to the " (158,505)" that ends a catalogue message.
     pub fn text_before_number(&self) -> &str {
-        self.text
-            .rsplit_once(" (")
-            .map_or(&self.text, |(text, _)| text)
+        MessageNumber::split_off(&self.text).map_or(&self.text, |(text, _)| text)
+    }
+
+    /// `None` unless the reply shows both the set and the number.
+    pub fn message_number(&self) -> Option<MessageNumber> {
+        let in_text = MessageNumber::split_off(&self.text).map(|(_, number)| number);
+        let set = self.set.and_then(|set| set.try_into().ok());
+        Some(MessageNumber {
+            set: set.or(in_text.map(|found| found.set))?,
+            number: self.number.or(in_text.map(|found| found.number))?,
+        })
     }
 
     /// Such as "158,505". A SOAP fault gives the set only in its text, and REST gives neither.
     pub fn catalogue_number(&self) -> Option<String> {
         let number = self.number?;
-        let set_in_text = || {
-            let (_, numbers) = self.text.rsplit_once('(')?;
-            let (set, _) = numbers.split_once(',')?;
-            set.parse().ok()
-        };
-
-        Some(match self.set.or_else(set_in_text) {
-            Some(set) => format!("{set},{number}"),
-            None => number.to_string(),
-        })
+        let whole = self.message_number();
+        Some(whole.map_or_else(|| number.to_string(), String::from))
     }
 
     /// A reply that cannot be read may hold an error, so it never counts as a success.
@@ -212,9 +238,14 @@ impl ErrorReply {
         };
 
         let tags = rest.split('<').filter_map(|tag| tag.split_once('>'));
+        let text: String = tags.map(|(_, text)| text).collect();
+        let text = text.trim();
         Self {
             status_code: FAILURE,
-            text: tags.map(|(_, text)| text).collect(),
+            has_message: true,
+            text: quick_xml::escape::unescape(text)
+                .unwrap_or(text.into())
+                .into(),
             ..Self::default()
         }
     }
@@ -222,6 +253,7 @@ impl ErrorReply {
     fn in_document(document: &str, limits: DecodeLimits) -> Self {
         let mut error = Self::default();
         let mut title = String::new();
+        let mut parameters = Vec::new();
         // What a broken document said before it broke still counts.
         let _ = xml::walk(document, limits.xml_depth, |element| {
             let value = element.text.trim();
@@ -236,6 +268,7 @@ impl ErrorReply {
                 | ["Envelope", "Body", "Fault", "Reason", "Text"]
                 | [.., "IBResponse", "DefaultTitle"]
                 | ["IBInfo", "Status", "DefaultTitle"] => title = value.into(),
+                [.., "MessageParameters", "Parameter"] => parameters.push(value.into()),
                 [.., "IBResponse", name] | ["IBInfo", "Status", name] => {
                     error.set_field(name, value)
                 }
@@ -243,7 +276,9 @@ impl ErrorReply {
             }
         });
 
-        if error.text.is_empty() {
+        error.parameters = parameters.into();
+        error.has_message = !error.text.is_empty();
+        if !error.has_message {
             error.text = if title.is_empty() {
                 clip(document.trim(), 500).into()
             } else {

@@ -4,11 +4,13 @@ use bytes::Bytes;
 use http::{HeaderName, HeaderValue, Response, StatusCode, header};
 use percent_encoding::{CONTROLS, utf8_percent_encode};
 
-use super::{Connector, Request, peoplesoft, ps81, rest, soap};
-use crate::body::xml::cdata;
-use crate::body::{Expect, Payload};
+use super::worded::Worded;
+use super::{Connector, Request, peoplesoft, ps81, read_reply, rest, soap};
+use crate::body::{self, DecodeLimits, Expect, Payload};
 use crate::catalog::Route;
-use crate::model::{Refusal, TransactionId};
+use crate::model::{
+    ErrorForm, MemoryBudget, Mode, Profile, RawReply, Reason, Refusal, TransactionId,
+};
 
 pub(super) const XML: &str = "text/xml; charset=UTF-8";
 const TRANSACTION_ID: HeaderName = HeaderName::from_static("transactionid");
@@ -30,11 +32,25 @@ pub struct Answer {
     pub body: Payload,
     /// Only REST shows it.
     pub status: Option<StatusCode>,
+    /// A stub's whole reply, which is sent in place of the rest.
+    pub raw: Option<Box<RawReply>>,
+}
+
+/// An outcome as a connector writes it.
+pub(super) enum Content<'a> {
+    Ping,
+    Acknowledgement(TransactionId),
+    Answer(&'a Answer),
+    Error(Worded<'a>),
 }
 
 impl From<Payload> for Answer {
     fn from(body: Payload) -> Self {
-        Self { body, status: None }
+        Self {
+            body,
+            status: None,
+            raw: None,
+        }
     }
 }
 
@@ -44,6 +60,17 @@ impl Outcome {
             Some(refusal)
         } else {
             None
+        }
+    }
+
+    fn raw(&self) -> Option<&RawReply> {
+        match self {
+            Self::Answered(answer) => answer.raw.as_deref(),
+            Self::Refused(refusal) => match refusal.form.as_deref()? {
+                ErrorForm::Raw(raw) => Some(raw),
+                _ => None,
+            },
+            Self::Ping | Self::Acknowledged(_) => None,
         }
     }
 }
@@ -58,51 +85,118 @@ pub struct ReplyContext<'a> {
     pub id: TransactionId,
     /// The sender may see the whole explanation.
     pub is_trusted: bool,
+    pub profile: &'a Profile,
 }
 
 pub fn render(context: ReplyContext, outcome: &Outcome) -> Response<Bytes> {
-    let ReplyContext { request, route, .. } = context;
     let id = match outcome {
         Outcome::Acknowledged(first) => first.text(),
         _ => context.id.text(),
     };
 
-    let expect = route.map_or(Expect::Xml, |route| route.expect);
-    let mut response = match (request.connector, request.soap_for(expect)) {
-        (_, Some(soap)) => soap::render(soap, outcome),
-        (Connector::Soap, None) => soap::render(&Default::default(), outcome),
-        (Connector::PeopleSoft, None) => peoplesoft::render(outcome),
-        (Connector::Ps81, None) => ps81::render(outcome),
-        (Connector::Http, None) => render_plain(outcome, &id),
-        (Connector::Rest, None) => {
-            let operation = route.and_then(|route| route.operation.as_ref()?.rest.as_ref());
-            rest::render(request.rest.as_deref(), operation, outcome)
-        }
+    let mut response = match outcome.raw() {
+        None => write(context, outcome, &id),
+        Some(raw) if raw.connector == context.request.connector => raw.to_response(),
+        Some(raw) => write(context, &meaning_of(raw, outcome, context), &id),
     };
 
+    // A raw reply keeps its own.
     let headers = response.headers_mut();
-    headers.insert(
-        TRANSACTION_ID,
-        HeaderValue::try_from(id).expect("a UUID is ASCII"),
-    );
+    headers
+        .entry(TRANSACTION_ID)
+        .or_insert(HeaderValue::try_from(id).expect("a UUID is ASCII"));
     if let Some(refusal) = outcome.refusal() {
         let explanation = if context.is_trusted {
             refusal.full_explanation()
         } else {
             refusal.explanation.clone()
         };
-        headers.insert(REASON, HeaderValue::from_static(refusal.reason.word()));
-        headers.insert(EXPLANATION, ascii(&explanation));
+        let reason = HeaderValue::from_static(refusal.reason.word());
+        headers.entry(REASON).or_insert(reason);
+        headers.entry(EXPLANATION).or_insert(ascii(&explanation));
     }
     response
 }
 
+/// In the form of the request's connector.
+fn write(context: ReplyContext, outcome: &Outcome, id: &str) -> Response<Bytes> {
+    let ReplyContext { request, route, .. } = context;
+    let soap = request.soap_for(route.map_or(Expect::Xml, |route| route.expect));
+    let connector = soap.map_or(request.connector, |_| Connector::Soap);
+
+    let content = match outcome {
+        Outcome::Ping => Content::Ping,
+        Outcome::Acknowledged(id) => Content::Acknowledgement(*id),
+        Outcome::Answered(answer) => Content::Answer(answer),
+        Outcome::Refused(refusal) => Content::Error(Worded::new(
+            refusal,
+            connector,
+            context.profile,
+            &request.ib_info,
+        )),
+    };
+
+    let mut response = match connector {
+        Connector::Soap => soap::render(soap.unwrap_or(&Default::default()), &content),
+        Connector::PeopleSoft => peoplesoft::render(&content),
+        Connector::Ps81 => ps81::render(&content),
+        Connector::Http => render_plain(&content, id),
+        Connector::Rest => {
+            let operation = route.and_then(|route| route.operation.as_ref()?.rest.as_ref());
+            rest::render(request.rest.as_deref(), operation, &content)
+        }
+    };
+    if let Content::Error(Worded {
+        status: Some(status),
+        ..
+    }) = content
+    {
+        *response.status_mut() = status;
+    }
+    response
+}
+
+/// What a raw reply says, for a request that came by another connector than its own.
+fn meaning_of(raw: &RawReply, outcome: &Outcome, context: ReplyContext) -> Outcome {
+    let limits = DecodeLimits::GENEROUS;
+    let read = read_reply(&raw.to_response(), limits);
+
+    match (read, outcome.refusal()) {
+        (Err(error), refusal) => {
+            let reason = refusal.map_or(Reason::HandlerError, |refusal| refusal.reason);
+            let number = error.message_number();
+            let number = number.unwrap_or(reason.entry().message_number());
+            let refusal = Refusal::new(reason, &error.text);
+            Outcome::Refused(refusal.with_number(number, error.text_before_number()))
+        }
+        (Ok(_), Some(refusal)) => Outcome::Refused(refusal.clone()),
+        (Ok(_), None)
+            if context
+                .route
+                .is_some_and(|route| route.mode() == Mode::Async) =>
+        {
+            Outcome::Acknowledged(context.id)
+        }
+        (Ok(segment), None) => {
+            let mut uncharged = MemoryBudget::unlimited().reservation();
+            body::decode(
+                &segment,
+                Expect::AnyText,
+                limits,
+                &mut uncharged,
+                |_| Ok(()),
+            )
+            .map_or_else(Outcome::Refused, |body| Outcome::Answered(body.into()))
+        }
+    }
+}
+
 /// As HttpListeningConnector answers.
-fn render_plain(outcome: &Outcome, id: &str) -> Response<Bytes> {
-    match outcome {
-        Outcome::Ping => response(StatusCode::OK, XML, success("null")),
-        Outcome::Acknowledged(_) => response(StatusCode::OK, XML, success(id)),
-        Outcome::Answered(Answer { body, .. }) => {
+fn render_plain(content: &Content, id: &str) -> Response<Bytes> {
+    match content {
+        Content::Ping => response(StatusCode::OK, XML, success("null")),
+        Content::Acknowledgement(_) => response(StatusCode::OK, XML, success(id)),
+        Content::Answer(Answer { body, .. }) => {
             // Other character sets are named inside the body, by its BOM or declaration.
             let usual = if body.encoding() == encoding_rs::UTF_8 {
                 XML
@@ -116,8 +210,8 @@ fn render_plain(outcome: &Outcome, id: &str) -> Response<Bytes> {
                 body.bytes().unwrap_or_default(),
             )
         }
-        Outcome::Refused(refusal) => {
-            let error = error_element(refusal, "", true);
+        Content::Error(worded) => {
+            let error = worded.error_element("", true);
             response(
                 StatusCode::OK,
                 XML,
@@ -171,40 +265,4 @@ pub(super) const SUCCESS_START: &str = "<?xml version=\"1.0\"?><IBResponse type=
 
 pub(super) fn success(id: &str) -> String {
     [SUCCESS_START, id, "</TransactionID></IBResponse>"].concat()
-}
-
-/// The IBResponse of a refusal. A SOAP fault's has no MessageSet.
-pub(super) fn error_element(refusal: &Refusal, attributes: &str, with_set: bool) -> String {
-    let set = if with_set {
-        format!("<MessageSet>{}</MessageSet>", refusal.entry.set)
-    } else {
-        String::new()
-    };
-    format!(
-        "<IBResponse type=\"error\"{attributes}>\
-         <DefaultTitle>Integration Broker Response</DefaultTitle>\
-         <StatusCode>{}</StatusCode>{set}<MessageID>{}</MessageID>{}</IBResponse>",
-        refusal.status_code(),
-        refusal.entry.number,
-        message_elements(refusal)
-    )
-}
-
-/// DefaultMessage and MessageParameters.
-pub(super) fn message_elements(refusal: &Refusal) -> String {
-    let message = cdata(&format!(
-        "{} ({},{})",
-        refusal.text(),
-        refusal.entry.set,
-        refusal.entry.number
-    ));
-    let parameters: String = refusal
-        .parameters
-        .iter()
-        .map(|value| format!("<Parameter>{}</Parameter>", cdata(value)))
-        .collect();
-    format!(
-        "<DefaultMessage>{message}</DefaultMessage>\
-         <MessageParameters>{parameters}</MessageParameters>"
-    )
 }

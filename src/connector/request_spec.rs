@@ -75,6 +75,20 @@ pub fn whole_url(given: &str) -> Result<String, String> {
     Ok(url)
 }
 
+/// A gateway's URL up to `/PSIGW`, from that or from the URL of one of its connectors.
+pub fn gateway_url(given: &str) -> Result<String, String> {
+    let url = whole_url(given)?;
+    let start = url.split("/PSIGW").next().unwrap_or_default();
+    let start = start.trim_end_matches('/');
+
+    let is_address =
+        |url: Uri| matches!(url.scheme_str(), Some("http" | "https")) && url.query().is_none();
+    if !start.parse().is_ok_and(is_address) {
+        return Err("give a gateway's address, such as https://psft.example.edu".into());
+    }
+    Ok(start.into())
+}
+
 impl RequestSpec {
     pub fn ib_info(&self) -> IbInfo {
         let fields = [

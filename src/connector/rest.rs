@@ -3,7 +3,8 @@
 use bytes::Bytes;
 use http::{HeaderValue, Method, Response, StatusCode, header};
 
-use super::reply::{self, Answer, Outcome};
+use super::reply::{self, Answer, Content};
+use super::worded::Worded;
 use super::{Request, Wire, head};
 use crate::body::xml::escape;
 use crate::body::{Packing, zip};
@@ -68,15 +69,15 @@ pub(super) fn open(request: &mut Request, wire: &Wire, packing: Packing) -> Resu
 pub(super) fn render(
     call: Option<&RestCall>,
     operation: Option<&Rest>,
-    outcome: &Outcome,
+    content: &Content,
 ) -> Response<Bytes> {
     let success = operation.map_or(StatusCode::OK, |operation| operation.status);
-    match outcome {
-        Outcome::Ping | Outcome::Acknowledged(_) => {
+    match content {
+        Content::Ping | Content::Acknowledgement(_) => {
             reply::response(success, "text/plain; charset=UTF-8", "")
         }
-        Outcome::Refused(refusal) => error_page(refusal),
-        Outcome::Answered(Answer { body, status }) => {
+        Content::Error(worded) => error_page(worded),
+        Content::Answer(Answer { body, status, .. }) => {
             let bytes = body.bytes().unwrap_or_default();
             let mut response =
                 reply::response(status.unwrap_or(success), &body.media_type(), bytes);
@@ -111,28 +112,20 @@ fn negotiate_gzip(response: &mut Response<Bytes>, is_accepted: bool) {
     }
 }
 
-fn error_page(refusal: &Refusal) -> Response<Bytes> {
-    let status = match refusal.reason {
+fn error_page(worded: &Worded) -> Response<Bytes> {
+    let refusal = worded.refusal;
+    let status = worded.status.unwrap_or(match refusal.reason {
         Reason::BadUser | Reason::BadPassword | Reason::NotAuthorized => StatusCode::UNAUTHORIZED,
         Reason::Busy => StatusCode::SERVICE_UNAVAILABLE,
         _ => StatusCode::INTERNAL_SERVER_ERROR,
-    };
+    });
     if let Some(ErrorForm::Json(body)) = refusal.form.as_deref() {
         return reply::response(status, "application/json", body.clone());
     }
 
-    let text = match refusal.reason {
-        // Clients tell a wrong node from a missing routing only by this number.
-        Reason::WrongDestination => {
-            let entry = Reason::NoTransaction.entry();
-            format!("{} ({},{})", entry.text, entry.set, entry.number)
-        }
-        _ => refusal.text(),
-    };
-
     let page = format!(
         "<HTML><HEAD><TITLE>RESTListeningConnector</TITLE></HEAD><BODY>{}</BODY></HTML>",
-        escape(&text)
+        escape(&worded.message())
     );
     let mut response = reply::response(status, "text/html; charset=UTF-8", page);
     if status == StatusCode::UNAUTHORIZED {

@@ -123,11 +123,9 @@ fn refusal_of(fault: &FaultSpec, id: u64, node: &str, routing: &Routing) -> Opti
     }
 
     let who = format!("The fault {id}");
-    Some(staged_refusal(
-        fault.error?,
-        &who,
-        "",
-        node,
-        &routing.operation,
-    ))
+    let refusal = staged_refusal(fault.error?, &who, "", node, &routing.operation);
+    Some(match fault.number {
+        Some(number) => refusal.with_number(number, ""),
+        None => refusal,
+    })
 }

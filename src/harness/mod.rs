@@ -1,5 +1,5 @@
-//! What tests use: spaces with their stubs and faults, the journal, verify, lint, learning and
-//! recording. All of it is per process.
+//! What tests use: spaces with their stubs and faults, the journal, verify, lint, learning,
+//! recording, and checks against a real gateway. All of it is per process.
 
 mod application_target;
 mod entry;
@@ -25,7 +25,7 @@ use journal::Journal;
 pub use learn::Learner;
 pub use lint::Linter;
 use parking_lot::RwLock;
-pub use record::{RecordedRequest, Recorder};
+pub use record::{RecordOptions, RecordedRequest, Recorder};
 use serde::Serialize;
 use space::{Numbered, StubsByOperation};
 pub use space::{Space, split_space};

@@ -52,7 +52,11 @@ impl StubTarget {
             reply_delay: pick_delay(&response),
             result: response
                 .result
-                .map(|body| Answer { body, status })
+                .map(|body| Answer {
+                    body,
+                    status,
+                    raw: response.raw,
+                })
                 .map_err(DeliveryError::Permanent),
         }
     }
@@ -112,7 +116,10 @@ impl StubTarget {
             self.memory.reservation(),
         );
         let harness = self.harness.clone();
-        cpu_pool::run_if_large(body.size(), move || harness.respond(&call)).await
+        // A raw stub has had its turn at an asynchronous message, when that came in.
+        let is_call = message.mode != Mode::Async;
+        let respond = move || harness.respond(&call, |stub| is_call || !stub.is_raw());
+        cpu_pool::run_if_large(body.size(), respond).await
     }
 }
 

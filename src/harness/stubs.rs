@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::space::Numbered;
+use super::space::{Numbered, StubsByOperation};
 use super::{Harness, Listed, ListedSource, MAX_ADDED, Space};
 use crate::model::{Reason, Refusal, did_you_mean};
 use crate::stub::{Call, State, Stub, StubResponse, StubSpec};
@@ -72,8 +72,21 @@ impl Harness {
             || space.stubs.read().lists.contains_key(operation)
     }
 
-    /// The latest stub that matches responds. The error says why none did.
-    pub(super) fn respond(&self, call: &Call) -> Result<StubResponse, Refusal> {
+    /// Whether a stub may give the reply to an asynchronous message of this operation.
+    pub fn has_raw_stub(&self, space: &Space, operation: &str) -> bool {
+        let has_one = |stubs: &StubsByOperation| {
+            let list = stubs.lists.get(operation);
+            list.is_some_and(|list| list.iter().any(|stub| stub.value.is_raw()))
+        };
+        has_one(&self.configured.load().stubs) || has_one(&space.stubs.read())
+    }
+
+    /// The latest of the `eligible` stubs that matches responds. The error says why none did.
+    pub fn respond(
+        &self,
+        call: &Call,
+        eligible: impl Fn(&Stub) -> bool,
+    ) -> Result<StubResponse, Refusal> {
         // A stored message may outlive its space.
         let space = self
             .existing_space(call.space())
@@ -91,6 +104,7 @@ impl Harness {
                 .iter()
                 .chain(&added)
                 .flat_map(|list| list.iter())
+                .filter(|stub| eligible(&stub.value))
                 .rev()
         };
 

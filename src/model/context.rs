@@ -13,4 +13,7 @@ pub struct RequestContext {
     pub headers: Pairs,
     /// The variables of a REST operation's URI template.
     pub variables: Pairs,
+    /// A REST call's path, after the operation's name.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub resource: String,
 }

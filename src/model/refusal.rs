@@ -1,4 +1,4 @@
-use super::{clip, keywords, printable};
+use super::{MessageNumber, RawReply, clip, keywords, printable};
 
 keywords! {
     /// Why a request was refused. When several apply, the first wins.
@@ -30,6 +30,14 @@ keywords! {
     }
 }
 
+keywords! {
+    /// The kinds of `bad-user` that a gateway may tell from a wrong password.
+    pub enum UserFault {
+        Unknown = "unknown-user",
+        NoPassword = "no-user-password",
+    }
+}
+
 /// An entry of the message catalogue. `%1` and `%2` in its text stand for parameters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct CatalogueEntry {
@@ -42,7 +50,10 @@ pub struct CatalogueEntry {
 #[derive(Clone, Debug)]
 pub struct Refusal {
     pub reason: Reason,
+    pub user_fault: Option<UserFault>,
     pub entry: &'static CatalogueEntry,
+    /// A stub's or a fault's, in place of the entry's.
+    pub chosen_number: Option<MessageNumber>,
     pub parameters: Vec<String>,
     /// The cause and the fix, in words that any sender may see.
     pub explanation: String,
@@ -51,13 +62,14 @@ pub struct Refusal {
     pub form: Option<Box<ErrorForm>>,
 }
 
-/// A built-in service's own way of writing an error, on the connector that it is called by.
+/// A built-in service's or a recording's own way of writing an error, on the connector that it is called by.
 #[derive(Clone, Debug)]
 pub enum ErrorForm {
     /// The XML inside a SOAP fault's `detail`.
     FaultDetail(String),
     /// The whole body of a REST reply.
     Json(String),
+    Raw(RawReply),
 }
 
 macro_rules! entry {
@@ -69,6 +81,8 @@ macro_rules! entry {
         }
     };
 }
+
+const UNKNOWN_USER: &CatalogueEntry = entry!(158, 55, "UserName not defined in database.");
 
 impl Reason {
     /// Numbers from 90001 up are psigw's own.
@@ -122,6 +136,13 @@ impl Reason {
 }
 
 impl CatalogueEntry {
+    pub fn message_number(&self) -> MessageNumber {
+        MessageNumber {
+            set: self.set,
+            number: self.number,
+        }
+    }
+
     pub fn fill(text: &str, parameters: &[String]) -> String {
         let mut pieces = text.split('%');
         let mut filled = pieces.next().unwrap_or_default().to_owned();
@@ -147,7 +168,9 @@ impl Refusal {
         };
         Self {
             reason,
+            user_fault: None,
             entry,
+            chosen_number: None,
             parameters,
             explanation,
             hint: None,
@@ -157,9 +180,37 @@ impl Refusal {
 
     /// `bad-user` has a second number, for a user who does not exist.
     pub fn unknown_user(explanation: impl AsRef<str>) -> Self {
+        Self::new(Reason::BadUser, explanation).with_user_fault(UserFault::Unknown)
+    }
+
+    pub fn with_user_fault(self, fault: UserFault) -> Self {
+        let entry = match fault {
+            UserFault::Unknown => UNKNOWN_USER,
+            UserFault::NoPassword => self.entry,
+        };
         Self {
-            entry: entry!(158, 55, "UserName not defined in database."),
-            ..Self::new(Reason::BadUser, explanation)
+            user_fault: Some(fault),
+            entry,
+            ..self
+        }
+    }
+
+    /// With a number that a test chose, and its `text` unless that is empty.
+    pub fn with_number(self, number: MessageNumber, text: &str) -> Self {
+        let numbered = Self {
+            chosen_number: Some(number),
+            ..self
+        };
+
+        if !text.is_empty() {
+            Self {
+                entry: Reason::HandlerError.entry(),
+                ..numbered.with_parameters([text])
+            }
+        } else if numbered.reason == Reason::BadUser && number == UNKNOWN_USER.message_number() {
+            numbered.with_user_fault(UserFault::Unknown)
+        } else {
+            numbered
         }
     }
 
@@ -189,6 +240,10 @@ impl Refusal {
             hint: hint.into().as_deref().map(tidy),
             ..self
         }
+    }
+
+    pub fn number(&self) -> MessageNumber {
+        self.chosen_number.unwrap_or(self.entry.message_number())
     }
 
     /// The text that PeopleSoft would give.

@@ -12,10 +12,12 @@ use jiff::Timestamp;
 use super::RequestHandler;
 use super::process::Processed;
 use crate::broker::{Admitted, ConfigSnapshot};
-use crate::connector::{self, Connector, Outcome, ReplyContext, Request, Wire};
+use crate::connector::{
+    self, Connector, Outcome, ReplyContext, Request, Wire, without_stray_password,
+};
 use crate::cpu_pool;
 use crate::harness::Space;
-use crate::model::{MemoryReservation, Refusal, RequestContext, TransactionId};
+use crate::model::{MemoryReservation, Profile, Refusal, RequestContext, TransactionId};
 use crate::net::Reply;
 use crate::stub::ConnectionFault;
 
@@ -94,6 +96,11 @@ impl Exchange<'_> {
                 .map(|space| space.name.clone())
                 .unwrap_or_default(),
             variables: admitted.variables.clone(),
+            resource: request
+                .rest
+                .as_ref()
+                .map(|call| without_stray_password(&call.path).into())
+                .unwrap_or_default(),
             ..connector::request_context(self.head, request.connector)
         }
     }
@@ -140,7 +147,10 @@ impl Exchange<'_> {
             .settings
             .full_explanations
             .unwrap_or(self.handler.is_loopback);
-        let render = move |request: Request, admitted: Option<&Admitted>, outcome: &Outcome| {
+        let render = move |request: Request,
+                           admitted: Option<&Admitted>,
+                           outcome: &Outcome,
+                           profile: &Profile| {
             let route = admitted.map(|admitted| &admitted.route);
             let response = connector::render(
                 ReplyContext {
@@ -148,6 +158,7 @@ impl Exchange<'_> {
                     route,
                     id,
                     is_trusted,
+                    profile,
                 },
                 outcome,
             );
@@ -155,13 +166,19 @@ impl Exchange<'_> {
         };
 
         let admitted = &processed.trace.admitted;
-        match &processed.outcome {
-            Outcome::Answered(answer) if answer.body.size() > cpu_pool::MAX_INLINE_BYTES => {
+        let profile = &self.snapshot.config.profile;
+        let shown = processed.effects.shown.as_deref();
+        match shown.unwrap_or(&processed.outcome) {
+            outcome @ Outcome::Answered(answer)
+                if answer.body.size() > cpu_pool::MAX_INLINE_BYTES =>
+            {
                 let admitted = admitted.clone();
-                let outcome = processed.outcome.clone();
-                cpu_pool::run(move || render(request, admitted.as_deref(), &outcome)).await
+                let outcome = outcome.clone();
+                let profile = profile.clone();
+                cpu_pool::run(move || render(request, admitted.as_deref(), &outcome, &profile))
+                    .await
             }
-            outcome => render(request, admitted.as_deref(), outcome),
+            outcome => render(request, admitted.as_deref(), outcome, profile),
         }
     }
 }

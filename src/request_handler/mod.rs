@@ -6,6 +6,7 @@ mod metrics;
 mod pages;
 mod process;
 mod relay;
+mod replay;
 mod report;
 
 use std::net::SocketAddr;

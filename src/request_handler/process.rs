@@ -37,6 +37,8 @@ pub(super) struct Trace {
 pub(super) struct ReplyEffects {
     pub delay: Duration,
     pub connection_fault: Option<ConnectionFault>,
+    /// What the reply says, where a raw stub gives it in place of the acknowledgement.
+    pub shown: Option<Box<Outcome>>,
     /// A call's handler stays taken while its reply is held back.
     _handler: Option<OwnedSemaphorePermit>,
 }
@@ -141,7 +143,7 @@ impl Exchange<'_> {
         let effects = ReplyEffects {
             delay: fault.delay,
             connection_fault: fault.connection,
-            _handler: None,
+            ..ReplyEffects::default()
         };
         if let Some(refusal) = fault.refusal {
             return Processed {
@@ -156,6 +158,9 @@ impl Exchange<'_> {
         }
 
         let outcome = match admitted.route.mode() {
+            Mode::Async if self.has_raw_stub(admitted) => {
+                return Box::pin(self.replay(request, decoded, effects)).await;
+            }
             Mode::Async if handler.broker.store().is_none() => Outcome::Acknowledged(self.id),
             Mode::Async => Box::pin(self.accept(request, &decoded)).await,
             Mode::Sync | Mode::Ping => return Box::pin(self.call(request, decoded, effects)).await,
@@ -167,7 +172,7 @@ impl Exchange<'_> {
         }
     }
 
-    async fn accept(&self, request: &Request, decoded: &Decoded) -> Outcome {
+    pub(super) async fn accept(&self, request: &Request, decoded: &Decoded) -> Outcome {
         let submission = self.submission(request, decoded);
         let scope = self.own_space().scope();
 
@@ -252,7 +257,7 @@ impl Exchange<'_> {
             .has_stub(self.own_space(), &routing.operation)
     }
 
-    fn own_space(&self) -> &Space {
+    pub(super) fn own_space(&self) -> &Space {
         self.space
             .as_ref()
             .expect("a request with no space was refused")

@@ -42,10 +42,7 @@ impl App {
         let path = format!("psigw/{address}");
         let store = open_store(options, &config, &path).await?;
         let learner = options.learn.then(Learner::default);
-        let recorder = match &options.record {
-            Some((upstream, file)) => Some(Recorder::new(upstream, file)?),
-            None => None,
-        };
+        let recorder = options.record.as_ref().map(Recorder::new).transpose()?;
 
         let memory = MemoryBudget::new(Limits::bytes(config.settings.limits.memory));
         let harness = Arc::new(Harness::new(&config));

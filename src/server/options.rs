@@ -1,10 +1,10 @@
 //! What a gateway is started with, and the configs that do not fit it.
 
 use std::net::SocketAddr;
-use std::path::PathBuf;
 
 use crate::catalog::Catalog;
 use crate::config::{Config, Origin};
+use crate::harness::RecordOptions;
 use crate::model::{RoutingType, Secret};
 use crate::store::Location;
 
@@ -18,8 +18,7 @@ pub struct Options {
     /// Stands in where the config has no admin token.
     pub token: Option<Secret>,
     pub learn: bool,
-    /// A real gateway's address, and the file to record to.
-    pub record: Option<(String, PathBuf)>,
+    pub record: Option<RecordOptions>,
 }
 
 impl Options {

@@ -135,8 +135,8 @@ impl Tx<'_> {
             "IB_SEGMENTINDEX" => 1,
             "SEQNO" => number,
             "ERRORTIMESTAMP" => self.now,
-            "MESSAGE_SET_NBR" => u32::from(error.entry.set),
-            "MESSAGE_NBR" => error.entry.number,
+            "MESSAGE_SET_NBR" => u32::from(error.number().set),
+            "MESSAGE_NBR" => error.number().number,
             "PSIGW_REASON" => error.reason.word(),
             "PSIGW_EXPLANATION" => &explanation,
         ];

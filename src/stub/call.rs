@@ -6,6 +6,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::json_path::JsonPath;
+use super::without_values;
 use crate::body::xml::{self, MAX_TREE_BYTES, StepLimit, Tree};
 use crate::body::{Payload, json};
 use crate::model::{MemoryReservation, Reason, Refusal, RequestContext};
@@ -23,6 +24,8 @@ struct Shared {
     context: RequestContext,
     body: Payload,
     text: OnceLock<String>,
+    /// The text without the fields that a condition last ignored. A recording's stubs share them.
+    emptied: Mutex<Option<(Vec<String>, Arc<str>)>>,
     tree: OnceLock<Result<Tree, String>>,
     json: OnceLock<Result<Value, String>>,
     /// Charged for the trees.
@@ -46,6 +49,7 @@ impl Call {
             context,
             body,
             text: OnceLock::new(),
+            emptied: Mutex::default(),
             tree: OnceLock::new(),
             json: OnceLock::new(),
             reservation: Mutex::new(reservation),
@@ -88,6 +92,18 @@ impl Call {
 
     pub fn text(&self) -> &str {
         self.0.text.get_or_init(|| self.0.body.text())
+    }
+
+    /// The body as `when.body` compares it.
+    pub(super) fn text_without(&self, ignored: &[String]) -> Arc<str> {
+        match &mut *self.0.emptied.lock() {
+            Some((names, text)) if names == ignored => text.clone(),
+            last => {
+                let text: Arc<str> = without_values(self.text(), ignored).into();
+                *last = Some((ignored.into(), text.clone()));
+                text
+            }
+        }
     }
 
     /// The body, for XPath.

@@ -1,11 +1,15 @@
 //! The conditions of a stub or a verify, and the words for those that fail.
 
+use std::borrow::Cow;
+
 use serde_json::Value;
 
 use super::json_path::JsonPath;
 use super::template::Template;
 use super::{Call, State, When};
+use crate::body::fields;
 use crate::body::xml::XPath;
+use crate::catalog::UriTemplate;
 use crate::model::clip;
 
 /// A request's value is quoted up to this length.
@@ -27,7 +31,12 @@ enum Test {
         key: Template,
         wanted: String,
     },
-    Body(String),
+    Resource(UriTemplate),
+    Body {
+        /// Without the values of the `ignored` fields.
+        wanted: String,
+        ignored: Vec<String>,
+    },
     Json {
         source: String,
         path: JsonPath,
@@ -71,7 +80,18 @@ impl Condition {
             tests.push(Test::State { key, wanted });
         }
 
-        tests.extend(when.body.clone().map(Test::Body));
+        if let Some(template) = &when.resource {
+            tests.push(Test::Resource(UriTemplate::parse(template)?));
+        }
+
+        match &when.body {
+            Some(body) => tests.push(Test::Body {
+                wanted: without_values(body, &when.ignore).into(),
+                ignored: when.ignore.clone(),
+            }),
+            None if when.ignore.is_empty() => {}
+            None => return Err("ignore names fields of when.body. Add that.".into()),
+        }
         for (source, wanted) in &when.json {
             tests.push(Test::Json {
                 source: source.clone(),
@@ -88,7 +108,12 @@ impl Condition {
 
     pub fn reads_body(&self) -> bool {
         let mut tests = self.0.iter();
-        tests.any(|test| matches!(test, Test::Body(_) | Test::Json { .. } | Test::XPath { .. }))
+        tests.any(|test| {
+            matches!(
+                test,
+                Test::Body { .. } | Test::Json { .. } | Test::XPath { .. }
+            )
+        })
     }
 
     pub fn reads_state(&self) -> bool {
@@ -125,8 +150,16 @@ impl Test {
                     (_, actual) => compare(&format!("the state {key}"), wanted, actual),
                 }
             }
-            Self::Body(wanted) if wanted.trim() == call.text().trim() => Ok(()),
-            Self::Body(_) => Err("the body is another".into()),
+            Self::Resource(template) => {
+                let context = call.context();
+                let fit = template.fit(&context.resource, &context.query);
+                fit.map(drop).ok_or_else(|| {
+                    let path = quoted(Some(&context.resource));
+                    format!("the path {path} does not fit {}", template.text())
+                })
+            }
+            Self::Body { wanted, ignored } if *wanted == *call.text_without(ignored) => Ok(()),
+            Self::Body { .. } => Err("the body is another".into()),
             Self::Json {
                 source,
                 path,
@@ -176,6 +209,16 @@ impl Place {
         let (_, value) = pairs.iter().find(|(given, _)| is_same(given, name))?;
         Some(value)
     }
+}
+
+/// A body as `when.body` compares it: trimmed, and with the fields of these names emptied.
+pub fn without_values<'a>(body: &'a str, names: &[String]) -> Cow<'a, str> {
+    if names.is_empty() {
+        return body.trim().into();
+    }
+    fields::rewrite(body.trim(), names, &mut |field| {
+        field.sought.map(|_| String::new())
+    })
 }
 
 fn compare(subject: &str, wanted: &str, actual: Option<&str>) -> Result<(), String> {

@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::Delay;
-use crate::model::{Reason, keywords};
+use super::spec::NUMBER_NEEDS_ERROR;
+use crate::model::{MessageNumber, Reason, keywords};
 
 keywords! {
     /// What happens to the connection.
@@ -30,6 +31,9 @@ pub struct FaultSpec {
     pub node: Option<String>,
     /// Refuses the request with this PeopleSoft error.
     pub error: Option<Reason>,
+    /// The error's message set and number, such as "158,55", in place of its own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub number: Option<MessageNumber>,
     /// Breaks the connection or the reply.
     #[serde(rename = "break")]
     pub breakage: Option<ConnectionFault>,
@@ -45,6 +49,9 @@ pub struct FaultSpec {
 
 impl FaultSpec {
     pub fn check(&self) -> Result<(), String> {
+        if self.number.is_some() && self.error.is_none() {
+            return Err(NUMBER_NEEDS_ERROR.into());
+        }
         if self.error.is_none() && self.breakage.is_none() && self.delay.is_none() {
             return Err("a fault needs an error, a break or a delay.".into());
         }

@@ -5,18 +5,20 @@ mod call;
 mod condition;
 mod fault;
 mod json_path;
+mod raw;
 mod spec;
 mod template;
 
 pub use call::Call;
-pub use condition::Condition;
+pub use condition::{Condition, without_values};
 pub use fault::{ConnectionFault, FaultSpec};
+pub use raw::{CONNECTION_HEADERS, raw_bytes};
 pub use spec::{Delay, Step, StubSpec, When};
 pub use template::{EMPTY_VALUE, Escape, Template};
 
 use crate::body::xml::XmlError;
 use crate::body::{Payload, text};
-use crate::model::{Reason, Refusal};
+use crate::model::{ErrorForm, MessageNumber, RawReply, Reason, Refusal};
 
 /// What stubs have remembered, by key.
 pub type State = std::collections::BTreeMap<String, String>;
@@ -32,6 +34,8 @@ pub struct Stub {
 /// A stub's answer to one call.
 pub struct StubResponse {
     pub result: Result<Payload, Refusal>,
+    /// Of a raw reply that is no error.
+    pub raw: Option<Box<RawReply>>,
     pub status: Option<u16>,
     pub delay: Option<Delay>,
     /// Keys and values for the [`State`].
@@ -71,8 +75,13 @@ impl Stub {
     pub fn fixed_bodies(&self) -> impl Iterator<Item = &str> {
         self.steps
             .iter()
-            .filter(|compiled| compiled.step.error.is_none())
+            .filter(|compiled| compiled.step.error.is_none() && compiled.raw.is_none())
             .filter_map(|compiled| compiled.body.fixed())
+    }
+
+    /// Its replies are whole ones. So it stands for the gateway, and not for a handler behind it.
+    pub fn is_raw(&self) -> bool {
+        self.steps.iter().all(|compiled| compiled.raw.is_some())
     }
 
     /// Rendering needs the state to stand still.
@@ -87,6 +96,7 @@ impl From<Refusal> for StubResponse {
     fn from(refusal: Refusal) -> Self {
         Self {
             result: Err(refusal),
+            raw: None,
             status: None,
             delay: None,
             remember: Vec::new(),
@@ -123,6 +133,8 @@ pub fn staged_refusal(
 struct CompiledStep {
     step: Step,
     body: Template,
+    is_template: bool,
+    raw: Option<RawReply>,
     /// Keys and values.
     set: Vec<(Template, Template)>,
 }
@@ -134,8 +146,8 @@ impl CompiledStep {
         let source = step.body.as_deref().unwrap_or_default();
         let body = match step.error {
             _ if !is_template => Ok(Template::literal(source)),
-            Some(_) => Template::plain(source),
-            None => Template::for_body(source, step.content_type.as_deref()),
+            Some(_) if step.raw.is_none() => Template::plain(source),
+            _ => Template::for_body(source, step.content_type.as_deref()),
         };
         let body = body.map_err(|error| {
             format!("{error}. If the text is not a template, set template = false.")
@@ -145,7 +157,13 @@ impl CompiledStep {
         for (key, value) in &step.set {
             set.push((Template::plain(key)?, Template::plain(value)?));
         }
-        Ok(Self { step, body, set })
+        Ok(Self {
+            raw: raw::reply_of(&step)?,
+            step,
+            body,
+            is_template,
+            set,
+        })
     }
 
     /// `number` is 1 for the stub's first call.
@@ -158,20 +176,43 @@ impl CompiledStep {
         }
 
         let body = render(&self.body)?;
-        let result = match self.step.error {
-            Some(reason) => {
-                let refusal =
-                    staged_refusal(reason, "A stub", &body, call.node(), call.operation());
-                Err(refusal)
+        let raw = self.raw.clone().map(|mut raw| {
+            if self.step.body_base64.is_none() {
+                raw.body = raw_bytes(&body, &raw.headers);
             }
-            None => Ok(text::encode(body, self.step.content_type.as_deref())),
+            raw
+        });
+
+        let (result, raw) = match (self.step.error, raw) {
+            (None, raw) => (
+                Ok(text::encode(body, self.step.content_type.as_deref())),
+                raw,
+            ),
+            (Some(reason), None) => (Err(self.refusal(reason, &body, call)), None),
+            (Some(reason), Some(raw)) => {
+                let refusal = self.refusal(reason, "", call);
+                (Err(refusal.with_form(ErrorForm::Raw(raw))), None)
+            }
         };
         Ok(StubResponse {
             result,
+            raw: raw.map(Box::new),
             status: None,
             delay: None,
             remember,
         })
+    }
+
+    /// A handler's text that was copied from a real error ends in its number, which then counts.
+    fn refusal(&self, reason: Reason, text: &str, call: &Call) -> Refusal {
+        let refusal = staged_refusal(reason, "A stub", text, call.node(), call.operation());
+        let copied = MessageNumber::split_off(text)
+            .filter(|_| self.is_template && reason == Reason::HandlerError);
+
+        match self.step.number.or(copied.map(|(_, number)| number)) {
+            Some(number) => refusal.with_number(number, text),
+            None => refusal,
+        }
     }
 }
 

@@ -8,7 +8,10 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use crate::catalog::Catalog;
-use crate::model::{HumanDuration, Reason};
+use crate::model::{Connector, HumanDuration, MessageNumber, Reason};
+
+pub(super) const NUMBER_NEEDS_ERROR: &str =
+    "a number belongs to an error. Add one, such as error = \"handler-error\".";
 
 /// A stand-in for an operation's handler: when it answers, and with what.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
@@ -29,15 +32,27 @@ pub struct StubSpec {
     /// Answers with this PeopleSoft error.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<Reason>,
+    /// The error's message set and number, such as "158,16017", in place of its own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub number: Option<MessageNumber>,
     /// A wait such as "200ms", or a random one such as "100ms..2s".
     #[serde(skip_serializing_if = "Option::is_none")]
     pub delay: Option<Delay>,
-    /// The HTTP status of a REST reply.
+    /// The HTTP status of a REST reply, or of a raw one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub status: Option<u16>,
     /// By default it follows from the body: XML, JSON or text.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub content_type: Option<String>,
+    /// The status, headers and body are this connector's whole reply, and are sent as they are.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub raw: Option<Connector>,
+    /// The headers of a raw reply.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub headers: IndexMap<String, String>,
+    /// In place of `body`: the bytes of a raw reply that is not text.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub body_base64: Option<String>,
     /// State to remember. Keys and values are templates.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub set: IndexMap<String, String>,
@@ -65,9 +80,17 @@ pub struct Step {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub body_file: Option<PathBuf>,
     pub error: Option<Reason>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub number: Option<MessageNumber>,
     pub delay: Option<Delay>,
     pub status: Option<u16>,
     pub content_type: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub raw: Option<Connector>,
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub headers: IndexMap<String, String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub body_base64: Option<String>,
     pub set: IndexMap<String, String>,
 }
 
@@ -101,6 +124,12 @@ pub struct When {
     /// The whole body, apart from white space at its ends.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub body: Option<String>,
+    /// Elements, JSON fields and CSV columns of `body` that may have any value.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ignore: Vec<String>,
+    /// A URI template that a REST call fits, such as "employee/{id}".
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resource: Option<String>,
 }
 
 impl When {
@@ -130,15 +159,21 @@ impl StubSpec {
 
         let own = Step {
             body: self.body.clone(),
+            body_base64: self.body_base64.clone(),
             error: self.error,
+            number: self.number,
             ..Step::default()
         };
         if self.sequence.is_empty() {
             return Ok(vec![self.inherited_by(own)]);
         }
-        if own.body.is_some() || own.error.is_some() {
+        if own.body.or(own.body_base64).is_some() || own.error.is_some() {
             let problem = "a stub has a sequence, or a body or error of its own, but not both.";
             return Err(problem.into());
+        }
+
+        if own.number.is_some() {
+            return Err("in a sequence, a number stands beside the error of its step.".into());
         }
 
         let steps = self.sequence.iter().cloned();
@@ -148,7 +183,11 @@ impl StubSpec {
     fn inherited_by(&self, step: Step) -> Step {
         let mut set = self.set.clone();
         set.extend(step.set);
+        let mut headers = self.headers.clone();
+        headers.extend(step.headers);
         Step {
+            raw: step.raw.or(self.raw),
+            headers,
             delay: step.delay.or(self.delay),
             status: step.status.or(self.status),
             content_type: step.content_type.or(self.content_type.clone()),
@@ -169,6 +208,17 @@ impl Step {
             && http::HeaderValue::from_str(content_type).is_err()
         {
             return Err("content_type is not a valid header value.".into());
+        }
+        if self.number.is_some() && self.error.is_none() {
+            return Err(NUMBER_NEEDS_ERROR.into());
+        }
+        if self.raw.is_none() && (!self.headers.is_empty() || self.body_base64.is_some()) {
+            let problem = "headers and body_base64 belong to a raw reply. Add raw, with the \
+                           connector's name, as in raw = \"rest\".";
+            return Err(problem.into());
+        }
+        if self.body.is_some() && self.body_base64.is_some() {
+            return Err("a reply has a body or a body_base64, but not both.".into());
         }
         Ok(())
     }

@@ -9,6 +9,7 @@ mod definitions;
 mod endpoint;
 mod name;
 mod operation;
+mod profile;
 mod records;
 mod rules;
 mod secret;
@@ -45,6 +46,7 @@ pub(super) fn config(text: &str, path: &Path) -> Result<Config, Problems> {
     let catalog = Catalog::new(definitions);
     let stubs = stubs::stubs(&file, &catalog, &mut report);
     let faults = stubs::faults(&file, &mut report);
+    let profile = profile::profile(&file, &mut report).unwrap_or_default();
     let Some(application) = application.filter(|_| !report.has_errors()) else {
         return Err(report.into_errors());
     };
@@ -58,6 +60,7 @@ pub(super) fn config(text: &str, path: &Path) -> Result<Config, Problems> {
         application: application.into(),
         stubs,
         faults,
+        profile: profile.into(),
         warnings: report.warnings,
         files: report.files,
     })

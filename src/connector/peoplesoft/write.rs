@@ -5,8 +5,9 @@ use super::BOUNDARY;
 use crate::body::Payload;
 use crate::connector::compose::joined;
 use crate::connector::ib_request;
-use crate::connector::reply::{self, Outcome};
-use crate::model::{IbInfo, Reason, Refusal, TransactionId};
+use crate::connector::reply::{self, Content};
+use crate::connector::worded::Worded;
+use crate::model::{IbInfo, MessageNumber, TransactionId};
 
 /// The HTTP Content-Type. The MIME headers are at the top of the body.
 pub const MEDIA_TYPE: &str = "text/plain; charset=UTF-8";
@@ -48,19 +49,19 @@ pub fn write_request(
     document(REQUEST_HEADERS, info, sections.parts)
 }
 
-pub fn render(outcome: &Outcome) -> Response<Bytes> {
+pub(in crate::connector) fn render(content: &Content) -> Response<Bytes> {
     let mut sections = Sections::default();
-    let content = match outcome {
-        Outcome::Ping => SUCCESS.into(),
-        Outcome::Acknowledged(id) => format!("{SUCCESS}<TransactionID>{id}</TransactionID>"),
-        Outcome::Answered(answer) => {
+    let content = match content {
+        Content::Ping => SUCCESS.into(),
+        Content::Acknowledgement(id) => format!("{SUCCESS}<TransactionID>{id}</TransactionID>"),
+        Content::Answer(answer) => {
             sections.add(&answer.body, answer.body.size() >= MIN_COMPRESSED_BYTES);
             format!(
                 "{SUCCESS}<ContentSections>{}</ContentSections>",
                 sections.listing
             )
         }
-        Outcome::Refused(refusal) => error_status(refusal),
+        Content::Error(worded) => error_status(worded),
     };
 
     let info = format!("<?xml version=\"1.0\"?><IBInfo>{content}</IBInfo>");
@@ -68,19 +69,13 @@ pub fn render(outcome: &Outcome) -> Response<Bytes> {
     reply::response(StatusCode::OK, MEDIA_TYPE, body)
 }
 
-fn error_status(refusal: &Refusal) -> String {
-    let (set, number, message) = match refusal.reason {
-        Reason::BadEnvelope => (158, 10408, String::new()),
-        _ => (
-            refusal.entry.set,
-            refusal.entry.number,
-            reply::message_elements(refusal),
-        ),
-    };
+fn error_status(worded: &Worded) -> String {
+    let MessageNumber { set, number } = worded.number;
+    let message = worded.message_elements();
     format!(
         "<Status><StatusCode>{}</StatusCode><MsgSet>{set}</MsgSet><MsgID>{number}</MsgID>\
          <DefaultTitle>Integration Gateway Error</DefaultTitle>{message}</Status>",
-        refusal.status_code()
+        worded.refusal.status_code()
     )
 }
 

@@ -1,9 +1,9 @@
 //! A refusal as a SOAP fault, worded as the captured ones are.
 
 use super::{Root, Soap, SoapVersion};
-use crate::body::xml::cdata;
-use crate::connector::reply;
-use crate::model::{ErrorForm, Reason, Refusal};
+use crate::body::xml::{cdata, escape};
+use crate::connector::worded::Worded;
+use crate::model::{ErrorForm, Reason};
 
 /// The faultstring for a body that is not SOAP.
 const NOT_SOAP: &str =
@@ -13,21 +13,22 @@ const NOT_SOAP: &str =
 const NO_NAMESPACE: &str = " xmlns=\"\"";
 
 /// The whole envelope.
-pub(super) fn write(soap: &Soap, refusal: &Refusal) -> String {
+pub(super) fn write(soap: &Soap, worded: &Worded) -> String {
+    let refusal = worded.refusal;
     let is_clients = refusal.reason == Reason::BadEnvelope;
     let is_not_soap = is_clients && soap.root != Root::Envelope;
 
     let text = if is_not_soap {
-        NOT_SOAP
+        NOT_SOAP.into()
     } else if is_clients {
-        refusal.entry.text
+        escape(&worded.text)
     } else {
-        "null"
+        "null".into()
     };
     let detail = match refusal.form.as_deref() {
         Some(ErrorForm::FaultDetail(detail)) => detail.clone(),
-        _ if is_not_soap => not_soap_detail(refusal),
-        _ => reply::error_element(refusal, NO_NAMESPACE, false),
+        _ if is_not_soap => not_soap_detail(worded),
+        _ => worded.error_element(NO_NAMESPACE, false),
     };
 
     let code = code(soap, is_clients);
@@ -60,13 +61,13 @@ fn code(soap: &Soap, is_clients: bool) -> &'static str {
 }
 
 /// Unlike every other error, this has no number after its message, and no MessageParameters.
-fn not_soap_detail(refusal: &Refusal) -> String {
+fn not_soap_detail(worded: &Worded) -> String {
     format!(
         "<IBResponse type=\"error\"{NO_NAMESPACE}>\
          <DefaultTitle>Integration Broker Response</DefaultTitle><StatusCode>{}</StatusCode>\
          <MessageID>{}</MessageID><DefaultMessage>{}</DefaultMessage></IBResponse>",
-        refusal.status_code(),
-        refusal.entry.number,
-        cdata(&refusal.text())
+        worded.refusal.status_code(),
+        worded.number.number,
+        cdata(&worded.text)
     )
 }

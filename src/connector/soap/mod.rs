@@ -7,7 +7,8 @@ mod write;
 
 pub(super) use action::{has_action, read_action_last, without_password};
 use http::header;
-pub use write::{async_reply, render, write_request};
+pub(super) use write::render;
+pub use write::{async_reply, write_request};
 
 use super::{Request, Wire, bad_envelope, describe, head, http_listening, mime, peoplesoft, reply};
 use crate::body::{DecodeLimits, Segment};

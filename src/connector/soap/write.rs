@@ -9,7 +9,7 @@ use super::read::content_of;
 use super::{Soap, SoapVersion, fault, is_envelope};
 use crate::body::xml::{self, escape};
 use crate::body::{DecodeLimits, Payload};
-use crate::connector::reply::{self, Outcome};
+use crate::connector::reply::{self, Content};
 use crate::model::{Field, IbInfo, TransactionId};
 
 const ADDRESSING: &str = "http://schemas.xmlsoap.org/ws/2003/03/addressing";
@@ -24,16 +24,16 @@ const ANSWER_NAMESPACES: &str = " xmlns:soapenc=\"http://schemas.xmlsoap.org/soa
 /// A handler's answer is the user's own, so it may nest deeply.
 const MAX_DEPTH: u32 = DecodeLimits::GENEROUS.xml_depth;
 
-pub fn render(soap: &Soap, outcome: &Outcome) -> Response<Bytes> {
-    let envelope = match outcome {
-        Outcome::Acknowledged(_) => {
+pub(in crate::connector) fn render(soap: &Soap, content: &Content) -> Response<Bytes> {
+    let envelope = match content {
+        Content::Acknowledgement(_) => {
             return reply::response(StatusCode::ACCEPTED, soap.version.media_type(), "");
         }
-        Outcome::Ping => Envelope::around(soap.version, "", &reply::success("null")),
-        Outcome::Answered(answer) => Envelope::of_answer(soap.version, "", &answer.body),
-        Outcome::Refused(refusal) => Envelope {
+        Content::Ping => Envelope::around(soap.version, "", &reply::success("null")),
+        Content::Answer(answer) => Envelope::of_answer(soap.version, "", &answer.body),
+        Content::Error(worded) => Envelope {
             version: soap.version,
-            text: fault::write(soap, refusal),
+            text: fault::write(soap, worded),
             is_fault: true,
         },
     };

@@ -1,28 +1,41 @@
 //! `--record`: exchanges with a real gateway become a config whose stubs replay them.
 
+mod clean;
+mod mask;
+mod stand_in;
 mod step;
+mod tape;
 
 use std::collections::HashMap;
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use bytes::Bytes;
-use http::{Response, Uri};
+use clean::Cleaner;
+use http::Response;
 use indexmap::IndexMap;
+use mask::Mask;
 use parking_lot::Mutex;
-use step::{Cleaner, step_of};
+use step::RecordedReply;
+use tape::Tape;
 
 use super::Learner;
 use crate::body::DecodeLimits;
 use crate::broker::Decoded;
 use crate::catalog::Catalog;
-use crate::connector::Request;
-use crate::model::{Mode, RequestContext, Routing, RoutingType};
-use crate::stub::{Step, StubSpec, When};
+use crate::connector::{Request, gateway_url};
+use crate::model::{Pairs, RequestContext, Routing, RoutingType, list};
+use crate::stub::When;
 
-/// All recorded bodies together.
-const MAX_RECORDING_BYTES: usize = 64 << 20;
+/// The flags of `psigw serve --record`.
+#[derive(Clone)]
+pub struct RecordOptions {
+    pub upstream: String,
+    pub file: PathBuf,
+    /// The names of the fields whose values get stand-ins.
+    pub mask: Vec<String>,
+}
 
 /// Keeps what a real gateway answered, and writes it to a file.
 pub struct Recorder {
@@ -44,29 +57,17 @@ pub struct RecordedRequest<'a> {
     pub local_node: &'a str,
 }
 
-#[derive(Default)]
 struct Recording {
-    /// By the operation and what was asked of it. The same question asked again makes a sequence.
-    stubs: IndexMap<(String, String), StubSpec>,
+    tape: Tape,
+    mask: Mask,
     /// The type that each operation and version was first seen with. It cannot be replayed as both.
     kinds: HashMap<String, RoutingType>,
-    size: usize,
 }
 
 impl Recorder {
-    pub fn new(upstream: &str, file: &Path) -> Result<Self, String> {
-        let upstream = upstream
-            .split("/PSIGW")
-            .next()
-            .unwrap_or_default()
-            .trim_end_matches('/');
-        let is_address =
-            |url: Uri| matches!(url.scheme_str(), Some("http" | "https")) && url.query().is_none();
-        if !upstream.parse().is_ok_and(is_address) {
-            return Err(
-                "the upstream is a gateway's address, such as https://psft.example.edu".into(),
-            );
-        }
+    pub fn new(options: &RecordOptions) -> Result<Self, String> {
+        let upstream = gateway_url(&options.upstream)?;
+        let file = &options.file;
         if file.exists() {
             return Err(format!(
                 "{} exists, and a recording would replace it. Name a new file.",
@@ -75,10 +76,14 @@ impl Recorder {
         }
 
         let recorder = Self {
-            upstream: upstream.into(),
+            upstream,
             file: file.into(),
             learner: Learner::default(),
-            recording: Mutex::default(),
+            recording: Mutex::new(Recording {
+                tape: Tape::default(),
+                mask: Mask::new(&options.mask),
+                kinds: HashMap::new(),
+            }),
             is_unsaved: true.into(),
             saving: Mutex::default(),
         };
@@ -92,7 +97,12 @@ impl Recorder {
     }
 
     pub fn note(&self, recorded: &RecordedRequest, reply: &Response<Bytes>, limits: DecodeLimits) {
-        if let Err(cause) = self.record(recorded, reply, limits) {
+        let reply = RecordedReply {
+            connector: recorded.request.connector,
+            reply,
+            limits,
+        };
+        if let Err(cause) = self.record(recorded, &reply) {
             tracing::warn!("not recorded: {cause}");
         }
         self.is_unsaved.store(true, Relaxed);
@@ -115,62 +125,50 @@ impl Recorder {
         })
     }
 
-    fn record(
-        &self,
-        recorded: &RecordedRequest,
-        reply: &Response<Bytes>,
-        limits: DecodeLimits,
-    ) -> Result<(), String> {
+    /// Says which names of the mask nothing has had, since a misspelt one hides nothing.
+    pub fn mask_warning(&self) -> Option<String> {
+        let names = list(self.recording.lock().mask.unused_names());
+        (!names.is_empty()).then(|| format!("--mask names {names}, which no recorded field has."))
+    }
+
+    fn record(&self, recorded: &RecordedRequest, reply: &RecordedReply) -> Result<(), String> {
         let RecordedRequest {
             request,
             decoded,
             local_node,
             ..
         } = recorded;
-        let inbound = &decoded.admitted.route.inbound;
-        let step = step_of(request, reply, limits)?;
-        if step.is_some() && request.ib_info.mode() == Some(Mode::Async) {
-            return Err(format!("the upstream refused {inbound}"));
-        }
-
-        // A refusal does not show the type. As a synchronous stub it replays the same either way.
-        let kind = if step.is_some() {
-            RoutingType::InboundSync
-        } else {
-            RoutingType::InboundAsync
-        };
         let mut recording = self.recording.lock();
-        if *recording
-            .kinds
-            .entry(inbound.versioned_name())
-            .or_insert(kind)
-            != kind
-        {
-            return Err(format!(
-                "the upstream both acknowledged and answered or refused {inbound}"
-            ));
-        }
-
-        let routing = Routing {
-            kind,
-            ..Routing::clone(inbound)
-        };
+        let routing = recording.routing_of(recorded, reply)?;
         self.learner
             .add(request, &decoded.admitted, local_node, &routing);
-        match step {
-            Some(step) => recording.add(&routing.operation, recorded.conditions(), step),
-            None => Ok(()),
+
+        let Recording { tape, mask, .. } = &mut *recording;
+        tape.reserve(decoded.segments[0].size(), reply.reply.body().len())?;
+
+        // A value may stand with no name before it stands with one. So a first pass only meets them.
+        let cleaner = Cleaner::new(&request.ib_info);
+        if !mask.is_empty() {
+            recorded.conditions(&cleaner, mask);
+            reply.step(&cleaner, mask)?;
         }
+
+        let step = reply.step(&cleaner, mask)?;
+        tape.add(
+            &routing.operation,
+            recorded.conditions(&cleaner, mask),
+            step,
+        );
+        Ok(())
     }
 
     fn to_toml(&self) -> String {
-        let mut stubs: Vec<_> = self.recording.lock().stubs.values().cloned().collect();
-        // The last stub that matches wins, so those that ask the least go first.
-        stubs.sort_by_key(|stub| (stub.when.body.is_some(), stub.when.query.len()));
+        let stubs = self.recording.lock().tape.stubs();
 
         let mut draft = self.learner.draft();
+        draft.notes.extend(self.mask_warning());
         for stub in stubs {
-            draft.add_stub(shortened(stub));
+            draft.add_stub(stub);
         }
         draft.to_toml()
     }
@@ -185,80 +183,68 @@ impl Recorder {
 }
 
 impl RecordedRequest<'_> {
-    /// What a later request must be, to get the same reply. What has a password in it is not kept,
+    /// What a later request must be, to get the same reply. What is secret or masked is not kept,
     /// and so is not asked for.
-    fn conditions(&self) -> When {
-        let cleaner = Cleaner::new(&self.request.ib_info);
-        let is_clean = |text: &String| cleaner.clean(text) == *text;
-        let body = self.decoded.segments[0].text();
-        let query = self
-            .context
-            .query
-            .iter()
-            .filter(|(_, value)| is_clean(value));
+    fn conditions(&self, cleaner: &Cleaner, mask: &mut Mask) -> When {
+        let admitted = &self.decoded.admitted;
+        let mut kept = |pairs: &Pairs| -> IndexMap<_, _> {
+            let mut kept = IndexMap::new();
+            // A condition looks at the first value of a name.
+            for (name, value) in pairs {
+                let is_kept = mask.value(name, value) == *value && !mask.has(name);
+                let value = Some(value).filter(|value| is_kept && cleaner.is_clean(value));
+                kept.entry(name.clone()).or_insert(value.cloned());
+            }
+            let kept = kept.into_iter();
+            kept.filter_map(|(name, value)| Some((name, value?)))
+                .collect()
+        };
 
-        When {
-            version: Some(self.decoded.admitted.route.inbound.version.clone()),
-            body: Some(body).filter(|body| !body.is_empty() && is_clean(body)),
-            path: self.context.variables.iter().cloned().collect(),
-            query: query.cloned().collect(),
+        let mut when = When {
+            node: Some(admitted.sender.to_string()),
+            version: Some(admitted.route.inbound.version.clone()),
+            path: kept(&self.context.variables),
+            query: kept(&self.context.query),
             ..When::default()
+        };
+
+        let body = self.decoded.segments[0].text();
+        if let (masked, Some(names)) = mask.body_and_names(&body)
+            && !body.is_empty()
+            && cleaner.is_clean(&body)
+        {
+            when.body = Some(masked.into());
+            when.ignore = names;
         }
+        when
     }
 }
 
 impl Recording {
-    fn add(&mut self, operation: &str, when: When, step: Step) -> Result<(), String> {
-        // The question is held twice, as the key and as the condition.
-        let length = |text: &Option<String>| text.as_ref().map_or(0, String::len);
-        let size = self.size + 2 * length(&when.body) + length(&step.body) + 1024;
-        if size > MAX_RECORDING_BYTES {
-            return Err(format!(
-                "a recording holds up to {} MiB",
-                MAX_RECORDING_BYTES >> 20
-            ));
-        }
-        self.size = size;
-
-        let key = (operation.to_owned(), format!("{when:?}"));
-        let new_stub = || StubSpec {
-            operation: operation.into(),
-            when,
-            ..StubSpec::default()
+    /// With the type that the request states, or else that the first reply showed.
+    fn routing_of(
+        &mut self,
+        recorded: &RecordedRequest,
+        reply: &RecordedReply,
+    ) -> Result<Routing, String> {
+        let inbound = &recorded.decoded.admitted.route.inbound;
+        let is_stated = recorded.request.ib_info.mode().is_some();
+        let shown = if is_stated || reply.error().is_some() {
+            inbound.kind
+        } else if reply.is_acknowledgement() {
+            RoutingType::InboundAsync
+        } else {
+            RoutingType::InboundSync
         };
-        self.stubs
-            .entry(key)
-            .or_insert_with(new_stub)
-            .sequence
-            .push(step);
-        Ok(())
-    }
-}
 
-/// A sequence's last step repeats by itself, and a single step needs no sequence.
-fn shortened(mut stub: StubSpec) -> StubSpec {
-    while let [.., earlier, last] = &stub.sequence[..]
-        && (&earlier.body, earlier.error, earlier.status) == (&last.body, last.error, last.status)
-    {
-        stub.sequence.pop();
-    }
-    if stub.sequence.len() != 1 {
-        return stub;
-    }
-
-    let Step {
-        body,
-        error,
-        status,
-        content_type,
-        ..
-    } = stub.sequence.remove(0);
-    StubSpec {
-        body,
-        error,
-        status,
-        content_type,
-        ..stub
+        let kind = *self.kinds.entry(inbound.versioned_name()).or_insert(shown);
+        if is_stated && kind != shown {
+            return Err(format!("{inbound} came as the other type before"));
+        }
+        Ok(Routing {
+            kind,
+            ..Routing::clone(inbound)
+        })
     }
 }
 
@@ -272,7 +258,12 @@ mod tests {
         let folder = parent.path().join("tapes");
         let file = folder.join("tape.toml");
         std::fs::create_dir(&folder).unwrap();
-        let recorder = Recorder::new("http://127.0.0.1:9", &file).unwrap();
+        let options = RecordOptions {
+            upstream: "http://127.0.0.1:9".into(),
+            file: file.clone(),
+            mask: Vec::new(),
+        };
+        let recorder = Recorder::new(&options).unwrap();
 
         recorder.is_unsaved.store(true, Relaxed);
         std::fs::remove_dir_all(&folder).unwrap();

@@ -1,0 +1,165 @@
+//! Changing the values in a body, and no other byte of it.
+//!
+//! These readers are lenient on purpose. A value must be found in a broken document too, because
+//! what is overlooked here is not masked.
+
+mod csv;
+mod form;
+mod json;
+mod xml;
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use super::zip::{self, Container};
+use super::{base64, pack, text};
+
+/// How often a document may stand inside a value of another.
+const MAX_NESTING: usize = 8;
+/// Of all the compressed values in one body.
+const MAX_UNPACKED_BYTES: usize = 64 << 20;
+
+/// One value: an element's text, an attribute, a JSON scalar, a CSV cell, or a whole plain text.
+pub struct Field<'a> {
+    /// That of what holds it. A text that is the whole body has none.
+    pub name: Option<&'a String>,
+    /// The sought name that it has, or that something around it has.
+    pub sought: Option<&'a String>,
+    /// Unescaped and trimmed. JSON's null is empty.
+    pub value: &'a str,
+}
+
+/// Gives a field's new value, or `None` to leave it.
+pub type Change<'a> = dyn FnMut(&Field) -> Option<String> + 'a;
+
+/// `text` with its fields changed. It may be XML, JSON, CSV or a query, and so may any of its
+/// values, plain or as BASE64 of zlib. A value that goes by one of the `sought` names, in any letter
+/// case, is one field whatever it holds.
+pub fn rewrite<'a>(text: &'a str, sought: &[String], change: &mut Change) -> Cow<'a, str> {
+    let mut walk = Walk {
+        change,
+        sought,
+        names: Vec::new(),
+        nesting: 0,
+        room: MAX_UNPACKED_BYTES,
+    };
+    walk.value(text).map_or(text.into(), Cow::Owned)
+}
+
+/// Where a rewrite is, through all the documents that it has entered.
+struct Walk<'w, 'c> {
+    change: &'w mut Change<'c>,
+    sought: &'w [String],
+    /// Of the elements, members or column that it is in, the outermost first.
+    names: Vec<String>,
+    nesting: usize,
+    /// How many more bytes it may unpack.
+    room: usize,
+}
+
+/// A text, and the replacements in it so far, which come in order.
+struct Edits<'a> {
+    source: &'a str,
+    written: Option<String>,
+    copied: usize,
+}
+
+impl<'w> Walk<'w, '_> {
+    /// `None` if nothing in it changed. White space at its ends is kept.
+    fn value(&mut self, text: &str) -> Option<String> {
+        let is_padding = |c: char| c.is_whitespace() || c == '\u{FEFF}';
+        let start = text.len() - text.trim_start_matches(is_padding).len();
+        let value = text[start..].trim_end_matches(is_padding);
+
+        self.nesting += 1;
+        let changed = self.document_or_field(value);
+        self.nesting -= 1;
+        Some([&text[..start], &changed?, &text[start + value.len()..]].concat())
+    }
+
+    fn document_or_field(&mut self, value: &str) -> Option<String> {
+        if self.nesting > MAX_NESTING || self.found().is_some() {
+            self.field(value)
+        } else if xml::is_xml(value) {
+            xml::rewrite(value, self)
+        } else if json::is_json(value) {
+            json::rewrite(value, self)
+        } else if let Some((stream, container)) = compressed_stream(value) {
+            self.compressed(&stream, container)
+        } else if value.contains(['\n', '\r']) {
+            csv::rewrite(value, self)
+        } else if form::is_form(value) {
+            form::rewrite(value, self)
+        } else {
+            self.field(value)
+        }
+    }
+
+    /// One that is too large to be looked into is emptied.
+    fn compressed(&mut self, stream: &[u8], container: Container) -> Option<String> {
+        let plain = zip::peek(stream, container, self.room + 1);
+        let Some(room) = self.room.checked_sub(plain.len()) else {
+            self.room = 0;
+            return Some(String::new());
+        };
+        self.room = room;
+
+        let changed = self.value(&text::declare_utf8(text::read(&plain, None).ok()?))?;
+        Some(pack(changed.as_bytes()).trim_end().into())
+    }
+
+    fn field(&mut self, value: &str) -> Option<String> {
+        let field = Field {
+            name: self.names.last(),
+            sought: self.found(),
+            value,
+        };
+        (self.change)(&field)
+    }
+
+    fn found(&self) -> Option<&'w String> {
+        let is_own = |name: &&String| self.names.iter().any(|own| own.eq_ignore_ascii_case(name));
+        self.sought.iter().find(is_own)
+    }
+
+    fn value_named(&mut self, name: &str, text: &str) -> Option<String> {
+        self.names.push(name.into());
+        let changed = self.value(text);
+        self.names.pop();
+        changed
+    }
+}
+
+impl<'a> Edits<'a> {
+    fn new(source: &'a str) -> Self {
+        Self {
+            source,
+            written: None,
+            copied: 0,
+        }
+    }
+
+    fn replace(&mut self, range: Range<usize>, with: Option<String>) {
+        if let Some(with) = with {
+            let written = self.written.get_or_insert_default();
+            written.extend([&self.source[self.copied..range.start], &with]);
+            self.copied = range.end;
+        }
+    }
+
+    fn finish(self) -> Option<String> {
+        Some(self.written? + &self.source[self.copied..])
+    }
+}
+
+fn compressed_stream(value: &str) -> Option<(Vec<u8>, Container)> {
+    Container::of(&base64::signature(value.as_bytes())?)?;
+    let stream = base64::decode(value.as_bytes()).ok()?;
+    let container = Container::of(&stream)?;
+    // An ordinary word can be the BASE64 of a stream's first bytes.
+    (!zip::peek(&stream, container, 16).is_empty() && value.len() >= 16)
+        .then_some((stream, container))
+}
+
+#[cfg(test)]
+mod tests;
