@@ -5,12 +5,15 @@
 mod admin_client;
 mod bodies;
 mod catalog;
+mod compare;
 mod copy_store;
 mod explain;
 mod generate;
 mod load;
 mod monitor;
 mod output;
+mod peer;
+mod probe;
 mod publish;
 mod request_flags;
 pub(crate) mod saved_request;
@@ -54,6 +57,8 @@ enum Command {
     Decode(bodies::Decode),
     Generate(generate::Generate),
     Import(catalog::Import),
+    Probe(probe::Probe),
+    Compare(compare::Compare),
     Verify(testing::Verify),
     Fault(testing::Fault),
     Reset(testing::Reset),
@@ -97,6 +102,8 @@ fn run(command: Command) -> CommandResult {
         Command::Decode(command) => command.run(),
         Command::Generate(command) => command.run(),
         Command::Import(command) => command.run(),
+        Command::Probe(command) => on_one_thread(command.run()),
+        Command::Compare(command) => on_one_thread(command.run()),
         Command::Verify(command) => on_one_thread(command.run()),
         Command::Fault(command) => on_one_thread(command.run()),
         Command::Reset(command) => on_one_thread(command.run()),

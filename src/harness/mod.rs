@@ -2,12 +2,14 @@
 //! recording, and checks against a real gateway. All of it is per process.
 
 mod application_target;
+pub mod compare;
 mod entry;
 mod faults;
 mod instances;
 mod journal;
 mod learn;
 mod lint;
+pub mod probe;
 mod record;
 mod space;
 mod stub_target;

@@ -1,6 +1,8 @@
 //! Profiles, probes, comparisons and recordings.
 
+mod comparing;
 mod masking;
+mod probing;
 mod profiles;
 mod recordings;
 

@@ -13,15 +13,17 @@ pub struct Message {
 
 impl Message {
     pub fn read(stream: &mut impl BufRead) -> io::Result<Self> {
-        let mut head = String::new();
-        while !head.ends_with("\r\n\r\n") {
-            if stream.read_line(&mut head)? == 0 {
+        let mut head = Vec::new();
+        while !head.ends_with(b"\r\n\r\n") {
+            if stream.read_until(b'\n', &mut head)? == 0 {
                 return Err(io::ErrorKind::UnexpectedEof.into());
             }
         }
 
         let mut message = Self {
-            head,
+            // Bytes that are not UTF-8 are Latin-1, as a gateway reads them.
+            head: String::from_utf8(head)
+                .unwrap_or_else(|it| it.into_bytes().into_iter().map(char::from).collect()),
             body: Vec::new(),
         };
         if let Some(length) = message.header("content-length") {
