@@ -22,13 +22,15 @@ pub(super) struct Check {
     data: Option<PathBuf>,
 }
 
-/// Turn WSDLs, or CSV exports of PSNODETRX, PSIBRTNGDEFN and PSMSGNODEDEFN, into a config
+/// Turn WSDL, OpenAPI or WADL files, or CSV exports of the routing and node tables, into a config
 #[derive(Args)]
 #[command(after_help = "Examples:
   psigw import CI_PERSON.1.wsdl > psigw.toml
+  psigw import openapi.json WEATHER.1.wadl > psigw.toml
   psigw import nodes.csv routings.csv --dates dmy > psigw.toml")]
 pub(super) struct Import {
-    /// A WSDL's schemas are read from beside it, never from a URL
+    /// Exports are of PSNODETRX, PSIBRTNGDEFN and PSMSGNODEDEFN. A WSDL's or a WADL's schemas are
+    /// read from beside it, never from a URL
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// How to read a date such as 03/04/2019: mdy or dmy

@@ -259,10 +259,10 @@ fn add_sender(draft: &mut Draft, node: &str, request: &Request) {
         draft.node(node).insert("kind".into(), "peoplesoft".into());
     }
 
-    let note =
-        format!("{node} sends a password, which is not kept. Add it to have psigw check it.");
-    if request.ib_info.get(Field::Password).is_some() && !draft.notes.contains(&note) {
-        draft.notes.push(note);
+    if request.ib_info.get(Field::Password).is_some() {
+        draft.note(format!(
+            "{node} sends a password, which is not kept. Add it to have psigw check it."
+        ));
     }
 }
 

@@ -1,6 +1,7 @@
 //! Profiles, probes, comparisons and recordings.
 
 mod comparing;
+mod importing;
 mod masking;
 mod probing;
 mod profiles;

@@ -37,6 +37,13 @@ impl Draft {
         }
     }
 
+    /// Adds a note, unless it is there already.
+    pub fn note(&mut self, note: String) {
+        if !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
+    }
+
     /// The `[[node]]` of this name, which is added if it is new.
     pub fn node(&mut self, name: &str) -> &mut Table {
         named_table(&mut self.nodes, name)
