@@ -114,11 +114,13 @@ impl ProcessGroup {
         Ok(Self {})
     }
 
+    #[cfg(unix)]
     fn if_alive(mut self) -> Option<Self> {
-        #[cfg(unix)]
-        if !matches!(self.leader.try_wait(), Ok(None)) {
-            return None;
-        }
+        matches!(self.leader.try_wait(), Ok(None)).then_some(self)
+    }
+
+    #[cfg(not(unix))]
+    fn if_alive(self) -> Option<Self> {
         Some(self)
     }
 
