@@ -69,6 +69,8 @@ export interface Conditions {
 export interface When extends Conditions {
   state?: Record<string, string>;
   body?: string;
+  ignore?: string[];
+  resource?: string;
 }
 
 /** One answer of a stub. */
@@ -80,6 +82,9 @@ export interface Reply {
   status?: number;
   contentType?: string;
   set?: Record<string, string>;
+  raw?: string;
+  headers?: Record<string, string>;
+  bodyBase64?: string;
 }
 
 /** A stand-in for an operation's handler. */

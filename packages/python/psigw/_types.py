@@ -21,6 +21,8 @@ class When(_Conditions, total=False):
 
     state: Mapping[str, str]
     body: str
+    ignore: Sequence[str]
+    resource: str
 
 
 class Reply(TypedDict, total=False):
@@ -33,6 +35,9 @@ class Reply(TypedDict, total=False):
     status: int
     content_type: str
     set: Mapping[str, str]
+    raw: str
+    headers: Mapping[str, str]
+    body_base64: str
 
 
 class Stub(Reply, total=False):

@@ -1,5 +1,7 @@
 package psigw;
 
+import java.util.List;
+
 /** What must be true of a request for a stub to answer it. */
 public final class When extends Conditions<When> {
     private When() {}
@@ -17,5 +19,15 @@ public final class When extends Conditions<When> {
     /** This is its whole body. */
     public When body(String body) {
         return with("body", body);
+    }
+
+    /** These elements, JSON fields and CSV columns of {@link #body} may have any value. */
+    public When ignore(String... names) {
+        return with("ignore", List.of(names));
+    }
+
+    /** It is a REST call that fits this URI template, such as "employee/{id}". */
+    public When resource(String template) {
+        return with("resource", template);
     }
 }
