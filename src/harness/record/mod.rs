@@ -62,6 +62,8 @@ struct Recording {
     mask: Mask,
     /// The type that each operation and version was first seen with. It cannot be replayed as both.
     kinds: HashMap<String, RoutingType>,
+    /// The first destination that the gateway took a message for. One that it refused may be wrong.
+    local_node: Option<String>,
 }
 
 impl Recorder {
@@ -83,6 +85,7 @@ impl Recorder {
                 tape: Tape::default(),
                 mask: Mask::new(&options.mask),
                 kinds: HashMap::new(),
+                local_node: None,
             }),
             is_unsaved: true.into(),
             saving: Mutex::default(),
@@ -143,6 +146,10 @@ impl Recorder {
         self.learner
             .add(request, &decoded.admitted, local_node, &routing);
 
+        if recording.local_node.is_none() && reply.error().is_none() {
+            recording.local_node = request.ib_info.destination().map(Into::into);
+        }
+
         let Recording { tape, mask, .. } = &mut *recording;
         tape.reserve(decoded.segments[0].size(), reply.reply.body().len())?;
 
@@ -163,9 +170,13 @@ impl Recorder {
     }
 
     fn to_toml(&self) -> String {
-        let stubs = self.recording.lock().tape.stubs();
+        let (stubs, local_node) = {
+            let recording = self.recording.lock();
+            (recording.tape.stubs(), recording.local_node.clone())
+        };
 
         let mut draft = self.learner.draft();
+        draft.local_node = local_node.or(draft.local_node);
         draft.notes.extend(self.mask_warning());
         for stub in stubs {
             draft.add_stub(stub);

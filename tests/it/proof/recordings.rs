@@ -136,6 +136,24 @@ fn another_connector_gets_the_recorded_error_in_its_own_form() {
 }
 
 #[test]
+fn a_refused_call_to_a_wrong_node_does_not_name_the_local_node() {
+    let upstream = Receiver::replying(|request| match request.head.contains("To: WRONG") {
+        true => Answer::status(500).body(COMPONENT_FAULT),
+        false => Answer::status(200).body("<B/>"),
+    });
+    let ask = |it: &Gateway, to: &str| it.post(&format!("{ASK} | To: {to}"), format!("<{to}/>"));
+    let tape = record(&upstream, "", |it| {
+        ask(it, "WRONG");
+        ask(it, "RIGHT");
+    });
+
+    let gateway = Gateway::start(&tape, Store::None);
+
+    assert_eq!(ask(&gateway, "RIGHT").text(), "<B/>");
+    ask(&gateway, "WRONG").refused("wrong-destination");
+}
+
+#[test]
 fn credentials_are_left_out_and_nothing_else_is() {
     let answer = Answer::status(200)
         .header("Set-Cookie", "PS_TOKEN=c00kie")
