@@ -69,9 +69,9 @@ impl Export {
             Sheet::read(text, count_known_columns).map_err(|error| format!("{file}:{error}"))?;
         let Some(sheet) = sheet else {
             return Err(format!(
-                "{file} is neither a WSDL nor a CSV export of PSNODETRX, PSIBRTNGDEFN or \
-                 PSMSGNODEDEFN: no row names columns such as MSGNODENAME. Save it as CSV, with \
-                 its column headers."
+                "{file} is neither a WSDL, OpenAPI or WADL document, nor a CSV export of PSNODETRX, \
+                 PSIBRTNGDEFN or PSMSGNODEDEFN: no row names columns such as MSGNODENAME. Save an \
+                 export as CSV, with its column headers."
             ));
         };
 

@@ -136,6 +136,7 @@ fn a_broken_document_is_refused_with_its_cause() {
         ("{\"openapi\": ", "is not valid JSON"),
         ("openapi: 3.0.0\npaths: [", "is not valid YAML"),
         ("{\"name\": 1}", "is not OpenAPI"),
+        ("```yaml\nopenapi: 3.0.0\n```", "is Markdown"),
         ("openapi: 3.0.0", "has no resource"),
         ("<!DOCTYPE a><application/>", "has a DOCTYPE"),
     ] {

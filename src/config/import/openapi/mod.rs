@@ -78,6 +78,10 @@ fn parse(text: &str) -> Result<Value, String> {
         return serde_json::from_str(text).map_err(|error| format!("is not valid JSON: {error}."));
     }
 
+    if text.trim_start().starts_with("```") {
+        return Err("is Markdown. Remove the lines that start with ```.".into());
+    }
+
     let not_yaml = |error: &dyn std::fmt::Display| format!("is not valid YAML: {error}.");
     let mut yaml: yaml_serde::Value = yaml_serde::from_str(text).map_err(|it| not_yaml(&it))?;
     yaml.apply_merge().map_err(|it| not_yaml(&it))?;
