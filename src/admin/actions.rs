@@ -1,37 +1,63 @@
 //! What an administrator does to messages, queues and the archive.
 
-use axum::Json;
 use axum::extract::State;
+use axum::{Extension, Json};
+use serde::Serialize;
 
 use super::error::ApiResult;
-use super::extract::{Id, Input, Parameters};
-use super::selection::page_rows;
-use super::{AdminState, ApiError, api};
+use super::extract::{Caller, Id, Input, Parameters};
+use super::reply::{Listing, Rows};
+use super::selection::{next_after, page_rows, parse_time};
+use super::{AdminState, ApiError, Identity, api};
 use crate::model::{Action, TransactionId};
-use crate::monitor::Ages;
-use crate::store::{Change, Pause};
+use crate::monitor::{Ages, MonitorError, NewBody, Replay};
+use crate::store::{ActionFilter, Pause};
+
+impl Rows for api::Actions {
+    const COLUMNS: &[&str] = &["id", "at", "by", "action", "subject", "items", "detail"];
+
+    fn rows(&self) -> &[impl Serialize] {
+        &self.actions
+    }
+}
 
 pub(super) async fn act(
     State(state): State<AdminState>,
+    Extension(caller): Caller,
     Input(request): Input<api::ActionRequest>,
 ) -> ApiResult<api::Acted> {
-    let change = Change {
-        action: request.action,
-        by: request.by.name()?,
-        body: None,
-    };
-    if request.action == Action::Edit {
+    let api::ActionRequest {
+        action, dry_run, ..
+    } = request;
+    let by = state.actor(&caller, &request.by)?;
+    let monitor = state.monitor;
+    if action == Action::Edit {
         return Err(ApiError::bad_request(
             "an edit needs a body: post it to /api/messages/ID/edit",
         ));
     }
 
-    let selection = match (request.ids, request.filter) {
-        (Some(ids), None) => return Ok(Json(state.monitor.act(&ids, change).await?)),
-        (None, Some(selection)) => selection,
-        (None, None) if request.all => api::Selection::default(),
-        _ => return Err(ApiError::bad_request("give either ids, a filter or all")),
+    let selection = match (request.ids, request.filter, request.plan) {
+        (None, None, Some(plan)) if !dry_run => {
+            return to_the_end(async move { monitor.carry_out(plan, action, by).await }).await;
+        }
+        (Some(ids), None, None) if dry_run => return Ok(Json(monitor.plan(&ids, action).await?)),
+        (Some(ids), None, None) => {
+            return to_the_end(async move { monitor.act(&ids, action, by).await }).await;
+        }
+        (None, Some(selection), None) => selection,
+        (None, None, None) if request.all => api::Selection::default(),
+        _ => {
+            return Err(ApiError::bad_request(
+                "give either ids, a filter or all, or after a dry run its plan",
+            ));
+        }
     };
+    if selection.is_search() {
+        return Err(ApiError::bad_request(
+            "search and contains are only for lists. Act on the ids that they find",
+        ));
+    }
     if selection.is_everything() && !request.all {
         return Err(ApiError::bad_request(
             "the filter is empty. To act on everything, add \"all\": true",
@@ -39,63 +65,154 @@ pub(super) async fn act(
     }
 
     let filter = selection.into_filter(&state.broker.snapshot().config.catalog)?;
-    Ok(Json(state.monitor.act_on_all(filter, change).await?))
+    if dry_run {
+        return Ok(Json(monitor.plan_on_all(filter, action).await?));
+    }
+    to_the_end(async move { monitor.act_on_all(filter, action, by).await }).await
 }
 
 pub(super) async fn edit(
     State(state): State<AdminState>,
+    Extension(caller): Caller,
     Id(id): Id<TransactionId>,
     Input(edit): Input<api::EditRequest>,
 ) -> ApiResult<api::Acted> {
-    let segment = edit.segment.unwrap_or(1);
-    let by = edit.by.name()?;
-    Ok(Json(state.monitor.edit(id, segment, edit.body, by).await?))
+    let body = NewBody {
+        segment: edit.segment.unwrap_or(1),
+        text: edit.body,
+        earlier_edits: edit.edits,
+        by: state.actor(&caller, &edit.by)?,
+    };
+    Ok(Json(state.monitor.edit(id, body, edit.dry_run).await?))
+}
+
+pub(super) async fn replay(
+    State(state): State<AdminState>,
+    Extension(caller): Caller,
+    Input(request): Input<api::ReplayRequest>,
+) -> ApiResult<api::Replayed> {
+    let by = state.actor(&caller, &request.by)?;
+    let monitor = state.monitor;
+    let (node, since) = match (request.node, request.since, request.plan) {
+        (Some(node), Some(since), None) => (node, since),
+        (None, None, Some(plan)) if !request.dry_run => {
+            return to_the_end(async move { monitor.replay_as_planned(plan, by).await }).await;
+        }
+        _ => {
+            return Err(ApiError::bad_request(
+                "give node and since, or after a dry run its plan",
+            ));
+        }
+    };
+
+    let catalog = state.broker.snapshot().config.catalog.clone();
+    let name = request
+        .operation
+        .as_deref()
+        .map(|name| catalog.parse_name(name));
+    let replay = Replay {
+        node,
+        operation: name.map(|name| name.operation.into()),
+        version: name.and_then(|name| name.version).map(Into::into),
+        since: parse_time(&since)?,
+        until: request.until.as_deref().map(parse_time).transpose()?,
+    };
+    if replay.until.is_some_and(|until| until <= replay.since) {
+        return Err(ApiError::bad_request("the period ends before it begins"));
+    }
+
+    if request.dry_run {
+        return Ok(Json(monitor.plan_replay(replay).await?));
+    }
+    to_the_end(async move { monitor.replay(replay, by).await }).await
+}
+
+pub(super) async fn reindex(
+    State(state): State<AdminState>,
+    Extension(caller): Caller,
+    Input(request): Input<api::ReindexRequest>,
+) -> ApiResult<api::Reindexed> {
+    let by = state.actor(&caller, &request.by)?;
+    let selection = api::Selection {
+        operation: request.operation,
+        after: request.after,
+        ..api::Selection::default()
+    };
+    let filter = selection.into_filter(&state.broker.snapshot().config.catalog)?;
+    Ok(Json(state.monitor.reindex(filter, by).await?))
 }
 
 pub(super) async fn list(
     State(state): State<AdminState>,
     Parameters(query): Parameters<api::ActionsQuery>,
-) -> ApiResult<api::Actions> {
+) -> Result<Listing<api::Actions>, ApiError> {
     let store = state.monitor.needed_store()?;
-    let records = store.actions(page_rows(query.limit)).await?;
-    Ok(Json(api::Actions {
+    let filter = ActionFilter {
+        is_grouped: query.grouped,
+        bulk: query.bulk,
+        action: query.action.map(|action| action.to_lowercase()),
+        text: query.search,
+        since: query.since.as_deref().map(parse_time).transpose()?,
+        until: query.until.as_deref().map(parse_time).transpose()?,
+        after: query.after,
+        oldest_first: query.oldest_first,
+        limit: page_rows(query.limit),
+    };
+
+    let records = store.actions(filter.clone()).await?;
+    let mut page = api::Actions {
+        next: next_after(&records, filter.limit, |record| record.id),
         actions: records.into_iter().map(Into::into).collect(),
-    }))
+        total: None,
+    };
+    if query.count {
+        page.total = Some(store.total_actions(filter).await?.into());
+    }
+    Ok(Listing(page, query.format))
 }
 
 pub(super) async fn pause(
     State(state): State<AdminState>,
+    Extension(caller): Caller,
     Input(request): Input<api::PauseRequest>,
 ) -> ApiResult<api::Switched> {
-    set_paused(&state, request, true).await
+    set_paused(&state, &caller, request, true).await
 }
 
 pub(super) async fn resume(
     State(state): State<AdminState>,
+    Extension(caller): Caller,
     Input(request): Input<api::PauseRequest>,
 ) -> ApiResult<api::Switched> {
-    set_paused(&state, request, false).await
+    set_paused(&state, &caller, request, false).await
 }
 
 pub(super) async fn archive(
     State(state): State<AdminState>,
+    Extension(caller): Caller,
     Input(request): Input<api::ArchiveRequest>,
 ) -> ApiResult<api::Archived> {
     let ages = Ages {
         archive: request.after,
         purge: request.purge_after,
         calls: request.log_retention,
+        as_of: request.as_of,
     };
-    let by = request.by.name()?;
+    if request.dry_run {
+        return Ok(Json(state.monitor.plan_archive(ages).await?));
+    }
+
+    let by = state.actor(&caller, &request.by)?;
     Ok(Json(state.monitor.archive(ages, &by).await?))
 }
 
 async fn set_paused(
     state: &AdminState,
+    caller: &Identity,
     request: api::PauseRequest,
     is_paused: bool,
 ) -> ApiResult<api::Switched> {
-    let by = request.by.name()?;
+    let by = state.actor(caller, &request.by)?;
     let pause = Pause {
         scope: request.scope,
         name: request.name,
@@ -106,4 +223,14 @@ async fn set_paused(
         pause: switched.pause.into(),
         changed: switched.changed,
     }))
+}
+
+/// Runs work that must not stop halfway because its caller has hung up.
+async fn to_the_end<T: Send + 'static>(
+    work: impl Future<Output = Result<T, MonitorError>> + Send + 'static,
+) -> ApiResult<T> {
+    match tokio::spawn(work).await {
+        Ok(result) => Ok(Json(result?)),
+        Err(error) => Err(MonitorError::Refused(format!("it stopped halfway: {error}")).into()),
+    }
 }

@@ -7,9 +7,10 @@ use super::extract::Parameters;
 use super::{AdminState, api};
 use crate::broker::known_node;
 use crate::catalog::{
-    Catalog, Endpoint, MessageOrigin, Node, Operation, RouteRequest, RoutingQuery, Target, today,
+    Candidate, Catalog, Endpoint, MessageOrigin, Node, Operation, RouteRequest, RoutingQuery,
+    Target, today,
 };
-use crate::model::{ANONYMOUS, IbInfo, Routing};
+use crate::model::{ANONYMOUS, IbInfo, Reason, Routing};
 
 pub(super) async fn show(
     State(state): State<AdminState>,
@@ -22,6 +23,17 @@ pub(super) async fn show(
     let search = query.search.unwrap_or_default().to_lowercase();
     let mut found: Vec<&Routing> = definitions.transactions.iter().map(|one| &**one).collect();
     found.retain(|routing| has_in_a_name(routing, &search));
+    match query.sort {
+        Some(api::TransactionOrder::Node) => found.sort_by_key(|it| &it.node),
+        Some(api::TransactionOrder::Operation) => {
+            found.sort_by_key(|it| (&it.operation, &it.version))
+        }
+        Some(api::TransactionOrder::Type) => found.sort_by_key(|it| it.kind.word()),
+        None => {}
+    }
+    if query.descending {
+        found.reverse();
+    }
     let page = found
         .iter()
         .skip(query.offset.unwrap_or(0))
@@ -70,22 +82,26 @@ pub(super) async fn resolve(
         reason: None,
         explanation: None,
     };
-    match known_node(catalog, sender).and_then(|_| catalog.resolve(query)) {
-        Ok(inbound) => {
-            let route = catalog.route(RouteRequest {
-                inbound: inbound.clone(),
+    let routed = known_node(catalog, sender)
+        .and_then(|_| catalog.resolve(query))
+        .and_then(|inbound| {
+            resolution.transaction = Some(Routing::clone(&inbound));
+            catalog.route(RouteRequest {
+                inbound,
                 sender,
                 ib_info: &IbInfo::default(),
                 origin: MessageOrigin::Sender,
                 is_stubbed: false,
                 today: query.today,
-            });
-            if let Ok(route) = route {
-                resolution.targets = route.nodes().map(Into::into).collect();
-            }
-            resolution.transaction = Some(Routing::clone(&inbound));
-        }
+            })
+        });
+
+    match routed {
+        Ok(route) => resolution.targets = route.nodes().map(Into::into).collect(),
         Err(refusal) => {
+            if resolution.transaction.is_none() {
+                object_to_all(&mut resolution.candidates, refusal.reason);
+            }
             resolution.reason = Some(refusal.reason);
             resolution.explanation = Some(refusal.full_explanation());
         }
@@ -93,9 +109,17 @@ pub(super) async fn resolve(
     Json(resolution)
 }
 
+/// A request can be refused before its name is looked at. What fits is then not chosen either.
+pub(super) fn object_to_all(candidates: &mut [Candidate], reason: Reason) {
+    for candidate in candidates {
+        let objection = || format!("it fits, but the request is refused first, as {reason}");
+        candidate.objection.get_or_insert_with(objection);
+    }
+}
+
 /// `search` is in lower case.
 fn has_in_a_name(routing: &Routing, search: &str) -> bool {
-    [&routing.node, &routing.operation]
+    [&routing.node, &routing.name().to_string()]
         .into_iter()
         .chain(&routing.external_name)
         .any(|name| name.to_lowercase().contains(search))

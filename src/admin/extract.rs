@@ -9,13 +9,16 @@ use axum::extract::{FromRequest, FromRequestParts, Path, Query, Request};
 use http::request::Parts;
 use serde::de::DeserializeOwned;
 
-use super::ApiError;
+use super::{ApiError, Identity};
 use crate::body::text;
 use crate::config::friendlier;
 use crate::harness::Space;
 
 /// The space that the request's path or header names.
 pub(super) type InSpace = Extension<Arc<Space>>;
+
+/// Whose token the request has.
+pub(super) type Caller = Extension<Identity>;
 
 /// A JSON body, whatever its Content-Type. An empty one is `{}`.
 pub(super) struct Input<T>(pub T);

@@ -6,14 +6,26 @@ use http::request::Parts;
 use http::uri::Authority;
 use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 
-use super::ApiError;
-use crate::config::Access;
+use super::{ApiError, api};
+use crate::config::{Access, OperatorRole};
 use crate::model::{clip, keywords};
 
 /// Payloads are hostile: nothing but the monitor's own files may run, load or frame anything.
 const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; \
     img-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; \
     frame-ancestors 'none'; require-trusted-types-for 'script'";
+
+/// What the role operate may post to, besides an edit. Every other change needs the role admin.
+const OPERATING_ROUTES: [&str; 8] = [
+    "/api/actions",
+    "/api/decode",
+    "/api/pause",
+    "/api/ping",
+    "/api/replay",
+    "/api/resume",
+    "/api/verify",
+    "/api/wait",
+];
 
 keywords! {
     /// What a request's token allows.
@@ -23,6 +35,41 @@ keywords! {
         /// Sees no bodies and takes no actions.
         Reader = "read-only",
         Administrator = "full",
+    }
+}
+
+/// Whose token a request has.
+#[derive(Clone)]
+pub struct Identity {
+    pub(super) role: Role,
+    pub(super) operator: Option<api::Operator>,
+}
+
+impl From<Role> for Identity {
+    fn from(role: Role) -> Self {
+        Self {
+            role,
+            operator: None,
+        }
+    }
+}
+
+impl Identity {
+    /// The name under which an action is recorded. Nobody can pass for a named operator.
+    pub(super) fn actor(&self, claimed: &api::Actor, access: &Access) -> Result<String, String> {
+        if let Some(operator) = &self.operator {
+            return Ok(operator.name.clone());
+        }
+
+        let name = claimed.name()?;
+        if access
+            .operators
+            .iter()
+            .any(|operator| operator.name.eq_ignore_ascii_case(&name))
+        {
+            return Ok(format!("{name} (by the admin token)"));
+        }
+        Ok(name)
     }
 }
 
@@ -45,11 +92,14 @@ pub(super) fn admit(
     path: &str,
     access: &Access,
     own_host: &str,
-) -> Result<Role, ApiError> {
+) -> Result<Identity, ApiError> {
     let caller = Caller { head, path };
     caller.check_host(access, own_host)?;
     caller.check_site()?;
-    caller.role(access)
+
+    let identity = caller.identity(access)?;
+    caller.check_permission(&identity)?;
+    Ok(identity)
 }
 
 /// Adds the headers that every reply of the admin side has.
@@ -111,32 +161,64 @@ impl Caller<'_> {
         Ok(())
     }
 
-    fn role(&self, access: &Access) -> Result<Role, ApiError> {
-        let Some(token) = &access.token else {
-            return Ok(Role::Administrator);
-        };
+    fn identity(&self, access: &Access) -> Result<Identity, ApiError> {
+        if !access.needs_token() {
+            return Ok(Role::Administrator.into());
+        }
 
         let Some(offered) = self.bearer_token() else {
             if self.opens_page() || (self.only_reads() && self.path == "/api/health") {
-                return Ok(Role::Unauthenticated);
+                return Ok(Role::Unauthenticated.into());
             }
             return Err(unauthorized(
                 "this gateway needs its admin token. Send Authorization: Bearer TOKEN; commands \
                  take it from PSIGW_TOKEN.",
             ));
         };
-        if token.matches(offered) {
-            return Ok(Role::Administrator);
+
+        if let Some(operator) = access.operators.iter().find(|it| it.token.matches(offered)) {
+            return Ok(Identity {
+                role: match operator.role {
+                    OperatorRole::View => Role::Reader,
+                    OperatorRole::Operate | OperatorRole::Admin => Role::Administrator,
+                },
+                operator: Some(api::Operator {
+                    name: operator.name.clone(),
+                    role: operator.role,
+                }),
+            });
         }
 
-        let read_token = access.read_token.as_ref();
-        if !read_token.is_some_and(|token| token.matches(offered)) {
-            return Err(unauthorized("the admin token is wrong"));
+        let shared = [
+            (&access.token, Role::Administrator),
+            (&access.read_token, Role::Reader),
+        ];
+        let mut shared = shared.into_iter();
+        match shared.find(|(token, _)| token.as_ref().is_some_and(|it| it.matches(offered))) {
+            Some((_, role)) => Ok(role.into()),
+            None => Err(unauthorized("the admin token is wrong")),
         }
-        if !self.only_reads() {
+    }
+
+    fn check_permission(&self, identity: &Identity) -> Result<(), ApiError> {
+        if self.only_reads() {
+            return Ok(());
+        }
+        if identity.role != Role::Administrator {
             return Err(ApiError::forbidden("a read-only token takes no actions"));
         }
-        Ok(Role::Reader)
+
+        let is_edit = self.path.starts_with("/api/messages/") && self.path.ends_with("/edit");
+        let is_operating = is_edit || OPERATING_ROUTES.contains(&self.path);
+        match &identity.operator {
+            Some(operator) if operator.role == OperatorRole::Operate && !is_operating => {
+                Err(ApiError::forbidden(format!(
+                    "this needs the role admin, and {} has the role operate",
+                    operator.name
+                )))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// A value that is not text matches nothing, but still counts as given.

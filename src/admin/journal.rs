@@ -4,13 +4,16 @@ use std::sync::Arc;
 
 use axum::extract::State;
 use axum::{Extension, Json};
+use bytes::Bytes;
 use serde::Serialize;
 
 use super::api::{self, Format};
+use super::catalog::object_to_all;
 use super::error::ApiResult;
 use super::extract::{Id, InSpace, Parameters};
 use super::reply::{Listing, Rows};
-use super::{AdminState, ApiError, Role};
+use super::selection::{node_names, operation_names, respell};
+use super::{AdminState, ApiError, Role, resend};
 use crate::body::{Payload, redact};
 use crate::catalog::{Candidate, Catalog, RoutingQuery, today};
 use crate::connector::Connector;
@@ -50,8 +53,14 @@ pub(super) async fn list(
     State(state): State<AdminState>,
     Extension(role): Extension<Role>,
     Extension(space): InSpace,
-    Parameters(query): Parameters<api::JournalQuery>,
+    Parameters(mut query): Parameters<api::JournalQuery>,
 ) -> Listing<api::Journal> {
+    if query.any_case {
+        let catalog = &state.broker.snapshot().config.catalog;
+        respell(&mut query.node, node_names(catalog));
+        respell(&mut query.operation, operation_names(catalog));
+    }
+
     let (entries, evictions) = state.harness.journal.read(&space, 0);
     let cost = |(_, entry): &Numbered| body_size(entry) + ENTRY_COST_BYTES;
     let work = entries.iter().map(cost).sum();
@@ -62,7 +71,7 @@ pub(super) async fn list(
         let max_body = shows_bodies.then(|| query.max_body.unwrap_or(usize::MAX));
 
         let journal = api::Journal {
-            requests: summarize_page(page(&matching, &query), &entries, max_body),
+            requests: summarize_page(page(&matching, &query), &entries, role, max_body),
             total: matching.len(),
             evicted: evictions.count,
         };
@@ -79,31 +88,66 @@ pub(super) async fn show(
     Parameters(limit): Parameters<api::BodyLimit>,
 ) -> ApiResult<api::RequestDetail> {
     let (entries, _) = state.harness.journal.read(&space, 0);
-    let Some((_, entry)) = entries.iter().find(|(own, _)| *own == number).cloned() else {
-        return Err(ApiError::not_found(format!(
-            "the request {number} is not in this space's journal, or no longer"
-        )));
-    };
+    let entry = numbered(&entries, number)?;
     let max_body = limit.max_body.unwrap_or(MAX_BODY_BYTES);
     let max_body = role.sees_bodies().then_some(max_body);
     let snapshot = state.broker.snapshot();
 
     let detail = cpu_pool::run(move || {
         let shown = |bytes: &[u8]| Some(api::Body::text_of(bytes, max_body?));
+        let kept =
+            |bytes: &Bytes| shown(bytes).map(|(text, more)| (text, more || Entry::is_cut(bytes)));
+        let (sent, sent_truncated) = entry.sent.as_ref().and_then(kept).unzip();
+        let (reply, reply_truncated) = entry
+            .completion
+            .get()
+            .and_then(|end| kept(&end.reply))
+            .unzip();
+        let (wire, wire_truncated) = resend::envelope(&entry)
+            .and_then(|bytes| shown(&bytes))
+            .unzip();
+
         let (method, url) = entry.head.line();
         api::RequestDetail {
-            request: summarize(number, &entry, &Linter::new(&entries), max_body),
+            request: summarize(number, &entry, &Linter::new(&entries), role, max_body),
             method: method.into(),
             url: url.into(),
             headers: entry.head.headers(),
             credentials: entry.ib_info.clone(),
             transaction: entry.routing.as_deref().cloned(),
             candidates: candidates(&entry, &snapshot.config.catalog),
-            sent: entry.sent.as_deref().and_then(shown),
-            reply: entry.completion.get().and_then(|end| shown(&end.reply)),
+            sent,
+            sent_truncated: sent_truncated == Some(true),
+            wire,
+            wire_size: entry.wire_size,
+            wire_truncated: wire_truncated
+                .is_some_and(|more| more || entry.wire.len() < entry.wire_size),
+            reply,
+            reply_truncated: reply_truncated == Some(true),
         }
     });
     Ok(Json(detail.await))
+}
+
+pub(super) async fn resend(
+    State(state): State<AdminState>,
+    Extension(role): Extension<Role>,
+    Extension(space): InSpace,
+    Id(number): Id<u64>,
+) -> ApiResult<api::Resend> {
+    role.check_sees_bodies()?;
+    let (entries, _) = state.harness.journal.read(&space, 0);
+    let entry = numbered(&entries, number)?;
+    Ok(Json(cpu_pool::run(move || resend::body_of(&entry)).await))
+}
+
+fn numbered(entries: &[Numbered], number: u64) -> Result<Arc<Entry>, ApiError> {
+    match entries.iter().find(|(own, _)| *own == number) {
+        Some((_, entry)) => Ok(entry.clone()),
+        None => Err(ApiError::not_found(format!(
+            "the request {number} is not in this space's journal, or no longer"
+        ))),
+    }
 }
 
 fn matches(query: &api::JournalQuery, (number, entry): &Numbered) -> bool {
@@ -134,6 +178,7 @@ fn page<'a, T>(matching: &'a [T], query: &api::JournalQuery) -> &'a [T] {
 fn summarize_page(
     page: &[&Numbered],
     whole_journal: &[Numbered],
+    role: Role,
     max_body: Option<usize>,
 ) -> Vec<api::Request> {
     if page.is_empty() {
@@ -147,7 +192,7 @@ fn summarize_page(
     for (number, entry) in page.iter().rev() {
         let allowed = max_body.map(|max| max.min(room.max(MIN_BODY_BYTES)));
         room = room.saturating_sub(body_size(entry).min(allowed.unwrap_or(0)));
-        requests.push(summarize(*number, entry, &linter, allowed));
+        requests.push(summarize(*number, entry, &linter, role, allowed));
     }
 
     requests.reverse();
@@ -155,7 +200,13 @@ fn summarize_page(
 }
 
 /// `max_body` is how much of the body may be shown, if any may.
-fn summarize(number: u64, entry: &Entry, linter: &Linter, max_body: Option<usize>) -> api::Request {
+fn summarize(
+    number: u64,
+    entry: &Entry,
+    linter: &Linter,
+    role: Role,
+    max_body: Option<usize>,
+) -> api::Request {
     let name = entry.name();
     let refusal = entry.refusal();
     let completion = entry.completion.get();
@@ -175,7 +226,7 @@ fn summarize(number: u64, entry: &Entry, linter: &Linter, max_body: Option<usize
         external_message_id: entry.ib_info.get(Field::ExternalMessageId).map(Into::into),
         repeat: entry.message() != entry.id,
         reason: refusal.map(|refusal| refusal.reason),
-        explanation: refusal.map(|refusal| refusal.full_explanation()),
+        explanation: refusal.map(|refusal| role.view_of_refusal(refusal)),
         pending: completion.is_none(),
         http_status: completion.map(|end| end.status),
         duration_ms: completion.map(|end| end.took.as_micros() as f64 / 1000.0),
@@ -215,8 +266,12 @@ fn candidates(entry: &Entry, catalog: &Catalog) -> Vec<Candidate> {
         Connector::Rest => method.parse().ok(),
         _ => None,
     };
-    catalog.candidates_of_name(RoutingQuery {
+    let mut candidates = catalog.candidates_of_name(RoutingQuery {
         method: rest_method.as_ref(),
         ..query
-    })
+    });
+    if let (None, Some(refusal)) = (&entry.routing, entry.refusal()) {
+        object_to_all(&mut candidates, refusal.reason);
+    }
+    candidates
 }

@@ -1,5 +1,7 @@
 //! The Service Operations Monitor's views: stored messages, and the synchronous log.
 
+use std::collections::HashSet;
+
 use axum::extract::State;
 use axum::{Extension, Json};
 use serde::Serialize;
@@ -7,10 +9,14 @@ use serde::Serialize;
 use super::error::ApiResult;
 use super::extract::{Id, Parameters};
 use super::reply::{Listing, Rows};
+use super::selection::next_after;
 use super::{AdminState, ApiError, Role, api};
 use crate::body::Payload;
 use crate::cpu_pool;
 use crate::model::TransactionId;
+use crate::monitor::Search;
+
+const MAX_SEARCH_BYTES: usize = 4096;
 
 impl Rows for api::Items {
     const COLUMNS: &[&str] = &[
@@ -55,36 +61,63 @@ impl Rows for api::Calls {
 
 pub(super) async fn list(
     State(state): State<AdminState>,
+    Extension(role): Extension<Role>,
     Parameters(selection): Parameters<api::Selection>,
 ) -> Result<Listing<api::Items>, ApiError> {
-    let format = selection.format;
+    let api::Selection {
+        format,
+        count,
+        with_messages,
+        ..
+    } = selection;
+    let search = requested_search(&selection, role)?;
     let filter = selection.into_filter(&state.broker.snapshot().config.catalog)?;
-    let limit = filter.limit;
+    let monitor = &state.monitor;
+    let store = monitor.needed_store()?;
 
-    let items = state.monitor.needed_store()?.list(filter).await?;
-    let page = api::Items {
-        next: last_of_full_page(&items, limit).map(|item| item.id),
-        items: items.into_iter().map(Into::into).collect(),
+    let mut page = api::Items::default();
+    let items = if let Some(search) = search {
+        let is_scan = search.text.is_some();
+        let found = monitor.search(search, filter).await?;
+        page.next = found.next;
+        page.scanned = is_scan.then_some(found.scanned);
+        found.items
+    } else {
+        if count {
+            page.newest = monitor.newest_id().await?;
+            page.total = Some(store.total(filter.clone()).await?.into());
+        }
+        let items = store.list(filter.clone()).await?;
+        page.next = next_after(&items, filter.limit, |item| item.id);
+        items
     };
+
+    let mut seen = HashSet::new();
+    for item in items
+        .iter()
+        .filter(|item| with_messages && seen.insert(item.instance))
+    {
+        let message = store.message(item).await?;
+        page.messages
+            .extend(message.map(|it| role.view_of_message(it)));
+    }
+    page.items = items.into_iter().map(Into::into).collect();
     Ok(Listing(page, format))
 }
 
 pub(super) async fn show(
     State(state): State<AdminState>,
+    Extension(role): Extension<Role>,
     Id(id): Id<TransactionId>,
 ) -> ApiResult<api::Message> {
     let item = state.monitor.item(id).await?;
     let message = state.monitor.message_of(&item).await?;
-    let why = state.monitor.why(&item, &message).await?;
+    let why = role.view_of_findings(state.monitor.why(&item, &message).await?);
 
     Ok(Json(api::Message {
         id,
-        turned_away: message.header.plan.screening.turned_away.clone(),
-        header: message.header.into(),
-        segments_present: message.segments_present,
-        instance: message.instance.into(),
-        contracts: message.contracts.into_iter().map(Into::into).collect(),
         why: why.into_iter().map(Into::into).collect(),
+        ..role.view_of_message(message)
     }))
 }
 
@@ -113,21 +146,26 @@ pub(super) async fn calls(
     State(state): State<AdminState>,
     Parameters(selection): Parameters<api::Selection>,
 ) -> Result<Listing<api::Calls>, ApiError> {
-    let format = selection.format;
+    let api::Selection { format, count, .. } = selection;
+    let is_search = selection.is_search();
     let filter = selection.into_filter(&state.broker.snapshot().config.catalog)?;
-    let limit = filter.limit;
     let is_for_items = filter.kind.is_some() || filter.queue.is_some() || filter.archived;
-    if is_for_items || filter.statuses.len() > 1 {
+    if is_for_items || is_search || filter.statuses.len() > 1 {
         return Err(ApiError::bad_request(
-            "synchronous calls are chosen by one status, operation, node, since and until",
+            "synchronous calls are chosen by one status, operation, node, from, to, since and until",
         ));
     }
 
-    let calls = state.monitor.needed_store()?.calls(filter).await?;
-    let page = api::Calls {
-        next: last_of_full_page(&calls, limit).map(|call| call.id),
+    let store = state.monitor.needed_store()?;
+    let calls = store.calls(filter.clone()).await?;
+    let mut page = api::Calls {
+        next: next_after(&calls, filter.limit, |call| call.id),
         calls: calls.into_iter().map(Into::into).collect(),
+        total: None,
     };
+    if count {
+        page.total = Some(store.total_calls(filter).await?.into());
+    }
     Ok(Listing(page, format))
 }
 
@@ -150,14 +188,34 @@ pub(super) async fn call(
     };
     let detail = cpu_pool::run(move || api::CallDetail {
         call: logged.call.into(),
-        errors: logged.errors.into_iter().map(Into::into).collect(),
+        errors: role
+            .view_of_errors(logged.errors)
+            .into_iter()
+            .map(Into::into)
+            .collect(),
         request: logged.request.and_then(shown),
         response: logged.response.and_then(shown),
     });
     Ok(Json(detail.await))
 }
 
-/// Only a full page can have another after it.
-fn last_of_full_page<T>(rows: &[T], limit: usize) -> Option<&T> {
-    rows.last().filter(|_| rows.len() == limit)
+fn requested_search(selection: &api::Selection, role: Role) -> Result<Option<Search>, ApiError> {
+    for text in selection.search.iter().chain(&selection.contains) {
+        if text.trim().is_empty() || text.len() > MAX_SEARCH_BYTES {
+            return Err(ApiError::bad_request(format!(
+                "a search takes from 1 to {MAX_SEARCH_BYTES} bytes of text"
+            )));
+        }
+    }
+    if selection.contains.is_some() {
+        role.check_sees_bodies()
+            .map_err(|error| error.after("a search of the text reads bodies"))?;
+    }
+
+    Ok(selection.is_search().then(|| Search {
+        value: selection.search.as_deref().map(|value| value.trim().into()),
+        text: selection.contains.clone(),
+        // CSV has no place to say how far it got.
+        is_patient: selection.format == api::Format::Csv,
+    }))
 }

@@ -13,6 +13,7 @@ use prometheus_client::metrics::counter::ConstCounter;
 use prometheus_client::registry::Registry;
 
 use super::AdminState;
+use super::backlog_metrics::BacklogScrape;
 use crate::model::{Kind, Status};
 
 /// The metrics, as a reply.
@@ -56,6 +57,7 @@ pub(super) async fn scrape(State(state): State<AdminState>) -> PrometheusText {
 
     let mut registry = Registry::with_prefix("psigw");
     registry.register_collector(Box::new(scrape));
+    registry.register_collector(Box::new(BacklogScrape::read(&state).await));
     let mut text = String::new();
     prometheus_text::encode(&mut text, &registry).expect("a string takes every write");
 

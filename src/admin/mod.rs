@@ -5,6 +5,7 @@
 
 mod actions;
 pub mod api;
+mod backlog_metrics;
 mod catalog;
 mod error;
 mod extract;
@@ -17,8 +18,10 @@ mod openapi;
 mod preview;
 mod records;
 mod reply;
+mod resend;
 mod routes;
 mod selection;
+mod sight;
 mod status;
 mod testing;
 mod tools;
@@ -36,7 +39,7 @@ use http_body_util::BodyExt;
 use tower_service::Service;
 
 pub use self::error::ApiError;
-pub use self::guard::Role;
+pub use self::guard::{Identity, Role};
 use crate::broker::Broker;
 use crate::harness::{Harness, split_space};
 use crate::monitor::Monitor;
@@ -61,6 +64,13 @@ pub struct AdminState {
     pub gateway_url: Arc<str>,
 }
 
+impl AdminState {
+    /// The name under which an action is recorded.
+    fn actor(&self, identity: &Identity, claimed: &api::Actor) -> Result<String, String> {
+        identity.actor(claimed, &self.broker.snapshot().config.settings.access)
+    }
+}
+
 impl Admin {
     pub fn new(state: AdminState, own_host: &str) -> Self {
         Self {
@@ -71,20 +81,20 @@ impl Admin {
     }
 
     /// Decides, before the body is read, whether a request may go on.
-    pub fn admit(&self, head: &Parts) -> Result<Role, ApiError> {
+    pub fn admit(&self, head: &Parts) -> Result<Identity, ApiError> {
         let (_, path) = split_space(head.uri.path(), &head.headers);
         let snapshot = self.state.broker.snapshot();
         guard::admit(head, path, &snapshot.config.settings.access, &self.own_host)
     }
 
-    /// `admitted` is the role that `admit` gave and the body, or why either could not be had.
+    /// `admitted` is the identity that `admit` gave and the body, or why either could not be had.
     pub async fn respond(
         &self,
         head: Parts,
-        admitted: Result<(Role, Bytes), ApiError>,
+        admitted: Result<(Identity, Bytes), ApiError>,
     ) -> Response<Bytes> {
         let response = match admitted {
-            Ok((role, body)) => self.route(head, role, body).await.into_response(),
+            Ok((identity, body)) => self.route(head, identity, body).await.into_response(),
             Err(error) => error.into_response(),
         };
 
@@ -97,7 +107,7 @@ impl Admin {
     async fn route(
         &self,
         mut head: Parts,
-        role: Role,
+        identity: Identity,
         body: Bytes,
     ) -> Result<Response<Body>, ApiError> {
         let (space_name, path) = split_space(head.uri.path(), &head.headers);
@@ -106,7 +116,7 @@ impl Admin {
         }
 
         // Naming a space makes it, and a stranger must not use up their number.
-        let space = match role {
+        let space = match identity.role {
             Role::Unauthenticated => self.state.harness.space("")?,
             Role::Reader | Role::Administrator => self.state.harness.space(space_name)?,
         };
@@ -117,7 +127,8 @@ impl Admin {
         head.uri = url_without_space
             .parse()
             .map_err(|_| ApiError::not_found("there is no such route"))?;
-        head.extensions.insert(role);
+        head.extensions.insert(identity.role);
+        head.extensions.insert(identity);
         head.extensions.insert(space);
 
         let request = Request::from_parts(head, Body::from(body));

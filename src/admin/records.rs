@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use tokio::runtime::Handle;
 
 use super::error::ApiResult;
-use super::extract::{Id, InSpace, Input, InputOrCsv, Parameters};
+use super::extract::{Caller, Id, InSpace, Input, InputOrCsv, Parameters};
 use super::{AdminState, ApiError, Role, api};
 use crate::application::{Instance, Sync, message_name};
 use crate::broker::{Broker, Publication};
@@ -95,6 +95,7 @@ pub(super) async fn publish(
     State(state): State<AdminState>,
     Extension(space): InSpace,
     Id(name): Id<String>,
+    Extension(caller): Caller,
     Input(request): Input<api::SyncRequest>,
 ) -> ApiResult<api::Synced> {
     let catalog = state.broker.snapshot().config.catalog.clone();
@@ -103,7 +104,7 @@ pub(super) async fn publish(
         publication: Publication {
             name: request.operation.clone(),
             to: request.to.clone(),
-            by: request.by.name()?,
+            by: state.actor(&caller, &request.by)?,
             scope: space.scope(),
             in_one_lane: request.full.is_some(),
         },

@@ -56,6 +56,8 @@ pub(super) fn all() -> Vec<Route> {
         GET "/api/requests" journal::list;
         /// One request in full
         GET "/api/requests/{number}" journal::show;
+        /// The HTTP body with which that request can be sent again, without its passwords
+        GET "/api/requests/{number}/resend" journal::resend;
         /// The stubs that this space sees, and its state
         GET "/api/stubs" testing::stubs;
         /// Add a stub
@@ -93,7 +95,7 @@ pub(super) fn all() -> Vec<Route> {
         /// Which transaction a request would resolve to
         GET "/api/resolve" catalog::resolve;
 
-        /// Instances and contracts, newest first
+        /// Instances and contracts, newest first. A search gives each instance before its contracts
         GET "/api/messages" messages::list;
         /// The message that an instance or contract belongs to, and why that item is where it is
         GET "/api/messages/{id}" messages::show;
@@ -107,6 +109,10 @@ pub(super) fn all() -> Vec<Route> {
         GET "/api/actions" actions::list;
         /// Act on ids, or on all that a filter matches. Each refusal is listed, under status 200
         POST "/api/actions" actions::act;
+        /// Send one node again what it was sent in a period, under new ids
+        POST "/api/replay" actions::replay;
+        /// Index stored messages by today's search_by. Repeat it with `after` until `next` is null
+        POST "/api/reindex" actions::reindex;
         /// Pause the domain, a queue, a node or a dispatcher
         POST "/api/pause" actions::pause;
         /// Resume the domain, a queue, a node or a dispatcher

@@ -7,6 +7,7 @@ use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use http::header::CONTENT_TYPE;
 
+use super::extract::Caller;
 use super::{AdminState, Role, api};
 
 /// `schemas/admin.openapi.json`, as a reply.
@@ -30,7 +31,11 @@ pub(super) async fn health(
 ) -> Json<api::Health> {
     let report = match role {
         Role::Unauthenticated => None,
-        Role::Reader | Role::Administrator => Some(state.monitor.health().await.into()),
+        Role::Reader | Role::Administrator => {
+            let mut health = state.monitor.health().await;
+            health.problems = role.view_of_findings(health.problems);
+            Some(health.into())
+        }
     };
     Json(api::Health {
         report,
@@ -40,12 +45,14 @@ pub(super) async fn health(
 
 pub(super) async fn session(
     State(state): State<AdminState>,
-    Extension(role): Extension<Role>,
+    Extension(caller): Caller,
 ) -> Json<api::Session> {
     let snapshot = state.broker.snapshot();
     Json(api::Session {
-        role,
-        has_token: snapshot.config.settings.access.token.is_some(),
+        role: caller.role,
+        operator: caller.operator,
+        has_token: snapshot.config.settings.access.needs_token(),
+        archive_after: snapshot.config.settings.archive.after,
         version: env!("CARGO_PKG_VERSION").into(),
         local_node: snapshot.config.catalog.local_node().into(),
         gateway_url: state.gateway_url.to_string(),

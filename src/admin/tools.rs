@@ -8,7 +8,7 @@ use bytes::Bytes;
 use http::{Request, Response};
 
 use super::error::ApiResult;
-use super::extract::{InSpace, Input};
+use super::extract::{Caller, InSpace, Input};
 use super::{AdminState, ApiError, api};
 use crate::body::{DecodeLimits, Payload, rowset};
 use crate::broker::Publication;
@@ -26,6 +26,7 @@ const MAX_GENERATED_ROWS: usize = 10_000;
 pub(super) async fn publish(
     State(state): State<AdminState>,
     Extension(space): InSpace,
+    Extension(caller): Caller,
     Input(request): Input<api::PublishRequest>,
 ) -> ApiResult<api::Published> {
     let rows = request.rows.unwrap_or(1);
@@ -43,7 +44,7 @@ pub(super) async fn publish(
     let publication = Publication {
         name: request.operation,
         to: request.to,
-        by: request.by.name()?,
+        by: state.actor(&caller, &request.by)?,
         scope: space.scope(),
         in_one_lane: false,
     };
@@ -173,7 +174,7 @@ fn describe_reply(reply: &Response<Bytes>, limits: DecodeLimits) -> api::Sent {
         http_status: reply.status().as_u16(),
         transaction_id: header("transactionid"),
         reason: header("x-psigw-reason").and_then(|word| word.parse().ok()),
-        reply: api::Body::text_of(reply.body(), MAX_SHOWN_BYTES),
+        reply: api::Body::text_of(reply.body(), MAX_SHOWN_BYTES).0,
     };
     api::Sent {
         ok: reply.status().is_success() && read_reply(reply, limits).is_ok(),

@@ -10,13 +10,14 @@ mod payload;
 mod redact;
 pub mod rowset;
 pub mod schema;
+pub mod search;
 pub mod text;
 pub mod xml;
 pub mod zip;
 
 pub use decode::{DecodeLimits, Expect, Packing, Segment, decode};
 pub use payload::Payload;
-pub use redact::redact;
+pub use redact::{find_passwords, redact};
 
 /// Something in a body that psigw takes, and that a real gateway may not.
 #[derive(Clone, Debug, serde::Serialize)]

@@ -50,7 +50,7 @@ pub fn has_several_keys(text: &str, fields: &[String]) -> bool {
     differs
 }
 
-fn unwrapped(text: &str) -> Cow<'_, str> {
+pub(super) fn unwrapped(text: &str) -> Cow<'_, str> {
     let start = &text[..text.floor_char_boundary(WRAPPER_START_BYTES)];
     if start.to_ascii_lowercase().contains("psnonxml")
         && let Some(inside) = xml::non_xml_text(text)

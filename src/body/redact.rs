@@ -2,9 +2,10 @@
 
 use std::borrow::Cow;
 use std::collections::HashSet;
+use std::ops::Range;
 use std::sync::LazyLock;
 
-use regex::bytes::{Captures, Regex};
+use regex::bytes::Regex;
 
 /// These bound the work of cleaning one message.
 const MAX_PASSWORDS: usize = 16;
@@ -15,17 +16,29 @@ static PASSWORD: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = concat!(
         r"(?s-u)",
         // An element, up to its end tag.
-        r"(<(?:[\w.-]+:)?(?:Node|ExternalUser)?Password(?:\s[^<>]*[^/<>])?\s*>)",
+        r"(<(?:[\w.-]+:)?NAME(?:\s[^<>]*[^/<>])?\s*>)",
         r"(?:<!\[CDATA\[.*?(?:\]\]>|$)|[^<]|<[^/])+",
+        // An element of a document that stands escaped in another.
+        r"|(&lt;(?:[\w.-]+:)?NAME(?:&gt;|>))(?:[^&<]|&(?:amp|gt|quot|apos|#\w+);)+",
         // An attribute in double quotes, or a JSON member.
-        r#"|(\s(?i:password)="|"(?i:password)"\s*:\s*")(?:[^"\\]|\\.)+"#,
+        r#"|(\sNAME="|"NAME"\s*:\s*")(?:[^"\\]|\\.)+"#,
         // An attribute in single quotes.
-        r"|(\s(?i:password)=')[^']+",
-        // A parameter of a form or a query.
-        r"|((?:^|[?&;])(?i:password)=)[^&\s]+",
+        r"|(\sNAME=')[^']+",
+        // A parameter of a form or a query, or the same in a line of a log.
+        r"|((?:^|[?&;])NAME=)[^&\s]+",
+        r#"|(\sNAME=)[^&\s"'<][^&\s<]*"#,
     );
-    Regex::new(pattern).expect("the pattern is valid")
+    let name = "(?i:(?:(?:node|user|external_?user)_?)?password)";
+    Regex::new(&pattern.replace("NAME", name)).expect("the pattern is valid")
 });
+
+/// Where the passwords stand, in text of any character set that extends ASCII.
+pub fn find_passwords(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
+    PASSWORD.captures_iter(text).filter_map(|found| {
+        let label = found.iter().skip(1).flatten().next()?;
+        Some(label.end()..found.get(0)?.end())
+    })
+}
 
 /// Stars out the passwords of an envelope or form that is being shown as a body, because it was
 /// refused or only passed through.
@@ -36,7 +49,7 @@ pub fn redact(text: &str) -> Cow<'_, str> {
         return text.into();
     }
 
-    match PASSWORD.replace_all(text.as_bytes(), b"${1}${2}${3}${4}***") {
+    match PASSWORD.replace_all(text.as_bytes(), b"${1}${2}${3}${4}${5}${6}***") {
         Cow::Borrowed(_) => text.into(),
         Cow::Owned(bytes) => String::from_utf8_lossy(&bytes).into_owned().into(),
     }
@@ -48,8 +61,8 @@ pub(super) fn without_words_of_passwords(message: &str, text: &str) -> String {
     let is_break = |c: char| !c.is_alphanumeric();
 
     let mut secret_words = HashSet::new();
-    for found in PASSWORD.captures_iter(text.as_bytes()).take(MAX_PASSWORDS) {
-        let password = password_in(text, &found).unwrap_or_default();
+    for place in find_passwords(text.as_bytes()).take(MAX_PASSWORDS) {
+        let password = text.get(place).unwrap_or_default();
         secret_words.extend(password.split(is_break).take(MAX_WORDS_PER_PASSWORD));
     }
     secret_words.remove("");
@@ -62,12 +75,6 @@ pub(super) fn without_words_of_passwords(message: &str, text: &str) -> String {
         cleaned += &piece[word.len()..];
     }
     cleaned
-}
-
-fn password_in<'a>(text: &'a str, found: &Captures) -> Option<&'a str> {
-    let whole = found.get(0)?;
-    let label = found.iter().skip(1).flatten().next()?;
-    text.get(label.end()..whole.end())
 }
 
 #[cfg(test)]
@@ -101,6 +108,21 @@ mod tests {
             "From=A&password=***&x=1"
         );
         assert_eq!(redact("PASSWORD=p"), "PASSWORD=***");
+    }
+
+    #[test]
+    fn a_password_becomes_stars_under_each_of_its_names_and_in_any_case() {
+        for text in [
+            "<PASSWORD>s3cret</PASSWORD>",
+            "<a:password>s3cret</a:password>",
+            "<USER_PASSWORD>s3cret</USER_PASSWORD>",
+            "&lt;NodePassword&gt;s3cret&lt;/NodePassword&gt;",
+            "From=A&NodePassword=s3cret&To=B",
+            "sent with NodePassword=s3cret today",
+            r#"{"nodePassword": "s3cret"}"#,
+        ] {
+            assert_eq!(redact(text), text.replace("s3cret", "***"));
+        }
     }
 
     /// Otherwise each unfinished tag would be a search to the end of the text.

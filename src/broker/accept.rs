@@ -60,6 +60,7 @@ impl Submission<'_> {
             segments: body.compact.clone(),
             chunk: self.ib_info.chunk(),
             key: key.map(|key| (key.into(), body.digest.clone())),
+            terms: body.terms.clone(),
         }
     }
 

@@ -6,13 +6,13 @@ use jiff::Timestamp;
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::screen::{filtered_call, filtered_out};
-use super::{Broker, ConfigSnapshot, Decoded, Legs, Progress, Submission};
+use super::{Admitted, Broker, ConfigSnapshot, Decoded, Legs, Progress, Submission};
 use crate::body::Payload;
 use crate::catalog::{Hop, Route};
 use crate::config::Config;
 use crate::connector::Answer;
 use crate::cpu_pool;
-use crate::model::{LogLevel, MemoryBudget, Mode, Reason, Refusal, Routing, Status};
+use crate::model::{LogLevel, MemoryBudget, Mode, Reason, Refusal, Routing, Status, TransactionId};
 use crate::store::LoggedCall;
 use crate::target::{Attempt, DeliveryError, OutboundMessage};
 use crate::transform::{Heading, Outcome, Screening};
@@ -39,8 +39,29 @@ impl Broker {
                 reply_delay: Duration::ZERO,
                 handler: None,
             });
-        self.log(snapshot, decoded, &message, &result).await;
+        self.log(decoded, &message, &result).await;
         result
+    }
+
+    /// Logs a call that was admitted, and then refused before it was made. `body` is small.
+    pub fn log_refused_call(
+        &self,
+        admitted: &Admitted,
+        (id, started): (TransactionId, Timestamp),
+        body: Option<&Payload>,
+        refusal: &Refusal,
+    ) {
+        let Some(routing) = logging_routing(&admitted.route) else {
+            return;
+        };
+
+        let call = LoggedCall {
+            status: Status::Error,
+            ..self.logged_call(admitted, routing, id, started)
+        };
+        let body = body.filter(|_| routing.log == LogLevel::Detail);
+        let request = body.map(|body| body.without_passwords().compact());
+        self.write_log(call, [request, None], Some(refusal.clone()));
     }
 
     /// The error is a call that was not made.
@@ -157,15 +178,9 @@ impl Broker {
         Ok(answer)
     }
 
-    async fn log(
-        &self,
-        snapshot: &ConfigSnapshot,
-        decoded: &Decoded,
-        message: &OutboundMessage,
-        result: &CallResult,
-    ) {
-        let route = &decoded.admitted.route;
-        let (Some(store), Some(routing)) = (&self.store, logging_routing(route)) else {
+    async fn log(&self, decoded: &Decoded, message: &OutboundMessage, result: &CallResult) {
+        let admitted = &decoded.admitted;
+        let (Some(_), Some(routing)) = (&self.store, logging_routing(&admitted.route)) else {
             return;
         };
 
@@ -174,20 +189,10 @@ impl Broker {
             Err(refusal) if refusal.reason == Reason::TargetTimeout => Status::Timeout,
             Err(_) => Status::Error,
         };
-        let target = route
-            .nodes()
-            .next()
-            .unwrap_or(snapshot.config.catalog.local_node());
         let call = LoggedCall {
-            id: message.id,
-            operation: routing.operation.clone(),
-            version: routing.version.clone(),
-            kind: routing.kind.word().into(),
-            sender: message.sender.clone(),
-            target: target.into(),
-            started: message.created,
             ended: Timestamp::now() + result.reply_delay,
             status,
+            ..self.logged_call(admitted, routing, message.id, message.created)
         };
 
         let mut bodies = [None, None];
@@ -199,8 +204,39 @@ impl Broker {
                 .map(|answer| answer.body.clone());
             bodies = for_the_log([decoded.segments.first().cloned(), answer]).await;
         }
-        if !store.log_call(call, bodies, result.answer.as_ref().err().cloned()) {
-            let id = message.id;
+        self.write_log(call, bodies, result.answer.as_ref().err().cloned());
+    }
+
+    /// The record of a call that is Done now.
+    fn logged_call(
+        &self,
+        admitted: &Admitted,
+        routing: &Routing,
+        id: TransactionId,
+        started: Timestamp,
+    ) -> LoggedCall {
+        let target = match admitted.route.nodes().next() {
+            Some(node) => node.into(),
+            None => self.snapshot().config.catalog.local_node().into(),
+        };
+        LoggedCall {
+            id,
+            operation: routing.operation.clone(),
+            version: routing.version.clone(),
+            kind: routing.kind.word().into(),
+            sender: admitted.sender.to_string(),
+            target,
+            started,
+            ended: Timestamp::now(),
+            status: Status::Done,
+        }
+    }
+
+    fn write_log(&self, call: LoggedCall, bodies: [Option<Payload>; 2], error: Option<Refusal>) {
+        let id = call.id;
+        if let Some(store) = &self.store
+            && !store.log_call(call, bodies, error)
+        {
             tracing::warn!(
                 "the synchronous call {id} was not logged, because too much is waiting for the store"
             );

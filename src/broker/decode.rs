@@ -7,6 +7,7 @@ use sha2::{Digest, Sha256};
 
 use super::validate::validate;
 use super::{Admitted, Broker, ConfigSnapshot};
+use crate::body::search::{Terms, collect_terms};
 use crate::body::{self, Expect, Packing, Payload, Segment, Warning, base64, partition};
 use crate::catalog::Route;
 use crate::config::Config;
@@ -41,6 +42,7 @@ pub(super) struct ForStore {
     pub subqueue: String,
     /// Tells a repeat from another message under the same key.
     pub digest: Bytes,
+    pub terms: Terms,
 }
 
 /// The work of decoding, which owns what it needs so that it can go to another thread.
@@ -130,6 +132,12 @@ impl Decoder {
             expect => expect,
         };
 
+        let search_by = match &route.operation {
+            Some(operation) if self.is_stored => operation.search_by.as_slice(),
+            _ => &[],
+        };
+
+        let mut for_store = ForStore::default();
         let mut segments = Vec::with_capacity(sent.len());
         for segment in sent {
             let inspect = |text: &str| {
@@ -137,6 +145,7 @@ impl Decoder {
                     digest.update((text.len() as u64).to_be_bytes());
                     digest.update(text);
                 }
+                collect_terms(text, search_by, &mut for_store.terms);
                 match &mut inspector {
                     Some(inspector) => inspector.read(config, route, text, &memory),
                     None => Ok(()),
@@ -149,7 +158,6 @@ impl Decoder {
             segments.push(payload);
         }
 
-        let mut for_store = ForStore::default();
         if self.is_stored {
             for_store.compact = segments.iter().map(Payload::compact).collect();
         }

@@ -104,6 +104,8 @@ pub struct Operation {
     /// If given, one of these must sign in.
     pub users: Option<Vec<String>>,
     pub rest: Option<Rest>,
+    /// The fields by whose values a stored message can be found.
+    pub search_by: Vec<String>,
     pub handlers: Named<Arc<Endpoint>>,
     /// An asynchronous request's handler answers, and the requesting node is sent the answer.
     pub async_reply: bool,

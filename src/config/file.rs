@@ -10,10 +10,10 @@ use serde::{Deserialize, Deserializer, de};
 
 use super::application_tables::{ComponentTable, ProcessTable, QueryTable, RecordTable};
 use super::sheet::read_date;
-use super::{ArchiveSettings, DeliverySettings, Limits};
+use super::{ArchiveSettings, DeliverySettings, Limits, OperatorRole};
 use crate::body::rowset::Records;
 use crate::catalog::{ClientAuth, NodeKind};
-use crate::model::{LogLevel, RoutingType, Secret};
+use crate::model::{HumanDuration, LogLevel, RoutingType, Secret};
 use crate::stub::{FaultSpec, StubSpec, When};
 use crate::transform::RequestSpec;
 
@@ -176,6 +176,8 @@ table! {
         /// Turns on TLS for senders.
         tls: Option<At<TlsTable>>,
         admin: Option<At<AdminTable>>,
+        operator: Vec<OperatorTable>,
+        alert: Vec<At<AlertTable>>,
         limits: Option<At<Limits>>,
         delivery: Option<At<DeliverySettings>>,
         archive: Option<At<ArchiveSettings>>,
@@ -227,6 +229,27 @@ table! {
         /// Serves the admin side with the certificate of `[tls]`.
         #[serde(default)]
         tls: bool,
+    }
+
+    /// A person or a program with a token of its own for the admin side.
+    struct OperatorTable {
+        /// Its actions are recorded under this name.
+        name: At<String>,
+        token: Option<Secret>,
+        token_env: Option<At<String>>,
+        role: OperatorRole,
+    }
+
+    /// A webhook that is told when a problem begins, and when it ends.
+    struct AlertTable {
+        /// It gets a POST of JSON.
+        url: Option<Secret>,
+        /// The environment variable that holds the URL.
+        url_env: Option<At<String>>,
+        /// How long a problem must last. By default 5m.
+        after: Option<HumanDuration>,
+        /// A backlog is a problem once its oldest item is this old. By default 15m.
+        backlog_age: Option<HumanDuration>,
     }
 
     /// A user and password for HTTP Basic authentication.
@@ -299,6 +322,9 @@ table! {
         /// If given, one of these users must sign in.
         users: Option<Vec<At<String>>>,
         rest: Option<At<RestTable>>,
+        /// Elements or JSON fields, at any depth, by whose values a stored message can be found.
+        #[serde(default)]
+        search_by: Vec<At<String>>,
         /// The handler's answer to an asynchronous request is posted to the requesting node.
         #[serde(default)]
         async_reply: bool,

@@ -3,11 +3,12 @@
 //! Doc comments here become the JSON Schema's descriptions.
 
 use bytesize::ByteSize;
+use http::Uri;
 use serde::Deserialize;
 
 use crate::body;
 use crate::body::zip::Limit;
-use crate::model::{HumanDuration, Secret};
+use crate::model::{HumanDuration, Secret, keywords};
 
 /// How a gateway runs, whatever its catalog holds.
 #[derive(Clone)]
@@ -16,6 +17,7 @@ pub struct Settings {
     pub delivery: DeliverySettings,
     pub archive: ArchiveSettings,
     pub access: Access,
+    pub webhooks: Vec<Webhook>,
     /// The senders' listener: a PEM certificate chain and its key.
     pub tls: Option<(Vec<u8>, Vec<u8>)>,
     /// `None` leaves it to the address: yes on loopback.
@@ -29,6 +31,7 @@ pub struct Access {
     pub token: Option<Secret>,
     /// Sees no bodies and takes no actions.
     pub read_token: Option<Secret>,
+    pub operators: Vec<Operator>,
     /// Host names to answer under, besides localhost and IP addresses.
     pub hosts: Vec<String>,
     pub tls: bool,
@@ -37,8 +40,37 @@ pub struct Access {
 impl Access {
     /// If not, whoever reaches the listener may do everything.
     pub fn needs_token(&self) -> bool {
-        self.token.is_some()
+        self.token.is_some() || !self.operators.is_empty()
     }
+}
+
+/// Somebody with a token of their own.
+#[derive(Clone)]
+pub struct Operator {
+    pub name: String,
+    pub token: Secret,
+    pub role: OperatorRole,
+}
+
+keywords! {
+    /// What an operator may do.
+    pub enum OperatorRole {
+        /// Sees no bodies and takes no actions.
+        View = "view",
+        /// Sees bodies, and steers the messages that there are.
+        Operate = "operate",
+        /// May also make and delete messages, and change stubs, faults and rows.
+        Admin = "admin",
+    }
+}
+
+/// Where alerts go.
+#[derive(Clone)]
+pub struct Webhook {
+    /// Its path is often a key, so only its host is ever shown.
+    pub url: Uri,
+    pub after: HumanDuration,
+    pub backlog_age: HumanDuration,
 }
 
 /// Bounds on what senders may ask of the gateway.

@@ -6,6 +6,7 @@
 //!           |          '-----> Error
 //! resubmit: Error, Timeout, Edited, Cancelled -> New       edit: Error, Timeout, Edited -> Edited
 //! hold: New, Retry -> Hold      release: Hold -> New       cancel: whatever waits -> Cancelled
+//! retry: Retry stays so, and is due at once
 //! ```
 
 use super::keywords;
@@ -42,6 +43,7 @@ keywords! {
         Hold = "hold",
         Release = "release",
         Edit = "edit",
+        Retry = "retry",
     }
 }
 
@@ -97,6 +99,7 @@ impl Status {
                 Some(New)
             }
             (Action::Edit, Error | Timeout | Edited) => Some(Edited),
+            (Action::Retry, Retry) => Some(Retry),
             (Action::Hold, New | Retry) => Some(Hold),
             (Action::Cancel, Error | New | Retry | Timeout | Edited | Hold) => Some(Cancelled),
             _ => None,
@@ -138,7 +141,7 @@ mod tests {
             "2 START: ",
             "3 WRKNG: ",
             "4 DONE: ",
-            "5 RETRY: cancel, hold",
+            "5 RETRY: cancel, hold, retry",
             "6 TIME: resubmit, cancel, edit",
             "7 EDIT: resubmit, cancel, edit",
             "8 CNCLD: resubmit",

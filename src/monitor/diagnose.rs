@@ -4,9 +4,9 @@
 //! the item at the head of that lane. Every item of the lane is told both.
 
 use super::finding::{describe, is_in_outage, pause_in_words};
-use super::{Finding, Fix, Monitor, MonitorError, Side};
+use super::{Finding, Fix, Monitor, MonitorError, Side, without_cause_of_filtering};
 use crate::catalog::today;
-use crate::model::{Destination, Kind, Mode, RoutingType, Status};
+use crate::model::{Action, Destination, Kind, Mode, RoutingType, Status};
 use crate::store::{Filter, Item, ItemHistory, LaneState, Message, Overview};
 use crate::transform::TurnedAway;
 
@@ -47,6 +47,14 @@ impl Monitor {
             Status::New | Status::Retry => self.why_it_waits(history, message, overview).await,
             Status::Done if destination == Some(Destination::Discard) => {
                 Ok(vec![self.went_nowhere(item)])
+            }
+            Status::Cancelled if !item.archived => {
+                let mut finding = Finding::from_record(history, message);
+                if self.overtaken_by(item).await?.is_some() {
+                    finding.explanation += " Later items of its lane are Done, so a resubmit would \
+                                            deliver it out of order.";
+                }
+                Ok(vec![finding])
             }
             _ => Ok(vec![Finding::from_record(history, message)]),
         }
@@ -189,6 +197,7 @@ impl Monitor {
         );
         Ok(Finding {
             fix: state.fix,
+            quote: state.quote,
             ..waits_because(item, &cause, state.side)
         })
     }
@@ -236,6 +245,7 @@ fn head_state(history: &ItemHistory, message: &Message, lane: &LaneState) -> Fin
     let mut finding = Finding::from_record(history, message);
     if history.item.status == Status::Retry {
         finding.explanation += &format!(" The next try is due at {:.0}.", lane.due);
+        finding.fix = Some(Fix::Act(Action::Retry, history.item.id));
     }
     finding
 }
@@ -250,6 +260,10 @@ fn no_contract(instance: &Item, routing: &TurnedAway) -> Finding {
     let finding = Finding::about(instance, explanation);
     Finding {
         node: routing.node.clone().or(finding.node),
+        quote: Some((
+            routing.explanation.clone(),
+            without_cause_of_filtering(&routing.explanation),
+        )),
         ..finding
     }
 }

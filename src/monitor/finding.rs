@@ -1,5 +1,6 @@
 //! One cause of a wait or a failure, in plain English, and what ends it.
 
+use super::{without_cause_of_filtering, without_quotes};
 use crate::model::{Action, Kind, Reason, Status, TransactionId, keywords};
 use crate::store::{ErrorRecord, Item, ItemHistory, Message, Pause, Scope};
 
@@ -23,6 +24,8 @@ pub struct Finding {
     pub explanation: String,
     pub side: Option<Side>,
     pub fix: Option<Fix>,
+    /// The part of `explanation` that may quote a body, and what can stand in its place.
+    pub(super) quote: Option<(String, String)>,
 }
 
 /// What a person can do to free an item.
@@ -45,6 +48,13 @@ impl Fix {
 }
 
 impl Finding {
+    /// For somebody who may see no bodies.
+    pub fn hide_quotes(&mut self) {
+        if let Some((quote, stand_in)) = self.quote.take() {
+            self.explanation = self.explanation.replace(&quote, &stand_in);
+        }
+    }
+
     /// A finding about the gateway as a whole.
     pub(super) fn new(explanation: String) -> Self {
         Self {
@@ -72,6 +82,7 @@ impl Finding {
         Self {
             side: current_error(history).map(|error| side_of(item, error)),
             fix: freeing_action(item, message).map(|action| Fix::Act(action, item.id)),
+            quote: quote_in(history),
             ..Self::about(item, explanation)
         }
     }
@@ -99,6 +110,25 @@ pub(super) fn pause_in_words(pause: &Pause) -> String {
 pub(super) fn is_in_outage(history: &ItemHistory) -> bool {
     let reason = current_error(history).and_then(reason_of);
     history.item.status == Status::Retry && reason == Some(Reason::TargetUnreachable)
+}
+
+fn quote_in(history: &ItemHistory) -> Option<(String, String)> {
+    if let Some(error) = current_error(history) {
+        let stand_in = without_quotes(reason_of(error), &error.explanation);
+        return Some((as_sentence(&error.explanation), as_sentence(&stand_in)));
+    }
+
+    let filtered = history.filtered.clone()?;
+    let stand_in = without_cause_of_filtering(&filtered);
+    Some((filtered, stand_in))
+}
+
+fn as_sentence(text: &str) -> String {
+    if text.ends_with(['.', '?', '!']) {
+        text.into()
+    } else {
+        format!("{text}.")
+    }
 }
 
 fn lacks_segments(item: &Item, message: &Message) -> bool {
@@ -171,17 +201,11 @@ fn cause_in_words(history: &ItemHistory) -> String {
         return String::new();
     };
 
-    let text = &error.explanation;
-    let full_stop = if text.ends_with(['.', '?', '!']) {
-        ""
-    } else {
-        "."
-    };
     let blame = match side_of(&history.item, error) {
         Side::Outward => "The fault lies outward, with the target.",
         Side::Inward => "The fault lies inward, with the handler, the data or the config.",
     };
-    format!(" {text}{full_stop} {blame}")
+    format!(" {} {blame}", as_sentence(&error.explanation))
 }
 
 /// The error that gave the item its status, if one did.

@@ -10,10 +10,11 @@ use super::{Finding, Fix, Monitor, Side};
 use crate::model::{Kind, Status};
 use crate::store::{Count, Filter, ItemHistory, Message, Overview, Scope, Store, StoreError};
 
-/// So many blocked items are listed. The counts give the whole number.
-const MAX_BLOCKERS: usize = 50;
+/// So many of the oldest blocked items are listed, and so many of the newest, so that old failures
+/// hide no new one. The counts give the whole number.
+const BLOCKERS_AT_EACH_END: usize = 25;
 /// Missing segments are taken to be on their way for this long.
-const SEGMENT_GRACE: Duration = Duration::from_secs(60);
+pub(super) const SEGMENT_GRACE: Duration = Duration::from_secs(60);
 
 /// The items that may need a person. Each group is read up to its own limit, so that a crowd in
 /// one hides nothing of another.
@@ -28,31 +29,46 @@ pub struct Health {
     pub local_node: String,
     pub store: String,
     pub problems: Vec<Finding>,
+    /// What holds up deliveries or soon will, and needs nobody yet.
+    pub notices: Vec<Finding>,
     /// Empty with no store, or while it is away.
     pub overview: Overview,
+    pub is_store_away: bool,
 }
 
 impl Monitor {
     pub async fn health(&self) -> Health {
         let mut troubles = self.delivery_troubles();
-        let mut overview = Overview::default();
+        let mut overview = None;
         let mut held_up = Vec::new();
         if let Some(store) = self.readable_store() {
             match examine(store).await {
-                Ok(examined) => (overview, held_up) = examined,
+                Ok((read, findings)) => (overview, held_up) = (Some(read), findings),
                 Err(_) if !troubles.is_empty() => {}
                 Err(error) => troubles.push(store_trouble(&error.to_string())),
             }
         }
 
+        let is_store_away = overview.is_none() && self.broker.store().is_some();
+        let overview = overview.unwrap_or_default();
+
         let mut problems: Vec<Finding> = troubles.into_iter().map(Finding::new).collect();
         problems.extend(self.reload_problem());
+        problems.extend(
+            self.webhook_failures
+                .lock()
+                .iter()
+                .cloned()
+                .map(Finding::new),
+        );
         problems.extend(held_up);
         Health {
             local_node: self.broker.snapshot().config.catalog.local_node().into(),
             store: self.store_name(),
+            notices: self.notices(&overview, &problems).await,
             problems,
             overview,
+            is_store_away,
         }
     }
 
@@ -87,14 +103,14 @@ impl Monitor {
     }
 
     /// A server that is away would keep the answer waiting. A full disk can still be read.
-    fn readable_store(&self) -> Option<&Store> {
+    pub(super) fn readable_store(&self) -> Option<&Store> {
         let store = self.broker.store()?;
         let is_away = store.is_shared() && store.last_error().is_some();
         (!is_away).then_some(store)
     }
 }
 
-fn store_trouble(cause: &str) -> String {
+pub(super) fn store_trouble(cause: &str) -> String {
     format!(
         "The store cannot be written: {cause}. Asynchronous senders get busy, and all resumes by \
          itself when it is back."
@@ -120,11 +136,21 @@ async fn blockers(store: &Store, counts: &[Count]) -> Result<Vec<Finding>, Store
         let filter = Filter {
             kind,
             statuses: statuses.into(),
-            oldest_first: true,
-            limit: MAX_BLOCKERS,
+            limit: BLOCKERS_AT_EACH_END,
             ..Filter::default()
         };
-        for item in store.list(filter).await? {
+        let mut items = store.list(filter.clone()).await?;
+        if let Some(last) = items.get(BLOCKERS_AT_EACH_END - 1).map(|item| item.id) {
+            let oldest = store
+                .list(Filter {
+                    oldest_first: true,
+                    ..filter
+                })
+                .await?;
+            items.extend(oldest.into_iter().filter(|item| item.id < last));
+        }
+
+        for item in items {
             let Some(message) = store.message(&item).await? else {
                 continue;
             };
@@ -137,7 +163,9 @@ async fn blockers(store: &Store, counts: &[Count]) -> Result<Vec<Finding>, Store
 
     // Ids are in the order of time.
     findings.sort_by_key(|finding| finding.item.as_ref().map(|item| item.id));
-    findings.truncate(MAX_BLOCKERS);
+    if findings.len() > 2 * BLOCKERS_AT_EACH_END {
+        findings.drain(BLOCKERS_AT_EACH_END..findings.len() - BLOCKERS_AT_EACH_END);
+    }
     Ok(findings)
 }
 

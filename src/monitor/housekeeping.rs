@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Monitor, MonitorError};
 use crate::model::HumanDuration;
+use crate::store::Removed;
 
 /// The longest sleep of a chore, so that a reloaded config applies at once.
 const MAX_SLEEP: Duration = Duration::from_secs(1);
@@ -16,12 +17,15 @@ const MAX_FIRST_WAIT: Duration = Duration::from_secs(60);
 /// Who acts, in the record of a run that nobody asked for.
 const SCHEDULE: &str = "schedule";
 
-/// What one run of archiving did.
+/// What one run of archiving did, or in a dry run would.
 #[derive(Default, PartialEq, Deserialize, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Archived {
     /// Moved to the archive, or deleted where the queue has archiving off.
     pub archived: usize,
+    /// How many of `archived` were deleted so.
+    #[serde(default)]
+    pub deleted: usize,
     /// Deleted from the archive.
     pub purged: usize,
     pub calls_purged: usize,
@@ -33,38 +37,48 @@ pub struct Ages {
     pub archive: Option<HumanDuration>,
     pub purge: Option<HumanDuration>,
     pub calls: Option<HumanDuration>,
+    /// The time from which the ages are counted back. By default now.
+    pub as_of: Option<Timestamp>,
+}
+
+/// What was created before these times goes.
+struct Deadlines {
+    archive: Timestamp,
+    purge: Option<Timestamp>,
+    calls: Timestamp,
 }
 
 impl Monitor {
     /// Archives finished messages, and purges old archived ones and logged calls.
     pub async fn archive(&self, ages: Ages, by: &str) -> Result<Archived, MonitorError> {
         let store = self.needed_store()?;
-        let snapshot = self.broker.snapshot();
-        let settings = &snapshot.config.settings.archive;
-        let now = Timestamp::now();
+        let deadlines = self.deadlines(ages);
 
-        let catalog = snapshot.config.catalog.clone();
+        let catalog = self.broker.snapshot().config.catalog.clone();
         let keeps_archive = Arc::new(move |queue: &str| catalog.queue(queue).archive);
-        let archive_age = ages.archive.unwrap_or(settings.after);
-        let archived = store.archive(now - archive_age.0, keeps_archive).await;
+        let removed = store.archive(deadlines.archive, keeps_archive).await;
 
         // On a full disk archiving fails, and it is purging that makes room.
-        let purged = match ages.purge.or(settings.purge_after) {
-            Some(age) => store.purge(now - age.0).await,
+        let purged = match deadlines.purge {
+            Some(deadline) => store.purge(deadline).await,
             None => Ok(0),
         };
-        let calls_age = ages.calls.unwrap_or(settings.log_retention);
-        let calls_purged = store.purge_calls(now - calls_age.0).await;
+        let calls_purged = store.purge_calls(deadlines.calls).await;
 
+        let Removed {
+            to_archive,
+            deleted,
+        } = removed?;
         let done = Archived {
-            archived: archived?,
+            archived: to_archive + deleted,
+            deleted,
             purged: purged?,
             calls_purged: calls_purged?,
         };
         if done != Archived::default() || by != SCHEDULE {
             let detail = format!(
-                "{} archived, {} purged, {} logged calls purged",
-                done.archived, done.purged, done.calls_purged
+                "{to_archive} archived, {deleted} deleted, {} purged, {} logged calls purged",
+                done.purged, done.calls_purged
             );
             let program = "APPMSGARCH".into();
             store
@@ -72,6 +86,54 @@ impl Monitor {
                 .await?;
         }
         Ok(done)
+    }
+
+    /// What [`Self::archive`] would do.
+    pub async fn plan_archive(&self, ages: Ages) -> Result<Archived, MonitorError> {
+        let store = self.needed_store()?;
+        let deadlines = self.deadlines(ages);
+        let catalog = self.broker.snapshot().config.catalog.clone();
+        let mut planned = Archived {
+            calls_purged: store.count_calls(deadlines.calls).await?,
+            ..Archived::default()
+        };
+
+        for (queue, count) in store.count_finished(deadlines.archive).await? {
+            planned.archived += count;
+            planned.deleted += if catalog.queue(&queue).archive {
+                0
+            } else {
+                count
+            };
+        }
+
+        // Purging also takes what the same run has just archived.
+        if let Some(deadline) = deadlines.purge {
+            let passing = store
+                .count_finished(deadline.min(deadlines.archive))
+                .await?;
+            let kept = passing
+                .iter()
+                .filter(|(queue, _)| catalog.queue(queue).archive);
+            planned.purged = kept.map(|(_, count)| count).sum();
+            planned.purged += store.count_archived(deadline).await?;
+        }
+        Ok(planned)
+    }
+
+    fn deadlines(&self, ages: Ages) -> Deadlines {
+        let snapshot = self.broker.snapshot();
+        let settings = &snapshot.config.settings.archive;
+        let now = Timestamp::now();
+        let as_of = ages
+            .as_of
+            .map_or(now, |time| time.clamp(Timestamp::UNIX_EPOCH, now));
+
+        Deadlines {
+            archive: as_of - ages.archive.unwrap_or(settings.after).0,
+            purge: ages.purge.or(settings.purge_after).map(|age| as_of - age.0),
+            calls: as_of - ages.calls.unwrap_or(settings.log_retention).0,
+        }
     }
 
     pub async fn archive_on_schedule(&self) {

@@ -1,25 +1,39 @@
-//! What an administrator can do and ask: actions, pauses, diagnosis, health and the archive.
+//! What an administrator can do and ask: search, actions, replay, diagnosis, health, alerts and the
+//! archive.
 
 mod actions;
+mod alerts;
+mod backlog;
 mod bulk;
+mod choice;
 mod diagnose;
 mod edit;
 mod finding;
 mod health;
 mod housekeeping;
+mod notices;
 mod pause;
 mod ping;
+mod plans;
 mod progress;
+mod quotes;
 mod reload;
+mod replay;
+mod search;
 
 use std::sync::Arc;
 
 pub use actions::Acted;
+pub use backlog::Backlog;
+pub use edit::NewBody;
 pub use finding::{Finding, Fix, Side};
 pub use health::Health;
 pub use housekeeping::{Ages, Archived};
 use parking_lot::Mutex;
 pub use ping::Pinged;
+pub use quotes::{without_cause_of_filtering, without_quotes};
+pub use replay::{Replay, Replayed};
+pub use search::{Reindexed, Scanned, Search};
 
 use crate::body::Payload;
 use crate::broker::Broker;
@@ -33,6 +47,10 @@ pub struct Monitor {
     dispatcher: DispatcherHandle,
     /// Where the changed config has mistakes, until a good one is taken.
     refused_reload: Mutex<Option<String>>,
+    plans: plans::Plans,
+    waiting: backlog::WaitingCache,
+    /// Why each webhook that has alerts waiting does not take them.
+    webhook_failures: Mutex<Vec<String>>,
 }
 
 /// Why the monitor cannot do what was asked.
@@ -52,6 +70,9 @@ impl Monitor {
             broker,
             dispatcher,
             refused_reload: Mutex::default(),
+            plans: plans::Plans::default(),
+            waiting: backlog::WaitingCache::default(),
+            webhook_failures: Mutex::default(),
         }
     }
 

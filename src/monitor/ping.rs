@@ -26,6 +26,10 @@ impl Monitor {
 
         let result = snapshot.targets.ping(node).await;
         if result.is_ok() {
+            // The store logs its own trouble, which is not the node's.
+            if let Some(store) = self.readable_store() {
+                let _ = store.note_node_up(name.into()).await;
+            }
             self.dispatcher.retry_now(TargetId::Node(name.into()));
         }
         Ok(Pinged {

@@ -28,6 +28,10 @@ impl Monitor {
         let _ = tokio::time::timeout(RECORD_TIMEOUT, record).await;
     }
 
+    pub fn has_refused_reload(&self) -> bool {
+        self.refused_reload.lock().is_some()
+    }
+
     pub(super) fn reload_problem(&self) -> Option<Finding> {
         let advice = self.refused_reload.lock().clone()?;
         let explanation = format!(

@@ -11,7 +11,7 @@ use super::process::{ReplyEffects, Trace};
 use crate::body::{Expect, Packing, Payload, Segment, text};
 use crate::connector::{Head, Outcome, Request};
 use crate::harness::{Completion, Entry, start_of};
-use crate::model::{Field, Refusal};
+use crate::model::{Field, Mode, Refusal};
 use crate::stub::ConnectionFault;
 
 const MAX_KEPT_WIRE_BYTES: usize = 64 * 1024;
@@ -38,6 +38,7 @@ impl Exchange<'_> {
             self.handler
                 .refusals
                 .write(|| self.log_line(request, refusal));
+            self.log_if_call_was_not_made(request, &trace, refusal);
         }
 
         let completion = Completion {
@@ -108,6 +109,20 @@ impl Exchange<'_> {
             connection_fault,
             completion: OnceLock::new(),
         })
+    }
+
+    /// A call that was made has a number in the journal, and the broker has logged it.
+    fn log_if_call_was_not_made(&self, request: &Request, trace: &Trace, refusal: &Refusal) {
+        let Some(admitted) = &trace.admitted else {
+            return;
+        };
+        if trace.journal_number.is_some() || admitted.route.mode() != Mode::Sync {
+            return;
+        }
+
+        let body = request.segments.first().and_then(refused_text);
+        let broker = &self.handler.broker;
+        broker.log_refused_call(admitted, (self.id, self.at), body.as_ref(), refusal);
     }
 
     fn log_line(&self, request: &Request, refusal: &Refusal) -> String {

@@ -215,7 +215,7 @@ impl Gateway {
         let (mut head, ()) = http::Request::new(()).into_parts();
         head.method = method;
         head.uri = http::Uri::from_static(path);
-        let admitted = Ok((Role::Administrator, body.to_string().into()));
+        let admitted = Ok((Role::Administrator.into(), body.to_string().into()));
 
         let admin = self.admin.clone().ok_or_else(Error::stopped)?;
         let (sender, receiver) = mpsc::channel();

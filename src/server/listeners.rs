@@ -119,7 +119,7 @@ impl Service for AdminSide {
             _ => self.app.broker.memory().reservation(),
         };
         let admitted = async {
-            let role = self.admin.admit(&head)?;
+            let identity = self.admin.admit(&head)?;
             let body = read(
                 &head,
                 body,
@@ -128,7 +128,7 @@ impl Service for AdminSide {
                 &mut reservation,
             )
             .await?;
-            Ok((role, body))
+            Ok((identity, body))
         };
         let admitted = admitted.await;
 

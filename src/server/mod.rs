@@ -150,6 +150,7 @@ async fn chores(app: &App, watcher: ConfigWatcher) {
         watcher.watch(),
         app.monitor.archive_on_schedule(),
         app.monitor.stay_checked_in(&app.path),
+        app.monitor.send_alerts(&app.path),
         relay_hints,
         keep_recording_saved,
     );

@@ -11,6 +11,7 @@ use super::transaction::{MACHINE, Tx};
 use super::value::{columns, values};
 use super::{Header, Item, Plan, Store, waiting_bytes};
 use crate::body::Payload;
+use crate::body::search::Terms;
 use crate::model::{Chunk, Kind, RoutingType, Status, TransactionId};
 
 /// Stands between a scope and a name in a stored lane or key.
@@ -34,6 +35,8 @@ pub struct NewMessage {
     pub chunk: Option<Chunk>,
     /// What tells a repeat, and a digest of the body.
     pub key: Option<(String, Bytes)>,
+    /// The values of its `search_by` fields.
+    pub terms: Terms,
 }
 
 /// What became of a [`NewMessage`].
@@ -179,6 +182,7 @@ impl Tx<'_> {
         self.insert_instance_row(&instance, &message.header, plan)?;
         self.count(&instance, 1);
         self.insert_segments(instance.id, message)?;
+        self.index_new(message)?;
 
         match instance.status {
             Status::Done => self.make_contracts(instance, &message.header.plan),
@@ -230,6 +234,7 @@ impl Tx<'_> {
         }
 
         self.insert_segments(id, message)?;
+        self.index_more(id, &message.terms)?;
         let expected = message.chunk.unwrap_or_default().count;
         if segments_present(self.database, false, id)? == expected {
             self.set_status(&mut instance, Status::New, 0)?;
@@ -247,7 +252,12 @@ impl Tx<'_> {
         Ok(())
     }
 
-    fn insert_instance_row(&mut self, instance: &Item, header: &Header, plan: &str) -> Result<()> {
+    pub(super) fn insert_instance_row(
+        &mut self,
+        instance: &Item,
+        header: &Header,
+        plan: &str,
+    ) -> Result<()> {
         let now = self.now_text.clone();
         let row = columns![
             "IBTRANSACTIONID" => instance.id,

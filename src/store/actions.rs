@@ -1,5 +1,6 @@
 //! What people do through the monitor: changing items, and pausing.
 
+use super::audit::actions_on;
 use super::content::segments_present;
 use super::database::Database;
 use super::error::Result;
@@ -7,8 +8,9 @@ use super::lane::Lane;
 use super::tables::{find_item, header_of};
 use super::transaction::{NO_QUEUE, Tx};
 use super::value::{read_all, values};
-use super::{Item, Pause, Store};
+use super::{ActionRecord, Bulk, Item, Pause, Store};
 use crate::body::Payload;
+use crate::body::search::Terms;
 use crate::model::{Action, Kind, Status};
 
 /// An action that someone asks for.
@@ -16,8 +18,28 @@ use crate::model::{Action, Kind, Status};
 pub struct Change {
     pub action: Action,
     pub by: String,
-    /// For an edit: the segment's number, and its new body.
-    pub body: Option<(u32, Payload)>,
+    /// Set if it is on many items.
+    pub bulk: Option<Bulk>,
+}
+
+/// A new body for one segment of an item.
+pub struct Edit {
+    pub segment: u32,
+    pub body: Payload,
+    /// The values of its `search_by` fields.
+    pub terms: Terms,
+    /// How many edits the item had when its editor read it, if that is known.
+    pub earlier_edits: Option<usize>,
+    pub by: String,
+}
+
+/// What became of an [`Edit`].
+pub enum EditOutcome {
+    Saved,
+    /// The item has this status, which does not allow it.
+    Refused(Status),
+    /// Somebody else has edited it since it was read.
+    Overtaken(ActionRecord),
 }
 
 /// An item's new status, or the status that does not allow the action.
@@ -29,6 +51,20 @@ impl Store {
         let queues = items.iter().map(|item| item.queue.clone()).collect();
         let job = move |tx: &mut Tx| tx.change_all(&items, &change);
         self.writer.run(queues, job).await
+    }
+
+    pub async fn edit(&self, item: Item, edit: Edit) -> Result<EditOutcome> {
+        let queues = vec![item.queue.clone()];
+        self.writer
+            .run(queues, move |tx| tx.edit(&item, &edit))
+            .await
+    }
+
+    /// Takes a node that has answered off the list of those that are down.
+    pub async fn note_node_up(&self, node: String) -> Result<()> {
+        let sql = "DELETE FROM PSNODESDOWN WHERE MSGNODENAME = ?1";
+        let job = move |tx: &mut Tx| tx.write(sql, values![&node]);
+        self.writer.run(Vec::new(), job).await
     }
 
     /// Pauses or resumes, and records who did.
@@ -45,6 +81,10 @@ impl Tx<'_> {
             outcomes.push(self.change(item, change)?);
         }
         self.effects.made_work = true;
+        if let Some(bulk) = &change.bulk {
+            let changed = outcomes.iter().flatten().count();
+            self.record_bulk(bulk, &change.by, change.action.word(), changed)?;
+        }
 
         // A node with nothing left to get is no longer known to be down.
         let sql = "DELETE FROM PSNODESDOWN WHERE NOT EXISTS \
@@ -70,19 +110,54 @@ impl Tx<'_> {
             }
         }
 
-        let mut detail = format!("was {}", item.status.label());
-        if let Some((number, body)) = &change.body {
-            self.insert_edit(item.id, *number, body)?;
-            if header_of(self.database, false, item.instance)?.segments > 1 {
-                detail += &format!(", segment {number}");
-            }
+        let detail = format!("was {}", item.status.label());
+        if change.action == Action::Retry {
+            self.set_due(Lane::of(&item), self.now.into())?;
+        } else {
+            self.set_status(&mut item, status, retries)?;
+            self.settle_lane(Lane::of(&item))?;
         }
 
+        let action = change.action.word();
+        self.record_action(
+            &item.id.text(),
+            &change.by,
+            action,
+            &detail,
+            change.bulk.as_ref(),
+        )?;
+        Ok(Ok(status))
+    }
+
+    fn edit(&mut self, seen: &Item, edit: &Edit) -> Result<EditOutcome> {
+        let action = Action::Edit.word();
+        let Some(mut item) = find_item(self.database, seen.kind, false, seen.id)? else {
+            return Ok(EditOutcome::Refused(Status::Done));
+        };
+        let Some(status) = item.status.after(Action::Edit) else {
+            return Ok(EditOutcome::Refused(item.status));
+        };
+
+        let mut edits = actions_on(self.database, item.id)?;
+        edits.retain(|record| record.action == action);
+        if edit.earlier_edits.is_some_and(|count| count != edits.len())
+            && let Some(last) = edits.pop()
+        {
+            return Ok(EditOutcome::Overtaken(last));
+        }
+
+        let mut detail = format!("was {}", item.status.label());
+        if header_of(self.database, false, item.instance)?.segments > 1 {
+            detail += &format!(", segment {}", edit.segment);
+        }
+
+        self.insert_edit(item.id, edit.segment, &edit.body)?;
+        self.index_more(item.instance, &edit.terms)?;
+        let retries = item.retries;
         self.set_status(&mut item, status, retries)?;
         self.settle_lane(Lane::of(&item))?;
-        let subject = item.id.to_string();
-        self.record_action(&subject, &change.by, change.action.word(), &detail)?;
-        Ok(Ok(status))
+        self.record_action(&item.id.text(), &edit.by, action, &detail, None)?;
+        Ok(EditOutcome::Saved)
     }
 
     fn lacks_segments(&mut self, instance: &Item) -> Result<bool> {
@@ -105,7 +180,7 @@ impl Tx<'_> {
         self.mirror_pauses()?;
 
         let action = if is_paused { "pause" } else { "resume" };
-        self.record_action(&pause.to_string(), by, action, "")
+        self.record_action(&pause.to_string(), by, action, "", None)
     }
 }
 

@@ -12,9 +12,11 @@ use super::database::{Database, placeholders};
 use super::error::Result;
 use super::query::list;
 use super::sync_log::list_calls;
-use super::tables::{ITEM_TABLES, contracts_of, data_table, find_item, item_table};
+use super::tables::{
+    ITEM_TABLES, contract_tables, contracts_of, data_table, find_item, item_table,
+};
 use super::transaction::Tx;
-use super::value::{Value, values};
+use super::value::{Value, read_all, values};
 use super::{Filter, Item, LoggedCall, Store};
 use crate::model::{Kind, Status, TransactionId};
 
@@ -24,14 +26,29 @@ const MAX_BATCH_BYTES: usize = 1 << 20;
 /// About what an item takes without its body.
 const ITEM_BYTES: usize = 512;
 
+/// How many messages or calls left their tables.
+#[derive(Clone, Copy, Default)]
+pub struct Removed {
+    pub to_archive: usize,
+    pub deleted: usize,
+}
+
+/// Where one of them went.
+#[derive(Clone, Copy)]
+enum Fate {
+    Archived,
+    Deleted,
+    Left,
+}
+
 impl Store {
     /// Moves the finished messages created before `before` to the archive, or deletes them where
-    /// `keeps(queue)` is false. Returns how many.
+    /// `keeps(queue)` is false.
     pub async fn archive(
         &self,
         before: Timestamp,
         keeps: Arc<dyn Fn(&str) -> bool + Send + Sync>,
-    ) -> Result<usize> {
+    ) -> Result<Removed> {
         let filter = Filter {
             statuses: vec![Status::Done, Status::Cancelled],
             ..older_than(before)
@@ -51,35 +68,97 @@ impl Store {
             archived: true,
             ..older_than(before)
         };
-        self.sweep(filter, |tx, instance| tx.remove_message(instance, None))
-            .await
+        let removed = self.sweep(filter, |tx, instance| tx.remove_message(instance, None));
+        Ok(removed.await?.deleted)
     }
 
     /// Deletes the logged calls made before `before`. Returns how many.
     pub async fn purge_calls(&self, before: Timestamp) -> Result<usize> {
-        self.sweep(older_than(before), |tx, call: &LoggedCall| {
+        let removed = self.sweep(older_than(before), |tx, call: &LoggedCall| {
             tx.delete_call(call.id)?;
-            Ok(true)
-        })
+            Ok(Fate::Deleted)
+        });
+        Ok(removed.await?.deleted)
+    }
+
+    /// How many messages of each queue [`Self::archive`] would take.
+    pub async fn count_finished(&self, before: Timestamp) -> Result<Vec<(String, usize)>> {
+        let table = item_table(Kind::Instance);
+        let mut sql = format!(
+            "SELECT QUEUENAME, COUNT(*) FROM {} WHERE CREATEDTTM < ?1 AND NOT ({})",
+            table.name,
+            table.is_unfinished()
+        );
+        for contracts in contract_tables() {
+            sql += &format!(
+                " AND NOT EXISTS (SELECT 1 FROM {} WHERE IBPUBTRANSACTID = {}.IBTRANSACTIONID AND {})",
+                contracts.name,
+                table.name,
+                contracts.is_unfinished()
+            );
+        }
+        sql += " GROUP BY QUEUENAME";
+
+        let read = move |database: &mut dyn Database| {
+            read_all(database.read(&sql, values![before])?, |row| {
+                Ok((row.text()?, row.int()?))
+            })
+        };
+        self.read(&self.monitor, read).await
+    }
+
+    /// How many messages [`Self::purge`] would take.
+    pub async fn count_archived(&self, before: Timestamp) -> Result<usize> {
+        self.count(
+            "SELECT COUNT(*) FROM PSAPMSGARCHPH WHERE CREATEDTTM < ?1",
+            before,
+        )
         .await
+    }
+
+    /// How many calls [`Self::purge_calls`] would take.
+    pub async fn count_calls(&self, before: Timestamp) -> Result<usize> {
+        self.count(
+            "SELECT COUNT(*) FROM PSIBLOGHDR WHERE PUBLISHTIMESTAMP < ?1",
+            before,
+        )
+        .await
+    }
+
+    async fn count(&self, sql: &'static str, before: Timestamp) -> Result<usize> {
+        let read = move |database: &mut dyn Database| {
+            let row = database.read_one(sql, values![before])?;
+            row.map_or(Ok(0), |mut row| row.int())
+        };
+        self.read(&self.monitor, read).await
     }
 
     /// Gives `remove` each entry that the filter finds, and counts those that it removed.
     async fn sweep<T: Entry>(
         &self,
         filter: Filter,
-        remove: impl Fn(&mut Tx, &T) -> Result<bool> + Send + Sync + 'static,
-    ) -> Result<usize> {
+        remove: impl Fn(&mut Tx, &T) -> Result<Fate> + Send + Sync + 'static,
+    ) -> Result<Removed> {
         let removed = self.sweep_pages(filter, Arc::new(remove)).await;
         // After a failure too, since the batches before it have freed space.
-        if !matches!(removed, Ok(0)) {
+        if !matches!(
+            removed,
+            Ok(Removed {
+                to_archive: 0,
+                deleted: 0
+            })
+        ) {
             self.shrink().await;
         }
         removed
     }
 
-    async fn sweep_pages<T: Entry>(&self, mut filter: Filter, remove: Remove<T>) -> Result<usize> {
-        let mut removed = 0;
+    async fn sweep_pages<T: Entry>(
+        &self,
+        mut filter: Filter,
+        remove: Remove<T>,
+    ) -> Result<Removed> {
+        let mut removed = Removed::default();
         loop {
             let page_filter = filter.clone();
             let read = move |database: &mut dyn Database| batches::<T>(database, &page_filter);
@@ -90,23 +169,23 @@ impl Store {
             };
             filter.after = Some(last.id());
             for batch in page {
-                removed += self.remove_batch(batch, remove.clone()).await?;
+                for fate in self.remove_batch(batch, remove.clone()).await? {
+                    match fate {
+                        Fate::Archived => removed.to_archive += 1,
+                        Fate::Deleted => removed.deleted += 1,
+                        Fate::Left => {}
+                    }
+                }
             }
         }
     }
 
-    async fn remove_batch<T: Entry>(&self, batch: Vec<T>, remove: Remove<T>) -> Result<usize> {
+    async fn remove_batch<T: Entry>(&self, batch: Vec<T>, remove: Remove<T>) -> Result<Vec<Fate>> {
         // On a full disk this fails, and the batch may still fit in the log as it is.
         let _ = self.writer.maintain(|database| database.checkpoint()).await;
 
         let queues = batch.iter().filter_map(T::queue).collect();
-        let job = move |tx: &mut Tx| {
-            let mut removed = 0;
-            for entry in &batch {
-                removed += usize::from(remove(tx, entry)?);
-            }
-            Ok(removed)
-        };
+        let job = move |tx: &mut Tx| batch.iter().map(|entry| remove(tx, entry)).collect();
         self.writer.run(queues, job).await
     }
 
@@ -122,7 +201,7 @@ impl Store {
     }
 }
 
-type Remove<T> = Arc<dyn Fn(&mut Tx, &T) -> Result<bool> + Send + Sync>;
+type Remove<T> = Arc<dyn Fn(&mut Tx, &T) -> Result<Fate> + Send + Sync>;
 
 /// What is removed as a whole: a message, given by its instance, or a logged call.
 trait Entry: Sized + Send + 'static {
@@ -266,15 +345,15 @@ impl ArchiveCopies {
 impl Tx<'_> {
     /// Removes a message from where it is, if all of it is finished. With `copies`, it goes to the
     /// archive.
-    fn remove_message(&mut self, seen: &Item, copies: Option<&ArchiveCopies>) -> Result<bool> {
+    fn remove_message(&mut self, seen: &Item, copies: Option<&ArchiveCopies>) -> Result<Fate> {
         // It may have been resubmitted, or removed by another process, since it was read.
         let Some(instance) = find_item(self.database, seen.kind, seen.archived, seen.id)? else {
-            return Ok(false);
+            return Ok(Fate::Left);
         };
         let mut items = contracts_of(self.database, seen.archived, seen.id)?;
         items.push(instance);
         if !items.iter().all(|item| item.status.is_finished()) {
-            return Ok(false);
+            return Ok(Fate::Left);
         }
 
         for item in &items {
@@ -282,7 +361,12 @@ impl Tx<'_> {
         }
         let sql = "DELETE FROM PSIGW_SEEN WHERE IBTRANSACTIONID = ?1";
         self.write(sql, values![seen.id])?;
-        Ok(true)
+        if copies.is_some() {
+            return Ok(Fate::Archived);
+        }
+
+        self.unindex(seen.id)?;
+        Ok(Fate::Deleted)
     }
 
     fn remove_item(&mut self, item: &Item, copies: Option<&ArchiveCopies>) -> Result<()> {

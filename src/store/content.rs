@@ -16,7 +16,7 @@ use crate::model::TransactionId;
 /// Bodies that are no larger than this together are read along with their sizes.
 const MAX_INLINE_BYTES: usize = 64 * 1024;
 /// The DATASEQNO of a body as it came. Each edit adds one.
-const ORIGINAL: i64 = 0;
+pub(super) const ORIGINAL: i64 = 0;
 
 /// A message as a contract delivers it.
 pub struct Content {
@@ -31,8 +31,8 @@ pub struct Content {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct StoredSegment {
     /// The instance, or the contract that has an edit or a reply of its own.
-    owner: TransactionId,
-    revision: i64,
+    pub(super) owner: TransactionId,
+    pub(super) revision: i64,
     pub number: u32,
     /// Unzipped.
     pub size: usize,
@@ -158,7 +158,7 @@ fn content(database: &mut dyn Database, item: &Item) -> Result<Content> {
 
 /// A contract's own rows lie over its instance's, and a later revision over an earlier. A reply
 /// has only its own.
-fn segments_of(
+pub(super) fn segments_of(
     database: &mut dyn Database,
     item: &Item,
     edited: bool,
@@ -186,7 +186,7 @@ fn segments_of(
     Ok(latest.into_values().collect())
 }
 
-fn stored_segment(row: &mut Row) -> Result<StoredSegment> {
+pub(super) fn stored_segment(row: &mut Row) -> Result<StoredSegment> {
     Ok(StoredSegment {
         owner: row.id()?,
         revision: row.int()?,
@@ -196,7 +196,7 @@ fn stored_segment(row: &mut Row) -> Result<StoredSegment> {
     })
 }
 
-fn read_bodies(
+pub(super) fn read_bodies(
     database: &mut dyn Database,
     archived: bool,
     segments: &[StoredSegment],

@@ -4,12 +4,17 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::Count;
+use super::database::Database;
+use super::error::Result;
 use super::value::Value;
+use super::{Count, Item, Total};
 use crate::model::{Kind, Status, TransactionId};
 
 /// How far the clock that made an id may be from the one that dated its row.
 const MAX_CLOCK_SKEW: Duration = Duration::from_secs(3600);
+
+/// Where rows have to be counted one by one, counting stops here.
+pub(super) const MAX_COUNTED: usize = 10_000;
 
 /// Which items are meant. Every part that is given must hold.
 #[derive(Clone, Debug, Default)]
@@ -20,9 +25,13 @@ pub struct Filter {
     pub version: Option<String>,
     /// The sender, or the target.
     pub node: Option<String>,
+    pub sender: Option<String>,
+    pub target: Option<String>,
     pub queue: Option<String>,
     pub since: Option<Timestamp>,
     pub until: Option<Timestamp>,
+    /// Leaves out what came after this id.
+    pub through: Option<TransactionId>,
     /// Continues a listing after this id.
     pub after: Option<TransactionId>,
     pub oldest_first: bool,
@@ -45,15 +54,59 @@ pub(super) struct Conditions<'a> {
 }
 
 impl Filter {
-    /// Whether the items that `count` stands for have the operation, the queue and the node.
-    pub(super) fn could_match(&self, count: &Count) -> bool {
-        let allows = |wanted: &Option<String>, name: &String| {
-            wanted.as_ref().is_none_or(|wanted| wanted == name)
-        };
-        allows(&self.operation, &count.operation)
-            && allows(&self.queue, &count.queue)
-            && (allows(&self.node, &count.sender) || allows(&self.node, &count.target))
+    /// Whether an item that is already at hand is meant. Paging does not count.
+    pub fn matches(&self, item: &Item) -> bool {
+        self.has_state(item.kind, item.status)
+            && self.has_names(&item.operation, &item.queue, &item.sender, &item.target)
+            && allows(&self.version, &item.version)
+            && self.since.is_none_or(|since| item.created >= since)
+            && self.until.is_none_or(|until| item.created < until)
+            && self.through.is_none_or(|through| item.id <= through)
+            && (item.archived || !self.archived)
     }
+
+    /// Whether the items that `count` stands for have the kind, the status and the names.
+    pub(super) fn could_match(&self, count: &Count) -> bool {
+        self.has_state(count.kind, count.status)
+            && self.has_names(&count.operation, &count.queue, &count.sender, &count.target)
+    }
+
+    /// Whether every item of a count that could match does.
+    pub(super) fn follows_counts(&self) -> bool {
+        let has_period = self.since.is_some() || self.until.is_some() || self.through.is_some();
+        !self.archived && !has_period && self.version.is_none()
+    }
+
+    fn has_state(&self, kind: Kind, status: Status) -> bool {
+        self.kind.is_none_or(|wanted| wanted == kind)
+            && (self.statuses.is_empty() || self.statuses.contains(&status))
+    }
+
+    fn has_names(&self, operation: &str, queue: &str, sender: &str, target: &str) -> bool {
+        allows(&self.operation, operation)
+            && allows(&self.queue, queue)
+            && allows(&self.sender, sender)
+            && allows(&self.target, target)
+            && (allows(&self.node, sender) || allows(&self.node, target))
+    }
+}
+
+fn allows(wanted: &Option<String>, name: &str) -> bool {
+    wanted.as_ref().is_none_or(|wanted| wanted == name)
+}
+
+/// Counts the rows of a statement whose LIMIT is [`MAX_COUNTED`].
+pub(super) fn count_rows(
+    database: &mut dyn Database,
+    sql: &str,
+    parameters: &[Value],
+) -> Result<Total> {
+    let row = database.read_one(&format!("SELECT COUNT(*) FROM ({sql}) R"), parameters)?;
+    let count = row.map_or(Ok(0), |mut row| row.int())?;
+    Ok(Total {
+        count,
+        is_exact: count < MAX_COUNTED,
+    })
 }
 
 impl<'a> Conditions<'a> {
@@ -87,6 +140,9 @@ impl<'a> Conditions<'a> {
         self.add_if("VERSIONNAME = ?", filter.version.as_ref());
         let either_end = format!("(PUBNODE = ? OR {target} = ?)");
         self.add_if(&either_end, filter.node.as_ref());
+        self.add_if("PUBNODE = ?", filter.sender.as_ref());
+        self.add_if(&format!("{target} = ?"), filter.target.as_ref());
+        self.add_if(&format!("{id} <= ?"), filter.through);
         self.add_if(&format!("{created} >= ?"), filter.since);
         self.add_if(&format!("{created} < ?"), filter.until);
 
@@ -100,14 +156,25 @@ impl<'a> Conditions<'a> {
         self.add_if(&format!("{id} >= ?"), earliest.map(TransactionId::first_at));
         self.add_if(&format!("{id} < ?"), latest.map(TransactionId::first_at));
 
-        let (beyond, direction) = if filter.oldest_first {
+        self.page(id, filter.after, filter.oldest_first, filter.limit)
+    }
+
+    /// As [`Self::finish`], with only an order by the column `id`, and a page of that.
+    pub fn page(
+        mut self,
+        id: &str,
+        after: Option<TransactionId>,
+        oldest_first: bool,
+        limit: usize,
+    ) -> (String, Vec<Value<'a>>) {
+        let (beyond, direction) = if oldest_first {
             (">", "ASC")
         } else {
             ("<", "DESC")
         };
-        self.add_if(&format!("{id} {beyond} ?"), filter.after);
+        self.add_if(&format!("{id} {beyond} ?"), after);
 
-        let limit = self.parameter(filter.limit.into());
+        let limit = self.parameter(limit.into());
         let mut sql = format!("ORDER BY {id} {direction} LIMIT {limit}");
         if !self.conditions.is_empty() {
             sql = format!("WHERE {} {sql}", self.conditions.join(" AND "));

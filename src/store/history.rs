@@ -1,13 +1,13 @@
-//! What happened to an item: its errors, and what people did to it.
+//! What happened to an item: its errors, beside what people did to it.
 
+use super::audit::actions_on;
 use super::database::Database;
 use super::error::Result;
 use super::transaction::Tx;
 use super::value::{Row, columns, read_all, values};
-use super::{ActionRecord, ErrorRecord, Item, ItemHistory, Store};
+use super::{ErrorRecord, Item, ItemHistory};
 use crate::model::{Refusal, TransactionId};
 
-const SELECT_ACTIONS: &str = "SELECT ACTIONDTTM, OPRID, ACTION, SUBJECT, DETAIL FROM PSIGW_ACTION";
 /// The PSIGW_REASON of the row that says by what a contract was filtered out. It is no error.
 const FILTERED: &str = "filtered";
 
@@ -40,47 +40,7 @@ impl ErrorTable {
     }
 }
 
-impl Store {
-    /// What people did, newest first.
-    pub async fn actions(&self, limit: usize) -> Result<Vec<ActionRecord>> {
-        let sql = format!("{SELECT_ACTIONS} ORDER BY ACTIONID DESC LIMIT ?1");
-        let read =
-            move |database: &mut dyn Database| action_records(database.read(&sql, values![limit])?);
-        self.read(&self.monitor, read).await
-    }
-
-    /// Records an action that has no item.
-    pub async fn note_action(
-        &self,
-        subject: String,
-        by: String,
-        action: &'static str,
-        detail: String,
-    ) -> Result<()> {
-        let record = move |tx: &mut Tx| tx.record_action(&subject, &by, action, &detail);
-        self.writer.run(Vec::new(), record).await
-    }
-}
-
 impl Tx<'_> {
-    pub(super) fn record_action(
-        &mut self,
-        subject: &str,
-        by: &str,
-        action: &str,
-        detail: &str,
-    ) -> Result<()> {
-        let row = columns![
-            "ACTIONID" => TransactionId::generate(),
-            "SUBJECT" => subject,
-            "ACTIONDTTM" => self.now,
-            "OPRID" => by,
-            "ACTION" => action,
-            "DETAIL" => detail,
-        ];
-        self.insert("PSIGW_ACTION", row)
-    }
-
     /// Adds an error to an item's. An attempt that used up no retry may be repeated for weeks, so
     /// if it fails as the last one did, that error only gets the new time.
     pub(super) fn record_error(
@@ -169,8 +129,7 @@ impl Tx<'_> {
 pub(super) fn with_history(database: &mut dyn Database, item: Item) -> Result<ItemHistory> {
     let mut errors = ErrorTable::OF_ITEMS.read(database, item.id)?;
     let filtered = errors.extract_if(.., |row| row.reason == FILTERED).last();
-    let sql = format!("{SELECT_ACTIONS} WHERE SUBJECT = ?1 ORDER BY ACTIONID");
-    let actions = action_records(database.read(&sql, values![item.id])?)?;
+    let actions = actions_on(database, item.id)?;
 
     Ok(ItemHistory {
         item,
@@ -188,17 +147,4 @@ fn error_record(row: &mut Row) -> Result<ErrorRecord> {
         reason: row.text()?,
         explanation: row.text()?,
     })
-}
-
-fn action_records(rows: Vec<Row>) -> Result<Vec<ActionRecord>> {
-    let records = read_all(rows, |row| {
-        Ok(ActionRecord {
-            at: row.time()?,
-            by: row.text()?,
-            action: row.text()?,
-            subject: row.text()?,
-            detail: row.text()?,
-        })
-    });
-    records.map_err(|error| error.at("PSIGW_ACTION"))
 }

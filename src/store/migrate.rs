@@ -7,7 +7,10 @@ use super::value::{columns, damaged};
 /// The table that marks a database as psigw's, and holds the number of its format.
 pub(super) const FORMAT_TABLE: &str = "PSIGW_FORMAT";
 /// Format n is the first n of these, in order.
-const MIGRATIONS: &[&str] = &[include_str!("migrations/1.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("migrations/1.sql"),
+    include_str!("migrations/2.sql"),
+];
 
 /// Runs all the migrations that the database lacks, or none of them.
 pub(super) fn migrate(database: &mut dyn Database) -> Result<()> {

@@ -10,7 +10,10 @@
 // The operations.
 mod accept;
 mod actions;
+mod alerts;
 mod archive;
+mod audit;
+mod backlog;
 mod claim;
 mod content;
 mod copy;
@@ -18,6 +21,9 @@ mod definitions;
 mod dispatch;
 mod domain;
 mod query;
+mod replay;
+mod scan;
+mod search;
 mod sync_log;
 
 // What they share.
@@ -45,7 +51,10 @@ mod tests;
 use std::sync::Arc;
 
 pub use accept::{Accepted, NewMessage};
-pub use actions::Change;
+pub use actions::{Change, Edit, EditOutcome};
+pub use archive::Removed;
+pub use audit::{ActionFilter, Bulk};
+pub use backlog::{Attempts, Waiting};
 pub use claim::{Claim, DAMAGED_LANE_DELAY};
 pub use content::{Content, StoredSegment};
 pub use copy::copy;
@@ -55,6 +64,8 @@ pub use error::StoreError;
 pub use filter::Filter;
 pub use location::Location;
 pub use records::*;
+pub use replay::Sent;
+pub use scan::StoredBody;
 
 use crate::body::Payload;
 use crate::model::MemoryBudget;

@@ -1,16 +1,18 @@
 //! What the monitor reads: items, messages, lanes and the overview.
 
+use std::collections::BTreeSet;
+
 use super::actions::read_pauses;
 use super::content::segments_present;
 use super::database::Database;
 use super::domain::read_domains;
 use super::error::Result;
-use super::filter::{Conditions, FilterColumns};
+use super::filter::{Conditions, FilterColumns, MAX_COUNTED, count_rows};
 use super::history::with_history;
 use super::lane::{Lane, THIS_LANE};
 use super::tables::{ITEM_TABLES, ItemTable, contracts_of, find_item, header_of};
-use super::value::{Row, read_all};
-use super::{Count, Filter, Item, LaneState, Message, Overview, Store};
+use super::value::{Row, Value, read_all};
+use super::{Count, Filter, Item, LaneState, Message, Overview, Store, Total};
 use crate::model::{Kind, Status, TransactionId};
 
 impl Store {
@@ -24,6 +26,24 @@ impl Store {
     pub async fn list(&self, filter: Filter) -> Result<Vec<Item>> {
         self.read(&self.monitor, move |database| list(database, &filter))
             .await
+    }
+
+    /// How many items match, on all pages.
+    pub async fn total(&self, filter: Filter) -> Result<Total> {
+        self.read(&self.monitor, move |database| total(database, &filter))
+            .await
+    }
+
+    /// Those of `items` that are still live, as they are now.
+    pub async fn reread(&self, items: Vec<(Kind, TransactionId)>) -> Result<Vec<Item>> {
+        let read = move |database: &mut dyn Database| {
+            let mut found = Vec::new();
+            for (kind, id) in &items {
+                found.extend(find_item(database, *kind, false, *id)?);
+            }
+            Ok(found)
+        };
+        self.read(&self.monitor, read).await
     }
 
     /// The whole message that `item` is part of. `None` if it has been moved since `item` was read.
@@ -47,7 +67,7 @@ impl Store {
     }
 }
 
-fn find(database: &mut dyn Database, id: TransactionId) -> Result<Option<Item>> {
+pub(super) fn find(database: &mut dyn Database, id: TransactionId) -> Result<Option<Item>> {
     for archived in [false, true] {
         for kind in Kind::ALL {
             if let Some(item) = find_item(database, *kind, archived, id)? {
@@ -59,6 +79,54 @@ fn find(database: &mut dyn Database, id: TransactionId) -> Result<Option<Item>> 
 }
 
 pub(super) fn list(database: &mut dyn Database, filter: &Filter) -> Result<Vec<Item>> {
+    let mut items = Vec::new();
+    for (table, status) in places_to_look(database, filter)? {
+        let (sql, parameters) = select(table, filter, status);
+        items.extend(table.items(filter.archived, database.read(&sql, &parameters)?)?);
+    }
+
+    items.sort_by_key(|item| item.id);
+    if !filter.oldest_first {
+        items.reverse();
+    }
+    items.truncate(filter.limit);
+    Ok(items)
+}
+
+fn total(database: &mut dyn Database, filter: &Filter) -> Result<Total> {
+    if filter.follows_counts() {
+        let matching = counts(database)?
+            .into_iter()
+            .filter(|count| filter.could_match(count));
+        return Ok(Total {
+            count: matching.map(|count| count.count as usize).sum(),
+            is_exact: true,
+        });
+    }
+
+    let filter = Filter {
+        after: None,
+        limit: MAX_COUNTED,
+        ..filter.clone()
+    };
+    let mut total = Total {
+        count: 0,
+        is_exact: true,
+    };
+    for (table, status) in places_to_look(database, &filter)? {
+        let (sql, parameters) = select(table, &filter, status);
+        let part = count_rows(database, &sql, &parameters)?;
+        total.count += part.count;
+        total.is_exact &= part.is_exact;
+    }
+    Ok(total)
+}
+
+/// Each table with one status at a time, so that each is read from its index in order.
+fn places_to_look(
+    database: &mut dyn Database,
+    filter: &Filter,
+) -> Result<Vec<(&'static ItemTable, Option<Status>)>> {
     // The counts spare a scan of a live table that has no such rows.
     let mut counts = counts(database)?;
     counts.retain(|count| filter.could_match(count));
@@ -68,39 +136,28 @@ pub(super) fn list(database: &mut dyn Database, filter: &Filter) -> Result<Vec<I
         filter.archived || counts.iter().any(is_counted)
     };
 
-    // One status at a time, so that each is read from its index in order.
-    let mut statuses: Vec<_> = filter.statuses.iter().copied().map(Some).collect();
+    let mut statuses: BTreeSet<_> = filter.statuses.iter().copied().map(Some).collect();
     if statuses.is_empty() {
-        statuses.push(None);
+        statuses.insert(None);
     }
 
-    let mut items = Vec::new();
+    let mut places = Vec::new();
     for table in &ITEM_TABLES {
-        if filter.kind.is_some_and(|kind| kind != table.kind) {
-            continue;
-        }
-        for status in &statuses {
-            if may_have(table.kind, *status) {
-                items.extend(list_in(database, table, filter, *status)?);
-            }
+        if filter.kind.is_none_or(|kind| kind == table.kind) {
+            let possible = statuses
+                .iter()
+                .filter(|status| may_have(table.kind, **status));
+            places.extend(possible.map(|status| (table, *status)));
         }
     }
-
-    items.sort_by_key(|item| item.id);
-    items.dedup_by_key(|item| item.id);
-    if !filter.oldest_first {
-        items.reverse();
-    }
-    items.truncate(filter.limit);
-    Ok(items)
+    Ok(places)
 }
 
-fn list_in(
-    database: &mut dyn Database,
+fn select<'f>(
     table: &ItemTable,
-    filter: &Filter,
+    filter: &'f Filter,
     status: Option<Status>,
-) -> Result<Vec<Item>> {
+) -> (String, Vec<Value<'f>>) {
     let mut conditions = Conditions::default();
     if let Some(status) = status {
         conditions.add(table.has_status(status));
@@ -113,8 +170,7 @@ fn list_in(
         created: "CREATEDTTM",
     };
     let (rest, parameters) = conditions.finish(filter, columns);
-    let rows = database.read(&table.select(filter.archived, &rest), &parameters)?;
-    table.items(filter.archived, rows)
+    (table.select(filter.archived, &rest), parameters)
 }
 
 fn message(

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::destination::PlannedContract;
 use crate::catalog::Route;
-use crate::model::{Kind, OperationName, RequestContext, Status, TransactionId, keywords};
+use crate::model::{Action, Kind, OperationName, RequestContext, Status, TransactionId, keywords};
 use crate::transform::Screening;
 
 /// An instance, a publication contract or a subscription contract.
@@ -69,6 +69,9 @@ pub struct Plan {
     pub reply: Option<ReplyPlan>,
     #[serde(skip_serializing_if = "Screening::is_empty")]
     pub screening: Screening,
+    /// The instance that came from a sender, if this one is a replay of it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replay_of: Option<TransactionId>,
 }
 
 impl Plan {
@@ -83,6 +86,7 @@ impl Plan {
             context,
             reply,
             screening,
+            replay_of: None,
         }
     }
 }
@@ -109,11 +113,14 @@ pub struct ErrorRecord {
 /// Something that a person did.
 #[derive(Clone, Debug)]
 pub struct ActionRecord {
+    pub id: TransactionId,
     pub at: Timestamp,
     pub by: String,
     pub action: String,
     pub subject: String,
     pub detail: String,
+    /// How many items it took, if it stands for a bulk action.
+    pub items: Option<usize>,
 }
 
 /// An item with all that happened to it.
@@ -124,6 +131,14 @@ pub struct ItemHistory {
     pub actions: Vec<ActionRecord>,
     /// What a contract did not send, and by what that was filtered out.
     pub filtered: Option<String>,
+}
+
+impl ItemHistory {
+    /// How often its body was edited.
+    pub fn edits(&self) -> usize {
+        let is_edit = |record: &&ActionRecord| record.action == Action::Edit.word();
+        self.actions.iter().filter(is_edit).count()
+    }
 }
 
 /// An instance and its contracts.
@@ -220,6 +235,14 @@ pub struct Overview {
     pub pauses: Vec<Pause>,
     pub nodes_down: Vec<String>,
     pub domains: Vec<Domain>,
+}
+
+/// How many rows match a filter.
+#[derive(Clone, Copy, Debug)]
+pub struct Total {
+    pub count: usize,
+    /// If not, counting stopped there.
+    pub is_exact: bool,
 }
 
 /// A synchronous call in the log.

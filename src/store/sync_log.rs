@@ -3,11 +3,11 @@
 use super::content::read_payload;
 use super::database::Database;
 use super::error::Result;
-use super::filter::{Conditions, FilterColumns};
+use super::filter::{Conditions, FilterColumns, MAX_COUNTED, count_rows};
 use super::history::ErrorTable;
 use super::transaction::Tx;
-use super::value::{Row, columns, damaged, read_all, values};
-use super::{ErrorRecord, Filter, LoggedCall, Store, waiting_bytes};
+use super::value::{Row, Value, columns, damaged, read_all, values};
+use super::{ErrorRecord, Filter, LoggedCall, Store, Total, waiting_bytes};
 use crate::body::Payload;
 use crate::model::{Refusal, Status, TransactionId};
 
@@ -69,6 +69,20 @@ impl Store {
             .await
     }
 
+    /// How many calls match, on all pages.
+    pub async fn total_calls(&self, filter: Filter) -> Result<Total> {
+        let filter = Filter {
+            after: None,
+            limit: MAX_COUNTED,
+            ..filter
+        };
+        let read = move |database: &mut dyn Database| {
+            let (sql, parameters) = select_calls(&filter);
+            count_rows(database, &sql, &parameters)
+        };
+        self.read(&self.monitor, read).await
+    }
+
     pub async fn call(&self, id: TransactionId) -> Result<Option<CallDetail>> {
         self.read(&self.monitor, move |database| call_detail(database, id))
             .await
@@ -117,6 +131,11 @@ impl Tx<'_> {
 }
 
 pub(super) fn list_calls(database: &mut dyn Database, filter: &Filter) -> Result<Vec<LoggedCall>> {
+    let (sql, parameters) = select_calls(filter);
+    logged_calls(database.read(&sql, &parameters)?)
+}
+
+fn select_calls(filter: &Filter) -> (String, Vec<Value<'_>>) {
     let mut conditions = Conditions::default();
     let status = filter.statuses.first().map(|status| status.in_tables());
     conditions.add_if("STATUSSTRING = ?", status);
@@ -127,7 +146,7 @@ pub(super) fn list_calls(database: &mut dyn Database, filter: &Filter) -> Result
         created: "PUBLISHTIMESTAMP",
     };
     let (rest, parameters) = conditions.finish(filter, columns);
-    logged_calls(database.read(&format!("{SELECT_CALLS} {rest}"), &parameters)?)
+    (format!("{SELECT_CALLS} {rest}"), parameters)
 }
 
 fn call_detail(database: &mut dyn Database, id: TransactionId) -> Result<Option<CallDetail>> {

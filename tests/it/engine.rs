@@ -320,7 +320,7 @@ fn archiving_leaves_what_is_too_young(store: Store) {
 fn archiving_takes_only_what_is_finished(store: Store) {
     let (gateway, ..) = hub_with_done_and_error(store);
 
-    assert_has(&gateway.monitor("archive").ok(), &["false: 1\n"]);
+    assert_has(&gateway.monitor("archive").ok(), &["archived: 1\n"]);
 
     assert_eq!(gateway.sql(CONTRACTS), ["ERROR"]);
     assert_eq!(Rows::live(&gateway), ONE_PUBLISHED_MESSAGE);

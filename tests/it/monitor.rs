@@ -210,7 +210,7 @@ fn a_cancelled_contract_needs_nobody_and_can_be_resubmitted(store: Store) {
     hub.monitor("resubmit", &hub.contracts[3]).ok();
     hub.wait_for_contracts_to_a(["DONE"; 4]);
     assert_eq!(
-        gateway.sql("SELECT ACTION FROM PSIGW_ACTION WHERE ACTION <> 'reload' ORDER BY ACTIONID"),
+        gateway.sql("SELECT ACTION FROM PSIGW_ACTION WHERE ACTION <> 'reload' AND ITEMS = 0 ORDER BY ACTIONID"),
         ["hold", "edit", "resubmit", "cancel", "resubmit"]
     );
     gateway.assert_books_balance();

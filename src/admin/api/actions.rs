@@ -5,19 +5,19 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Selection;
+use super::{Format, Selection, Total};
 use crate::model::{Action, HumanDuration, TransactionId, clip, printable};
-pub use crate::monitor::{Acted, Archived};
+pub use crate::monitor::{Acted, Archived, Reindexed, Replayed};
 use crate::store::{self, Scope};
 
 const MAX_NAME_LENGTH: usize = 100;
 
-/// Who acts. It is recorded as given.
+/// Who acts. It is recorded as given, unless the token is a named operator's.
 #[derive(Clone, Deserialize, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema), schemars(inline))]
 pub struct Actor(pub String);
 
-/// An action on some ids, or on all that a filter matches.
+/// An action on some ids, on all that a filter matches, or on what a dry run counted.
 #[derive(Deserialize, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
@@ -30,6 +30,11 @@ pub struct ActionRequest {
     /// Needed to act with no filter, or an empty one, which would otherwise be taken for a slip.
     #[serde(default)]
     pub all: bool,
+    /// Changes nothing. The reply says what would be done, and has a `plan`.
+    #[serde(default)]
+    pub dry_run: bool,
+    /// In place of `ids` and `filter`. It can be used once, on the gateway that made it.
+    pub plan: Option<TransactionId>,
     #[serde(default)]
     pub by: Actor,
 }
@@ -43,15 +48,68 @@ pub struct EditRequest {
     pub by: Actor,
     /// From 1.
     pub segment: Option<u32>,
+    /// The item's `edits` when its body was read. If it has more by now, nothing is saved.
+    pub edits: Option<usize>,
+    /// Only checks the body.
+    #[serde(default)]
+    pub dry_run: bool,
 }
 
-/// How many actions to list.
+/// Sends one node again what it was sent in a period, or what a dry run counted.
+#[derive(Default, Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(default, deny_unknown_fields)]
+pub struct ReplayRequest {
+    pub node: Option<String>,
+    /// NAME or NAME.version.
+    pub operation: Option<String>,
+    /// Delivered at or after this: a timestamp, a date in UTC, or a duration before now.
+    pub since: Option<String>,
+    /// Delivered before this.
+    pub until: Option<String>,
+    /// Queues nothing. The reply has the count, and a `plan`.
+    pub dry_run: bool,
+    /// In place of the node and the period. It can be used once, on the gateway that made it.
+    pub plan: Option<TransactionId>,
+    pub by: Actor,
+}
+
+/// Indexes stored messages by today's `search_by`, for about two seconds.
+#[derive(Default, Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(default, deny_unknown_fields)]
+pub struct ReindexRequest {
+    /// NAME or NAME.version. By default all.
+    pub operation: Option<String>,
+    /// The `next` of the run before.
+    pub after: Option<TransactionId>,
+    pub by: Actor,
+}
+
+/// Which actions to list. Every part that is given must hold.
 #[derive(Default, Deserialize, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct ActionsQuery {
+    /// Lists a bulk action as one record, and not one for each of its items.
+    pub grouped: bool,
+    /// Only the items of the bulk action with this id.
+    pub bulk: Option<TransactionId>,
+    /// Such as cancel or reload.
+    pub action: Option<String>,
+    /// Part of the name, the subject or the detail, in any case.
+    pub search: Option<String>,
+    /// A timestamp, a date in UTC, or a duration before now.
+    pub since: Option<String>,
+    pub until: Option<String>,
+    /// The `next` of the page before.
+    pub after: Option<TransactionId>,
+    pub oldest_first: bool,
+    /// Adds `total` to the reply.
+    pub count: bool,
     /// 100 by default, and at most 10000.
     pub limit: Option<usize>,
+    pub format: Format,
 }
 
 /// Who did what, newest first.
@@ -59,18 +117,25 @@ pub struct ActionsQuery {
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Actions {
     pub actions: Vec<ActionRecord>,
+    /// The `after` for the next page, if there may be one.
+    pub next: Option<TransactionId>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub total: Option<Total>,
 }
 
 /// One thing that was done to an item, or to the gateway.
 #[derive(Deserialize, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct ActionRecord {
+    pub id: TransactionId,
     #[cfg_attr(test, schemars(with = "super::DateTime"))]
     pub at: Timestamp,
     pub by: String,
     pub action: String,
     pub subject: String,
     pub detail: String,
+    /// How many items it took, if it stands for a bulk action.
+    pub items: Option<usize>,
 }
 
 /// What to pause or resume.
@@ -116,6 +181,11 @@ pub struct ArchiveRequest {
     pub purge_after: Option<HumanDuration>,
     /// Deletes logged calls that are older than this.
     pub log_retention: Option<HumanDuration>,
+    /// Counts the ages back from this time, such as that of a dry run, and not from now.
+    #[cfg_attr(test, schemars(with = "Option<super::DateTime>"))]
+    pub as_of: Option<Timestamp>,
+    /// Only counts.
+    pub dry_run: bool,
     pub by: Actor,
 }
 
@@ -157,11 +227,13 @@ impl From<store::Pause> for Pause {
 impl From<store::ActionRecord> for ActionRecord {
     fn from(record: store::ActionRecord) -> Self {
         Self {
+            id: record.id,
             at: record.at,
             by: record.by,
             action: record.action,
             subject: record.subject,
             detail: record.detail,
+            items: record.items,
         }
     }
 }

@@ -13,13 +13,25 @@ keywords! {
     }
 }
 
+keywords! {
+    /// What transactions can be sorted by.
+    pub enum TransactionOrder {
+        Node = "node",
+        Operation = "operation",
+        Type = "type",
+    }
+}
+
 /// Which transactions to list. Nodes, operations and queues are always listed whole.
 #[derive(Default, Deserialize, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct CatalogQuery {
-    /// Narrows the transactions, by part of a node, operation or external name, in any case.
+    /// Narrows the transactions, by part of a node, NAME.version or external name, in any case.
     pub search: Option<String>,
+    /// By default they are in the order of the config.
+    pub sort: Option<TransactionOrder>,
+    pub descending: bool,
     pub offset: Option<usize>,
     pub limit: Option<usize>,
 }
@@ -106,6 +118,7 @@ pub struct ResolveQuery {
 #[derive(Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Resolution {
+    /// With a `reason` too, it resolves and is then refused.
     pub transaction: Option<Routing>,
     /// The nodes that it would be sent on to.
     pub targets: Vec<String>,

@@ -20,6 +20,8 @@ pub struct JournalQuery {
     pub operation: Option<String>,
     /// accepted, refused, or a reason.
     pub outcome: Option<String>,
+    /// Takes `node` and `operation` in any letter case.
+    pub any_case: bool,
     /// Only higher numbers.
     pub after: Option<u64>,
     /// Only lower numbers.
@@ -102,7 +104,26 @@ pub struct RequestDetail {
     pub candidates: Vec<Candidate>,
     /// The start of the body as sent, where that differs from `body`.
     pub sent: Option<String>,
+    pub sent_truncated: bool,
+    /// The start of the whole HTTP body, where that is an envelope or could not be read.
+    pub wire: Option<String>,
+    pub wire_size: usize,
+    pub wire_truncated: bool,
+    /// Unzipped, if it went as gzip.
     pub reply: Option<String>,
+    pub reply_truncated: bool,
+}
+
+/// The HTTP body with which a request can be sent again.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Resend {
+    /// Its bytes, as BASE64. Between each two pieces stood a password. Null if it cannot be had.
+    pub pieces: Option<Vec<String>>,
+    /// It is no longer as the request's Content-Encoding says.
+    pub unpacked: bool,
+    /// How it differs from what was sent, besides the passwords.
+    pub differences: Vec<String>,
 }
 
 impl From<Warning> for LintWarning {

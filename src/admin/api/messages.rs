@@ -1,10 +1,11 @@
-//! Stored messages, and logged synchronous calls.
+//! Stored messages.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{ActionRecord, Body, Format, Pause};
+use super::{ActionRecord, Format, Pause};
 use crate::model::{Action, Kind, Status, TransactionId};
+pub use crate::monitor::Scanned;
 use crate::monitor::{self, Side};
 use crate::store;
 use crate::transform::TurnedAway;
@@ -22,17 +23,35 @@ pub struct Selection {
     pub operation: Option<String>,
     /// The sender or the target.
     pub node: Option<String>,
+    /// The sender.
+    pub from: Option<String>,
+    /// The target: a node or a handler. An instance has none.
+    pub to: Option<String>,
     /// Only for items.
     pub queue: Option<String>,
+    /// Takes a name in any letter case for the one that the config has.
+    pub any_case: bool,
+    /// Only for listing items, archived ones too: an id, an ExternalMessageID, a subqueue, or a
+    /// value of a `search_by` field.
+    pub search: Option<String>,
+    /// Only for listing items, archived ones too: any text of a body, in any case. A page may be
+    /// short or empty and still have a `next`, since a scan stops after two seconds.
+    pub contains: Option<String>,
     /// A timestamp, a date in UTC, or a duration before now.
     pub since: Option<String>,
     /// Written as `since` is.
     pub until: Option<String>,
+    /// Leaves out what came after this id, such as the `newest` of a list.
+    pub through: Option<TransactionId>,
     /// The `next` of the page before.
     pub after: Option<TransactionId>,
     pub oldest_first: bool,
     /// Lists the items of the archive.
     pub archived: bool,
+    /// Adds `total` to the reply, and for items `newest`. A search has neither.
+    pub count: bool,
+    /// Adds `messages` to a reply with items.
+    pub with_messages: bool,
     /// 100 by default, and at most 10000.
     pub limit: Option<usize>,
     pub format: Format,
@@ -45,6 +64,26 @@ pub struct Items {
     pub items: Vec<Item>,
     /// The `after` for the next page, if there may be one.
     pub next: Option<TransactionId>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub total: Option<Total>,
+    /// The id of the store's newest item.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub newest: Option<TransactionId>,
+    /// With `contains`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scanned: Option<Scanned>,
+    /// The message of each item, once, with its way to each target and without its `why`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub messages: Vec<Message>,
+}
+
+/// How many rows match, on all pages.
+#[derive(Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Total {
+    pub count: usize,
+    /// If not, there are at least so many.
+    pub exact: bool,
 }
 
 /// An instance, a publication contract or a subscription contract.
@@ -106,6 +145,8 @@ pub struct Header {
     /// The nodes that it has been at, separated by `|`.
     pub trail: String,
     pub segments: u32,
+    /// The instance that this one is a replay of.
+    pub replay_of: Option<TransactionId>,
 }
 
 /// An item with all that happened to it.
@@ -116,6 +157,9 @@ pub struct History {
     pub item: Item,
     pub errors: Vec<ErrorRecord>,
     pub actions: Vec<ActionRecord>,
+    /// How often its body was edited.
+    #[serde(default)]
+    pub edits: usize,
     /// What a contract did not send, and by what that was filtered out.
     pub filtered: Option<String>,
 }
@@ -174,44 +218,6 @@ pub struct BodyQuery {
     pub max_body: Option<usize>,
 }
 
-/// One page of logged calls.
-#[derive(Default, Deserialize, Serialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-pub struct Calls {
-    pub calls: Vec<Call>,
-    /// The `after` for the next page, if there may be one.
-    pub next: Option<TransactionId>,
-}
-
-/// A synchronous call in the log.
-#[derive(Deserialize, Serialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-pub struct Call {
-    pub id: TransactionId,
-    pub operation: String,
-    pub version: String,
-    #[serde(rename = "type")]
-    #[cfg_attr(test, schemars(with = "crate::model::RoutingType"))]
-    pub routing_type: String,
-    pub sender: String,
-    pub target: String,
-    #[cfg_attr(test, schemars(with = "super::DateTime"))]
-    pub started: Timestamp,
-    #[cfg_attr(test, schemars(with = "super::DateTime"))]
-    pub ended: Timestamp,
-    pub status: Status,
-}
-
-/// A logged call. It has bodies if it was logged in detail, and the token may see them.
-#[derive(Deserialize, Serialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-pub struct CallDetail {
-    pub call: Call,
-    pub errors: Vec<ErrorRecord>,
-    pub request: Option<Body>,
-    pub response: Option<Body>,
-}
-
 impl From<store::Item> for Item {
     fn from(item: store::Item) -> Self {
         let allowed = if item.archived {
@@ -242,6 +248,15 @@ impl From<store::Item> for Item {
     }
 }
 
+impl From<store::Total> for Total {
+    fn from(total: store::Total) -> Self {
+        Self {
+            count: total.count,
+            exact: total.is_exact,
+        }
+    }
+}
+
 impl From<store::Header> for Header {
     fn from(header: store::Header) -> Self {
         Self {
@@ -252,6 +267,7 @@ impl From<store::Header> for Header {
             publisher: header.publisher,
             trail: header.trail,
             segments: header.segments,
+            replay_of: header.plan.replay_of,
         }
     }
 }
@@ -259,6 +275,7 @@ impl From<store::Header> for Header {
 impl From<store::ItemHistory> for History {
     fn from(history: store::ItemHistory) -> Self {
         Self {
+            edits: history.edits(),
             item: history.item.into(),
             errors: history.errors.into_iter().map(Into::into).collect(),
             actions: history.actions.into_iter().map(Into::into).collect(),
@@ -303,22 +320,6 @@ impl From<monitor::Fix> for Fix {
             monitor::Fix::Resume(pause) => Self::Resume {
                 resume: pause.into(),
             },
-        }
-    }
-}
-
-impl From<store::LoggedCall> for Call {
-    fn from(call: store::LoggedCall) -> Self {
-        Self {
-            id: call.id,
-            operation: call.operation,
-            version: call.version,
-            routing_type: call.kind.to_string(),
-            sender: call.sender,
-            target: call.target,
-            started: call.started,
-            ended: call.ended,
-            status: call.status,
         }
     }
 }

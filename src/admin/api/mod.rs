@@ -4,6 +4,7 @@
 //! descriptions. A key that has been released keeps its name and its meaning.
 
 mod actions;
+mod calls;
 mod catalog;
 mod harness;
 mod journal;
@@ -16,6 +17,7 @@ mod tools;
 use serde::{Deserialize, Serialize};
 
 pub use self::actions::*;
+pub use self::calls::*;
 pub use self::catalog::*;
 pub use self::harness::*;
 pub use self::journal::*;
@@ -26,8 +28,11 @@ pub use self::status::*;
 pub use self::tools::*;
 #[cfg(test)]
 use super::openapi::DateTime;
+use crate::body::zip::{self, Container};
 use crate::body::{Payload, redact, text};
 use crate::model::keywords;
+
+const MAX_UNZIPPED_BYTES: usize = 4 << 20;
 
 keywords! {
     /// How a list is written.
@@ -87,9 +92,24 @@ impl Body {
         }
     }
 
-    /// The text of bytes as they were on the wire, in whatever encoding.
-    pub(super) fn text_of(bytes: &[u8], max_bytes: usize) -> String {
-        let body = Payload::from_text(String::from_utf8_lossy(bytes), None);
-        Self::start_of(&body, max_bytes).text
+    /// The text of bytes as they were on the wire, in whatever encoding, and unzipped if they are
+    /// gzip. Also returns whether there is more.
+    pub(super) fn text_of(bytes: &[u8], max_bytes: usize) -> (String, bool) {
+        let unzipped = (Container::of(bytes) == Some(Container::Gzip)).then(|| {
+            zip::peek(
+                bytes,
+                Container::Gzip,
+                max_bytes.min(MAX_UNZIPPED_BYTES) + 1,
+            )
+        });
+        let (bytes, max_bytes) = match &unzipped {
+            Some(plain) => (&plain[..], max_bytes.min(MAX_UNZIPPED_BYTES)),
+            None => (bytes, max_bytes),
+        };
+
+        let encoding = text::encoding_of(bytes, None).unwrap_or(encoding_rs::UTF_8);
+        let body = Payload::from_text(encoding.decode(bytes).0, None);
+        let start = Self::start_of(&body, max_bytes);
+        (start.text, start.truncated)
     }
 }

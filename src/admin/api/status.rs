@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Finding, Pause};
 use crate::admin::Role;
-use crate::model::{Kind, Status};
+use crate::config::OperatorRole;
+use crate::model::{HumanDuration, Kind, Status};
 use crate::{monitor, store};
 
 /// Whether the gateway is up, and what needs a person.
@@ -28,9 +29,15 @@ pub struct HealthReport {
     pub ok: bool,
     pub local_node: String,
     pub store: String,
-    /// The gateway's own troubles, then up to 50 blockers with the oldest first, then pauses and
-    /// nodes that are down.
+    /// The gateway's own troubles, then the 25 oldest and the 25 newest blockers with the oldest
+    /// first, then pauses and nodes that are down.
     pub problems: Vec<Finding>,
+    /// What needs nobody yet: pauses with nothing behind them, and targets that fail or hang.
+    #[serde(default)]
+    pub notices: Vec<Finding>,
+    /// The store cannot be read, so the lists that follow are empty for want of knowing.
+    #[serde(default)]
+    pub store_away: bool,
     pub counts: Vec<Count>,
     pub pauses: Vec<Pause>,
     pub nodes_down: Vec<String>,
@@ -62,7 +69,10 @@ pub struct Domain {
 #[derive(Deserialize, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Session {
+    /// An operator whose role is operate has "full" here, and `operator` tells them apart.
     pub role: Role,
+    /// Null unless the token is a named operator's.
+    pub operator: Option<Operator>,
     /// The gateway asks for a token.
     pub has_token: bool,
     pub version: String,
@@ -70,6 +80,16 @@ pub struct Session {
     /// Where senders connect.
     pub gateway_url: String,
     pub store: String,
+    /// The config's `archive.after`.
+    pub archive_after: HumanDuration,
+}
+
+/// Somebody with a token of their own.
+#[derive(Clone, Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Operator {
+    pub name: String,
+    pub role: OperatorRole,
 }
 
 /// Counters since the gateway started.
@@ -104,6 +124,8 @@ impl From<monitor::Health> for HealthReport {
             local_node: health.local_node,
             store: health.store,
             problems: health.problems.into_iter().map(Into::into).collect(),
+            notices: health.notices.into_iter().map(Into::into).collect(),
+            store_away: health.is_store_away,
             counts: overview.counts.into_iter().map(Into::into).collect(),
             pauses: overview.pauses.into_iter().map(Into::into).collect(),
             nodes_down: overview.nodes_down,

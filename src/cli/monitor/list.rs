@@ -3,8 +3,8 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::show;
 use super::verbs::Listing;
+use super::{show, way};
 use crate::admin::api::{self, Format, Selection};
 use crate::cli::admin_client::{AdminClient, with_query};
 use crate::cli::output::{CommandResult, Failure, write_out};
@@ -18,6 +18,13 @@ pub(super) trait Page: Default + DeserializeOwned + Serialize {
     const PATH: &str;
 
     fn next(&self) -> Option<TransactionId>;
+
+    fn rows(&self) -> usize;
+
+    /// How far a scan that is not at its end has come.
+    fn progress(&self) -> Option<String> {
+        None
+    }
 
     /// Takes the following page's rows, and its `next`.
     fn append(&mut self, following: Self);
@@ -34,6 +41,8 @@ pub(super) async fn run<P: Page>(
         return Err(Failure::usage("give --csv or --json, but not both"));
     }
     selection.oldest_first = listing.oldest_first;
+    selection.after = listing.after;
+    selection.any_case = true;
 
     if listing.csv {
         let limit = listing.limit.unwrap_or(usize::MAX);
@@ -43,7 +52,10 @@ pub(super) async fn run<P: Page>(
     let limit = listing.limit.unwrap_or(DEFAULT_ROWS);
     let list: P = read_pages(admin, selection, limit).await?;
     admin.print(&list, |list| match list.next() {
-        Some(_) => list.in_words() + "There may be more: raise --limit.\n",
+        Some(next) => {
+            let words = list.in_words();
+            format!("{words}There may be more: raise --limit, or go on with --after {next}\n")
+        }
         None => list.in_words(),
     })
 }
@@ -51,18 +63,19 @@ pub(super) async fn run<P: Page>(
 async fn read_pages<P: Page>(
     admin: &AdminClient,
     mut selection: Selection,
-    mut rows_left: usize,
+    limit: usize,
 ) -> Result<P, Failure> {
     let mut list = P::default();
     loop {
-        let rows = rows_left.min(PAGE_ROWS);
-        selection.limit = Some(rows);
+        selection.limit = Some((limit - list.rows()).min(PAGE_ROWS));
         list.append(admin.get(&with_query(P::PATH, &selection)).await?);
 
-        rows_left -= rows;
         selection.after = list.next();
-        if rows_left == 0 || selection.after.is_none() {
+        if list.rows() >= limit || selection.after.is_none() {
             return Ok(list);
+        }
+        if let Some(progress) = list.progress() {
+            eprintln!("{progress}");
         }
     }
 }
@@ -75,6 +88,7 @@ async fn write_csv(
     mut rows_left: usize,
 ) -> CommandResult {
     selection.format = Format::Csv;
+    let start = selection.after;
     loop {
         let rows = rows_left.min(PAGE_ROWS);
         selection.limit = Some(rows);
@@ -83,7 +97,7 @@ async fn write_csv(
 
         // No cell holds a line break.
         let (header, records) = page.split_once('\n').unwrap_or_default();
-        if selection.after.is_none() {
+        if selection.after == start {
             write_out(format!("{header}\n"))?;
         }
         write_out(records)?;
@@ -109,13 +123,42 @@ impl Page for api::Items {
         self.next
     }
 
+    fn rows(&self) -> usize {
+        self.items.len()
+    }
+
+    fn progress(&self) -> Option<String> {
+        let api::Scanned { messages, reached } = self.scanned?;
+        Some(format!(
+            "read {messages} messages, as far as {}. To go on from here later: --after {}",
+            show::time(reached?),
+            self.next?
+        ))
+    }
+
     fn append(&mut self, following: Self) {
         self.items.extend(following.items);
         self.next = following.next;
+
+        // A page can end in the middle of a message.
+        self.messages.extend(following.messages);
+        self.messages.dedup_by_key(|message| message.id);
+        if let Some(more) = following.scanned {
+            let scanned = self.scanned.get_or_insert_default();
+            scanned.messages += more.messages;
+            scanned.reached = more.reached.or(scanned.reached);
+        }
     }
 
     fn in_words(&self) -> String {
-        show::items(&self.items)
+        let found = match self.messages.as_slice() {
+            [] => show::items(&self.items),
+            messages => way::ways(messages),
+        };
+        match self.scanned {
+            Some(scanned) => format!("{found}Messages read: {}\n", scanned.messages),
+            None => found,
+        }
     }
 }
 
@@ -124,6 +167,10 @@ impl Page for api::Calls {
 
     fn next(&self) -> Option<TransactionId> {
         self.next
+    }
+
+    fn rows(&self) -> usize {
+        self.calls.len()
     }
 
     fn append(&mut self, following: Self) {

@@ -3,10 +3,11 @@
 mod list;
 mod show;
 mod verbs;
+mod way;
 
 use clap::Args;
 use serde::Serialize;
-use verbs::{Items, Switch, Verb};
+use verbs::{Items, Replay, Switch, Verb};
 
 use super::admin_client::{AdminClient, actor, with_query};
 use super::output::{CommandResult, Failure, read_input_text};
@@ -21,12 +22,13 @@ const MAX_SHOWN_BYTES: usize = 2000;
 #[derive(Args)]
 #[command(after_help = "Examples:\n  \
     psigw monitor health\n  \
-    psigw monitor list --status Error\n  \
-    psigw monitor resubmit --status Timeout --node BADGES")]
+    psigw monitor list --search KU0042\n  \
+    psigw monitor resubmit --status Timeout --to BADGES")]
 pub(super) struct Monitor {
     #[command(subcommand)]
     verb: Verb,
-    /// The name under which an action is recorded [default: your login name]
+    /// The name under which an action is recorded, unless the token is a named operator's
+    /// [default: your login name]
     #[arg(long, global = true, value_name = "NAME")]
     by: Option<String>,
     #[command(flatten)]
@@ -67,10 +69,16 @@ impl Monitor {
             Verb::List {
                 filter,
                 item_filter,
+                search,
+                contains,
                 archived,
                 listing,
             } => {
+                let is_search = search.is_some() || contains.is_some();
                 let selection = api::Selection {
+                    with_messages: is_search && !admin.json && !listing.csv,
+                    search,
+                    contains,
                     archived,
                     ..item_filter.added_to(filter)
                 };
@@ -91,6 +99,9 @@ impl Monitor {
             Verb::Cancel(items) => session.act(Action::Cancel, items).await,
             Verb::Hold(items) => session.act(Action::Hold, items).await,
             Verb::Release(items) => session.act(Action::Release, items).await,
+            Verb::Retry(items) => session.act(Action::Retry, items).await,
+            Verb::Replay(replay) => session.replay(replay).await,
+            Verb::Reindex { operation } => session.reindex(operation).await,
             Verb::Edit { id, body, segment } => {
                 let text = read_input_text(Some(&body))?;
                 session.edit(id, text, segment).await
@@ -101,16 +112,23 @@ impl Monitor {
                 after,
                 purge_after,
                 log_retention,
+                dry_run,
             } => {
                 let request = api::ArchiveRequest {
                     after: Some(after),
                     purge_after,
                     log_retention,
+                    as_of: None,
+                    dry_run,
                     by: session.by.clone(),
                 };
-                admin.print(&admin.post("/api/archive", &request).await?, show::archived)
+                let done = admin.post("/api/archive", &request).await?;
+                admin.print(&done, |done| show::archived(done, dry_run))
             }
-            Verb::Actions { limit } => session.actions(limit).await,
+            Verb::Actions(actions) => {
+                let path = with_query("/api/actions", &actions.into_query());
+                admin.print(&admin.get(&path).await?, show::actions)
+            }
             Verb::Ping { node } => session.ping(node).await,
         }
     }
@@ -169,6 +187,8 @@ impl Session {
             ids: None,
             filter: None,
             all: items.all,
+            dry_run: items.dry_run,
+            plan: None,
             by: self.by.clone(),
         };
         if items.ids.is_empty() {
@@ -180,14 +200,19 @@ impl Session {
         let acted: api::Acted = self.admin.post("/api/actions", &request).await?;
         // `--all` asks only for what allows the action. A filter meant the items that it matched.
         let missed_all = !items.all && acted.count == 0 && !acted.skipped.is_empty();
-        Ok(self.print_acted(&acted)? && !missed_all)
+        Ok(self.print_acted(&acted, action)? && !missed_all)
     }
 
     async fn edit(&self, id: TransactionId, body: String, segment: Option<u32>) -> CommandResult {
-        let by = self.by.clone();
-        let request = api::EditRequest { body, by, segment };
+        let request = api::EditRequest {
+            body,
+            by: self.by.clone(),
+            segment,
+            edits: None,
+            dry_run: false,
+        };
         let path = format!("/api/messages/{id}/edit");
-        self.print_acted(&self.admin.post(&path, &request).await?)
+        self.print_acted(&self.admin.post(&path, &request).await?, Action::Edit)
     }
 
     /// `verb` is pause or resume, and `unchanged` says that there was nothing to do.
@@ -214,10 +239,48 @@ impl Session {
         })
     }
 
-    async fn actions(&self, limit: usize) -> CommandResult {
-        let query = api::ActionsQuery { limit: Some(limit) };
-        let actions = self.admin.get(&with_query("/api/actions", &query)).await?;
-        self.admin.print(&actions, show::actions)
+    async fn replay(&self, replay: Replay) -> CommandResult {
+        let request = api::ReplayRequest {
+            node: Some(replay.node.clone()),
+            operation: replay.operation,
+            since: Some(replay.since),
+            until: replay.until,
+            dry_run: replay.dry_run,
+            plan: None,
+            by: self.by.clone(),
+        };
+
+        let replayed: api::Replayed = self.admin.post("/api/replay", &request).await?;
+        warn_of(&replayed.warnings);
+        self.admin
+            .print(&replayed, |it| show::replayed(it, &replay.node))
+    }
+
+    async fn reindex(&self, operation: Option<String>) -> CommandResult {
+        let mut request = api::ReindexRequest {
+            operation,
+            after: None,
+            by: self.by.clone(),
+        };
+
+        let mut all = api::Reindexed::default();
+        loop {
+            let run: api::Reindexed = self.admin.post("/api/reindex", &request).await?;
+            all.messages += run.messages;
+            all.values += run.values;
+            request.after = run.next;
+            if run.next.is_none() {
+                break;
+            }
+            eprintln!("{} messages so far", all.messages);
+        }
+
+        self.admin.print(&all, |all| {
+            format!(
+                "messages indexed: {}\nsearch_by values in them: {}\n",
+                all.messages, all.values
+            )
+        })
     }
 
     async fn ping(&self, node: String) -> CommandResult {
@@ -244,11 +307,19 @@ impl Session {
     }
 
     /// Fails if any item was refused.
-    fn print_acted(&self, acted: &api::Acted) -> CommandResult {
+    fn print_acted(&self, acted: &api::Acted, action: Action) -> CommandResult {
         for refused in &acted.refused {
             eprintln!("error: {}", printable(&refused.explanation));
         }
-        self.admin.print(acted, show::acted)?;
+        warn_of(&acted.warnings);
+        self.admin
+            .print(acted, |acted| show::acted(acted, action))?;
         Ok(acted.refused.is_empty())
+    }
+}
+
+fn warn_of(warnings: &[String]) {
+    for warning in warnings {
+        eprintln!("warning: {}", printable(warning));
     }
 }

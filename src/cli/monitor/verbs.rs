@@ -23,14 +23,21 @@ pub(super) enum Verb {
     /// What needs a person, the oldest blocker first, and the backlog. Exits 1 if anything does
     #[command(after_help = example!("health --json"))]
     Health,
-    /// List instances and contracts, newest first
-    #[command(after_help = example!("list --status Error,Timeout --since 2h --csv"))]
+    /// List instances and contracts, newest first, or search for messages
+    #[command(after_help = example!("list --status Error,Timeout --since 2h --csv\n  \
+        psigw monitor list --search KU0042 --to BADGES"))]
     List {
         #[command(flatten)]
         filter: Filter,
         #[command(flatten)]
         item_filter: ItemFilter,
-        /// Look in the archive
+        /// An id, an ExternalMessageID, a subqueue or a search_by value. The archive is included
+        #[arg(long, value_name = "TEXT")]
+        search: Option<String>,
+        /// Any text of a body, in any case. It reads the bodies, those of the archive too
+        #[arg(long, value_name = "TEXT")]
+        contains: Option<String>,
+        /// Look only in the archive
         #[arg(long)]
         archived: bool,
         #[command(flatten)]
@@ -54,7 +61,7 @@ pub(super) enum Verb {
         original: bool,
     },
     /// Run again what is in Error, Timeout, Edited or Cancelled
-    #[command(after_help = example!("resubmit --status Timeout --node BADGES"))]
+    #[command(after_help = example!("resubmit --status Timeout --to BADGES"))]
     Resubmit(Items),
     /// Give up on what waits, so that its lane moves on
     #[command(after_help = example!("cancel" ID))]
@@ -65,6 +72,19 @@ pub(super) enum Verb {
     /// Let go of what is on Hold
     #[command(after_help = example!("release --queue PERSON"))]
     Release(Items),
+    /// Try now what is in Retry, without waiting until it is due
+    #[command(after_help = example!("retry" ID))]
+    Retry(Items),
+    /// Send one node again what it was sent in a period, in order and under new ids
+    #[command(after_help = example!("replay --node BADGES --since 24h --dry-run"))]
+    Replay(Replay),
+    /// Index the stored messages by the search_by fields that the config has now
+    #[command(after_help = example!("reindex --operation PERSON_SYNC"))]
+    Reindex {
+        /// Only this operation, as NAME or NAME.version
+        #[arg(long, value_name = "NAME")]
+        operation: Option<String>,
+    },
     /// Replace the body of what is in Error, Timeout or Edited. The original is kept
     #[command(after_help = example!("edit" ID " --body fixed.xml --by OPERATOR1"))]
     Edit {
@@ -95,6 +115,9 @@ pub(super) enum Verb {
         /// Delete logged synchronous calls older than this [default: archive.log_retention]
         #[arg(long, value_name = "DURATION")]
         log_retention: Option<HumanDuration>,
+        /// Only count
+        #[arg(long)]
+        dry_run: bool,
     },
     /// List the logged synchronous calls, or show one
     #[command(after_help = example!("calls --status Error"))]
@@ -106,12 +129,8 @@ pub(super) enum Verb {
         listing: Listing,
     },
     /// Who did what, newest first
-    #[command(after_help = example!("actions"))]
-    Actions {
-        /// How many
-        #[arg(long, value_name = "N", default_value_t = 50)]
-        limit: usize,
-    },
+    #[command(after_help = example!("actions --grouped --search OPERATOR1"))]
+    Actions(Actions),
     /// See whether a node answers. Exits 1 if it does not
     #[command(after_help = example!("ping BADGES"))]
     Ping { node: String },
@@ -129,6 +148,12 @@ pub(super) struct Filter {
     /// The sender or the target
     #[arg(long)]
     node: Option<String>,
+    /// The sender
+    #[arg(long, value_name = "NODE")]
+    from: Option<String>,
+    /// The target: a node or a handler
+    #[arg(long, value_name = "NODE")]
+    to: Option<String>,
     /// Created at or after this, in UTC: 2026-03-25, 2026-03-25T14:00Z, or 2h ago as 2h
     #[arg(long, value_name = "TIME")]
     since: Option<String>,
@@ -157,6 +182,9 @@ pub(super) struct Listing {
     /// Oldest first
     #[arg(long)]
     pub oldest_first: bool,
+    /// Go on after this id, where an earlier list stopped
+    #[arg(long, value_name = "ID")]
+    pub after: Option<TransactionId>,
     /// Print CSV, in which no cell can run as a formula
     #[arg(long)]
     pub csv: bool,
@@ -172,10 +200,56 @@ pub(super) struct Items {
     /// Every item that allows the action
     #[arg(long)]
     pub all: bool,
+    /// Change nothing, and say what would be done
+    #[arg(long)]
+    pub dry_run: bool,
     #[command(flatten)]
     pub filter: Filter,
     #[command(flatten)]
     pub item_filter: ItemFilter,
+}
+
+/// What to send again.
+#[derive(Args)]
+pub(super) struct Replay {
+    /// The node that gets them again. No other does
+    #[arg(long)]
+    pub node: String,
+    /// Only this operation, as NAME or NAME.version
+    #[arg(long, value_name = "NAME")]
+    pub operation: Option<String>,
+    /// Delivered at or after this, in UTC: 2026-03-25, 2026-03-25T14:00Z, or 2h ago as 2h
+    #[arg(long, value_name = "TIME")]
+    pub since: String,
+    /// Delivered before this
+    #[arg(long, value_name = "TIME")]
+    pub until: Option<String>,
+    /// Only count
+    #[arg(long)]
+    pub dry_run: bool,
+}
+
+/// Which part of the audit trail to list.
+#[derive(Args)]
+pub(super) struct Actions {
+    /// One line for a bulk action, and not one for each of its items
+    #[arg(long)]
+    grouped: bool,
+    /// Only this action, such as cancel or reload
+    #[arg(long)]
+    action: Option<String>,
+    /// Part of the name, the subject or the detail, in any case
+    #[arg(long, value_name = "TEXT")]
+    search: Option<String>,
+    /// At or after this, in UTC: 2026-03-25, 2026-03-25T14:00Z, or 2h ago as 2h
+    #[arg(long, value_name = "TIME")]
+    since: Option<String>,
+    /// Before this
+    #[arg(long, value_name = "TIME")]
+    until: Option<String>,
+    /// How many
+    #[arg(long, value_name = "N", default_value_t = 50)]
+    limit: usize,
 }
 
 /// What to pause or resume.
@@ -193,6 +267,8 @@ impl Filter {
             status: self.status,
             operation: self.operation,
             node: self.node,
+            from: self.from,
+            to: self.to,
             since: self.since,
             until: self.until,
             ..api::Selection::default()
@@ -206,6 +282,20 @@ impl ItemFilter {
             kind: self.kind,
             queue: self.queue,
             ..filter.into_selection()
+        }
+    }
+}
+
+impl Actions {
+    pub fn into_query(self) -> api::ActionsQuery {
+        api::ActionsQuery {
+            grouped: self.grouped,
+            action: self.action,
+            search: self.search,
+            since: self.since,
+            until: self.until,
+            limit: Some(self.limit),
+            ..api::ActionsQuery::default()
         }
     }
 }

@@ -8,6 +8,7 @@ mod certificate;
 mod definitions;
 mod endpoint;
 mod name;
+mod operating;
 mod operation;
 mod profile;
 mod records;

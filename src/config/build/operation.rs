@@ -56,6 +56,7 @@ fn operation(
         service: optional_name(&table.service, report),
         users,
         rest,
+        search_by: search_fields(&table.search_by, report),
         handlers: handlers(table, report),
         async_reply: table.async_reply,
         versions: versions(table, library, report),
@@ -76,6 +77,20 @@ fn users(given: &[At<String>], file: &File, report: &mut Diagnostics) -> Vec<Str
         users.push(name(user, report));
     }
     users
+}
+
+fn search_fields(given: &[At<String>], report: &mut Diagnostics) -> Vec<String> {
+    for field in given {
+        if field.trim().is_empty() || field.contains(['/', '<', '[']) {
+            let message =
+                "search_by takes plain names such as \"EMPLID\", and finds them at any depth.";
+            report.error(field.span(), message);
+        } else if field.trim().to_lowercase().ends_with("password") {
+            let message = "search_by would copy this password into a table. Leave it out.";
+            report.error(field.span(), message);
+        }
+    }
+    given.iter().map(|field| field.trim().into()).collect()
 }
 
 fn handlers(operation: &OperationTable, report: &mut Diagnostics) -> Named<Arc<Endpoint>> {

@@ -1,22 +1,25 @@
 //! The tables that are not the catalog: `[limits]`, `[delivery]`, `[archive]`, `[admin]`, `[tls]`.
 
 use super::certificate::identity;
+use super::operating::{operators, webhooks};
 use super::secret::secret;
 use crate::config::diagnostics::Diagnostics;
 use crate::config::file::{AdminTable, At, File};
 use crate::config::{Access, ArchiveSettings, DeliverySettings, Limits, Settings};
 
 pub(super) fn settings(file: &File, report: &mut Diagnostics) -> Settings {
-    let access = match &file.admin {
+    let mut access = match &file.admin {
         Some(admin) => access(admin, file, report),
         None => Access::default(),
     };
+    access.operators = operators(file, &access, report);
 
     Settings {
         limits: checked(file.limits.as_ref(), report),
         delivery: checked(file.delivery.as_ref(), report),
         archive: checked(file.archive.as_ref(), report),
         access,
+        webhooks: webhooks(file, report),
         tls: file.tls.as_ref().and_then(|tls| identity(tls, report)),
         full_explanations: file.gateway.full_explanations,
     }
@@ -26,7 +29,7 @@ fn access(admin: &At<AdminTable>, file: &File, report: &mut Diagnostics) -> Acce
     let token = secret(&admin.token, &admin.token_env, report);
     let read_token = secret(&admin.read_token, &admin.read_token_env, report);
 
-    if read_token.is_some() && token.is_none() {
+    if read_token.is_some() && token.is_none() && file.operator.is_empty() {
         report.error(
             admin.span(),
             "read_token restricts nothing while there is no token. Set token too.",
@@ -42,6 +45,7 @@ fn access(admin: &At<AdminTable>, file: &File, report: &mut Diagnostics) -> Acce
     Access {
         token,
         read_token,
+        operators: Vec::new(),
         hosts: admin.hosts.clone(),
         tls: admin.tls,
     }
