@@ -4,13 +4,15 @@ import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync } from 'node:fs';
-import { mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { mkdtemp, rename, rm, writeFile } from 'node:fs/promises';
 import { createServer } from 'node:http';
 import { tmpdir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { createInterface } from 'node:readline';
-import { text } from 'node:stream/consumers';
+import { buffer, text } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
+import { isDeepStrictEqual } from 'node:util';
 import { chromium } from 'playwright-core';
 
 const BINARY = process.env.PSIGW ?? fileURLToPath(new URL('../../target/debug/psigw', import.meta.url));
@@ -21,8 +23,9 @@ export const UNKNOWN_DEPARTMENT = '99999';
 // A gateway with no store refuses an outbound transaction.
 const OUTBOUND = '{ node = "PAYROLL", operation = "PERSON_SYNC", version = "v1", type = "OA" },';
 
-const catalog = (targetUrl, store, transactions) => `
+const catalog = (targetUrl, store, transactions, nodes) => `
 node = [
+  ${nodes.replaceAll('TARGET', targetUrl)}
   { name = "CAMPUS" },
   { name = "PSFT_FIN", kind = "peoplesoft", password = "n0de-secret" },
   { name = "PAYROLL", url = "${targetUrl}" },
@@ -54,19 +57,22 @@ export function launchBrowser() {
 }
 
 async function startTarget(t) {
-  const delivered = [];
+  /** A test may set `status`. With null, the target never answers. */
+  const target = { delivered: [], status: 200 };
+  const { delivered } = target;
   const server = createServer(async (request, response) => {
     const body = await text(request);
     if (body.includes(UNKNOWN_DEPARTMENT)) return response.writeHead(400).end(`Department ${UNKNOWN_DEPARTMENT} does not exist`);
+    if (target.status !== 200) return target.status && response.writeHead(target.status).end();
     if (body) delivered.push(body);
     response.end();
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   t.after(() => server.close().closeAllConnections());
-  return { url: `http://127.0.0.1:${server.address().port}/`, delivered };
+  return Object.assign(target, { url: `http://127.0.0.1:${server.address().port}/` });
 }
 
-async function startGateway(t, config, store) {
+export async function startGateway(t, config, store) {
   const folder = await mkdtemp(join(tmpdir(), 'psigw-browser-'));
   const file = join(folder, 'psigw.toml');
   await writeFile(file, config);
@@ -76,33 +82,43 @@ async function startGateway(t, config, store) {
   await once(child, 'spawn');
   const exited = once(child, 'exit');
   const stop = () => {
-    child.kill();
+    child.kill('SIGKILL');
     return exited;
+  };
+  const reload = async (change) => {
+    await writeFile(`${file}.new`, change(config));
+    await rename(`${file}.new`, file);
   };
   t.after(() => stop().then(() => rm(folder, { recursive: true })));
   for await (const line of createInterface({ input: child.stdout })) {
     const ready = line.match(/senders (\S+) admin (\S+)/);
-    if (ready) return { senders: new URL(ready[1]).origin, admin: new URL(ready[2]).origin, stop };
+    if (ready) return { senders: new URL(ready[1]).origin, admin: new URL(ready[2]).origin, stop, reload, config, signal: (name) => child.kill(name) };
   }
   assert.fail(`psigw did not start: ${await log}`);
 }
 
 /** Starts everything that the test `t` needs. The test fails if the page throws or breaks its security policy. */
-export async function start(t, browser, { config = '', store = 'memory', transactions = '' } = {}) {
-  const context = await browser.newContext({ permissions: ['clipboard-read', 'clipboard-write'] });
+export async function start(t, browser, { config = '', store = 'memory', transactions = '', nodes = '', timezoneId } = {}) {
+  const context = await browser.newContext({ permissions: ['clipboard-read', 'clipboard-write'], timezoneId });
+  context.setDefaultTimeout(60_000);
   t.after(() => context.close());
-  const target = await startTarget(t);
-  const { senders, admin, stop } = await startGateway(t, catalog(target.url, store, transactions) + config, store);
-  const page = await context.newPage();
   const faults = [];
-  page.on('pageerror', (error) => faults.push(error.message));
-  page.on('console', (message) => /Content.Security.Policy|Trusted/i.test(message.text()) && faults.push(message.text()));
+  context.on('weberror', (thrown) => faults.push(thrown.error().message));
+  context.on('console', (message) => /Content.Security.Policy|Trusted/i.test(message.text()) && faults.push(message.text()));
   t.after(() => assert.deepEqual(faults, []));
 
+  const target = await startTarget(t);
+  const gateway = await startGateway(t, catalog(target.url, store, transactions, nodes) + config, store);
+  return { ...(await visit(context, gateway)), context, target, delivered: target.delivered };
+}
+
+/** A new page, and the ways to use `gateway` with it and beside it. */
+export async function visit(context, gateway) {
+  const { senders, admin } = gateway;
+  const page = await context.newPage();
   return {
+    ...gateway,
     page,
-    stop,
-    delivered: target.delivered,
     open: (view = '', prefix = '') => page.goto(`${admin}${prefix}/#/${view}`),
     region: (name) => page.getByRole('region', { name, exact: true }),
     /** Posts as a sender does, and gives the transaction's id. */
@@ -112,7 +128,28 @@ export async function start(t, browser, { config = '', store = 'memory', transac
       await response.arrayBuffer();
       return response.headers.get('TransactionID');
     },
+    /** A GET, or with a body a POST, that must succeed. */
+    async api(path, body, prefix = '') {
+      const response = await fetch(`${admin}${prefix}/api/${path}`, body && { method: 'POST', body: JSON.stringify(body) });
+      assert.ok(response.ok, await response.clone().text());
+      return response.json();
+    },
   };
+}
+
+/** Fails unless `read` comes to give `wanted`. The deadline only keeps a broken test from hanging. */
+export async function becomes(read, wanted) {
+  const deadline = Date.now() + 60_000;
+  while (Date.now() < deadline && !isDeepStrictEqual(await read(), wanted)) await sleep(50);
+  assert.deepEqual(await read(), wanted);
+}
+
+/** The statuses of the publication contracts that match `filter`, oldest first. */
+export const statuses = async (api, filter = '') => (await api(`messages?kind=publication&oldest_first=true&${filter}`)).items.map(({ status }) => status);
+
+export async function find(page, text) {
+  await page.getByRole('searchbox', { name: 'Find a message' }).fill(text);
+  await page.keyboard.press('Enter');
 }
 
 export const button = (scope, name) => scope.getByRole('button', { name, exact: true });
@@ -130,5 +167,5 @@ export async function hasRows(scope, count, wanted = '') {
 
 export async function downloaded(page, trigger) {
   const [download] = await Promise.all([page.waitForEvent('download'), trigger.click()]);
-  return text(await download.createReadStream());
+  return (await buffer(await download.createReadStream())).toString();
 }

@@ -6,10 +6,11 @@ type Child = Node | string | number | false | null | undefined | Child[];
 type Attributes = Record<string, string | number | boolean | null | undefined | ((event: Event) => unknown)>;
 type Query = Record<string, string | number | boolean | null | undefined>;
 type Values = Record<string, string | undefined>;
-type Column<Row> = [title: Child, cell: (row: Row) => Child, style?: string];
+type Column<Row> = [title: Child, cell: (row: Row) => Child, style?: string, order?: ((row: Row) => string | number) | undefined];
+type Sorting = { by: string; isDescending: boolean; href: (title: string) => string };
 type Route = { path: string; id: string; query: Values; signal: AbortSignal };
 type View = (route: Route) => Child | Promise<Child>;
-type Page = { path: string; title: string; view: View; group?: string; needsStore?: boolean; acts?: boolean };
+type Page = { path: string; title: string; view: View; group?: string; needsStore?: boolean; acts?: boolean; administers?: boolean; isPerSpace?: boolean };
 type RowsetField = { value: string; isChanged: boolean };
 type RowsetRow = { transaction: number; fields: Map<string, RowsetField> };
 
@@ -17,7 +18,7 @@ type RowsetRow = { transaction: number; fields: Map<string, RowsetField> };
 
 type Kind = 'instance' | 'publication' | 'subscription';
 type Status = 'error' | 'new' | 'started' | 'working' | 'done' | 'retry' | 'timeout' | 'edited' | 'cancelled' | 'hold';
-type Action = 'resubmit' | 'cancel' | 'hold' | 'release' | 'edit';
+type Action = 'resubmit' | 'cancel' | 'hold' | 'release' | 'edit' | 'retry';
 type Pause = { scope: 'domain' | 'queue' | 'node' | 'dispatcher'; name: string };
 type Payload = { text: string; size: number; truncated: boolean; content_type: string };
 type TurnedAway = { node: string | null; explanation: string };
@@ -26,13 +27,24 @@ type Preview = { has_rules: boolean; requests: PreviewedRequest[]; truncated: bo
 type Count = { kind: Kind; queue: string; target: string; status: Status; count: number };
 type Candidate = { transaction: Transaction; objection: string | null };
 type ErrorRecord = { at: string; set: number; number: number; reason: string; explanation: string };
-type ActionRecord = Record<'at' | 'by' | 'action' | 'subject' | 'detail', string>;
-type Acted = { count: number; refused: { id: string; explanation: string }[] };
+type ActionRecord = Record<'id' | 'at' | 'by' | 'action' | 'subject' | 'detail', string> & { items: number | null };
+type Total = { count: number; exact: boolean };
+type Archived = Record<'archived' | 'deleted' | 'purged' | 'calls_purged', number>;
+type Resend = { pieces: string[] | null; unpacked: boolean; differences: string[] };
 type Call = Record<'id' | 'operation' | 'version' | 'type' | 'sender' | 'target' | 'started' | 'ended', string> & { status: Status };
 type CatalogNode = { name: string; kind: string; active: boolean; authentication: string[]; targets: string[] };
 
-interface Session extends Record<'version' | 'local_node' | 'gateway_url' | 'store', string> {
+interface Acted extends Record<'count' | 'in_flight', number> {
+  refused: { id: string; explanation: string }[];
+  skipped: { explanation: string }[];
+  targets: Record<string, number>;
+  warnings: string[];
+  plan: string | null;
+}
+
+interface Session extends Record<'archive_after' | 'version' | 'local_node' | 'gateway_url' | 'store', string> {
   role: 'full' | 'read-only';
+  operator: { name: string; role: 'view' | 'operate' | 'admin' } | null;
   has_token: boolean;
 }
 
@@ -44,7 +56,9 @@ interface Finding extends Record<'id' | 'operation' | 'node' | 'since', string |
 
 interface Health {
   ok: boolean;
+  store_away: boolean;
   problems: Finding[];
+  notices: Finding[];
   counts: Count[];
   pauses: Pause[];
   nodes_down: string[];
@@ -90,7 +104,7 @@ interface JournalEntry
   lint: { rule: string; explanation: string }[];
 }
 
-interface RequestDetail extends JournalEntry {
+interface RequestDetail extends JournalEntry, Record<'sent_truncated' | 'wire_truncated' | 'reply_truncated', boolean> {
   method: string;
   url: string;
   headers: string[][];
@@ -98,6 +112,8 @@ interface RequestDetail extends JournalEntry {
   transaction: Transaction | null;
   candidates: Candidate[];
   sent: string | null;
+  wire: string | null;
+  wire_size: number;
   reply: string | null;
 }
 
@@ -115,17 +131,27 @@ interface Item
 interface ItemHistory extends Item {
   errors: ErrorRecord[];
   actions: ActionRecord[];
+  edits: number;
   filtered: string | null;
 }
 
 interface Message {
   id: string;
-  header: Record<'external_name' | 'external_message_id' | 'original_node' | 'destination' | 'publisher' | 'trail', string> & { segments: number };
+  header: Record<'external_name' | 'external_message_id' | 'original_node' | 'destination' | 'publisher' | 'trail', string> & { segments: number; replay_of: string | null };
   segments_present: number;
   instance: ItemHistory;
   contracts: ItemHistory[];
   turned_away: TurnedAway[];
   why: Finding[];
+}
+
+interface ItemPage {
+  items: Item[];
+  next: string | null;
+  total?: Total;
+  newest?: string;
+  scanned?: { messages: number; reached: string | null };
+  messages?: Message[];
 }
 
 // Answers, by route
@@ -149,14 +175,15 @@ interface Reads {
   catalog: Catalog;
   resolve: { transaction: Transaction | null; targets: string[]; candidates: Candidate[]; reason: string | null; explanation: string | null };
   requests: { requests: JournalEntry[]; total: number; evicted: number };
-  messages: { items: Item[]; next: string | null };
-  calls: { calls: Call[]; next: string | null };
-  actions: { actions: ActionRecord[] };
+  messages: ItemPage;
+  calls: { calls: Call[]; next: string | null; total?: Total };
+  actions: { actions: ActionRecord[]; next: string | null; total?: Total };
 }
 
 interface Lookups {
   'records/{id}': { rows: RecordRow[] };
   'requests/{id}': RequestDetail;
+  'requests/{id}/resend': Resend;
   'messages/{id}': Message;
   'messages/{id}/body': Payload;
   'messages/{id}/preview': Preview;
@@ -168,7 +195,8 @@ interface Writes {
   'messages/{id}/edit': Acted;
   pause: Pause;
   resume: Pause;
-  archive: { archived: number; purged: number; calls_purged: number };
+  archive: Archived;
+  replay: { count: number; operations: Record<string, number>; warnings: string[]; plan: string | null };
   ping: { ok: boolean; explanation: string };
   send: { ok: boolean; http_status?: number; reason?: string | null; explanation?: string | null; reply?: string };
   decode: { bodies: (Payload | { error: string })[] };

@@ -27,6 +27,7 @@ test('a blocked lane is found, edited, resubmitted, and drains in order', async 
   await link(attention, 'Edit').click();
 
   await page.getByRole('textbox', { name: 'Body' }).fill(job('KU1', '10300'));
+  await region('Difference').locator('del').waitFor();
   assert.deepEqual(await region('Difference').locator('del').allTextContents(), ['<DEPTID IsChanged="Y">99999</DEPTID>']);
   assert.deepEqual(await region('Difference').locator('ins').allTextContents(), ['<DEPTID IsChanged="Y">10300</DEPTID>']);
   await page.getByLabel('Your name').fill('operator');
@@ -43,24 +44,6 @@ test('a blocked lane is found, edited, resubmitted, and drains in order', async 
   assert.deepEqual(delivered, [job('KU1', '10300'), job('KU2'), job('KU3')]);
   await link(page, 'Overview').click();
   await shows(page, 'Nothing needs a person.');
-});
-
-test('an edit cannot save the stars that hide a password', async (t) => {
-  const { page, open, send, delivered } = await start(t, browser);
-  await send(`<USER><Password>hunter2</Password><DEPTID>${UNKNOWN_DEPARTMENT}</DEPTID></USER>`);
-  await open();
-  await link(page, 'Edit').click();
-  const body = page.getByRole('textbox', { name: 'Body' });
-  await body.fill((await body.inputValue()).replace(UNKNOWN_DEPARTMENT, '10300'));
-  await page.getByLabel('Your name').fill('operator');
-  await page.getByLabel('Resubmit after saving').check();
-  await button(page, 'Save').click();
-  await shows(page.getByRole('alert'), 'Type it in again');
-
-  await body.fill((await body.inputValue()).replace('***', 'hunter2'));
-  await button(page, 'Save').click();
-  await shows(page, 'Delivered.');
-  assert.match(delivered[0], /hunter2.*10300/);
 });
 
 test('a refusal is explained, and its curl command repeats it without the password', async (t) => {
@@ -83,7 +66,7 @@ test('a refusal is explained, and its curl command repeats it without the passwo
 
   await button(page, 'Copy as curl').click();
   await shows(page, 'Copied.');
-  await runInShell((await clipboard(page)).replace('***', 'n0de-secret'));
+  await runInShell(`SECRET_1=n0de-secret\n${await clipboard(page)}`);
   await open('requests/3');
   await shows(region('Request #3'), 'no-transaction');
   assert.equal(await region('Body').locator('pre').textContent(), job("O'Neil $(echo x)"));
@@ -144,7 +127,7 @@ test('a token signs in, and a read-only one sees no bodies and takes no actions'
   await page.reload();
   await shows(region('Body'), 'KU-PRIVATE');
   await open('messages');
-  assert.match(await downloaded(page, button(region('Operation instances'), 'Export CSV')), new RegExp(`^"id","kind".*\n"${id}"`));
+  assert.match(await downloaded(page, button(region('Operation instances'), 'Export CSV')), new RegExp(`^\uFEFF"id","kind".*\n"${id}"`));
 });
 
 test('an empty gateway shows a command that sends the first message', async (t) => {
@@ -222,10 +205,11 @@ test('a paused queue is paged, held and released in bulk, and resumed', async (t
   await hasRows(list, 2);
   await page.getByLabel('Select this page').check();
   await button(list, 'Hold').click();
+  await button(page, 'Yes, hold').click();
   await hasRows(list, 2, 'Hold');
-  await link(page, 'First page').click();
+  await link(page, 'Previous page').click();
   await hasRows(list, 50, 'New');
-  await button(list, 'Select all that match').click();
+  await button(list, 'Select all 52 that match').click();
   await button(list, 'Release').click();
   await button(page, 'Yes, release').click();
   await shows(page, '2 items released.');
@@ -235,7 +219,8 @@ test('a paused queue is paged, held and released in bulk, and resumed', async (t
   await link(page.getByRole('row', { name: 'Publication contracts' }), '52 Done').waitFor();
   assert.deepEqual(delivered, bodies);
   await open('audit');
-  await hasRows(page, 2, 'Release');
+  await link(page.getByRole('row', { name: 'Release' }), '2 items').click();
+  await hasRows(page, 2, 'was Hold');
 });
 
 test('a node is pinged, and a dispatcher is paused', async (t) => {
@@ -325,16 +310,18 @@ test('a record shows its rows as text, and each space its own', async (t) => {
   await shows(region('DEPT'), 'rows of its own');
 });
 
-test('no view is wider than a phone', async (t) => {
+test('no view is wider than a phone, and what is tapped is large enough', async (t) => {
   const { page, open, send } = await start(t, browser);
   const id = await send(job('KU1', UNKNOWN_DEPARTMENT));
   await page.setViewportSize({ width: 360, height: 740 });
-  for (const view of ['', 'requests', 'requests/1', 'messages', `messages/${id}`, 'calls', 'records', 'records/DEPT', 'queues', 'nodes', 'dispatchers', 'catalog', 'audit', 'send', 'decode']) {
+  for (const view of ['', 'requests', 'requests/1', 'messages', `messages/${id}`, 'calls', 'records', 'records/DEPT', 'queues', 'nodes', 'dispatchers', 'catalog', 'audit', 'search?q=KU1', 'replay', 'send', 'decode']) {
     await page.goto('about:blank');
     await open(view);
     await page.locator('main .card').first().waitFor();
     await page.locator('main .loading').first().waitFor({ state: 'detached' });
     assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360, `#/${view}`);
+    const heights = await page.locator('a:visible, button:visible').evaluateAll((all) => all.filter((each) => !each.closest('p, dd, .notice, .skip, .row > span')).map((each) => [each.textContent, each.offsetHeight]));
+    assert.deepEqual(heights.filter(([, height]) => height < 44), [], `#/${view}`);
   }
 });
 

@@ -3,36 +3,43 @@
 import { PAGE_SIZE, PREVIEW_BYTES, get, lookUp, mayAct } from './api.js';
 import { bodyCard, hiddenBody } from './body.js';
 import { h } from './dom.js';
-import { TYPES, capitalized, counted, duration, versioned } from './format.js';
-import { choice, exportButton, field, pager, periodFields, queryForm } from './forms.js';
+import { TYPES, capitalized, duration, versioned } from './format.js';
+import { choice, field, periodFields, periodOf, queryForm } from './forms.js';
+import { SORTED_THERE, cursorOf, exportButton, pager, sortingOf } from './lists.js';
 import { live } from './live.js';
 import { card, facts, idLink, muted, notice, statusBadge, table, time } from './widgets.js';
 
-/** @type {[string, (call: Call) => Child][]} */
+/** @type {Column<Call>[]} */
 const DETAILS = [
   ['Status', ({ status }) => statusBadge(status)],
   ['Service operation', versioned],
   ['Type', ({ type }) => TYPES[type]],
   ['Publishing node', ({ sender }) => sender],
   ['Destination', ({ target }) => target],
-  ['Started', ({ started }) => time(started)],
-  ['Took', ({ started, ended }) => duration(Date.parse(ended) - Date.parse(started))],
+  ['Started', ({ started }) => time(started), 'fit', SORTED_THERE],
+  ['Took', ({ started, ended }) => duration(Date.parse(ended) - Date.parse(started)), 'whole'],
 ];
 
 /** @type {View} */
 export function calls(route) {
-  const { status, operation, node, since, until, after } = route.query;
-  const filter = { status, operation, node, since, until };
-  const filters = queryForm('calls', {}, [
-    choice('Status', 'status', filter, { '': 'Any', done: 'Done', error: 'Error' }),
-    field('Service operation', 'operation', filter),
-    field('Node', 'node', filter),
-    periodFields(filter),
+  const { query } = route;
+  const { status, operation, node, from, to } = query;
+  const filter = { status, operation, node, from, to, ...periodOf(query), any_case: true };
+  const sorting = sortingOf(route, '-Started');
+  const filters = queryForm('calls', { sort: query.sort }, [
+    choice('Status', 'status', query, { '': 'Any', done: 'Done', error: 'Error', timeout: 'Timeout' }),
+    field('Service operation', 'operation', query),
+    node && field('From or to', 'node', query),
+    field('From', 'from', query),
+    field('To', 'to', query),
+    periodFields(query),
   ]);
-  const empty = 'No logged call matches. A call is logged only if its transaction has log = "header" or "detail".';
-  const list = live(route.signal, () => get('calls', { ...filter, after, limit: PAGE_SIZE }), ({ calls: page, next }) => [
-    table(page, [['Transaction ID', ({ id }) => idLink('calls', id)], ...DETAILS], { empty, key: ({ id }) => id }),
-    pager(route, 'after', next, `${counted(page.length, 'call')}, newest first.`),
+
+  const empty = 'No logged call matches. A call is logged only if its transaction has log = "header" or "detail", and its sender was let in.';
+  const load = () => get('calls', { ...filter, after: cursorOf(route), oldest_first: !sorting.isDescending, count: true, limit: PAGE_SIZE });
+  const list = live(route.signal, load, ({ calls: page, next, total }) => [
+    table(page, [['Transaction ID', ({ id }) => idLink('calls', id), 'whole'], ...DETAILS], { empty, key: ({ id }) => id, sorting }),
+    pager(route, { shown: page.length, total, next, noun: 'call' }),
   ]);
   return card('Logged calls', [filters, list], exportButton('calls', filter));
 }

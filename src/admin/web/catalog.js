@@ -2,9 +2,14 @@
 
 import { PAGE_SIZE, get } from './api.js';
 import { h } from './dom.js';
-import { TYPES, capitalized, counted, versioned } from './format.js';
-import { choice, field, pager, queryForm } from './forms.js';
-import { badge, card, failure, notice, table } from './widgets.js';
+import { TYPES, capitalized, versioned } from './format.js';
+import { choice, field, queryForm } from './forms.js';
+import { SORTED_THERE, numberedPager, offsetOf, sortingOf } from './lists.js';
+import { live } from './live.js';
+import { badge, card, notice, table } from './widgets.js';
+
+/** What the API calls the columns that it can sort by. @type {Values} */
+const ORDERS = { Node: 'node', 'Service operation': 'operation', Type: 'type' };
 
 /** @type {[string, (transaction: Transaction) => Child][]} */
 const TRANSACTION_COLUMNS = [
@@ -15,22 +20,21 @@ const TRANSACTION_COLUMNS = [
   ['Effective', ({ effective }) => effective],
 ];
 
-/** The transaction that was chosen, and why each other one was not. @param {{transaction: Transaction | null, candidates: Candidate[]}} resolved */
-export function resolution({ transaction, candidates }) {
+/** The transaction that was chosen, and why each other one was not. @param {{transaction: Transaction | null, candidates: Candidate[], reason: string | null}} resolved */
+export function resolution({ transaction, candidates, reason }) {
   const rows = transaction ? [{ transaction, objection: null }, ...candidates.filter(({ objection }) => objection)] : candidates;
   /** @type {Column<Candidate>[]} */
   const columns = TRANSACTION_COLUMNS.map(([title, cell]) => [title, (candidate) => cell(candidate.transaction)]);
   /** @param {Candidate} candidate */
-  const verdict = ({ objection }) => (objection ? capitalized(objection) : badge('good', transaction ? 'Chosen' : 'Fits'));
+  const verdict = ({ objection }) => (objection ? capitalized(objection) : badge(reason ? 'warn' : 'good', reason ? 'Chosen, and then refused' : 'Chosen'));
   return table(rows, [...columns, ['Verdict', verdict, 'prose']], { empty: 'No transaction comes close.' });
 }
 
-/** @param {Query} question */
-async function answer(question) {
-  const resolved = await get('resolve', question);
+/** @param {Reads['resolve']} resolved */
+function answer(resolved) {
   const { transaction, targets, reason, explanation } = resolved;
   const onward = targets.length ? ` It goes on to ${targets.join(', ')}.` : '';
-  const verdict = transaction
+  const verdict = transaction && !reason
     ? notice('good', h('strong', {}, `Resolves to ${versioned(transaction)}, ${TYPES[transaction.type].toLowerCase()}.`), onward)
     : notice('bad', h('strong', {}, `Refused as ${reason}. `), capitalized(explanation ?? ''));
   return [verdict, resolution(resolved)];
@@ -48,11 +52,11 @@ const operationTable = (operations) =>
     ['Users', ({ users }) => users?.join(', ') ?? 'Anyone', 'name'],
   ]);
 
-/** @param {Route} route */
-export async function catalog(route) {
-  const { node, operation, type, version, search = '' } = route.query;
-  const [question, offset] = [{ node, operation, type, version }, Number(route.query.offset ?? 0)];
-  const { transactions, operations, total } = await get('catalog', { search, offset, limit: PAGE_SIZE });
+/** @type {View} */
+export function catalog(route) {
+  const { node, operation, type, version, search = '', sort } = route.query;
+  const question = { node, operation, type, version };
+  const sorting = sortingOf(route, '');
   const fields = [
     field('Node', 'node', question, { placeholder: 'ANONYMOUS' }),
     field('Name', 'operation', question, { required: true, placeholder: 'Operation or external name' }),
@@ -61,18 +65,23 @@ export async function catalog(route) {
   ];
   /** @type {Column<Transaction>[]} */
   const columns = [
-    ...TRANSACTION_COLUMNS,
+    ...TRANSACTION_COLUMNS.map(([title, cell]) => /** @type {Column<Transaction>} */ ([title, cell, '', ORDERS[title] && SORTED_THERE])),
     ['Status', ({ active }) => (active ? badge('good', 'Active') : badge('plain', 'Inactive'))],
     ['Log', ({ log }) => capitalized(log)],
   ];
-  const defined = operations.filter(({ name }) => transactions.some((transaction) => transaction.operation === name));
+
+  const load = () => get('catalog', { search, sort: ORDERS[sorting.by], descending: sorting.isDescending, offset: offsetOf(route), limit: PAGE_SIZE });
+  const list = live(route.signal, load, ({ transactions, operations, total }) => {
+    const defined = operations.filter(({ name }) => transactions.some((transaction) => transaction.operation === name));
+    return [
+      table(transactions, columns, { empty: 'No transaction matches.', sorting }),
+      numberedPager(route, transactions.length, total, 'transaction'),
+      defined.length > 0 && [h('h3', {}, 'Their service operations'), operationTable(defined)],
+    ];
+  });
+  const resolved = operation && live(route.signal, () => get('resolve', question), answer);
   return [
-    card('Which transaction would it resolve to?', [queryForm('catalog', { search }, fields, 'Resolve'), operation && (await answer(question).catch(failure))]),
-    card('Transactions', [
-      queryForm('catalog', question, field('Node or operation', 'search', { search })),
-      table(transactions, columns, { empty: 'No transaction matches.' }),
-      pager(route, 'offset', offset + PAGE_SIZE < total ? offset + PAGE_SIZE : null, `${transactions.length} of ${counted(total, 'transaction')}.`),
-    ]),
-    defined.length > 0 && card('Their service operations', operationTable(defined)),
+    card('Which transaction would it resolve to?', [queryForm('catalog', { search, sort }, fields, 'Resolve'), resolved]),
+    card('Transactions', [queryForm('catalog', { ...question, sort }, field('Node or operation', 'search', { search })), list]),
   ];
 }

@@ -1,6 +1,6 @@
 // Live charts. The gateway keeps only counters, so the history is what this page has seen since it opened.
 
-import { get } from './api.js';
+import { get, hasStore } from './api.js';
 import { h, svg } from './dom.js';
 import { duration, number } from './format.js';
 import { POLL_MS, nextTurn } from './live.js';
@@ -66,7 +66,8 @@ function chart(title, measure, written, note) {
     svg('path', { class: 'grid', d: `M0 0H${WIDTH}M0 ${HEIGHT / 2}H${WIDTH}M0 ${HEIGHT}H${WIDTH}` }),
     last && [svg('polygon', { points: `${x(samples[0])},${HEIGHT} ${points} ${WIDTH},${HEIGHT}` }), svg('polyline', { points })],
   );
-  const caption = h('figcaption', {}, h('h2', {}, title), h('strong', {}, written(last?.[measure] ?? 0)), h('span', { class: 'muted' }, note));
+  const isKnown = last && (measure !== 'backlog' || latest?.backlog !== null || !hasStore());
+  const caption = h('figcaption', {}, h('h2', {}, title), h('strong', {}, isKnown ? written(last?.[measure] ?? 0) : 'Not known'), h('span', { class: 'muted' }, note));
   const axis = h('div', { class: 'axis muted' }, h('span', {}, 'Last 2 minutes'), h('span', {}, `Peak ${written(peak)}`));
   return h('figure', { class: `card chart ${measure}` }, caption, plot, axis);
 }

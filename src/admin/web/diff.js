@@ -5,6 +5,7 @@ import { counted } from './format.js';
 import { muted } from './widgets.js';
 
 const CONTEXT = 2;
+const CONTEXT_CHARS = 1000;
 const MAX_LINES = 1000;
 /** Past this many comparisons, the changed stretch is shown as replaced whole. */
 const MAX_WORK = 4_000_000;
@@ -54,10 +55,22 @@ function compared(before, after) {
   return [...tagged('div', before.slice(0, start)), ...middle, ...tagged('div', before.slice(before.length - end))];
 }
 
+/** Both texts without most of what they begin and end with alike, which spares the work on a large body. @param {string} before @param {string} after */
+function nearTheChange(before, after) {
+  const shorter = Math.min(before.length, after.length);
+  let [start, end] = [0, 0];
+  while (start < shorter && before.charCodeAt(start) === after.charCodeAt(start)) start++;
+  while (start + end < shorter && before.charCodeAt(before.length - 1 - end) === after.charCodeAt(after.length - 1 - end)) end++;
+
+  const [from, to] = [Math.max(0, start - CONTEXT_CHARS), Math.max(0, end - CONTEXT_CHARS)];
+  return [before, after].map((text) => `${from ? '⋯' : ''}${text.slice(from, text.length - to)}${to ? '⋯' : ''}`);
+}
+
 /** @param {string} before @param {string} after */
 export function difference(before, after) {
   if (before === after) return muted('Nothing is changed.');
-  const lines = compared(linesOf(before), linesOf(after));
+  const [old, fresh] = nearTheChange(before, after).map(linesOf);
+  const lines = compared(old, fresh);
   const isNearChange = lines.map((_, at) => lines.slice(Math.max(0, at - CONTEXT), at + CONTEXT + 1).some(({ tag }) => tag !== 'div'));
   const shown = lines.flatMap((line, at) => {
     if (isNearChange[at]) return [line];

@@ -58,7 +58,7 @@ export function patch(parent, children) {
 /** @param {Node} kept @param {Node} fresh */
 function update(kept, fresh) {
   if (kept instanceof Element && fresh instanceof Element) {
-    for (const name of kept.getAttributeNames()) if (!fresh.hasAttribute(name)) kept.removeAttribute(name);
+    for (const name of kept.getAttributeNames()) if (!fresh.hasAttribute(name) && name !== 'aria-busy') kept.removeAttribute(name);
     for (const { name, value } of fresh.attributes) if (kept.getAttribute(name) !== value) kept.setAttribute(name, value);
     for (const name of HANDLERS) Reflect.set(kept, name, Reflect.get(fresh, name));
     if (kept instanceof HTMLInputElement) kept.checked = fresh.hasAttribute('checked');

@@ -56,3 +56,12 @@ export const versioned = ({ operation, version }) => [operation, version].filter
 
 /** @param {Count[]} counts @param {(count: Count) => boolean} isMeant */
 export const total = (counts, isMeant) => counts.filter(isMeant).reduce((sum, { count }) => sum + count, 0);
+
+/** @param {Count} count */
+export const isUnfinished = ({ status }) => !['done', 'cancelled'].includes(status);
+
+/** It waits for a person. @param {Count} count */
+export const isBlocked = ({ status }) => ['error', 'timeout', 'edited', 'hold'].includes(status);
+
+/** Such as "3 to A, 500 to B". @param {Record<string, number>} counts @param {string} word */
+export const countsInWords = (counts, word) => entries(counts).map(([name, count]) => `${number(count)} ${word} ${name}`).join(', ');

@@ -1,11 +1,8 @@
-// Fields, filters and paging. A filter lives in the URL, so every list can be linked to.
+// Fields and filters. A filter lives in the URL, so every list can be linked to.
 
-import { getCsv } from './api.js';
 import { h } from './dom.js';
-import { number } from './format.js';
-import { busyWith, button, href, link, row, save } from './widgets.js';
-
-const MAX_CSV_ROWS = 10_000;
+import { reshow } from './live.js';
+import { busyWith, href, link, row } from './widgets.js';
 
 /** @param {string} label @param {HTMLElement} control */
 export const labelled = (label, control) => h('label', {}, h('span', {}, label), control);
@@ -50,32 +47,28 @@ export function queryForm(path, kept, fields, label = 'Search') {
   /** @param {Record<string, string>} values */
   const go = (values) => {
     const trimmed = Object.entries(values).map(([name, value]) => [name, value.trim()]);
-    location.hash = href(path, { ...kept, ...Object.fromEntries(trimmed) });
+    const target = href(path, { ...kept, ...Object.fromEntries(trimmed) });
+    if (location.hash === target) reshow();
+    else location.hash = target;
   };
   return form('fields', go, fields, row(submit(label), link(href(path, kept), 'Clear', 'button')));
 }
 
-/** @param {Values} query */
-export const periodFields = (query) => [
-  field('Since', 'since', query, { placeholder: '2h, or a date', title: 'A span before now, or a time in UTC such as 2026-03-25 or 2026-03-25T14:00' }),
-  field('Until', 'until', query),
-];
-
-/** @param {string} path @param {Query} filter */
-export function exportButton(path, filter) {
-  const work = async () => save(`psigw-${path}.csv`, await getCsv(path, { ...filter, limit: MAX_CSV_ROWS }));
-  return button('Export CSV', work, { title: `The newest ${number(MAX_CSV_ROWS)} rows that match` });
+/** @param {Values} query @param {Attributes} since */
+export function periodFields(query, since = {}) {
+  const title = 'A span before now such as 2h, or your local time such as 2026-03-25 or 2026-03-25 14:00';
+  return [field('Since', 'since', query, { placeholder: '2h, or local time', title, ...since }), field('Until', 'until', query, { title })];
 }
 
-/** @param {Route} route @param {string} cursor The parameter that says where a page starts. @param {string | number | null} next @param {string} summary */
-export function pager({ path, query }, cursor, next, summary) {
-  return h(
-    'footer',
-    {},
-    h('span', { class: 'muted' }, summary),
-    row(
-      query[cursor] && link(href(path, { ...query, [cursor]: null }), 'First page', 'button'),
-      next !== null && link(href(path, { ...query, [cursor]: next }), 'Next page', 'button'),
-    ),
-  );
+/** The API reads a time with no zone as UTC, and the page shows local times. @param {string | undefined} text */
+function inUtc(text) {
+  const [, day, clock = '00:00'] = text?.match(/^(\d{4}-\d\d-\d\d)(?:[T ]+(\d\d(?::\d\d){0,2}(?:\.\d+)?))?$/i) ?? [];
+  const time = day && new Date(`${day}T${clock.length === 2 ? `${clock}:00` : clock}`);
+  return time && !Number.isNaN(time.getTime()) ? time.toISOString() : text;
 }
+
+/** What `periodFields` hold, for the API. @param {Values} query */
+export const periodOf = ({ since, until }) => ({ since: inUtc(since), until: inUtc(until) });
+
+/** Offers `values` to the fields whose `list` is `id`. @param {string} id @param {string[]} values */
+export const suggestions = (id, values) => h('datalist', { id }, [...new Set(values)].map((value) => h('option', { value })));

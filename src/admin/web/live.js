@@ -7,8 +7,13 @@ export const POLL_MS = 2000;
 
 const changes = new EventTarget();
 
+/** Has the router draw the whole view anew, where it stands. */
+export const reshow = () => dispatchEvent(new Event('reshow'));
+
 /** Has every live part load again now. */
 export const refresh = () => changes.dispatchEvent(new Event('change'));
+
+document.addEventListener('visibilitychange', () => document.hidden || refresh());
 
 /** Resolves after the next wait, or sooner on a refresh. A hidden tab waits until it is shown. */
 export function nextTurn() {
@@ -23,26 +28,41 @@ export function nextTurn() {
   });
 }
 
+/** Runs `change`. If that takes away the control that had the focus, the focus stays near. @param {HTMLElement} part @param {() => void} change */
+function keepingFocus(part, change) {
+  const focused = document.activeElement;
+  const hadFocus = part.contains(focused);
+  change();
+  if (!hadFocus || (focused?.isConnected && !focused.matches(':disabled'))) return;
+  (part.hasChildNodes() ? part : document.querySelector('main'))?.focus({ preventScroll: true });
+}
+
 /**
- * Shows what `load` gives, again and again until `signal` aborts. A failure leaves the last good answer in view.
+ * Shows what `load` gives, again and again until `signal` aborts. After a failure the last good answer stays in view, dimmed.
  * @template T @param {AbortSignal} signal @param {() => Promise<T>} load @param {(data: T, redraw: () => void) => Child} render
+ * @param {() => boolean} isHeld While this holds, what is shown stands still.
  */
-export function live(signal, load, render) {
+export function live(signal, load, render, isHeld = () => false) {
   const trouble = h('div', { class: 'stack' });
-  const content = h('div', { class: 'stack' }, h('p', { class: 'muted loading' }, 'Loading…'));
+  const content = h('div', { class: 'stack', tabindex: -1 }, h('p', { class: 'muted loading' }, 'Loading…'));
   let redraw = () => patch(content, null);
+
+  const update = async () => {
+    try {
+      const data = await load();
+      if (!isHeld()) redraw = () => keepingFocus(content, () => patch(content, render(data, redraw)));
+      patch(trouble, null);
+    } catch (error) {
+      patch(trouble, failure(error));
+    }
+    content.classList.toggle('stale', trouble.hasChildNodes());
+    redraw();
+  };
   (async () => {
     while (!signal.aborted) {
       // Taken before the load, so that a refresh during it is not lost.
       const turn = nextTurn();
-      try {
-        const data = await load();
-        redraw = () => patch(content, render(data, redraw));
-        patch(trouble, null);
-      } catch (error) {
-        patch(trouble, failure(error));
-      }
-      redraw();
+      await update();
       await turn;
     }
   })();

@@ -1,12 +1,14 @@
 // Signs in, and frames the views.
 
-import { ApiError, actorName, get, keepActorName, mayAct, openSession, session, signOut } from './api.js';
+import { ApiError, actorName, get, hasStore, keepActorName, mayAct, openSession, session, signOut, spaceName } from './api.js';
 import { keepSampling } from './charts.js';
+import { HEARTBEAT_TIMEOUT_MS, isOut, outage, watchConnection } from './connection.js';
 import { fill, h } from './dom.js';
 import { field, form, labelled, submit } from './forms.js';
-import { live } from './live.js';
+import { live, nextTurn } from './live.js';
 import { PAGES, obstacle, route } from './router.js';
-import { badge, button, failure, href, link, muted, row, toasts } from './widgets.js';
+import { searchBox } from './search.js';
+import { badge, button, failure, href, ignoreRepeats, link, muted, row, toasts } from './widgets.js';
 
 const THEME_KEY = 'psigw.theme';
 
@@ -28,14 +30,16 @@ function preferences() {
     localStorage.setItem(THEME_KEY, theme.value);
     applyTheme();
   };
-  return h('footer', {}, mayAct() && labelled('Record actions as', name), labelled('Theme', theme), muted(`Version ${session.version}`));
+  return h('footer', {}, mayAct() && !session.operator && labelled('Record actions as', name), labelled('Theme', theme), muted(`Version ${session.version}`));
 }
 
 function healthBadge() {
-  const load = () => get('health').catch(() => null);
+  const load = () => get('health', {}, HEARTBEAT_TIMEOUT_MS).catch(() => null);
   return live(new AbortController().signal, load, (health) => {
-    if (!health) return badge('bad', 'No answer');
-    return link(href(''), health.ok ? 'Healthy' : 'Needs a person', `badge ${health.ok ? 'good' : 'bad'}`);
+    if (!health || isOut()) return badge('bad', 'No answer');
+    if (!health.ok) return link(href(''), 'Needs a person', 'badge bad');
+    if (!health.notices.length) return link(href(''), 'Healthy', 'badge good');
+    return link(href(''), health.notices.every(({ fix }) => fix) ? 'Something is paused' : 'Deliveries fail', 'badge warn');
   });
 }
 
@@ -46,11 +50,11 @@ function showMonitor() {
     h('span', {}, group),
     pages.filter((page) => page.group === group).map(({ path }) => links.get(path)),
   ]);
-  const space = location.pathname.match(/\/s\/([^/]+)/)?.[1];
   const main = h('main', { class: 'stack', tabindex: -1 });
   const state = row(
     h('span', { title: 'The local node' }, session.local_node),
-    space && badge('info', `Space ${space}`),
+    spaceName && badge('info', `Space ${spaceName}`),
+    session.operator && h('span', { title: `Signed in with the role ${session.operator.role}` }, session.operator.name),
     !mayAct() && badge('warn', 'Read-only'),
     healthBadge(),
     session.has_token && button('Sign out', signOut),
@@ -58,10 +62,11 @@ function showMonitor() {
   fill(
     document.body,
     button('Skip to the content', () => main.focus(), { class: 'skip' }),
-    h('header', { class: 'banner' }, link(href(''), brand(), 'brand'), state),
+    h('header', { class: 'banner' }, link(href(''), brand(), 'brand'), hasStore() && searchBox(), state),
     h('div', { class: 'frame' }, h('nav', { class: 'menu', 'aria-label': 'Views' }, groups), main, preferences()),
-    toasts,
+    h('div', { class: 'overlay' }, toasts, outage),
   );
+  watchConnection();
   keepSampling();
   route(main, (section) => links.forEach((each, path) => (each.ariaCurrent = path === section ? 'page' : null)));
 }
@@ -70,10 +75,10 @@ function showSignIn() {
   const trouble = h('div', { class: 'stack' });
   const signIn = form(
     'card',
-    ({ token }) => openSession(token.trim()).then(showMonitor, (error) => fill(trouble, failure(error))),
+    ({ token }) => openSession(HEARTBEAT_TIMEOUT_MS, token.trim()).then(showMonitor, (error) => fill(trouble, failure(error))),
     h('div', { class: 'brand' }, brand()),
     h('h1', {}, 'Sign in'),
-    muted('Give the admin token or the read-only token. It is kept until this tab closes.'),
+    muted('Give your own token, the admin token or the read-only token. It is kept until this tab closes.'),
     field('Token', 'token', {}, { type: 'password', required: true, pattern: '[ -~]+', autocomplete: 'current-password' }),
     trouble,
     submit('Sign in'),
@@ -82,8 +87,15 @@ function showSignIn() {
   signIn.querySelector('input')?.focus();
 }
 
+/** @returns {Promise<void>} */
+function start() {
+  return openSession(HEARTBEAT_TIMEOUT_MS).then(showMonitor, (error) => {
+    if (error instanceof ApiError && error.status === 401) return showSignIn();
+    fill(document.body, h('main', { class: 'alone' }, failure(error)));
+    return nextTurn().then(start);
+  });
+}
+
 applyTheme();
-openSession().then(showMonitor, (error) => {
-  if (error instanceof ApiError && error.status === 401) showSignIn();
-  else fill(document.body, h('main', { class: 'alone' }, failure(error)));
-});
+ignoreRepeats();
+start();

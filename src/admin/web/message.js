@@ -1,15 +1,15 @@
 // One message: its path from sender through queue to targets, with every attempt.
 
 import { PAST_TENSE, actionButton, findingList } from './actions.js';
-import { PREVIEW_BYTES, lookUp, mayAct } from './api.js';
+import { NO_TIMEOUT, PREVIEW_BYTES, lookUp, mayAct } from './api.js';
 import { bodyCard, hiddenBody } from './body.js';
 import { difference } from './diff.js';
-import { h } from './dom.js';
+import { fill, h } from './dom.js';
 import { MAX_EDIT_BYTES, itemIn } from './edit.js';
 import { KINDS, capitalized, entries, versioned } from './format.js';
 import { live } from './live.js';
 import { besideWhatIsSent } from './preview.js';
-import { badge, button, card, facts, failure, href, link, muted, row, save, statusBadge, table, time, toneOf } from './widgets.js';
+import { badge, button, card, facts, failure, href, idLink, link, muted, row, save, statusBadge, table, time, toneOf } from './widgets.js';
 
 /** @param {ItemHistory} item @param {string} title @param {Child} detail @param {string} openId */
 function stop(item, title, detail, openId) {
@@ -45,7 +45,7 @@ function eventsOf(item) {
   /** @param {string} at @param {Child} what @param {string} detail */
   const event = (at, what, detail) => ({ at, where, what, detail });
   /** @param {string} action */
-  const done = (action) => capitalized(entries(PAST_TENSE).find(([known]) => known === action)?.[1] ?? action);
+  const done = (action) => capitalized(entries(PAST_TENSE).find(([known]) => known === action)?.[1] ?? `${action}ed`);
   const finish = { instance: 'It was routed.', publication: 'Delivered.', subscription: 'Handled.' }[item.kind];
   return [
     ...(item.kind === 'instance' ? [event(item.created, badge('info', 'Received'), `From ${item.sender}.`)] : []),
@@ -75,6 +75,7 @@ function summary(message) {
     'Service operation': versioned(item),
     'External name': header.external_name,
     'External message ID': header.external_message_id,
+    'Replay of': header.replay_of && idLink('messages', header.replay_of),
     Routing: item.routing,
     Publisher: header.publisher,
     'Original node': header.original_node,
@@ -85,7 +86,7 @@ function summary(message) {
     'Transaction ID': h('span', { class: 'mono' }, item.id),
   });
   return [
-    reasons.length > 0 && card('Why it is here', findingList(reasons, message.id)),
+    reasons.length > 0 && card('Why it is here', findingList(reasons, { openId: message.id })),
     card(KINDS[item.kind].one, details),
     card('Path', path(message)),
     card('Attempts and actions', history(message)),
@@ -98,14 +99,15 @@ async function bodies(message, segment) {
   /** @param {number} max_body */
   const fetchBody = (max_body, original = false) => lookUp('messages/{id}/body', id, { segment, original, max_body });
   const body = await fetchBody(PREVIEW_BYTES);
-  const download = async () => save(`${id}-${segment}.txt`, new Blob([(await fetchBody(Number.MAX_SAFE_INTEGER)).text]));
+  const download = async () => save(`${id}-${segment}.txt`, new Blob([(await lookUp('messages/{id}/body', id, { segment }, NO_TIMEOUT)).text]));
   const title = header.segments > 1 ? `Body, segment ${segment} of ${header.segments}` : 'Body';
-  const shown = bodyCard(title, body, [
+  const tools = [
     segment > 1 && link(href(`messages/${id}`, { segment: segment - 1 }), 'Previous segment', 'button'),
     segment < header.segments && link(href(`messages/${id}`, { segment: segment + 1 }), 'Next segment', 'button'),
     mayAct() && header.segments > 1 && itemIn(message).allowed.includes('edit') && link(href(`messages/${id}/edit`, { segment }), 'Edit segment', 'button'),
     button('Download', download),
-  ]);
+  ];
+  const shown = bodyCard(title, body, { tools });
   const edit = itemIn(message).actions.findLast(({ action }) => action === 'edit');
   if (!edit) return shown;
   const [original, current] = await Promise.all([fetchBody(MAX_EDIT_BYTES, true), fetchBody(MAX_EDIT_BYTES)]);
@@ -114,11 +116,28 @@ async function bodies(message, segment) {
   return [card('Difference from the original', [difference(original.text, current.text), extent], editor), shown];
 }
 
-/** @param {Route} route */
-export async function message({ id, query, signal }) {
-  const load = () => lookUp('messages/{id}', id);
-  const first = await load();
-  const body = mayAct() ? await bodies(first, Number(query.segment ?? 1)).catch(failure) : hiddenBody('Body');
-  const isContract = id !== first.instance.id;
-  return [live(signal, load, summary), mayAct() && isContract ? besideWhatIsSent(id, body) : body];
+/** @type {View} */
+export function message({ id, query, signal }) {
+  const body = h('div', { class: 'stack' }, !mayAct() && hiddenBody('Body'));
+  /** The edits and segments that the body in view has. @type {string | undefined} */
+  let revision;
+
+  /** @param {Message} shown */
+  const followBody = async (shown) => {
+    const current = `${shown.instance.edits} ${itemIn(shown).edits} ${shown.segments_present}`;
+    if (!mayAct() || current === revision) return;
+    try {
+      const stored = await bodies(shown, Number(query.segment ?? 1));
+      fill(body, shown.id === shown.instance.id ? stored : besideWhatIsSent(id, stored));
+      revision = current;
+    } catch (error) {
+      fill(body, failure(error));
+    }
+  };
+  const load = async () => {
+    const shown = await lookUp('messages/{id}', id);
+    await followBody(shown);
+    return shown;
+  };
+  return [live(signal, load, summary), body];
 }

@@ -1,6 +1,6 @@
 // A contract's stored body beside what its routings make of it.
 
-import { PREVIEW_BYTES, lookUp } from './api.js';
+import { NO_TIMEOUT, PREVIEW_BYTES, lookUp } from './api.js';
 import { bodyCard } from './body.js';
 import { h } from './dom.js';
 import { card, facts, failure, muted, notice } from './widgets.js';
@@ -9,7 +9,7 @@ import { card, facts, failure, muted, notice } from './widgets.js';
 function requestCard({ address, headers, body }, index) {
   const title = `Request ${index + 1}`;
   const details = facts({ To: address, ...Object.fromEntries(headers) });
-  return bodyCard(title, body, null, (address !== null || headers.length > 0) && details);
+  return bodyCard(title, body, { above: (address !== null || headers.length > 0) && details });
 }
 
 /** @param {Preview} preview */
@@ -31,7 +31,7 @@ export function besideWhatIsSent(id, original) {
   const view = h('div', { class: 'pair' }, h('div', { class: 'stack side' }, original));
   /** @param {Child} other */
   const add = (other) => view.append(h('div', { class: 'stack side' }, other));
-  lookUp('messages/{id}/preview', id, { max_body: PREVIEW_BYTES }).then(
+  lookUp('messages/{id}/preview', id, { max_body: PREVIEW_BYTES }, NO_TIMEOUT).then(
     (preview) => preview.has_rules && add(sent(preview)),
     (error) => add(failure(error)),
   );

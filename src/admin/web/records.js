@@ -1,8 +1,8 @@
 // The records behind the gateway, as one space sees them.
 
 import { PAGE_SIZE, get, lookUp, mayAct } from './api.js';
-import { counted, number } from './format.js';
-import { pager } from './forms.js';
+import { number } from './format.js';
+import { browse, numberedPager, offsetOf, textFilter } from './lists.js';
 import { live } from './live.js';
 import { card, href, link, muted, notice, table, tabs } from './widgets.js';
 
@@ -22,25 +22,25 @@ export async function records(route) {
   const load = () => Promise.all([get('records'), get('spaces')]);
   /** @type {Column<RecordSummary>[]} */
   const columns = [
-    ['Record', ({ name }) => (mayAct() ? link(href(`records/${name}`), name) : name), 'name'],
+    ['Record', ({ name }) => (mayAct() ? link(href(`records/${name}`), name) : name), 'name', ({ name }) => name],
     ['Parent', ({ parent }) => parent],
     ['Keys', ({ keys }) => keys.join(', '), 'name'],
     ['Fields', ({ fields }) => number(fields.length), 'number'],
-    ['Rows', ({ count }) => number(count), 'number'],
+    ['Rows', ({ count }) => number(count), 'number', ({ count }) => count],
   ];
   const empty = 'The config has no records. Add a [[record]], or start psigw with --data.';
   const list = live(route.signal, load, ([{ records: all, written }, { spaces }]) => [
     spaceTabs('records', spaces),
-    table(all, columns, { empty, key: ({ name }) => name }),
+    browse(route, all, columns, { noun: 'record', empty, key: ({ name }) => name, text: ({ name }) => name }),
     all.length > 0 && origin(written),
   ]);
-  return card('Records', list);
+  return card('Records', [textFilter(route, 'Name'), list]);
 }
 
 /** @param {Route} route */
 export async function record(route) {
   const name = decodeURIComponent(route.id).toUpperCase();
-  const offset = Number(route.query.offset ?? 0);
+  const offset = offsetOf(route);
   const load = () => Promise.all([get('records'), get('spaces'), lookUp('records/{id}', name, { offset, limit: PAGE_SIZE })]);
   const list = live(route.signal, load, ([{ records: all, written }, { spaces }, { rows }]) => {
     const summary = all.find((each) => each.name === name);
@@ -48,12 +48,11 @@ export async function record(route) {
 
     /** @type {Column<RecordRow>[]} */
     const columns = summary.fields.map((field) => [field.name, (row) => String(row[field.name]), field.type === 'NUMBER' ? 'number' : 'name']);
-    const next = offset + PAGE_SIZE < summary.count ? offset + PAGE_SIZE : null;
     return [
       spaceTabs(route.path, spaces),
-      table(rows, columns, { empty: 'It has no rows.' }),
+      table(rows, columns, { empty: 'It has no rows.', isWide: true }),
       origin(written),
-      pager(route, 'offset', next, `${rows.length} of ${counted(summary.count, 'row')}, by ${summary.keys.join(', ')}.`),
+      numberedPager(route, rows.length, summary.count, 'row'),
     ];
   });
   return card(name, list);

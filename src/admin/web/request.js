@@ -1,13 +1,14 @@
 // One request: what it said of itself, what it resolved to, and what it was told.
 
-import { PREVIEW_BYTES, hasStore, lookUp } from './api.js';
+import { PREVIEW_BYTES, hasStore, lookUp, mayAct } from './api.js';
 import { bodyCard, hiddenBody } from './body.js';
 import { resolution } from './catalog.js';
 import { curlOf } from './curl.js';
 import { h } from './dom.js';
 import { CONNECTORS, TYPES, capitalized, duration, versioned } from './format.js';
+import { nextTurn, reshow } from './live.js';
 import { outcomeBadge } from './requests.js';
-import { card, code, copyButton, facts, href, link, muted, notice, table, time } from './widgets.js';
+import { button, card, code, copyButton, facts, href, link, muted, notice, save, table, time } from './widgets.js';
 
 /** @type {Record<string, string>} */
 const SOURCES = {
@@ -42,19 +43,46 @@ function summary(request) {
 }
 
 /** @param {RequestDetail} request */
-function bodies({ body, body_size, body_truncated, sent, reply }) {
+function bodies(request) {
+  const { body, body_size, body_truncated, segments, sent, wire, wire_size, reply } = request;
   if (body === null) return hiddenBody('Body');
+
+  const isUnread = !segments && (sent !== null || wire_size > 0 || request.reason === 'too-large');
+  const isCutWhenRefused = body_truncated && request.reason !== null;
+  const joined = segments > 1 && notice('info', `Its ${segments} segments are shown one after another.`);
+  const title = sent === null ? 'Body' : 'Body as decoded';
   return [
-    sent !== null && bodyCard('Body as sent', { text: sent }),
-    bodyCard(sent === null ? 'Body' : 'Body as decoded', { text: body, size: body_size, truncated: body_truncated }),
-    reply !== null && bodyCard('Reply', { text: reply }),
+    wire !== null && bodyCard('HTTP body', { text: wire, size: wire_size, truncated: request.wire_truncated }),
+    sent !== null && bodyCard('Body as sent', { text: sent, truncated: request.sent_truncated }),
+    isUnread
+      ? card(title, muted(request.reason ? 'The request was refused before a message could be read from it.' : 'It holds no message.'))
+      : bodyCard(title, { text: body, size: isCutWhenRefused ? undefined : body_size, truncated: body_truncated }, { above: joined }),
+    reply !== null && bodyCard('Reply', { text: reply, truncated: request.reply_truncated }),
   ];
 }
 
+/** @param {RequestDetail} request */
+async function sendAgain(request) {
+  if (!mayAct()) return hiddenBody('Send it again');
+  const { text, notes, file } = curlOf(request, await lookUp('requests/{id}/resend', String(request.number)));
+  const tools = [file && button('Download the body', () => save(file.name, file.blob)), copyButton('Copy as curl', text)];
+  return card('Send it again', [code(text), notes.map((note) => notice('info', note))], tools);
+}
+
+/** Draws the view again once the request has its answer. @param {string} id @param {AbortSignal} signal */
+async function followUntilAnswered(id, signal) {
+  for (let isPending = true; isPending && !signal.aborted; ) {
+    await nextTurn();
+    isPending = await lookUp('requests/{id}', id, { max_body: 0 }).then(({ pending }) => pending, ({ status }) => status === 0);
+  }
+  if (!signal.aborted) reshow();
+}
+
 /** @param {Route} route */
-export async function request({ id }) {
+export async function request({ id, signal }) {
   const shown = await lookUp('requests/{id}', id, { max_body: PREVIEW_BYTES });
-  const command = curlOf(shown);
+  if (shown.pending) followUntilAnswered(id, signal);
+
   const credentials = table(
     shown.credentials,
     [['Name', ({ name }) => name], ['Value', ({ value }) => value, 'name mono'], ['Came from', ({ source }) => SOURCES[source] ?? source]],
@@ -62,13 +90,12 @@ export async function request({ id }) {
   );
   const lint = table(shown.lint, [['Rule', ({ rule }) => rule, 'fit'], ['Warning', ({ explanation }) => explanation, 'prose']], { empty: 'No warnings.' });
   const head = [`${shown.method} ${shown.url}`, ...shown.headers.map((pair) => pair.join(': '))].join('\n');
-  const curlNote = muted('Passwords are left out: put yours in place of any ***. A body that is long or binary is read from body.txt.');
   return [
     shown.explanation && notice('bad', h('strong', {}, 'Refused. '), capitalized(shown.explanation)),
     card(`Request #${shown.number}`, summary(shown)),
     h('div', { class: 'pair' }, card('Credentials', credentials), card('Lint', lint)),
     card(shown.transaction ? 'Transaction' : 'Near misses', resolution(shown)),
     bodies(shown),
-    h('div', { class: 'pair' }, card('Headers', code(head)), card('Send it again', [code(command), curlNote], copyButton('Copy as curl', command))),
+    h('div', { class: 'pair' }, card('Headers', code(head)), await sendAgain(shown)),
   ];
 }

@@ -4,7 +4,7 @@ import { PREVIEW_BYTES, get, post, withoutBlanks } from './api.js';
 import { bodyCard } from './body.js';
 import { fill, h } from './dom.js';
 import { CONNECTORS, capitalized } from './format.js';
-import { checkbox, choice, field, form, labelled, submit, textArea } from './forms.js';
+import { checkbox, choice, field, form, labelled, submit, suggestions, textArea } from './forms.js';
 import { card, failure, href, link, muted, notice, row } from './widgets.js';
 
 const SAMPLE = '<?xml version="1.0"?>\n<HELLO>\n  <EMPLID>KU0007</EMPLID>\n</HELLO>';
@@ -14,11 +14,26 @@ const MAX_SUGGESTIONS = 500;
 /** A form, with the outcome of its last use below it. @param {string} title @param {(values: Record<string, string>) => Promise<Child>} run @param {Child[]} fields */
 function tool(title, run, ...fields) {
   const outcome = h('div', { class: 'stack', 'aria-live': 'polite' });
-  return [card(title, form('stack', async (values) => fill(outcome, await run(values).catch(failure)), fields)), outcome];
+  /** @param {Record<string, string>} values */
+  const work = async (values) => {
+    fill(outcome, muted('Waiting for the answer…'));
+    fill(outcome, await run(values).catch(failure));
+  };
+  return [card(title, form('stack', work, fields)), outcome];
 }
 
-/** @param {string} id @param {string[]} values */
-const suggestions = (id, values) => h('datalist', { id }, [...new Set(values)].map((value) => h('option', { value })));
+/** A choice of connector, and the fields for the sending node, which a REST request cannot name. @param {Values} query */
+function senderFields(query) {
+  const connector = choice('Connector', 'connector', {}, CONNECTORS);
+  const node = [field('From node', 'from', query, { list: 'nodes' }), field('Node password', 'password', {}, { type: 'password' })];
+  const note = h('div', { class: 'stack' });
+  connector.onchange = () => {
+    const isRest = connector.querySelector('select')?.value === 'rest';
+    for (const label of node) label.querySelector('input')?.toggleAttribute('disabled', isRest);
+    fill(note, isRest && notice('info', 'A REST request names no sending node, so the node and its password are left out. It signs in as a user, or comes from ANONYMOUS.'));
+  };
+  return { fields: [connector, node], note };
+}
 
 /** @param {Record<string, string>} values */
 async function sendMessage({ compress, ...values }) {
@@ -33,7 +48,7 @@ async function sendMessage({ compress, ...values }) {
 /** @param {Route} route */
 export async function send({ query }) {
   const { nodes, transactions } = await get('catalog', { limit: MAX_SUGGESTIONS });
-  const secret = { type: 'password' };
+  const sender = senderFields(query);
   return tool(
     'Test message',
     sendMessage,
@@ -41,12 +56,11 @@ export async function send({ query }) {
     h(
       'div',
       { class: 'fields' },
-      choice('Connector', 'connector', {}, CONNECTORS),
-      field('From node', 'from', query, { list: 'nodes' }),
-      field('Node password', 'password', {}, secret),
+      sender.fields,
       field('Service operation', 'operation', query, { list: 'operations' }),
       choice('Type', 'type', {}, { '': 'Not given', async: 'Asynchronous', sync: 'Synchronous', ping: 'Ping' }),
     ),
+    sender.note,
     h(
       'details',
       {},
@@ -56,7 +70,7 @@ export async function send({ query }) {
         { class: 'fields' },
         field('To node', 'to', {}, { list: 'nodes' }),
         field('User', 'user'),
-        field('User password', 'user_password', {}, secret),
+        field('User password', 'user_password', {}, { type: 'password' }),
         field('REST method', 'method'),
         field('REST path', 'path'),
       ),
@@ -76,7 +90,7 @@ async function decodeText({ text }) {
     bodies.length > MAX_BODIES && notice('info', `The first ${MAX_BODIES} of ${bodies.length} bodies are shown. psigw decode prints them all.`),
     bodies.slice(0, MAX_BODIES).map((body, index) => {
       const title = bodies.length > 1 ? `Body ${index + 1} of ${bodies.length}` : 'Decoded body';
-      return 'error' in body ? card(title, failure(body.error)) : bodyCard(title, body);
+      return 'error' in body ? card(title, failure(body.error)) : bodyCard(title, body, { isIndented: body.text.trim().split('\n').length <= 2 });
     }),
   ];
 }

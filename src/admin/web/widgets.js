@@ -69,15 +69,26 @@ export function facts(values) {
   return h('dl', { class: 'facts' }, given.map(([name, value]) => h('div', {}, h('dt', {}, name), h('dd', {}, value))));
 }
 
-/** @template R @param {R[]} rows @param {Column<R>[]} columns @param {{empty?: string, key?: (row: R) => string}} options */
-export function table(rows, columns, { empty = 'None.', key } = {}) {
+/** @param {Child} title @param {string | undefined} style @param {Sorting | undefined} sorting Given if the column can be sorted by. */
+function heading(title, style, sorting) {
+  if (!sorting || typeof title !== 'string') return h('th', { scope: 'col', class: style }, title);
+  const direction = sorting.by === title && (sorting.isDescending ? 'descending' : 'ascending');
+  return h('th', { scope: 'col', class: style, 'aria-sort': direction }, h('a', { href: sorting.href(title), title: `Sort by ${title}` }, title));
+}
+
+/**
+ * Cells wrap, so that no column is out of sight and the headings can stay in view. A table that `isWide` scrolls instead.
+ * @template R @param {R[]} rows @param {Column<R>[]} columns
+ * @param {{empty?: Child, key?: (row: R) => string, sorting?: Sorting, isWide?: boolean}} options
+ */
+export function table(rows, columns, { empty = 'None.', key, sorting, isWide } = {}) {
   if (!rows.length) return h('p', { class: 'empty' }, empty);
-  const head = h('tr', {}, columns.map(([title, , style]) => h('th', { scope: 'col', class: style }, title)));
+  const head = h('tr', {}, columns.map(([title, , style, order]) => heading(title, style, order && sorting)));
   const body = rows.map((each) => {
     const cells = columns.map(([title, cell, style]) => h('td', { class: style, 'data-label': typeof title === 'string' && title }, cell(each)));
     return h('tr', { 'data-key': key?.(each) }, cells);
   });
-  return h('div', { class: 'scroll' }, h('table', {}, h('thead', {}, head), h('tbody', {}, body)));
+  return h('div', { class: isWide ? 'scroll' : 'list' }, h('table', {}, h('thead', {}, head), h('tbody', {}, body)));
 }
 
 /** @param {string} label @param {[title: string, target: string, isCurrent: boolean][]} choices */
@@ -86,11 +97,27 @@ export function tabs(label, choices) {
   return h('nav', { class: 'tabs', 'aria-label': label }, links);
 }
 
-/** @param {string} text */
-export function toast(text, tone = 'good') {
-  const element = notice(tone, text);
+/** @param {string} text @param {string} [topic] It takes the place of an earlier one on this topic, which it may contradict. */
+export function toast(text, tone = 'good', topic) {
+  const element = h('div', { class: `notice ${tone}`, 'data-key': topic }, text);
+  for (const earlier of toasts.querySelectorAll('div')) if (topic && earlier.dataset.key === topic) earlier.remove();
   toasts.append(element);
   setTimeout(() => element.remove(), tone === 'good' ? TOAST_MS : 2 * TOAST_MS);
+}
+
+/**
+ * Lets no button take the second click of a double click, or a key that is held down.
+ * The first may be done by then, and have left a button with another meaning in its place.
+ */
+export function ignoreRepeats() {
+  /** @param {Event} event @param {boolean} isRepeat @param {string} controls */
+  const drop = (event, isRepeat, controls) => {
+    if (!isRepeat || !(event.target instanceof Element) || !event.target.closest(controls)) return;
+    event.preventDefault();
+    event.stopPropagation();
+  };
+  addEventListener('click', (event) => drop(event, event.detail > 1, 'button'), true);
+  addEventListener('keydown', (event) => drop(event, event.repeat && event.key === 'Enter', 'button, input'), true);
 }
 
 /** Runs `work` unless `element` is still busy with it, and reports a failure. @param {HTMLElement} element @param {() => unknown} work */
@@ -113,14 +140,22 @@ export function button(label, work, attributes = {}) {
   return h('button', { type: 'button', 'data-key': label, onclick, ...attributes }, label);
 }
 
-/** @param {string} question @param {string} answer @returns {Promise<boolean>} */
-export function confirmed(question, answer) {
+/**
+ * Asks before an action. @param {string} question What it touches, and how many. @param {string} answer
+ * @param {{details?: (string | false)[], warnings?: string[]}} more @returns {Promise<boolean>}
+ */
+export function confirmed(question, answer, { details = [], warnings = [] } = {}) {
   const choices = row(button('Go back', () => dialog.close()), button(answer, () => dialog.close('yes'), { class: 'primary' }));
-  const dialog = h('dialog', { 'aria-label': answer }, h('p', {}, question), choices);
+  const words = [h('h2', {}, question), details.map((text) => text && h('p', {}, text)), warnings.map((text) => notice('warn', text))];
+  const dialog = h('dialog', { 'aria-label': question }, h('div', { class: 'stack' }, words), choices);
   document.body.append(dialog);
   dialog.showModal();
   return new Promise((resolve) => {
+    // An answer must not be given about a view that is gone.
+    const leave = () => dialog.close();
+    addEventListener('hashchange', leave);
     dialog.onclose = () => {
+      removeEventListener('hashchange', leave);
       dialog.remove();
       resolve(dialog.returnValue === 'yes');
     };

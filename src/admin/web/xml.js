@@ -54,7 +54,7 @@ export function rowsetRecords(xml) {
     const name = text.slice(1).split(/[\s/>]/, 1)[0];
     /** @type {(typeof open)[number]} */
     const element = {};
-    if (name === 'Transaction') {
+    if (name === 'Transaction' && !open.some(({ row }) => row)) {
       transaction += 1;
     } else if (transaction && /\sclass=["']R["']/.test(text)) {
       element.row = { transaction, fields: new Map() };
