@@ -1,14 +1,18 @@
 //! The flags that `send`, `load` and `explain` share.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use clap::Args;
+use serde::Deserialize;
 
 use super::output::{read_if_given, read_input};
 use crate::body::{self, DecodeLimits, Expect, Payload, Segment};
 use crate::connector::{Connector, RequestSpec};
 use crate::model::{HumanDuration, MemoryBudget, Mode, Refusal};
 use crate::net::tls::{Trust, client_config};
+
+const DEFAULT_TIMEOUT: HumanDuration = HumanDuration::seconds(60);
 
 /// What a request says about itself.
 #[derive(Args, Clone)]
@@ -68,15 +72,16 @@ pub(super) struct Transport {
     /// For psigw: the space to send into
     #[arg(long, value_name = "NAME")]
     space: Option<String>,
-    /// How long to wait for a reply
-    #[arg(long, value_name = "DURATION", default_value = "60s")]
-    pub timeout: HumanDuration,
+    /// How long to wait for a reply [default: 60s]
+    #[arg(long, value_name = "DURATION")]
+    pub timeout: Option<HumanDuration>,
     #[command(flatten)]
     pub tls: TlsFlags,
 }
 
 /// Whom a client trusts, and who it says it is.
-#[derive(Args, Clone)]
+#[derive(Args, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub(super) struct TlsFlags {
     /// A PEM file of the authorities to trust, in place of the system's
     #[arg(long, value_name = "FILE")]
@@ -109,6 +114,10 @@ impl Sender {
 }
 
 impl Transport {
+    pub fn timeout(&self) -> Duration {
+        self.timeout.unwrap_or(DEFAULT_TIMEOUT).0
+    }
+
     /// Adds these flags to what a `Sender` says.
     pub fn apply_to(&self, spec: RequestSpec) -> RequestSpec {
         let mut headers = self.headers.clone();
@@ -134,6 +143,31 @@ impl Transport {
 }
 
 impl TlsFlags {
+    /// Takes whom to trust, and who to be, from a file's settings where no flag says.
+    pub fn fill_from(&mut self, file: Self) {
+        if self.ca.is_none() && !self.insecure {
+            (self.ca, self.insecure) = (file.ca, file.insecure);
+        }
+        if self.certificate.is_none() {
+            (self.certificate, self.key) = (file.certificate, file.key);
+        }
+    }
+
+    /// Checks a file's settings as the parser checks the flags.
+    pub fn check(&self) -> Result<(), &'static str> {
+        if self.certificate.is_some() != self.key.is_some() {
+            return Err("give both a certificate and its key");
+        }
+        if self.ca.is_some() && self.insecure {
+            return Err("give ca or insecure, and not both");
+        }
+        Ok(())
+    }
+
+    pub fn paths_mut(&mut self) -> [&mut Option<PathBuf>; 3] {
+        [&mut self.ca, &mut self.certificate, &mut self.key]
+    }
+
     pub fn config(&self, url: &http::Uri) -> Result<rustls::ClientConfig, String> {
         let ca = read_if_given(self.ca.as_deref())?;
         let certificate = read_if_given(self.certificate.as_deref())?;

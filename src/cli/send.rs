@@ -110,7 +110,7 @@ impl Send {
         header_case.apply(request.extensions_mut());
 
         let tls = self.transport.tls.config(&prepared.url)?;
-        let client = Client::new(tls, self.transport.timeout.0);
+        let client = Client::new(tls, self.transport.timeout());
         let max_reply_bytes = DecodeLimits::GENEROUS.wire.whole;
         let mut memory = MemoryBudget::unlimited().reservation();
 

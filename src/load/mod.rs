@@ -1,169 +1,126 @@
 //! The load generator: a schedule, connections that keep to it, and a report.
+//!
+//! A plain run sends one [`Schedule`]. A [`Search`] sends one for each rate that it tries.
 
+mod baseline;
 mod connection;
-mod html;
+mod envelope;
+mod generator;
 mod number_set;
+mod quantity;
 mod receiver;
 mod report;
+mod rows;
 mod schedule;
+mod search;
 mod sender;
 mod source;
+mod stages;
+mod starts;
 mod tally;
 mod thresholds;
 
-use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use connection::Http1Connection;
+pub use baseline::Baseline;
 pub use connection::take_chunks;
-use http::Uri;
-use parking_lot::Mutex;
-use receiver::Receiver;
-pub use report::{LoadReport, Point};
+pub use envelope::Envelope;
+use generator::Generator;
+pub use quantity::{Allowance, Percent, Rate};
+pub use report::{LoadReport, Point, Table};
+pub use rows::Rows;
 pub use schedule::{Pace, Schedule};
-use sender::Shared;
-pub use source::{Bodies, MessageSource};
-use tally::Tally;
-pub use thresholds::{Allowance, Thresholds};
-use tokio::runtime::RuntimeMetrics;
-use tokio::task::JoinSet;
+pub use search::Search;
+pub use source::{Bodies, Call, MessageSource};
+pub use stages::Stages;
+pub use thresholds::Thresholds;
 use tokio_util::sync::CancellationToken;
-
-/// How often a point is added to the timeline, and progress is shown.
-const TICK: Duration = Duration::from_millis(500);
 
 /// What a run sends, how fast, and what makes it fail.
 pub struct LoadPlan {
+    pub title: Option<String>,
     /// One for each operation in the mix. They all go to one server.
     pub sources: Vec<MessageSource>,
-    pub schedule: Schedule,
-    pub connections: usize,
+    pub workload: Workload,
     /// For one request, or one attempt to connect.
     pub timeout: Duration,
     pub tls: rustls::ClientConfig,
-    pub receive: Option<ReceivePlan>,
+    /// An address at which the generator is the hub's target as well.
+    pub receive: Option<String>,
+    /// How long to wait for a target that shows no progress.
+    pub drain: Duration,
     pub thresholds: Thresholds,
+    pub baseline: Option<Baseline>,
 }
 
-/// Makes the generator the hub's target as well.
-pub struct ReceivePlan {
-    pub address: String,
-    /// How long to wait for a delivery after the last send.
-    pub drain_timeout: Duration,
+/// How fast a run sends.
+pub enum Workload {
+    Scheduled {
+        schedule: Schedule,
+        connections: usize,
+    },
+    Search(Search),
 }
 
-/// Runs until the schedule ends or `stop` is cancelled, and reports either way.
+/// Runs until the workload ends or `stop` is cancelled, and reports either way.
 /// `progress` is called twice a second.
 pub async fn run(
     plan: LoadPlan,
     stop: CancellationToken,
-    mut progress: impl FnMut(&Point, &LoadReport),
+    progress: &mut dyn FnMut(&Point, &LoadReport),
 ) -> Result<LoadReport, String> {
-    let first_source = plan.sources.first().ok_or("name at least one operation")?;
-    let url = first_source.url().clone();
-    let tls = Arc::new(plan.tls);
+    if plan.sources.is_empty() {
+        return Err("name at least one operation".into());
+    }
+    let report = LoadReport::new(plan.title, &plan.sources, &plan.workload);
+
     let receiver = match &plan.receive {
-        Some(receive) => Some(Receiver::start(&receive.address, plan.connections).await?),
+        Some(address) => Some(receiver::Receiver::start(address, report.connections).await?),
         None => None,
     };
+    let shared = sender::Shared::new(plan.sources, plan.tls, plan.timeout, receiver);
+    let generator = Generator::new(shared, report, plan.drain, stop, progress);
 
-    let connecting = connect_all(&url, &tls, plan.connections, plan.timeout);
-    let connections = stop.run_until_cancelled(connecting).await;
+    let mut report = match &plan.workload {
+        Workload::Scheduled {
+            schedule,
+            connections,
+        } => run_schedule(generator, schedule, *connections, &plan.thresholds).await?,
+        Workload::Search(search) => search.run(generator, &plan.thresholds).await?,
+    };
 
-    let clock = RunClock::start();
-    let tally = Tally::new(plan.sources.iter().map(MessageSource::operation));
-    let shared = Arc::new(Shared {
-        sources: plan.sources,
-        tickets: plan.schedule.start(clock.started),
-        tally: Mutex::new(tally),
-        tls,
-        timeout: plan.timeout,
-        receiver,
-    });
-    let mut senders = JoinSet::new();
-    for (index, connection) in connections.into_iter().flatten().enumerate() {
-        senders.spawn(sender::run(shared.clone(), index, connection));
+    if let Some(baseline) = plan.baseline {
+        baseline.compare(&mut report, plan.thresholds.max_regression);
     }
-
-    let mut report = LoadReport::new(&url, plan.connections, &plan.schedule);
-    let mut ticks = tokio::time::interval_at((clock.started + TICK).into(), TICK);
-    while !senders.is_empty() {
-        tokio::select! {
-            Some(ended) = senders.join_next() => ended.map_err(|error| error.to_string())??,
-            _ = ticks.tick() => {
-                let point = shared.tally.lock().close_interval(clock.elapsed(), &mut report);
-                progress(&point, &report);
-            }
-            () = stop.cancelled() => senders.shutdown().await,
-        }
-    }
-
-    if !stop.is_cancelled() {
-        report.unsent = shared.tickets.unsent();
-    }
-    shared.tickets.close();
-    shared
-        .tally
-        .lock()
-        .conclude(clock.elapsed(), clock.utilisation(), &mut report);
-
-    if let (Some(receiver), Some(receive)) = (&shared.receiver, &plan.receive) {
-        let draining = receiver.drain(receive.drain_timeout);
-        stop.run_until_cancelled(draining).await;
-        report.delivery = Some(receiver.report());
-    }
-
-    report.interrupted = stop.is_cancelled();
-    report.breaches = plan.thresholds.breaches(&report);
+    report.breaches = thresholds::breaches(&report.checks);
     Ok(report)
 }
 
-/// Connects before the clock starts, so that it is no part of the first requests' latency.
-/// A connection that fails here is tried again, and counted, by its sender.
-async fn connect_all(
-    url: &Uri,
-    tls: &Arc<rustls::ClientConfig>,
-    count: usize,
-    timeout: Duration,
-) -> Vec<Option<Http1Connection>> {
-    let connect = async |_| {
-        let attempt = tokio::time::timeout(timeout, Http1Connection::connect(url, tls));
-        attempt.await.ok()?.ok()
-    };
-    futures_util::future::join_all((0..count).map(connect)).await
-}
+async fn run_schedule(
+    mut generator: Generator<'_>,
+    schedule: &Schedule,
+    connections: usize,
+    thresholds: &Thresholds,
+) -> Result<LoadReport, String> {
+    let connections = generator.connect(connections).await;
+    generator.start_clock();
 
-/// Times a run, and how busy the generator's own threads are during it.
-struct RunClock {
-    started: Instant,
-    runtime: RuntimeMetrics,
-    busy_before: Duration,
-}
+    let sent = generator.send(schedule, connections, None).await?;
+    generator.conclude();
+    generator.drain().await;
 
-impl RunClock {
-    fn start() -> Self {
-        let runtime = tokio::runtime::Handle::current().metrics();
-        Self {
-            started: Instant::now(),
-            busy_before: busy_time(&runtime),
-            runtime,
-        }
+    let mut report = generator.into_report();
+    report.bottleneck = sent.starts.bottleneck(sent.utilisation, sent.unsent);
+    report.checks = thresholds.check(&report.figures);
+
+    // A short peak would otherwise hide among the many good requests around it.
+    report.stages = sent.stages;
+    for (stage, number) in report.stages.iter_mut().zip(1..) {
+        stage.checks = thresholds.check_replies(&stage.figures);
+        let broken = stage.checks.iter().filter(|check| !check.is_met());
+        report
+            .checks
+            .extend(broken.map(|check| check.in_stage(number)));
     }
-
-    fn elapsed(&self) -> Duration {
-        self.started.elapsed()
-    }
-
-    /// The share of the threads' time that they spent working, from 0 to about 1.
-    fn utilisation(&self) -> f64 {
-        let busy = busy_time(&self.runtime) - self.busy_before;
-        let available = self.elapsed().as_secs_f64() * self.runtime.num_workers() as f64;
-        busy.as_secs_f64() / available
-    }
-}
-
-fn busy_time(runtime: &RuntimeMetrics) -> Duration {
-    (0..runtime.num_workers())
-        .map(|worker| runtime.worker_total_busy_duration(worker))
-        .sum()
+    Ok(report)
 }

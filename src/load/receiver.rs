@@ -39,6 +39,14 @@ struct Ledger {
     connections: Vec<ConnectionLedger>,
     latencies: Latencies,
     counts: DeliveryReport,
+    /// The step of a search that is under way.
+    step: Option<StepLedger>,
+}
+
+/// What tells a step's deliveries from those of the whole run.
+struct StepLedger {
+    before: DeliveryReport,
+    latencies: Latencies,
 }
 
 /// The messages of one of the generator's connections, by number.
@@ -106,7 +114,7 @@ impl Receiver {
         while missing > 0 && last_arrival.elapsed() < timeout {
             tokio::time::sleep(DRAIN_POLL_INTERVAL).await;
 
-            let still_missing = self.ledger.lock().count_missing();
+            let still_missing = self.backlog();
             if still_missing != missing {
                 missing = still_missing;
                 last_arrival = Instant::now();
@@ -115,12 +123,36 @@ impl Receiver {
     }
 
     pub fn report(&self) -> DeliveryReport {
-        let ledger = self.ledger.lock();
-        DeliveryReport {
-            lost: ledger.count_missing(),
-            latency_ms: ledger.latencies.summary(),
-            ..ledger.counts
-        }
+        self.ledger.lock().report()
+    }
+
+    pub fn begin_step(&self) {
+        let mut ledger = self.ledger.lock();
+        ledger.step = Some(StepLedger {
+            before: ledger.report(),
+            latencies: Latencies::default(),
+        });
+    }
+
+    /// How many acknowledged messages have not been delivered.
+    pub fn backlog(&self) -> u64 {
+        self.ledger.lock().count_missing()
+    }
+
+    /// What has been delivered since the step began.
+    pub fn end_step(&self) -> Option<DeliveryReport> {
+        let mut ledger = self.ledger.lock();
+        let StepLedger { before, latencies } = ledger.step.take()?;
+        let now = ledger.report();
+
+        Some(DeliveryReport {
+            delivered: now.delivered - before.delivered,
+            lost: now.lost.saturating_sub(before.lost),
+            repeated: now.repeated - before.repeated,
+            out_of_order: now.out_of_order - before.out_of_order,
+            unknown: now.unknown - before.unknown,
+            latency_ms: latencies.summary(),
+        })
     }
 
     fn note_delivered(&self, body: &[u8]) {
@@ -201,7 +233,20 @@ impl Ledger {
         if is_overtaken {
             self.counts.out_of_order += 1;
         }
-        self.latencies.record(arrived.saturating_sub(mark.due));
+
+        let latency = arrived.saturating_sub(mark.due);
+        self.latencies.record(latency);
+        if let Some(step) = &mut self.step {
+            step.latencies.record(latency);
+        }
+    }
+
+    fn report(&self) -> DeliveryReport {
+        DeliveryReport {
+            lost: self.count_missing(),
+            latency_ms: self.latencies.summary(),
+            ..self.counts
+        }
     }
 
     fn count_missing(&self) -> u64 {

@@ -1,10 +1,12 @@
 //! When each request is due.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use tokio::sync::Semaphore;
+
+use super::stages::{Stage, Stages};
 
 /// Requests that are this late at the end of a timed run are given up, and reported as unsent.
 const OVERTIME: Duration = Duration::from_secs(1);
@@ -13,17 +15,19 @@ const MAX_PACER_SLEEP: Duration = Duration::from_millis(50);
 const MAX_RELEASED_AT_ONCE: usize = 100_000;
 
 /// How fast requests are sent.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub enum Pace {
     /// Each connection sends again as soon as it has its reply.
     FlatOut,
     /// Requests a second, changing evenly over the duration.
     Rate { first: f64, last: f64 },
+    /// Each stage gets its own figures.
+    Stages(Stages),
 }
 
-/// A pace, and when to stop. At least one of `duration` and `count` is given, and a ramp has a
-/// duration.
-#[derive(Clone, Copy, Debug)]
+/// A pace, and when to stop. Stages have neither `duration` nor `count`. Any other pace has at
+/// least one, and a ramp has a duration.
+#[derive(Clone, Debug)]
 pub struct Schedule {
     pub pace: Pace,
     pub duration: Option<Duration>,
@@ -32,12 +36,17 @@ pub struct Schedule {
 
 /// A running schedule, from which the connections take their turns.
 pub(super) struct Tickets {
-    /// `None` when flat out.
-    ramp: Option<Ramp>,
+    /// In order, and empty when flat out.
+    ramps: Vec<Ramp>,
     total: u64,
+    /// How many requests earlier schedules of the run have had.
+    first_number: u64,
     started: Instant,
+    /// No request is due from this time on.
+    end: Option<Instant>,
     /// No ticket is given out from this time on.
     deadline: Option<Instant>,
+    given_up: OnceLock<Instant>,
     taken: AtomicU64,
     /// One permit for each request that is due and not yet taken.
     due: Semaphore,
@@ -45,67 +54,105 @@ pub(super) struct Tickets {
 
 /// The turn of one request.
 pub(super) struct Ticket {
+    /// Counted from 0 through the whole run.
     pub number: u64,
+    /// The index of the stage in which it is due.
+    pub stage: usize,
     /// Latency counts from here, so a slow reply cannot hide the requests that queued behind it.
     pub due: Instant,
     /// No connection was free when it became due.
     pub had_to_queue: bool,
 }
 
-/// A rate that changes evenly. A fixed rate has a slope of 0.
+/// A part of a schedule whose rate changes evenly. A fixed rate has a slope of 0.
 #[derive(Clone, Copy)]
 struct Ramp {
+    /// Since the schedule's start.
+    start: Duration,
+    requests_before: u64,
     first: f64,
     /// The change of the rate in a second.
     slope: f64,
 }
 
 impl Schedule {
-    pub(super) fn start(self, started: Instant) -> Arc<Tickets> {
-        let ramp = self.ramp();
-        let overtime = ramp.map_or(Duration::ZERO, |_| OVERTIME);
-        let tickets = Arc::new(Tickets {
-            ramp,
-            total: self.total(),
-            started,
-            deadline: self.duration.map(|duration| started + duration + overtime),
-            taken: AtomicU64::new(0),
-            due: Semaphore::new(0),
-        });
+    pub fn of_stages(stages: Stages) -> Self {
+        Self {
+            pace: Pace::Stages(stages),
+            duration: None,
+            count: None,
+        }
+    }
 
-        if let Some(ramp) = ramp {
+    pub(super) fn stages(&self) -> &[Stage] {
+        match &self.pace {
+            Pace::Stages(stages) => &stages.0,
+            _ => &[],
+        }
+    }
+
+    pub(super) fn start(&self, started: Instant, first_number: u64) -> Arc<Tickets> {
+        let tickets = Arc::new(self.tickets(started, first_number));
+        if tickets.is_paced() {
             // The runtime's timers tick once a millisecond, which would be added to every latency.
             let pacer = tickets.clone();
-            std::thread::spawn(move || pacer.release_on_time(ramp));
+            std::thread::spawn(move || pacer.release_on_time());
         }
         tickets
     }
 
-    fn ramp(&self) -> Option<Ramp> {
-        let Pace::Rate { first, last } = self.pace else {
-            return None;
+    fn tickets(&self, started: Instant, first_number: u64) -> Tickets {
+        let (ramps, duration, requests) = match (&self.pace, self.duration) {
+            (Pace::FlatOut, duration) => (Vec::new(), duration, u64::MAX),
+            (&Pace::Rate { first, .. }, None) => (vec![Ramp::endless(first)], None, u64::MAX),
+            (&Pace::Rate { first, last }, Some(duration)) => lay_out(&[Stage {
+                first,
+                last,
+                duration,
+            }]),
+            (Pace::Stages(stages), _) => lay_out(&stages.0),
         };
-        let slope = self
-            .duration
-            .map_or(0.0, |duration| (last - first) / duration.as_secs_f64());
-        Some(Ramp { first, slope })
-    }
 
-    /// How many requests the run has at most.
-    fn total(&self) -> u64 {
-        let by_count = self.count.unwrap_or(u64::MAX);
-        match (self.ramp(), self.duration) {
-            (Some(ramp), Some(duration)) => ramp.requests_within(duration).min(by_count),
-            _ => by_count,
+        let end = duration.map(|duration| started + duration);
+        let overtime = ramps.first().map_or(Duration::ZERO, |_| OVERTIME);
+        Tickets {
+            ramps,
+            total: requests.min(self.count.unwrap_or(u64::MAX)),
+            first_number,
+            started,
+            end,
+            deadline: end.map(|end| end + overtime),
+            given_up: OnceLock::new(),
+            taken: AtomicU64::new(0),
+            due: Semaphore::new(0),
         }
     }
 }
 
+/// Puts stages end to end. Also returns how long they take, and how many requests they have.
+fn lay_out(stages: &[Stage]) -> (Vec<Ramp>, Option<Duration>, u64) {
+    let mut ramps = Vec::new();
+    let mut start = Duration::ZERO;
+    let mut requests_before = 0_u64;
+
+    for stage in stages {
+        ramps.push(Ramp {
+            start,
+            requests_before,
+            first: stage.first,
+            slope: (stage.last - stage.first) / stage.duration.as_secs_f64(),
+        });
+        start += stage.duration;
+        requests_before = requests_before.saturating_add(stage.requests());
+    }
+    (ramps, Some(start), requests_before)
+}
+
 impl Tickets {
-    /// Waits for the next request to be due. `None` when the run is over.
+    /// Waits for the next request to be due. `None` when the schedule is over.
     pub async fn next(&self) -> Option<Ticket> {
         let had_to_queue = self.due.available_permits() > 0;
-        if self.ramp.is_some() && self.total > 0 {
+        if self.is_paced() && self.total > 0 {
             self.due.acquire().await.ok()?.forget();
         }
 
@@ -122,23 +169,63 @@ impl Tickets {
             self.close();
         }
 
-        let due = match self.ramp {
-            Some(ramp) => self.started + ramp.due_after(number),
-            None => now,
+        let (stage, due) = if self.is_paced() {
+            let (stage, due_after) = self.place_of(number);
+            (stage, self.started + due_after)
+        } else {
+            (0, now)
         };
         Some(Ticket {
-            number,
+            number: self.first_number + number,
+            stage,
             due,
             had_to_queue,
         })
     }
 
-    /// How many requests were scheduled, and never taken.
-    pub fn unsent(&self) -> u64 {
-        match self.ramp {
-            Some(_) => self.total - self.taken.load(Relaxed),
-            None => 0,
+    pub fn started(&self) -> Instant {
+        self.started
+    }
+
+    /// How many requests the schedule has at most.
+    pub fn total(&self) -> u64 {
+        self.total
+    }
+
+    /// The number with which the run's next schedule starts.
+    pub fn next_number(&self) -> u64 {
+        self.first_number + self.taken.load(Relaxed)
+    }
+
+    /// The rate that is asked for at this time. `None` when flat out.
+    pub fn rate_at(&self, time: Instant) -> Option<f64> {
+        let since_start = time.saturating_duration_since(self.started);
+        let ramp = self.ramps.iter().rfind(|it| it.start <= since_start)?;
+
+        let end = self.given_up().into_iter().chain(self.end).min();
+        if time < self.started || end.is_some_and(|end| time >= end) {
+            return Some(0.0);
         }
+        Some(ramp.first + ramp.slope * (since_start - ramp.start).as_secs_f64())
+    }
+
+    /// How many requests were scheduled and never taken, unless the schedule was given up.
+    pub fn unsent(&self) -> u64 {
+        if self.is_paced() && self.given_up().is_none() {
+            self.total - self.taken.load(Relaxed)
+        } else {
+            0
+        }
+    }
+
+    /// Ends a paced schedule early. Requests that are under way go on.
+    pub fn give_up(&self) {
+        self.given_up.get_or_init(Instant::now);
+        self.close();
+    }
+
+    pub fn given_up(&self) -> Option<Instant> {
+        self.given_up.get().copied()
     }
 
     /// Wakes the connections that wait for a ticket, and ends the pacing thread.
@@ -146,28 +233,45 @@ impl Tickets {
         self.due.close();
     }
 
-    fn release_on_time(&self, ramp: Ramp) {
+    fn is_paced(&self) -> bool {
+        !self.ramps.is_empty()
+    }
+
+    /// The index of a request's ramp, and how long after the schedule's start it is due.
+    fn place_of(&self, number: u64) -> (usize, Duration) {
+        let begun = |ramp: &Ramp| ramp.requests_before <= number;
+        let index = self.ramps.partition_point(begun) - 1;
+        let ramp = self.ramps[index];
+        let due_after = ramp.start + ramp.due_after(number - ramp.requests_before);
+        (index, due_after)
+    }
+
+    fn release_on_time(&self) {
+        let due_after = |number| self.place_of(number).1;
         let mut released = 0;
         while released < self.total && !self.due.is_closed() {
             let now = self.started.elapsed();
             let newly_due = (released..self.total)
                 .take(MAX_RELEASED_AT_ONCE)
-                .take_while(|number| ramp.due_after(*number) <= now)
+                .take_while(|number| due_after(*number) <= now)
                 .count();
             self.due.add_permits(newly_due);
             released += newly_due as u64;
 
-            let next_due = ramp.due_after(released.min(self.total - 1));
+            let next_due = due_after(released.min(self.total - 1));
             std::thread::sleep(next_due.saturating_sub(now).min(MAX_PACER_SLEEP));
         }
     }
 }
 
 impl Ramp {
-    fn requests_within(self, duration: Duration) -> u64 {
-        let seconds = duration.as_secs_f64();
-        let mean_rate = self.first + self.slope * seconds / 2.0;
-        (seconds * mean_rate).round() as u64
+    fn endless(rate: f64) -> Self {
+        Self {
+            start: Duration::ZERO,
+            requests_before: 0,
+            first: rate,
+            slope: 0.0,
+        }
     }
 
     /// Solves `first t + slope t² / 2 = number`, in the form that also holds for no slope.
@@ -200,10 +304,38 @@ mod tests {
                 duration: Some(Duration::from_secs(10)),
                 count: None,
             };
-            let ramp = schedule.ramp().unwrap();
+            let tickets = schedule.tickets(Instant::now(), 0);
 
-            assert_eq!(schedule.total(), total);
-            assert_eq!(ramp.due_after(by_half_time).as_millis(), 5000);
+            assert_eq!(tickets.total(), total);
+            assert_eq!(tickets.place_of(by_half_time).1.as_millis(), 5000);
         }
+    }
+
+    fn hold_pause_and_ramp() -> Tickets {
+        let stages = "10:2s,0:3s,0-200:10s".parse().unwrap();
+        Schedule::of_stages(stages).tickets(Instant::now(), 0)
+    }
+
+    #[test]
+    fn each_request_is_due_in_its_stage_and_none_in_a_pause() {
+        let tickets = hold_pause_and_ramp();
+
+        let places = [0, 10, 20, 270].map(|number| {
+            let (stage, due_after) = tickets.place_of(number);
+            (stage, due_after.as_millis())
+        });
+        assert_eq!(places, [(0, 0), (0, 1000), (2, 5000), (2, 10_000)]);
+        assert_eq!(tickets.total(), 1020);
+    }
+
+    #[test]
+    fn the_rate_that_is_asked_for_follows_the_stages() {
+        let tickets = hold_pause_and_ramp();
+
+        let rates = [1, 3, 10, 16].map(|seconds| {
+            let time = tickets.started() + Duration::from_secs(seconds);
+            tickets.rate_at(time).unwrap()
+        });
+        assert_eq!(rates, [10.0, 0.0, 100.0, 0.0]);
     }
 }

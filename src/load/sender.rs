@@ -27,25 +27,43 @@ const MAX_EXAMPLE_LENGTH: usize = 400;
 /// What all the connections of a run have in common.
 pub(super) struct Shared {
     pub sources: Vec<MessageSource>,
-    pub tickets: Arc<Tickets>,
     pub tally: Mutex<Tally>,
     pub tls: Arc<rustls::ClientConfig>,
     pub timeout: Duration,
     pub receiver: Option<Arc<Receiver>>,
 }
 
+impl Shared {
+    pub fn new(
+        sources: Vec<MessageSource>,
+        tls: rustls::ClientConfig,
+        timeout: Duration,
+        receiver: Option<Arc<Receiver>>,
+    ) -> Self {
+        Self {
+            tally: Mutex::new(Tally::new(&sources)),
+            sources,
+            tls: Arc::new(tls),
+            timeout,
+            receiver,
+        }
+    }
+}
+
 /// Sends until the tickets run out. The error is a mistake in a template, which ends the run.
 pub(super) async fn run(
     shared: Arc<Shared>,
+    tickets: Arc<Tickets>,
     index: usize,
     mut connection: Option<Http1Connection>,
 ) -> Result<(), String> {
-    let receiver = shared.receiver.as_deref();
+    let weights: Vec<u64> = shared.sources.iter().map(MessageSource::weight).collect();
     let mut last_used = Instant::now();
 
-    while let Some(ticket) = shared.tickets.next().await {
-        let (operation, turn) = choose_operation(&shared.sources, ticket.number);
+    while let Some(ticket) = tickets.next().await {
+        let (operation, turn) = choose_operation(&weights, ticket.number);
         let source = &shared.sources[operation];
+        let receiver = shared.receiver.as_deref().filter(|_| source.is_marked());
         let mark = receiver.map(|receiver| receiver.mark(index, ticket.due));
         let request = source.request(turn, mark.as_deref())?;
 
@@ -66,7 +84,9 @@ pub(super) async fn run(
         }
         shared.tally.lock().record(Sample {
             operation,
+            stage: ticket.stage,
             class,
+            ended: last_used,
             start_delay: began - ticket.due,
             had_to_queue: ticket.had_to_queue,
             latency: last_used - ticket.due,
@@ -83,19 +103,25 @@ pub(super) async fn run(
 /// Returns the index of a request's operation, and how many of that operation came before it.
 ///
 /// The mix is exact: of every so many requests as the weights add up to, each operation gets its
-/// weight.
-fn choose_operation(sources: &[MessageSource], number: u64) -> (usize, u64) {
-    let total_weight: u64 = sources.iter().map(MessageSource::weight).sum();
-    let round = number / total_weight;
-    let mut place = number % total_weight;
+/// weight. They are spread evenly, so that a short stretch of the run has the same mix.
+fn choose_operation(weights: &[u64], mut number: u64) -> (usize, u64) {
+    let last = weights.len() - 1;
+    let mut remaining_weight: u64 = weights.iter().sum();
 
-    for (index, source) in sources.iter().enumerate() {
-        if place < source.weight() {
-            return (index, round * source.weight() + place);
+    // Each operation takes its share of the requests that those before it have left.
+    for (index, &weight) in weights[..last].iter().enumerate() {
+        let share_of = |requests: u64| {
+            let weighted = u128::from(requests) * u128::from(weight);
+            weighted.div_ceil(remaining_weight.into()) as u64
+        };
+        let turn = share_of(number);
+        if share_of(number + 1) > turn {
+            return (index, turn);
         }
-        place -= source.weight();
+        number -= turn;
+        remaining_weight -= weight;
     }
-    unreachable!("the place is below the sum of the weights")
+    (last, number)
 }
 
 /// Sends on the connection in `slot`, or on a new one, and leaves it there only if it can carry
@@ -154,5 +180,26 @@ fn classify(reply: &Response<Bytes>) -> ReplyClass {
                 .unwrap_or_else(|| format!("HTTP {}", status.as_u16())),
             text: printable(&clip(&error.to_string(), MAX_EXAMPLE_LENGTH)).into(),
         },
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_mix_is_exact_and_evenly_spread_and_skips_no_turn() {
+        let weights = [70, 5, 25];
+        let mut turns = [0; 3];
+
+        for number in 0..300 {
+            let (operation, turn) = choose_operation(&weights, number);
+            assert_eq!(turn, turns[operation]);
+            turns[operation] += 1;
+
+            let exact_share = (number + 1) * weights[operation] / 100;
+            assert!(turns[operation].abs_diff(exact_share) <= 1, "{number}");
+        }
+        assert_eq!(turns, [210, 15, 75]);
     }
 }

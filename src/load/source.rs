@@ -1,13 +1,15 @@
 //! The requests of one operation.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 use http::{HeaderValue, Uri, header};
-use minijinja::Value;
 
+use super::Envelope;
 use super::connection::serialize;
+use super::rows::{Rows, Variables};
 use crate::body::Payload;
 use crate::body::rowset::Definition;
-use crate::config::sheet::Sheet;
 use crate::connector::PreparedRequest;
 use crate::model::Field;
 use crate::net::USER_AGENT;
@@ -17,85 +19,96 @@ use crate::stub::Template;
 const MAX_GENERATED_BYTES: usize = 32 << 20;
 const MAX_GENERATED_BODIES: usize = 64;
 
+/// One operation of the mix, as the user describes it.
+pub struct Call {
+    pub envelope: Envelope,
+    pub bodies: Bodies,
+    /// Each request takes the next row.
+    pub rows: Option<Arc<Rows>>,
+    /// What the report calls it.
+    pub label: String,
+    pub weight: u32,
+    /// Each body carries a mark, by which the receiver knows it.
+    pub is_marked: bool,
+}
+
 /// Where an operation's bodies come from.
 pub enum Bodies {
     Empty,
     File(Payload),
     /// Rowsets of about this many bytes.
     Generated(usize),
-    /// Each request takes the next row.
-    Template {
-        text: String,
-        rows: Option<Sheet>,
-    },
+    Template(String),
 }
 
 /// Makes the requests of one operation, as bytes for the wire.
 pub struct MessageSource {
-    weight: u32,
-    writer: RequestWriter,
+    envelope: Envelope,
+    /// The envelope, if it is the same for every request.
+    prepared: Option<PreparedRequest>,
     content: Content,
+    /// Made before the clock starts and used in turn. Empty if each must be made when it is due.
+    ready_made: Vec<Bytes>,
+    rows: Option<Arc<Rows>>,
+    label: String,
+    weight: u32,
+    is_marked: bool,
+    header_spellings: Vec<&'static str>,
 }
 
 enum Content {
     /// Used in turn.
-    Fixed(Vec<FixedBody>),
-    Template {
-        template: Template,
-        rows: Option<Sheet>,
-    },
-}
-
-/// A body, and its request, which is made before the clock starts.
-struct FixedBody {
-    body: Payload,
-    request: Bytes,
-}
-
-/// Everything about a request but its body.
-struct RequestWriter {
-    prepared: PreparedRequest,
-    header_spellings: Vec<&'static str>,
+    Fixed(Vec<Payload>),
+    Template(Template),
 }
 
 impl MessageSource {
-    /// With `is_marked`, each body must be able to carry a mark by which the receiver knows it.
-    pub fn new(
-        prepared: PreparedRequest,
-        bodies: Bodies,
-        weight: u32,
-        is_marked: bool,
-    ) -> Result<Self, String> {
-        let writer = RequestWriter {
-            prepared,
-            header_spellings: Field::header_names().collect(),
+    pub fn new(call: Call) -> Result<Self, String> {
+        let content = match call.bodies {
+            Bodies::Empty => Content::Fixed(vec![Payload::from_text("", None)]),
+            Bodies::File(body) => Content::Fixed(vec![body]),
+            Bodies::Generated(size) => {
+                Content::Fixed(generate_rowsets(call.envelope.operation(), size))
+            }
+            Bodies::Template(text) => Content::Template(Template::for_body(&text, None)?.strict()),
         };
-        let content = match bodies {
-            Bodies::Empty => writer.fixed(vec![Payload::from_text("", None)]),
-            Bodies::File(body) => writer.fixed(vec![body]),
-            Bodies::Generated(size) => writer.fixed(generate_rowsets(writer.operation(), size)),
-            Bodies::Template { text, rows } => Content::Template {
-                template: Template::for_body(&text, None)?.strict(),
-                rows,
-            },
-        };
-        let source = Self {
-            weight,
-            writer,
+        let mut source = Self {
+            envelope: call.envelope,
+            prepared: None,
             content,
+            ready_made: Vec::new(),
+            rows: call.rows,
+            label: call.label,
+            weight: call.weight,
+            is_marked: call.is_marked,
+            header_spellings: Field::header_names().collect(),
         };
 
         // A mistake shows now, and not in the middle of a run.
-        source.request(0, is_marked.then_some("mark"))?;
+        source.request(0, source.is_marked.then_some("psigw_load_mark"))?;
+        if source.envelope.varies() {
+            source.check_rows()?;
+        } else {
+            source.prepare()?;
+        }
         Ok(source)
     }
 
+    /// Where to connect.
     pub fn url(&self) -> &Uri {
-        &self.writer.prepared.url
+        self.envelope.url()
+    }
+
+    pub(super) fn shown_url(&self) -> String {
+        self.envelope.shown_url()
     }
 
     pub(super) fn operation(&self) -> &str {
-        self.writer.operation()
+        self.envelope.operation()
+    }
+
+    pub(super) fn label(&self) -> &str {
+        &self.label
     }
 
     /// The operation's share of the mix.
@@ -103,45 +116,75 @@ impl MessageSource {
         self.weight.into()
     }
 
+    pub(super) fn is_marked(&self) -> bool {
+        self.is_marked
+    }
+
     /// The operation's request of this number, counted from 0.
     pub(super) fn request(&self, number: u64, mark: Option<&str>) -> Result<Bytes, String> {
+        if !self.ready_made.is_empty() {
+            return Ok(in_turn(&self.ready_made, number).clone());
+        }
+
+        let variables = self.variables(number, mark);
+        let body = self.body(&variables)?;
+        Ok(match &self.prepared {
+            Some(prepared) => self.write(prepared, body),
+            None => self.write(&self.envelope.fill(&variables)?, body),
+        })
+    }
+
+    fn check_rows(&self) -> Result<(), String> {
+        for number in 0..self.rows.as_deref().map_or(0, Rows::count) {
+            self.envelope.fill(&self.variables(number, None))?;
+        }
+        Ok(())
+    }
+
+    /// Does now what is the same for every request.
+    fn prepare(&mut self) -> Result<(), String> {
+        let prepared = self.envelope.fill(&self.variables(0, None))?;
+        if let Content::Fixed(bodies) = &self.content
+            && !self.is_marked
+        {
+            let write = |body: &Payload| self.write(&prepared, body.clone());
+            self.ready_made = bodies.iter().map(write).collect();
+        }
+        self.prepared = Some(prepared);
+        Ok(())
+    }
+
+    fn variables(&self, number: u64, mark: Option<&str>) -> Variables {
+        Variables {
+            rows: self.rows.clone(),
+            number,
+            mark: mark.map(Into::into),
+        }
+    }
+
+    fn body(&self, variables: &Variables) -> Result<Payload, String> {
         let mut text = match &self.content {
             Content::Fixed(bodies) => {
-                let fixed = in_turn(bodies, number);
-                if mark.is_none() {
-                    return Ok(fixed.request.clone());
+                let body = in_turn(bodies, variables.number);
+                if variables.mark.is_none() {
+                    return Ok(body.clone());
                 }
-                fixed.body.in_utf8().text()
+                body.in_utf8().text()
             }
-            Content::Template { template, rows } => render(template, rows.as_ref(), number, mark)?,
+            Content::Template(template) => variables.fill(template, "the template")?,
         };
 
-        if let Some(mark) = mark {
+        if let Some(mark) = &variables.mark {
             add_mark(&mut text, mark)?;
         }
-        Ok(self.writer.write(Payload::from_text(text, None)))
-    }
-}
-
-impl RequestWriter {
-    fn operation(&self) -> &str {
-        let ib_info = &self.prepared.ib_info;
-        ib_info.get(Field::Operation).unwrap_or_default()
+        Ok(Payload::from_text(text, None))
     }
 
-    fn write(&self, body: Payload) -> Bytes {
-        let mut request = self.prepared.request(&[body]);
+    fn write(&self, prepared: &PreparedRequest, body: Payload) -> Bytes {
+        let mut request = prepared.request(&[body]);
         let user_agent = request.headers_mut().entry(header::USER_AGENT);
         user_agent.or_insert(HeaderValue::from_static(USER_AGENT));
         serialize(&request, &self.header_spellings)
-    }
-
-    fn fixed(&self, bodies: Vec<Payload>) -> Content {
-        let with_request = |body: Payload| FixedBody {
-            request: self.write(body.clone()),
-            body,
-        };
-        Content::Fixed(bodies.into_iter().map(with_request).collect())
     }
 }
 
@@ -156,32 +199,6 @@ fn generate_rowsets(operation: &str, size: usize) -> Vec<Payload> {
 /// `items` is not empty.
 fn in_turn<T>(items: &[T], number: u64) -> &T {
     &items[(number % items.len() as u64) as usize]
-}
-
-fn render(
-    template: &Template,
-    rows: Option<&Sheet>,
-    number: u64,
-    mark: Option<&str>,
-) -> Result<String, String> {
-    let mut values = vec![
-        ("n".to_owned(), Value::from(number + 1)),
-        ("mark".to_owned(), Value::from(mark.unwrap_or_default())),
-    ];
-    if let Some(sheet) = rows {
-        let row = in_turn(sheet.rows(), number);
-        for (column, name) in sheet.header().iter().enumerate() {
-            let cell = Value::from(row.cell(column));
-            values.push((name.clone(), cell.clone()));
-            values.push((name.to_lowercase(), cell));
-        }
-    }
-
-    template
-        .render_values(Value::from_pairs(values))
-        .map_err(|cause| {
-            format!("the template failed: {cause}. It can use n, mark and the CSV's columns.")
-        })
 }
 
 /// Puts the mark in a comment before the last end tag, unless a template has placed it.

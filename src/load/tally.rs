@@ -2,18 +2,17 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::time::Duration;
+use std::ops::Range;
+use std::time::{Duration, Instant};
 
 use hdrhistogram::Histogram;
 
-use super::report::{Cause, Latency, LoadReport, OperationReport, Point};
+use super::MessageSource;
+use super::report::{Cause, Figures, Latency, LoadReport, OperationReport, Point};
+use super::starts::Starts;
 
 /// Further causes are counted together, as "other".
 const MAX_CAUSES: usize = 100;
-/// A start this far behind its schedule counts as late.
-const LATE_AFTER: Duration = Duration::from_millis(10);
-/// The share of their time above which the generator's threads are the bottleneck.
-const SATURATED: f64 = 0.9;
 const MAX_LATENCY_MICROS: u64 = 3_600_000_000;
 
 /// How a request ended.
@@ -34,7 +33,10 @@ pub(super) enum ReplyClass {
 pub(super) struct Sample {
     /// Its index in the mix.
     pub operation: usize,
+    /// Its index in the schedule.
+    pub stage: usize,
     pub class: ReplyClass,
+    pub ended: Instant,
     pub start_delay: Duration,
     /// No connection was free when it became due.
     pub had_to_queue: bool,
@@ -43,26 +45,42 @@ pub(super) struct Sample {
 }
 
 /// The running totals of all connections.
-#[derive(Default)]
 pub(super) struct Tally {
-    /// The latencies of the intervals that are closed.
-    whole: Latencies,
-    operations: Vec<(String, Figures)>,
-    interval: Figures,
+    /// The name and the label of each operation in the mix.
+    names: Vec<(String, String)>,
+    whole: Mix,
+    /// Of the schedule that is being sent, as `starts` is.
+    stages: Vec<Mix>,
+    starts: Starts,
+    interval: Counts,
+    interval_errors: BTreeMap<String, u64>,
     interval_start: Duration,
     bytes: u64,
     refusals: Causes,
     failures: Causes,
-    late_with_a_free_connection: u64,
-    late_for_want_of_a_connection: u64,
+}
+
+/// How the requests of a stage have ended so far.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Progress {
+    pub ended: u64,
+    pub errors: u64,
+    /// Those whose latency was above a limit.
+    pub slow: u64,
 }
 
 /// A histogram in microseconds, up to an hour.
 pub(super) struct Latencies(Histogram<u64>);
 
+/// The counts of each operation, in the whole run or in one stage.
+struct Mix {
+    operations: Vec<Counts>,
+    last_ended: Option<Instant>,
+}
+
 /// The counts and latencies of one operation, or of one interval.
 #[derive(Default)]
-struct Figures {
+struct Counts {
     accepted: u64,
     refused: u64,
     failed: u64,
@@ -82,110 +100,147 @@ impl ReplyClass {
 }
 
 impl Tally {
-    pub fn new<'a>(operations: impl Iterator<Item = &'a str>) -> Self {
+    pub fn new(sources: &[MessageSource]) -> Self {
+        let names = sources
+            .iter()
+            .map(|source| (source.operation().into(), source.label().into()));
         Self {
-            operations: operations
-                .map(|name| (name.into(), Figures::default()))
-                .collect(),
-            ..Self::default()
+            names: names.collect(),
+            whole: Mix::new(sources.len()),
+            stages: Vec::new(),
+            starts: Starts::default(),
+            interval: Counts::default(),
+            interval_errors: BTreeMap::new(),
+            interval_start: Duration::ZERO,
+            bytes: 0,
+            refusals: Causes::default(),
+            failures: Causes::default(),
         }
+    }
+
+    /// Makes ready for a schedule with this many stages, which may be none.
+    pub fn begin(&mut self, stages: usize) {
+        self.stages = (0..stages).map(|_| Mix::new(self.names.len())).collect();
+        self.starts = Starts::default();
     }
 
     pub fn record(&mut self, sample: Sample) {
-        let (_, operation) = &mut self.operations[sample.operation];
-        operation.record(&sample);
+        self.whole.record(&sample);
+        if let Some(stage) = self.stages.get_mut(sample.stage) {
+            stage.record(&sample);
+        }
+        self.starts.record(&sample);
         self.interval.record(&sample);
         self.bytes += sample.bytes as u64;
 
-        if sample.start_delay > LATE_AFTER {
-            if sample.had_to_queue {
-                self.late_for_want_of_a_connection += 1;
-            } else {
-                self.late_with_a_free_connection += 1;
-            }
-        }
-
-        match sample.class {
-            ReplyClass::Accepted => {}
+        let cause = match sample.class {
+            ReplyClass::Accepted => return,
             ReplyClass::Refused { number, text } => self.refusals.record(number, text),
             ReplyClass::Failed { cause } => self.failures.record(cause, String::new()),
-        }
+        };
+        *self.interval_errors.entry(cause).or_default() += 1;
     }
 
-    /// Adds what was recorded since the last call to the report's timeline.
-    pub fn close_interval(&mut self, elapsed: Duration, report: &mut LoadReport) -> Point {
+    /// Takes what was recorded since the last call.
+    pub fn close_interval(&mut self, elapsed: Duration) -> Point {
         let latency = self.interval.latencies.summary();
         let point = Point {
             start: self.interval_start.as_secs_f64(),
             end: elapsed.as_secs_f64(),
+            rate: None,
             accepted: self.interval.accepted,
             refused: self.interval.refused,
             failed: self.interval.failed,
+            errors: std::mem::take(&mut self.interval_errors),
             p50_ms: latency.p50,
             p99_ms: latency.p99,
         };
-        report.add(point);
 
-        self.whole.0 += &self.interval.latencies.0;
         self.interval.reset();
         self.interval_start = elapsed;
         point
     }
 
-    /// Closes the last interval, and gives the report the figures of the whole run.
-    pub fn conclude(&mut self, elapsed: Duration, utilisation: f64, report: &mut LoadReport) {
-        self.close_interval(elapsed, report);
-
-        report.bytes_sent = self.bytes;
-        report.latency_ms = self.whole.summary();
-        report.refusals = self.refusals.most_frequent_first();
-        report.failures = self.failures.most_frequent_first();
-        for (operation, figures) in &self.operations {
-            report.operations.push(OperationReport {
-                operation: operation.clone(),
-                accepted: figures.accepted,
-                refused: figures.refused,
-                failed: figures.failed,
-                latency_ms: figures.latencies.summary(),
-            });
-        }
-        report.bottleneck = self.bottleneck(utilisation, report);
+    pub fn starts(&self) -> Starts {
+        self.starts
     }
 
-    /// Says so if the figures are the generator's, and not the server's.
-    fn bottleneck(&self, utilisation: f64, report: &LoadReport) -> Option<String> {
-        if utilisation > SATURATED {
-            let busy = utilisation.min(1.0) * 100.0;
-            return Some(format!(
-                "The generator was the bottleneck: its threads were busy {busy:.0}% of the time. \
-                 Give it more cores, or run several."
-            ));
+    pub fn progress(&self, stage: usize, slow_above: Option<Duration>) -> Progress {
+        let mut progress = Progress::default();
+        for counts in &self.stages[stage].operations {
+            let errors = counts.refused + counts.failed;
+            progress.ended += counts.accepted + errors;
+            progress.errors += errors;
+            progress.slow += slow_above.map_or(0, |limit| counts.latencies.count_above(limit));
         }
+        progress
+    }
 
-        let percent = |count: u64| count * 100 / report.sent.max(1);
-        let queued = percent(self.late_for_want_of_a_connection);
-        if queued > 1 || report.unsent > 0 {
-            return Some(format!(
-                "The generator could not keep the rate: {queued}% of the requests waited for a \
-                 free connection. That wait is in the latency. Raise --connections, unless the \
-                 server is saturated."
-            ));
-        }
+    /// A stage lasts as long as it was `planned` to, or until its last reply if that is later.
+    pub fn stage_figures(&self, stage: usize, planned: Range<Instant>) -> Figures {
+        let stage = &self.stages[stage];
+        let end = planned.end.max(stage.last_ended.unwrap_or(planned.end));
+        let time = end.saturating_duration_since(planned.start);
+        stage.figures(&self.names, time.as_secs_f64())
+    }
 
-        let late = percent(self.late_with_a_free_connection);
-        if late > 1 {
-            return Some(format!(
-                "The generator was the bottleneck: it started {late}% of the requests late, \
-                 with a connection free."
-            ));
+    /// Gives the report the figures of the whole run, once its last interval is closed.
+    pub fn conclude(&self, report: &mut LoadReport) {
+        report.figures = Figures {
+            unsent: report.figures.unsent,
+            ..self.whole.figures(&self.names, report.figures.seconds)
+        };
+        report.bytes_sent = self.bytes;
+        report.refusals = self.refusals.most_frequent_first();
+        report.failures = self.failures.most_frequent_first();
+    }
+}
+
+impl Mix {
+    fn new(operations: usize) -> Self {
+        Self {
+            operations: (0..operations).map(|_| Counts::default()).collect(),
+            last_ended: None,
         }
-        None
+    }
+
+    fn record(&mut self, sample: &Sample) {
+        self.operations[sample.operation].record(sample);
+        self.last_ended = Some(sample.ended);
+    }
+
+    fn figures(&self, names: &[(String, String)], seconds: f64) -> Figures {
+        let mut figures = Figures::default();
+        let mut latencies = Latencies::default();
+
+        for (counts, (operation, label)) in self.operations.iter().zip(names) {
+            figures.add(counts.accepted, counts.refused, counts.failed, seconds);
+            latencies.0 += &counts.latencies.0;
+            figures.operations.push(OperationReport {
+                operation: operation.clone(),
+                label: (label != operation).then(|| label.clone()),
+                accepted: counts.accepted,
+                refused: counts.refused,
+                failed: counts.failed,
+                latency_ms: counts.latencies.summary(),
+            });
+        }
+        figures.latency_ms = latencies.summary();
+        figures
     }
 }
 
 impl Latencies {
     pub fn record(&mut self, latency: Duration) {
         self.0.saturating_record(latency.as_micros() as u64);
+    }
+
+    fn count_above(&self, limit: Duration) -> u64 {
+        let (limit, highest) = (limit.as_micros() as u64, self.0.max());
+        if highest <= limit {
+            return 0;
+        }
+        self.0.count_between(limit + 1, highest)
     }
 
     pub fn summary(&self) -> Latency {
@@ -210,7 +265,7 @@ impl Default for Latencies {
     }
 }
 
-impl Figures {
+impl Counts {
     fn record(&mut self, sample: &Sample) {
         match sample.class {
             ReplyClass::Accepted => self.accepted += 1,
@@ -230,7 +285,8 @@ impl Figures {
 }
 
 impl Causes {
-    fn record(&mut self, mut name: String, example: String) {
+    /// Returns the name under which it was counted.
+    fn record(&mut self, mut name: String, example: String) -> String {
         if self.0.len() >= MAX_CAUSES && !self.0.contains_key(&name) {
             name = "other".into();
         }
@@ -241,6 +297,7 @@ impl Causes {
             example,
         });
         cause.count += 1;
+        cause.cause.clone()
     }
 
     fn most_frequent_first(&self) -> Vec<Cause> {

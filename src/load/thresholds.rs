@@ -1,104 +1,108 @@
 //! What makes a run fail.
 
-use std::fmt;
-use std::str::FromStr;
+use clap::Args;
+use serde::Deserialize;
 
-use super::LoadReport;
+use super::report::{Check, Figures, millis, share};
+use super::{Allowance, Percent, Rate};
 use crate::model::HumanDuration;
 
-/// The limits that a run must keep to, each named for its flag.
-#[derive(Default, PartialEq)]
+/// The limits that a run must keep to, from flags or from a scenario's `[thresholds]`.
+#[derive(Args, Clone, Copy, Default, Deserialize, PartialEq)]
+#[serde(default, deny_unknown_fields)]
 pub struct Thresholds {
+    /// Exit 1 if p99 is above this
+    #[arg(long, value_name = "DURATION", help_heading = "Thresholds")]
     pub max_p99: Option<HumanDuration>,
+    /// Exit 1 if more than this are refused or fail: a count, or a share such as 0.5%
+    #[arg(long, value_name = "N", help_heading = "Thresholds")]
     pub max_errors: Option<Allowance>,
-    pub min_rate: Option<f64>,
+    /// Exit 1 if fewer than this are accepted a second, or --find-max finds a lower rate
+    #[arg(long, value_name = "N", help_heading = "Thresholds")]
+    pub min_rate: Option<Rate>,
+    /// Exit 1 if more than this many acknowledged messages are not delivered
+    #[arg(long, value_name = "N", help_heading = "Thresholds")]
     pub max_lost: Option<u64>,
-}
-
-/// How many requests may be refused or fail.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Allowance {
-    Count(u64),
-    Percent(f64),
+    /// Exit 1 if a rate or a p99 is worse than the baseline's by more than this, such as 10%
+    #[arg(long, value_name = "PERCENT", help_heading = "Thresholds")]
+    pub max_regression: Option<Percent>,
 }
 
 impl Thresholds {
-    /// A sentence for each limit that the run did not keep to.
-    pub(super) fn breaches(&self, report: &LoadReport) -> Vec<String> {
-        let mut breaches = Vec::new();
-
-        let p99 = report.latency_ms.p99;
-        if let Some(max) = self.max_p99
-            && p99 > max.0.as_secs_f64() * 1000.0
-        {
-            breaches.push(format!("p99 is {p99} ms, above --max-p99 {max}"));
+    /// Takes from `other` each limit that this has not.
+    pub fn or(self, other: Self) -> Self {
+        Self {
+            max_p99: self.max_p99.or(other.max_p99),
+            max_errors: self.max_errors.or(other.max_errors),
+            min_rate: self.min_rate.or(other.min_rate),
+            max_lost: self.max_lost.or(other.max_lost),
+            max_regression: self.max_regression.or(other.max_regression),
         }
+    }
 
-        let errors = report.refused + report.failed;
-        let sent = report.sent;
-        if let Some(max) = self.max_errors
-            && max.is_exceeded(errors, sent)
-        {
-            breaches.push(format!(
-                "{errors} of {sent} were refused or failed, above --max-errors {max}"
+    /// The verdict on each limit but the baseline's.
+    pub(super) fn check(&self, figures: &Figures) -> Vec<Check> {
+        let mut checks = self.check_replies(figures);
+
+        if let Some(Rate(min)) = self.min_rate {
+            let rate = figures.accepted_per_second;
+            let check = Check::new("Accepted a second", format!("at least {min}"), rate);
+            checks.push(check.broken_if(
+                rate < min,
+                format!("{rate} a second were accepted, below --min-rate {min}"),
             ));
         }
 
-        let rate = report.accepted_per_second;
-        if let Some(min) = self.min_rate
-            && rate < min
-        {
-            breaches.push(format!(
-                "{rate} a second were accepted, below --min-rate {min}"
+        if let Some(max) = self.max_lost {
+            let lost = figures.delivery.map_or(0, |delivery| delivery.lost);
+            let check = Check::new("Lost messages", format!("at most {max}"), lost);
+            checks.push(check.broken_if(
+                lost > max,
+                format!("{lost} were lost, above --max-lost {max}"),
             ));
-        }
-
-        let lost = report.delivery.map_or(0, |delivery| delivery.lost);
-        if let Some(max) = self.max_lost
-            && lost > max
-        {
-            breaches.push(format!("{lost} were lost, above --max-lost {max}"));
         }
 
         // Refusals are quick and none of them is lost, so they would pass the other limits.
         let has_limits = *self != Self::default();
-        if has_limits && self.max_errors.is_none() && report.accepted == 0 {
-            breaches.push("nothing was accepted".into());
+        if has_limits && self.max_errors.is_none() && figures.accepted == 0 {
+            checks.push(nothing_accepted());
         }
-        breaches
+        checks
+    }
+
+    /// The verdict on the limits that hold for any stretch of a run, whatever its rate.
+    pub(super) fn check_replies(&self, figures: &Figures) -> Vec<Check> {
+        let mut checks = Vec::new();
+
+        if let Some(max) = self.max_p99 {
+            let p99 = figures.latency_ms.p99;
+            let max_ms = max.0.as_secs_f64() * 1000.0;
+            let check = Check::new(Check::P99, format!("at most {max_ms} ms"), millis(p99));
+            checks.push(check.broken_if(
+                p99 > max_ms,
+                format!("p99 is {p99} ms, above --max-p99 {max}"),
+            ));
+        }
+
+        if let Some(max) = self.max_errors {
+            let (errors, sent) = (figures.errors(), figures.sent);
+            let measured = format!("{errors} of {sent} ({})", share(errors, sent));
+            let check = Check::new(Check::ERRORS, format!("at most {max}"), measured);
+            checks.push(check.broken_if(
+                max.is_exceeded(errors, sent),
+                format!("{errors} of {sent} were refused or failed, above --max-errors {max}"),
+            ));
+        }
+        checks
     }
 }
 
-impl Allowance {
-    fn is_exceeded(self, errors: u64, sent: u64) -> bool {
-        match self {
-            Self::Count(count) => errors > count,
-            Self::Percent(percent) => errors as f64 * 100.0 > percent * sent as f64,
-        }
-    }
+pub(super) fn nothing_accepted() -> Check {
+    Check::new("Accepted", "at least 1", 0).broken_if(true, "nothing was accepted")
 }
 
-impl FromStr for Allowance {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let allowance = match text.strip_suffix('%') {
-            Some(percent) => percent
-                .parse()
-                .ok()
-                .filter(|percent| (0.0..=100.0).contains(percent))
-                .map(Self::Percent),
-            None => text.parse().ok().map(Self::Count),
-        };
-        allowance.ok_or("write a count such as 5, or a share such as 0.5%")
-    }
-}
-
-impl fmt::Display for Allowance {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Count(count) => write!(out, "{count}"),
-            Self::Percent(percent) => write!(out, "{percent}%"),
-        }
-    }
+/// A sentence for each limit that was not kept to.
+pub(super) fn breaches(checks: &[Check]) -> Vec<String> {
+    let breaches = checks.iter().filter_map(|check| check.breach.clone());
+    breaches.collect()
 }

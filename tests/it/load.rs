@@ -1,5 +1,11 @@
 //! What the generator sends and counts. How fast it is belongs to the benchmarks.
 
+mod baseline;
+mod capacity;
+mod rows;
+mod scenario;
+mod stages;
+
 use std::io::{BufReader, Write};
 use std::net::TcpListener;
 use std::process::{Command, Stdio};
@@ -47,6 +53,27 @@ fn load(gateway: &Gateway, flags: &str) -> Output {
 #[track_caller]
 fn report(gateway: &Gateway, flags: &str) -> Value {
     serde_json::from_str(&load(gateway, &format!("{flags} --json")).ok()).unwrap()
+}
+
+fn read_page(gateway: &Gateway) -> String {
+    std::fs::read_to_string(gateway.folder().join("page.html")).unwrap()
+}
+
+#[track_caller]
+fn assert_usage_error(output: Output, fix: &str) {
+    assert_eq!(output.code, 2, "{}{}", output.out, output.err);
+    assert_has(&output.err, &[fix]);
+}
+
+/// The first line of each request, without its protocol.
+fn request_lines(receiver: &Receiver) -> Vec<String> {
+    let line = |request: &Message| request.head.split(" HTTP/").next().unwrap().to_owned();
+    receiver.requests().iter().map(line).collect()
+}
+
+/// As `host:port`.
+fn address_of(receiver: &Receiver) -> &str {
+    receiver.url.split('/').nth(2).unwrap()
 }
 
 #[test]
@@ -142,10 +169,38 @@ fn the_page_of_a_failed_run_has_its_five_lines_and_loads_nothing() {
     let flags = "--from PAY --operation NONE --count 10 --max-errors 0 --html page.html";
     load(&gateway, flags).failed();
 
-    let page = std::fs::read_to_string(gateway.folder().join("page.html")).unwrap();
+    let page = read_page(&gateway);
     assert_eq!(page.matches("<polyline").count(), 5);
-    assert_has(&page, &["class=\"bad\"", "above --max-errors 0"]);
+    assert_has(&page, &["class=\"bad\"", "threshold on errors was broken"]);
     assert!(!page.contains("src=") && !page.contains("NaN"), "{page}");
+}
+
+#[test]
+fn errors_are_on_the_timeline_and_in_its_chart_by_catalogue_number() {
+    let gateway = payroll();
+    let flags = "--from PAY --operation NONE --operation PERSON --count 10 --html page.html";
+    let report = report(&gateway, flags);
+
+    let points = report["timeline"].as_array().unwrap().iter();
+    let counts = points.filter_map(|point| point["errors"]["158,505"].as_u64());
+    assert_eq!(counts.sum::<u64>(), 5);
+    let parts = [
+        "Errors over time",
+        "</i>158,505</li>",
+        "<rect class=\"red\"",
+    ];
+    assert_has(&read_page(&gateway), &parts);
+}
+
+#[test]
+fn a_password_in_the_url_reaches_no_report() {
+    let gateway = payroll();
+    let url = format!("me:s3cret@127.0.0.1:{}{HTTP}?Password=s3cret", gateway.port);
+    let line = format!("load {url} --operation PERSON --count 1 --json --html page.html");
+
+    let json = psigw(gateway.folder(), &line, "").ok();
+
+    assert!(!(json + &read_page(&gateway)).contains("s3cret"));
 }
 
 #[test]
