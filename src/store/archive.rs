@@ -12,11 +12,9 @@ use super::database::{Database, placeholders};
 use super::error::Result;
 use super::query::list;
 use super::sync_log::list_calls;
-use super::tables::{
-    ITEM_TABLES, contract_tables, contracts_of, data_table, find_item, item_table,
-};
+use super::tables::{ITEM_TABLES, contracts_of, data_table, find_item, item_table};
 use super::transaction::Tx;
-use super::value::{Value, read_all, values};
+use super::value::{Value, values};
 use super::{Filter, Item, LoggedCall, Store};
 use crate::model::{Kind, Status, TransactionId};
 
@@ -79,58 +77,6 @@ impl Store {
             Ok(Fate::Deleted)
         });
         Ok(removed.await?.deleted)
-    }
-
-    /// How many messages of each queue [`Self::archive`] would take.
-    pub async fn count_finished(&self, before: Timestamp) -> Result<Vec<(String, usize)>> {
-        let table = item_table(Kind::Instance);
-        let mut sql = format!(
-            "SELECT QUEUENAME, COUNT(*) FROM {} WHERE CREATEDTTM < ?1 AND NOT ({})",
-            table.name,
-            table.is_unfinished()
-        );
-        for contracts in contract_tables() {
-            sql += &format!(
-                " AND NOT EXISTS (SELECT 1 FROM {} WHERE IBPUBTRANSACTID = {}.IBTRANSACTIONID AND {})",
-                contracts.name,
-                table.name,
-                contracts.is_unfinished()
-            );
-        }
-        sql += " GROUP BY QUEUENAME";
-
-        let read = move |database: &mut dyn Database| {
-            read_all(database.read(&sql, values![before])?, |row| {
-                Ok((row.text()?, row.int()?))
-            })
-        };
-        self.read(&self.monitor, read).await
-    }
-
-    /// How many messages [`Self::purge`] would take.
-    pub async fn count_archived(&self, before: Timestamp) -> Result<usize> {
-        self.count(
-            "SELECT COUNT(*) FROM PSAPMSGARCHPH WHERE CREATEDTTM < ?1",
-            before,
-        )
-        .await
-    }
-
-    /// How many calls [`Self::purge_calls`] would take.
-    pub async fn count_calls(&self, before: Timestamp) -> Result<usize> {
-        self.count(
-            "SELECT COUNT(*) FROM PSIBLOGHDR WHERE PUBLISHTIMESTAMP < ?1",
-            before,
-        )
-        .await
-    }
-
-    async fn count(&self, sql: &'static str, before: Timestamp) -> Result<usize> {
-        let read = move |database: &mut dyn Database| {
-            let row = database.read_one(sql, values![before])?;
-            row.map_or(Ok(0), |mut row| row.int())
-        };
-        self.read(&self.monitor, read).await
     }
 
     /// Gives `remove` each entry that the filter finds, and counts those that it removed.

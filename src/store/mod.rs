@@ -12,6 +12,7 @@ mod accept;
 mod actions;
 mod alerts;
 mod archive;
+mod archive_counts;
 mod audit;
 mod backlog;
 mod claim;

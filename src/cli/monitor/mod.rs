@@ -1,6 +1,7 @@
 //! `psigw monitor`: the calls that each verb makes.
 
 mod list;
+mod outcome;
 mod show;
 mod verbs;
 mod way;
@@ -123,7 +124,7 @@ impl Monitor {
                     by: session.by.clone(),
                 };
                 let done = admin.post("/api/archive", &request).await?;
-                admin.print(&done, |done| show::archived(done, dry_run))
+                admin.print(&done, |done| outcome::archived(done, dry_run))
             }
             Verb::Actions(actions) => {
                 let path = with_query("/api/actions", &actions.into_query());
@@ -253,7 +254,7 @@ impl Session {
         let replayed: api::Replayed = self.admin.post("/api/replay", &request).await?;
         warn_of(&replayed.warnings);
         self.admin
-            .print(&replayed, |it| show::replayed(it, &replay.node))
+            .print(&replayed, |it| outcome::replayed(it, &replay.node))
     }
 
     async fn reindex(&self, operation: Option<String>) -> CommandResult {
@@ -313,7 +314,7 @@ impl Session {
         }
         warn_of(&acted.warnings);
         self.admin
-            .print(acted, |acted| show::acted(acted, action))?;
+            .print(acted, |acted| outcome::acted(acted, action))?;
         Ok(acted.refused.is_empty())
     }
 }
