@@ -84,7 +84,11 @@ def accepting(binary: str, before: str | None) -> None:
     if before is None:
         return
 
-    cases = [("no search_by", "", False), ("  with an ExternalMessageID", "", True), ("  with a subqueue", PARTITIONED, False)]
+    cases = [
+        ("no search_by", "", False),
+        ("  with an ExternalMessageID", "", True),
+        ("  with a subqueue", PARTITIONED, False),
+    ]
     for label, config, has_id in cases:
         sides = partial(accept_rate, binary, config, has_id), partial(accept_rate, before, config, has_id)
         compare(f"{label}: accepted, to the build before", *sides, "a second", 3)

@@ -27,12 +27,13 @@ const SENT_VALUES: [(&str, &str); 3] = [
     ),
 ];
 
-/// PSIGW_SEEN's key begins with a sender and an operation, all of which the counts name. A CROSS
-/// JOIN keeps SQLite to that order.
-const SELECT_BY_KEY: &str = "SELECT S.IBTRANSACTIONID \
-    FROM (SELECT DISTINCT PUBNODE, IB_OPERATIONNAME FROM PSIGW_COUNT WHERE KIND = ?1) C \
-    CROSS JOIN PSIGW_SEEN S \
-    WHERE S.PUBNODE = C.PUBNODE AND S.IB_OPERATIONNAME = C.IB_OPERATIONNAME AND S.MESSAGEKEY = ?2";
+/// PSIGW_SEEN's key begins with a sender and an operation, all of which the counts name. With a
+/// subquery, and not a join, a planner has to look each pair up.
+const SELECT_BY_KEY: &str = "SELECT ID FROM (SELECT (SELECT IBTRANSACTIONID FROM PSIGW_SEEN S \
+    WHERE S.PUBNODE = C.PUBNODE AND S.IB_OPERATIONNAME = C.IB_OPERATIONNAME AND S.MESSAGEKEY = ?2 \
+    LIMIT 1) AS ID \
+    FROM (SELECT DISTINCT PUBNODE, IB_OPERATIONNAME FROM PSIGW_COUNT WHERE KIND = ?1) C) K \
+    WHERE ID IS NOT NULL";
 
 impl Store {
     /// One page of the instances that have `value`. Of `page`, only the paging counts.

@@ -138,6 +138,29 @@ fn every_segment_is_indexed(store: Store) {
 }
 
 #[test]
+fn a_body_is_found_however_it_was_encoded() {
+    let gateway = Gateway::start(&indexed(&[]), Store::Memory);
+    let body = "<m>\r\n<EMPLID>\r\n Muñoz\r\n</EMPLID></m>";
+    let latin1 = format!("<?xml version='1.0' encoding='ISO-8859-1'?>{body}");
+    let latin1 = latin1.chars().map(|letter| letter as u8).collect();
+    for bytes in [
+        format!("\u{FEFF}{body}").into(),
+        utf16(body),
+        packed(body).into(),
+        latin1,
+    ] {
+        gateway.post(JOB, bytes).accepted();
+    }
+
+    for _ in 0..2 {
+        for query in ["search=MU%C3%91OZ", "contains=MU%C3%91OZ"] {
+            assert_eq!(found(&gateway, query).len(), 4, "{query}");
+        }
+        gateway.monitor("reindex").ok();
+    }
+}
+
+#[test]
 fn a_message_of_a_space_is_found_by_its_external_id() {
     let gateway = Gateway::start(&hub_config(&[]), Store::Memory);
     let headers = format!("{JOB} | ExternalMessageID: k1 | X-Psigw-Space: one");
