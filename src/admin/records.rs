@@ -43,18 +43,32 @@ pub(super) async fn rows(
 ) -> ApiResult<api::RecordRows> {
     role.check_sees_bodies()?;
     let mut memory = state.broker.memory().reservation();
-    let selection = Selection {
-        offset: range.offset,
-        limit: range.limit,
-        ..Selection::default()
+    let wanted = range.search.map(|text| text.to_lowercase());
+
+    // The database can page only what it chooses itself.
+    let mut page = range.offset
+        ..range
+            .offset
+            .saturating_add(range.limit.unwrap_or(usize::MAX));
+    let mut selection = Selection::default();
+    if wanted.is_none() {
+        (selection.offset, selection.limit) = (range.offset, range.limit);
+        page = 0..usize::MAX;
+    }
+    let is_wanted = move |row: &Row| {
+        let has = |text: &String| row.iter().any(|value| value.to_lowercase().contains(text));
+        wanted.as_ref().is_none_or(has)
     };
 
     let read = state.harness.with_instance(&space, move |instance| {
         let record = record(instance, &name)?;
         let mut rows = Vec::new();
+        let mut places = 0..;
         instance.rows.read(|tables| {
             tables.select(record, &selection, |row| {
-                rows.push(json_row(record, &row, &mut memory)?);
+                if is_wanted(&row) && places.next().is_some_and(|place| page.contains(&place)) {
+                    rows.push(json_row(record, &row, &mut memory)?);
+                }
                 Ok::<_, ApiError>(())
             })
         })?;

@@ -279,6 +279,8 @@ test('the catalog resolves a name, and the decoder reads BASE64', async (t) => {
   await open('decode');
   await page.getByLabel('BASE64').fill(deflateSync(job('KU1')).toString('base64'));
   await button(page, 'Decode').click();
+  assert.match(await region('Decoded body').locator('pre').textContent(), /\n +<EMPLID>KU1/);
+  await button(page, 'Text').click();
   assert.equal(await region('Decoded body').locator('pre').textContent(), job('KU1'));
 });
 
@@ -304,6 +306,10 @@ test('a record shows its rows as text, and each space its own', async (t) => {
   await link(region('Records'), 'DEPT').click();
   await hasRows(region('DEPT'), 1, '<b>Library</b>');
   await hasRows(region('DEPT'), 2);
+  await page.getByLabel('Any value').fill('payROLL');
+  await button(page, 'Search').click();
+  await hasRows(region('DEPT'), 0, 'Library');
+  await hasRows(region('DEPT'), 1, 'Payroll');
 
   await link(region('DEPT'), 't1').click();
   await hasRows(region('DEPT'), 1, 'Grounds');

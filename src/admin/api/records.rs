@@ -42,6 +42,8 @@ pub struct RecordField {
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct RowRange {
+    /// Only rows with this text in some value, in any case.
+    pub search: Option<String>,
     pub offset: usize,
     pub limit: Option<usize>,
 }

@@ -108,7 +108,7 @@ export function nodes(route) {
     );
     /** @type {Column<CatalogNode>[]} */
     const columns = [
-      ['Node', ({ name }) => row(link(href('catalog', { search: name }), name), name === catalog.local_node && badge('info', 'Local')), 'name', ({ name }) => name],
+      ['Node', ({ name }) => row(link(href('catalog', { search: name }), name), name === catalog.local_node && badge('info', 'Local')), 'name whole', ({ name }) => name],
       ['Status', (node) => badges(state(node)), '', (node) => labels(state(node))],
       ['Type', ({ kind }) => (kind === 'peoplesoft' ? 'PeopleSoft' : 'External'), 'whole', ({ kind }) => kind],
       ['Authentication', ({ authentication }) => capitalized(authentication.join(', ') || 'none')],

@@ -57,7 +57,7 @@ export function queryForm(path, kept, fields, label = 'Search') {
 /** @param {Values} query @param {Attributes} since */
 export function periodFields(query, since = {}) {
   const title = 'A span before now such as 2h, or your local time such as 2026-03-25 or 2026-03-25 14:00';
-  return [field('Since', 'since', query, { placeholder: '2h, or local time', title, ...since }), field('Until', 'until', query, { title })];
+  return [field('Since', 'since', query, { placeholder: '2h, or a time', title, ...since }), field('Until', 'until', query, { title })];
 }
 
 /** The API reads a time with no zone as UTC, and the page shows local times. @param {string | undefined} text */

@@ -4,6 +4,9 @@ import { h, patch } from './dom.js';
 import { failure } from './widgets.js';
 
 export const POLL_MS = 2000;
+/** After a slow load, a part rests this many times as long, so that it cannot keep the store busy. */
+const REST_FACTOR = 4;
+const MAX_REST_MS = 30_000;
 
 const changes = new EventTarget();
 
@@ -15,10 +18,10 @@ export const refresh = () => changes.dispatchEvent(new Event('change'));
 
 document.addEventListener('visibilitychange', () => document.hidden || refresh());
 
-/** Resolves after the next wait, or sooner on a refresh. A hidden tab waits until it is shown. */
-export function nextTurn() {
+/** Resolves after the next wait, or sooner on a refresh. A hidden tab waits until it is shown. @param {() => boolean} isRested */
+export function nextTurn(isRested = () => true) {
   return new Promise((resolve) => {
-    const timer = setInterval(() => document.hidden || finish(), POLL_MS);
+    const timer = setInterval(() => document.hidden || !isRested() || finish(), POLL_MS);
     const finish = () => {
       clearInterval(timer);
       changes.removeEventListener('change', finish);
@@ -61,8 +64,12 @@ export function live(signal, load, render, isHeld = () => false) {
   (async () => {
     while (!signal.aborted) {
       // Taken before the load, so that a refresh during it is not lost.
-      const turn = nextTurn();
+      let restedAt = Infinity;
+      const [turn, started] = [nextTurn(() => performance.now() >= restedAt), performance.now()];
       await update();
+
+      const took = trouble.hasChildNodes() ? 0 : performance.now() - started;
+      restedAt = performance.now() + Math.min(REST_FACTOR * took, MAX_REST_MS);
       await turn;
     }
   })();

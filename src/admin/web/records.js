@@ -2,7 +2,7 @@
 
 import { PAGE_SIZE, get, lookUp, mayAct } from './api.js';
 import { number } from './format.js';
-import { browse, numberedPager, offsetOf, textFilter } from './lists.js';
+import { browse, numberedPager, offsetOf, pager, textFilter } from './lists.js';
 import { live } from './live.js';
 import { card, href, link, muted, notice, table, tabs } from './widgets.js';
 
@@ -41,7 +41,7 @@ export async function records(route) {
 export async function record(route) {
   const name = decodeURIComponent(route.id).toUpperCase();
   const offset = offsetOf(route);
-  const load = () => Promise.all([get('records'), get('spaces'), lookUp('records/{id}', name, { offset, limit: PAGE_SIZE })]);
+  const load = () => Promise.all([get('records'), get('spaces'), lookUp('records/{id}', name, { search: route.query.q, offset, limit: PAGE_SIZE })]);
   const list = live(route.signal, load, ([{ records: all, written }, { spaces }, { rows }]) => {
     const summary = all.find((each) => each.name === name);
     if (!summary) return notice('warn', 'The config no longer has this record.');
@@ -50,10 +50,12 @@ export async function record(route) {
     const columns = summary.fields.map((field) => [field.name, (row) => String(row[field.name]), field.type === 'NUMBER' ? 'number' : 'name']);
     return [
       spaceTabs(route.path, spaces),
-      table(rows, columns, { empty: 'It has no rows.', isWide: true }),
+      table(rows, columns, { empty: summary.count ? 'No row matches.' : 'It has no rows.', isWide: true }),
       origin(written),
-      numberedPager(route, rows.length, summary.count, 'row'),
+      route.query.q
+        ? pager(route, { shown: rows.length, next: rows.length < PAGE_SIZE ? null : offset + PAGE_SIZE, noun: 'row' })
+        : numberedPager(route, rows.length, summary.count, 'row'),
     ];
   });
-  return card(name, list);
+  return card(name, [textFilter(route, 'Any value'), list]);
 }
