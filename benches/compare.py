@@ -2,7 +2,8 @@
 """psigw beside its peers, in turns, on pinned cores. Name sections to run only those.
 
 It needs Linux, two cores, wrk, nginx, Java, Node, sqlite3, PostgreSQL and xsltproc.
-PSIGW_BENCH_DIR picks the disk for the stores. PSIGW_EARLIER names another psigw for `routings` to compare with.
+PSIGW_BENCH_DIR picks the disk for the stores. PSIGW names a psigw to use in place of a new `dist` build, and
+PSIGW_EARLIER another for `earlier` and `routings` to compare with.
 """
 
 import base64
@@ -22,14 +23,17 @@ from xml.parsers import expat
 
 import peers
 from applications import records
+from hub import delivered, delivery_rate, hub, lane, target
 from rig import (
     BOTH_CORES,
     CLIENT_CORE,
     HEADERS,
+    MEGABYTE,
     PATH,
     ROOT,
     ROUNDS,
     SERVER_CORE,
+    SMALL,
     Gateway,
     bare_hyper,
     call,
@@ -43,13 +47,7 @@ from rig import (
     wrk,
 )
 
-SMALL, MEGABYTE = 2 << 10, 1 << 20
 WIREMOCK_WARM_UP = 100
-
-
-def target(name: str, port: int) -> str:
-    node = f'[[node]]\nname = "{name}"\nurl = "http://127.0.0.1:{port}/"\n'
-    return f'{node}[[transaction]]\nnode = "{name}"\noperation = "PERSON_SYNC"\nversion = "v1"\ntype = "OA"\n'
 
 
 def small() -> None:
@@ -64,6 +62,14 @@ def small() -> None:
             lambda: wrk(bare.port, packed(SMALL)).rate,
             "a second",
         )
+
+
+def earlier() -> None:
+    """The same beside the psigw that PSIGW_EARLIER names, if any."""
+    if binary := os.environ.get("PSIGW_EARLIER"):
+        with Gateway() as ours, Gateway(binary=binary) as theirs:
+            rates = [partial(lambda port: wrk(port, packed(SMALL)).rate, side.port) for side in (ours, theirs)]
+            compare("2 KB: rate, to PSIGW_EARLIER", rates[0], rates[1], "a second")
 
 
 def mocks() -> None:
@@ -142,18 +148,6 @@ def durable() -> None:
         )
 
 
-def delivered(gateway: Gateway) -> int:
-    return sum(n["count"] for n in gateway.api("health")["counts"] if (n["target"], n["status"]) == ("A", "done"))
-
-
-def delivery_rate(gateway: Gateway) -> float:
-    before = delivered(gateway)
-    gateway.api("resume", {"scope": "node", "name": "A"})
-    time.sleep(1)
-    gateway.api("pause", {"scope": "node", "name": "A"})
-    return delivered(gateway) - before
-
-
 def backlog() -> None:
     """A million messages that wait for a paused node, beside a few thousand; and a target that hangs."""
     with ExitStack() as stack:
@@ -161,7 +155,7 @@ def backlog() -> None:
         hanging = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
         full, empty = (stack.enter_context(Gateway(target("A", sink.port), None)) for _ in range(2))
         troubled = stack.enter_context(Gateway(target("A", sink.port) + target("B", hanging.getsockname()[1]), None))
-        for gateway, count in [(full, 1_000_000), (empty, 15_000), (troubled, 15_000)]:
+        for gateway, count in [(full, 1_000_000), (empty, 100_000), (troubled, 100_000)]:
             gateway.api("pause", {"scope": "node", "name": "A"})
             load(
                 gateway.port,
@@ -227,24 +221,24 @@ def routings() -> None:
     with ExitStack() as stack:
         sink = stack.enter_context(bare_hyper(CLIENT_CORE))
 
-        def hub(keys: str = "", binary: str | None = None, cores: str = SERVER_CORE) -> Gateway:
+        def routed(keys: str = "", binary: str | None = None, cores: str = SERVER_CORE) -> Gateway:
             # Unordered, so that deliveries share their commits and the work on each message shows.
             unordered = '[[queue]]\nname = "PERSON_SYNC"\nordered = false\n'
             return stack.enter_context(Gateway(unordered + target("A", sink.port) + keys, None, cores, binary))
 
         rules = f'when = {{ xpath = "//Transaction//EMPLID" }}\ntransform = ["{template}"]\n'
         elsewhere = target("B", sink.port).replace("PERSON_SYNC", "OTHER") + rules
-        plain, beside_rules, templated = hub(), hub(elsewhere), hub(rules)
+        plain, beside_rules, templated = routed(), routed(elsewhere), routed(rules)
 
         sides = [("a plain routing beside one with rules", beside_rules), ("when and a template", templated)]
         for name, gateway in sides:
             compare(f"{name}, to plain", partial(hub_rate, gateway, count), partial(hub_rate, plain, count), "a second")
         for name, cores in [("one core", SERVER_CORE), ("two cores", BOTH_CORES)]:
-            styled = partial(hub_rate, hub(f'transform = ["{sheet}"]\n', cores=cores), sheet_count)
+            styled = partial(hub_rate, routed(f'transform = ["{sheet}"]\n', cores=cores), sheet_count)
             compare(f"a stylesheet on {name}, to a shell loop", styled, partial(shell_rate, cores), "a second", 3)
 
-        if earlier := os.environ.get("PSIGW_EARLIER"):
-            ours, theirs = (partial(hub_rate, gateway, count) for gateway in (plain, hub(binary=earlier)))
+        if binary := os.environ.get("PSIGW_EARLIER"):
+            ours, theirs = (partial(hub_rate, gateway, count) for gateway in (plain, routed(binary=binary)))
             compare("a plain routing, to PSIGW_EARLIER", ours, theirs, "a second")
 
 
@@ -305,7 +299,7 @@ def postgres() -> None:
                 )
 
         compare("PostgreSQL, one gateway, to pgbench", lambda: rate(first), pgbench, "a second", 3)
-        compare("PostgreSQL, two gateways, to pgbench", lambda: rate(first, second), pgbench, "a second", 3)
+        compare("PostgreSQL, two gateways, to one", lambda: rate(first, second), lambda: rate(first), "a second")
 
 
 def soak() -> None:
@@ -325,7 +319,7 @@ def soak() -> None:
 
 SECTIONS = {
     section.__name__: section
-    for section in [small, mocks, large, durable, backlog, routings, tenfold, records, postgres, soak]
+    for section in [small, earlier, mocks, large, durable, hub, lane, backlog, routings, tenfold, records, postgres, soak]
 }
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
-from rig import PATH, ROOT, SCRATCH, Server, free_port, scratch
+from rig import PATH, ROOT, SCRATCH, SERVER_CORE, Server, free_port, scratch
 
 ACK = '<?xml version="1.0"?><IBResponse type="success"><StatusCode>0</StatusCode></IBResponse>'
 
@@ -21,13 +21,13 @@ def node_modules() -> Path:
     return folder / "node_modules"
 
 
-def nginx() -> Server:
+def nginx(cores: str = SERVER_CORE) -> Server:
     port, folder = free_port(), scratch()
     paths = "".join(f"{kind}_temp_path {folder};" for kind in ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"])
     server = f"server {{ listen 127.0.0.1:{port}; location / {{ return 200 '{ACK}'; }} }}"
     config = f"""daemon off; master_process off; pid {folder}/pid; error_log {folder}/log; events {{}}
         http {{ access_log off; keepalive_requests 1000000000; {paths} {server} }}"""
-    return Server(["nginx", "-e", folder / "log", "-c", scratch(config)], port)
+    return Server(["nginx", "-e", folder / "log", "-c", scratch(config)], port, cores)
 
 
 def wiremock() -> Server:

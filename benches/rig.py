@@ -23,7 +23,8 @@ ROOT = Path(__file__).resolve().parent.parent
 SCRATCH = tempfile.TemporaryDirectory(prefix="psigw-bench-", dir=os.environ.get("PSIGW_BENCH_DIR"))
 PATH = "/PSIGW/HttpListeningConnector"
 SERVER_CORE, CLIENT_CORE, BOTH_CORES = "0", "1", "0,1"
-ROUNDS = 7
+ROUNDS = int(os.environ.get("PSIGW_BENCH_ROUNDS", "7"))
+SMALL, MEGABYTE = 2 << 10, 1 << 20
 CATALOG = """
 [[node]]
 name = "SRC"
@@ -39,6 +40,8 @@ HEADERS = {"From": "SRC", "Password": "secret", "OperationName": "PERSON_SYNC.v1
 
 @cache
 def binaries() -> dict[str, str]:
+    if built := os.environ.get("PSIGW"):
+        return {"psigw": built}
     command = ["cargo", "bench", "--no-run", "--profile=dist", "--bench", "bare_hyper", "--message-format", "json"]
     messages = map(json.loads, subprocess.check_output(command, cwd=ROOT, text=True).splitlines())
     return {message["target"]["name"]: message["executable"] for message in messages if message.get("executable")}
@@ -154,10 +157,28 @@ class Run:
     p99_ms: float
 
 
-def wrk(port: int, body: Path, duration: int = 2, connections: int = 32, cores: str = CLIENT_CORE, **more: str) -> Run:
+def wrk(
+    port: int,
+    body: Path,
+    duration: int = 2,
+    connections: int = 32,
+    cores: str = CLIENT_CORE,
+    lanes: int = 1,
+    **more: str,
+) -> Run:
     headers = "".join(f'wrk.headers["{name}"] = "{value}"\n' for name, value in {**HEADERS, **more}.items())
     report = 'done = function(_, latency) print("p99 " .. latency:percentile(99)) end'
-    script = scratch(f'wrk.method = "POST"\nwrk.body = io.open("{body}", "rb"):read("*a")\n{headers}{report}')
+    in_turn = f"""
+        local requests, sent = {{}}, 0
+        init = function()
+            for lane = 1, {lanes} do
+                wrk.headers["SubQueue"] = "L" .. lane
+                requests[lane] = wrk.format()
+            end
+        end
+        request = function() sent = sent + 1; return requests[sent % {lanes} + 1] end"""
+    post = f'wrk.method = "POST"\nwrk.body = io.open("{body}", "rb"):read("*a")\n'
+    script = scratch(post + headers + report + (in_turn if lanes > 1 else ""))
     flags = ["-t1", f"-c{connections}", f"-d{duration}s", "--timeout=30s", f"-s{script}"]
     output = subprocess.check_output(
         ["taskset", "-c", cores, "wrk", *flags, f"http://127.0.0.1:{port}{PATH}"], text=True

@@ -4,7 +4,7 @@ use super::{Broker, ConfigSnapshot, Submission};
 use crate::config::Config;
 use crate::connector::SoapVersion;
 use crate::model::{Destination, Field, Reason, Refusal, RequestContext, TransactionId};
-use crate::store::{Accepted, Header, NewMessage, Plan, ReplyPlan, StoreError};
+use crate::store::{Accepted, BacklogLimits, Header, NewMessage, Plan, ReplyPlan, StoreError};
 
 impl Broker {
     /// Returns the id to acknowledge: the message's own, or the first request's if this one is a
@@ -20,6 +20,8 @@ impl Broker {
         };
 
         let message = submission.for_store(&snapshot.config, scope);
+        self.back_pressure.admit(message.deliveries()).await;
+
         match store.accept(message).await.map_err(not_stored)? {
             Accepted::As(id) => Ok(id),
             Accepted::Conflict(first, difference) => {
@@ -29,6 +31,13 @@ impl Broker {
                      new message its own ExternalMessageID."
                 );
                 Err(Refusal::new(Reason::Duplicate, explanation))
+            }
+            Accepted::NoRoom(full) => {
+                let explanation = format!(
+                    "The backlog has reached {full}, so the message is not acknowledged. Send it \
+                     again later."
+                );
+                Err(Refusal::new(Reason::Busy, explanation))
             }
         }
     }
@@ -61,6 +70,7 @@ impl Submission<'_> {
             chunk: self.ib_info.chunk(),
             key: key.map(|key| (key.into(), body.digest.clone())),
             terms: body.terms.clone(),
+            backlog_limits: backlog_limits(config),
         }
     }
 
@@ -127,6 +137,14 @@ impl Submission<'_> {
                 .soap
                 .is_some_and(|soap| soap.version == SoapVersion::V12),
         })
+    }
+}
+
+pub fn backlog_limits(config: &Config) -> BacklogLimits {
+    let limits = &config.settings.limits;
+    BacklogLimits {
+        items: limits.backlog,
+        bytes: limits.backlog_size.map(|size| size.0),
     }
 }
 

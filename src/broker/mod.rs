@@ -7,6 +7,7 @@
 mod accept;
 mod admit;
 mod authenticate;
+mod back_pressure;
 mod call;
 mod decode;
 mod explain;
@@ -19,9 +20,11 @@ mod validate;
 
 use std::sync::Arc;
 
+pub use accept::backlog_limits;
 pub use admit::{Admission, Admitted, resolve};
 use arc_swap::ArcSwap;
 pub use authenticate::known_node;
+use back_pressure::BackPressure;
 pub use decode::Decoded;
 pub use explain::{Explanation, explain};
 use indexmap::IndexSet;
@@ -42,6 +45,7 @@ pub struct Broker {
     store: Option<Store>,
     local_targets: LocalTargets,
     memory: MemoryBudget,
+    pub back_pressure: BackPressure,
 }
 
 /// A decoded message, with what its request said besides.
@@ -70,6 +74,7 @@ impl Broker {
             store,
             local_targets,
             memory,
+            back_pressure: BackPressure::default(),
         }
     }
 

@@ -114,6 +114,11 @@ pub struct Limits {
     /// What all spaces keep of their own: written rows, polled results and process runs.
     #[cfg_attr(test, schemars(with = "String"))]
     pub records: ByteSize,
+    /// Unfinished instances and contracts, past which senders get `busy`. No limit by default.
+    pub backlog: Option<u64>,
+    /// The same, for the disk space of their messages' bodies.
+    #[cfg_attr(test, schemars(with = "Option<String>"))]
+    pub backlog_size: Option<ByteSize>,
     /// Spaces in use at once.
     pub spaces: usize,
     /// How long an unused space lives.
@@ -139,6 +144,8 @@ impl Default for Limits {
             transform_processes: 12,
             journal: ByteSize::mib(32),
             records: ByteSize::gib(1),
+            backlog: None,
+            backlog_size: None,
             spaces: 1000,
             space_idle: HumanDuration::seconds(3600),
         }

@@ -39,7 +39,8 @@ impl Deliverer {
         }
     }
 
-    pub async fn deliver(&self, item: &Item) -> DeliveryResult {
+    /// The content is read from the store, unless it came with the claim.
+    pub async fn deliver(&self, item: &Item, content: Option<Content>) -> DeliveryResult {
         let snapshot = self.broker.snapshot();
         let config = &snapshot.config;
         let store = self
@@ -56,7 +57,10 @@ impl Deliverer {
             return Ok(Delivered::default());
         };
 
-        let mut content = store.content(item).await.map_err(unreadable)?;
+        let mut content = match content {
+            Some(content) => content,
+            None => store.content(item).await.map_err(unreadable)?,
+        };
         let screening = &content.header.plan.screening;
         let legs = Legs::find(config, &destination, item.name(), Mode::Async, screening)
             .map_err(DeliveryError::Permanent)?;

@@ -5,6 +5,7 @@
 
 mod bodies;
 mod bookmarks;
+mod bottleneck;
 mod deliver;
 mod handle;
 mod retry;
@@ -13,6 +14,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
+use bottleneck::Bottleneck;
 pub use deliver::preview;
 use deliver::{Delivered, Deliverer, DeliveryResult};
 pub use handle::DispatcherHandle;
@@ -25,7 +27,9 @@ use crate::broker::{Broker, ConfigSnapshot};
 use crate::catalog::Catalog;
 use crate::config::DeliverySettings;
 use crate::model::{Reason, Refusal, Status};
-use crate::store::{Claim, Count, DAMAGED_LANE_DELAY, DispatchBatch, Finish, Store, TargetId};
+use crate::store::{
+    Assignment, Claim, Count, DAMAGED_LANE_DELAY, DispatchBatch, Finish, Store, TargetId,
+};
 use crate::target::DeliveryError;
 
 /// Finds what no hint announces: other processes' retries, and claims that ran out.
@@ -52,11 +56,12 @@ struct Dispatcher {
     deliverer: Arc<Deliverer>,
     /// The config that the last batch went by.
     snapshot: Arc<ConfigSnapshot>,
-    workers: JoinSet<DeliveryResult>,
+    workers: JoinSet<Ended>,
     in_flight: HashMap<task::Id, InFlight>,
     /// Results that the store does not have yet.
     finished: Vec<Finish>,
     outages: Outages,
+    bottleneck: Bottleneck,
     /// When the retries that this process scheduled are due.
     retries_due: BTreeSet<Instant>,
 }
@@ -64,8 +69,13 @@ struct Dispatcher {
 /// A claim that a worker is delivering.
 struct InFlight {
     claim: Claim,
+    target: TargetId,
+    started: Instant,
     renew_at: Instant,
 }
+
+/// What a worker gives back, and when it was done.
+type Ended = (DeliveryResult, Instant);
 
 impl Dispatcher {
     fn new(broker: Arc<Broker>, handle: DispatcherHandle) -> Self {
@@ -78,6 +88,7 @@ impl Dispatcher {
             in_flight: HashMap::new(),
             finished: Vec::new(),
             outages: Outages::default(),
+            bottleneck: Bottleneck::default(),
             retries_due: BTreeSet::new(),
         }
     }
@@ -152,6 +163,7 @@ impl Dispatcher {
     async fn dispatch(&mut self, store: &Store, is_stopping: bool) -> Option<Duration> {
         let batch = Arc::new(self.next_batch(is_stopping));
         let Ok(claims) = store.dispatch(batch.clone()).await else {
+            self.broker.back_pressure.let_off();
             self.put_back(&batch);
             return None;
         };
@@ -168,14 +180,29 @@ impl Dispatcher {
             .filter(|finish| finish.status == Status::Retry);
         self.retries_due
             .extend(retried.map(|finish| now + finish.wait));
-        for claim in claims.claims {
-            self.start(claim);
+        for assignment in claims.assignments {
+            self.start(assignment, now);
         }
+
+        self.bottleneck.note_turn(claims.took, now);
+        self.press_back(batch.finished.len(), now);
         Some(if claims.was_contended {
             CONTENTION_DELAY
         } else {
             POLL_INTERVAL
         })
+    }
+
+    /// Tells senders whether to wait for the deliveries.
+    fn press_back(&self, delivered: usize, now: Instant) {
+        let waits_for_psigw =
+            |work: &InFlight| self.bottleneck.is_psigw(&work.target, now - work.started);
+
+        if self.in_flight.values().any(waits_for_psigw) {
+            self.broker.back_pressure.keep_up(delivered);
+        } else {
+            self.broker.back_pressure.let_off();
+        }
     }
 
     fn next_batch(&mut self, is_stopping: bool) -> DispatchBatch {
@@ -195,12 +222,12 @@ impl Dispatcher {
 
         let mut capacity: HashMap<_, _> = self.outages.capacities(now).collect();
         let mut renewed = Vec::new();
-        for InFlight { claim, renew_at } in self.in_flight.values_mut() {
-            let left = capacity.entry(claim.item.target_id()).or_insert(workers);
+        for work in self.in_flight.values_mut() {
+            let left = capacity.entry(work.target.clone()).or_insert(workers);
             *left = left.saturating_sub(1);
-            if *renew_at <= now {
-                *renew_at = now + lease / 3;
-                renewed.push(claim.clone());
+            if work.renew_at <= now {
+                work.renew_at = now + lease / 3;
+                renewed.push(work.claim.clone());
             }
         }
 
@@ -231,16 +258,21 @@ impl Dispatcher {
         alarms.fold(Instant::now() + pause, Instant::min)
     }
 
-    fn start(&mut self, claim: Claim) {
+    fn start(&mut self, Assignment { claim, content }: Assignment, now: Instant) {
         let deliverer = self.deliverer.clone();
         let item = claim.item.clone();
-        let worker = self
-            .workers
-            .spawn(async move { deliverer.deliver(&item).await });
+        let worker = self.workers.spawn(async move {
+            let result = deliverer.deliver(&item, content).await;
+            (result, Instant::now())
+        });
 
-        let renew_at = Instant::now() + TIME_UNTIL_WORKING;
-        self.in_flight
-            .insert(worker.id(), InFlight { claim, renew_at });
+        let work = InFlight {
+            target: claim.item.target_id(),
+            claim,
+            started: now,
+            renew_at: now + TIME_UNTIL_WORKING,
+        };
+        self.in_flight.insert(worker.id(), work);
     }
 
     fn conclude_ended(&mut self) {
@@ -249,12 +281,23 @@ impl Dispatcher {
         }
     }
 
-    fn conclude(&mut self, ended: Result<(task::Id, DeliveryResult), JoinError>) {
-        let (worker, result) = ended.unwrap_or_else(|panic| (panic.id(), Err(crashed(&panic))));
-        let Some(InFlight { claim, .. }) = self.in_flight.remove(&worker) else {
+    fn conclude(&mut self, ended: Result<(task::Id, Ended), JoinError>) {
+        let (worker, (result, ended_at)) =
+            ended.unwrap_or_else(|panic| (panic.id(), (Err(crashed(&panic)), Instant::now())));
+        let Some(work) = self.in_flight.remove(&worker) else {
             return;
         };
 
+        if result.is_ok() {
+            let took = ended_at - work.started;
+            self.bottleneck.note_success(work.target, took);
+        }
+        let finish = self.decide(work.claim, result);
+        self.finished.push(finish);
+    }
+
+    /// What an attempt's result makes of its contract.
+    fn decide(&mut self, claim: Claim, result: DeliveryResult) -> Finish {
         let item = &claim.item;
         let settings = &self.snapshot.config.settings.delivery;
         let error = result.as_ref().err();
@@ -291,7 +334,7 @@ impl Dispatcher {
             );
         }
 
-        self.finished.push(Finish {
+        Finish {
             claim,
             status: next.status,
             retries: next.retries,
@@ -299,7 +342,7 @@ impl Dispatcher {
             error,
             reply: delivered.reply,
             filtered: delivered.filtered,
-        });
+        }
     }
 }
 

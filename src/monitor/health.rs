@@ -62,6 +62,7 @@ impl Monitor {
                 .map(Finding::new),
         );
         problems.extend(held_up);
+        problems.extend(self.backlog_problems(&overview).await);
         Health {
             local_node: self.broker.snapshot().config.catalog.local_node().into(),
             store: self.store_name(),

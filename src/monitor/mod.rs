@@ -9,6 +9,7 @@ mod choice;
 mod diagnose;
 mod edit;
 mod finding;
+mod growth;
 mod health;
 mod housekeeping;
 mod notices;
@@ -45,6 +46,7 @@ use crate::store::{Item, Message, Store, StoreError};
 pub struct Monitor {
     broker: Arc<Broker>,
     dispatcher: DispatcherHandle,
+    backlog_samples: Mutex<growth::Samples>,
     /// Where the changed config has mistakes, until a good one is taken.
     refused_reload: Mutex<Option<String>>,
     plans: plans::Plans,
@@ -69,6 +71,7 @@ impl Monitor {
         Self {
             broker,
             dispatcher,
+            backlog_samples: Mutex::default(),
             refused_reload: Mutex::default(),
             plans: plans::Plans::default(),
             waiting: backlog::WaitingCache::default(),

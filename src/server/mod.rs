@@ -148,6 +148,7 @@ async fn chores(app: &App, watcher: ConfigWatcher) {
 
     tokio::join!(
         watcher.watch(),
+        app.monitor.sample_backlog(),
         app.monitor.archive_on_schedule(),
         app.monitor.stay_checked_in(&app.path),
         app.monitor.send_alerts(&app.path),

@@ -9,7 +9,7 @@ use super::lane::Lane;
 use super::tables::{find_item, item_table};
 use super::transaction::{MACHINE, Tx};
 use super::value::{columns, values};
-use super::{Header, Item, Plan, Store, waiting_bytes};
+use super::{BacklogFull, BacklogLimits, Header, Item, Plan, Store, waiting_bytes};
 use crate::body::Payload;
 use crate::body::search::Terms;
 use crate::model::{Chunk, Kind, RoutingType, Status, TransactionId};
@@ -37,6 +37,7 @@ pub struct NewMessage {
     pub key: Option<(String, Bytes)>,
     /// The values of its `search_by` fields.
     pub terms: Terms,
+    pub backlog_limits: BacklogLimits,
 }
 
 /// What became of a [`NewMessage`].
@@ -46,6 +47,8 @@ pub enum Accepted {
     As(TransactionId),
     /// The key belongs to this message, which the request contradicts in the way given.
     Conflict(TransactionId, &'static str),
+    /// Not stored. A repeat, and a later segment of a message, never get this.
+    NoRoom(BacklogFull),
 }
 
 impl Store {
@@ -58,11 +61,15 @@ impl Store {
             .grow(bytes)
             .map_err(|_| StoreError::new("more is waiting to be written than its queue holds"))?;
 
+        let full = self.make_room(&message).await?;
         let plan = serde_json::to_string(&message.header.plan).map_err(StoreError::new)?;
         let queues = vec![message.queue.clone()];
         let job = move |tx: &mut Tx| {
             let _held_until_written = &reservation;
-            tx.accept(&message, &plan)
+            match full {
+                Some(full) if !tx.has_key_of(&message)? => Ok(Accepted::NoRoom(full)),
+                _ => tx.accept(&message, &plan),
+            }
         };
         self.writer.run(queues, job).await
     }
@@ -137,6 +144,15 @@ impl Tx<'_> {
         ];
         self.insert("PSIGW_SEEN", row)?;
         Ok(Accepted::As(id))
+    }
+
+    /// Whether it is a repeat, or a later segment of a message that is stored.
+    fn has_key_of(&mut self, message: &NewMessage) -> Result<bool> {
+        let Some((key, digest)) = &message.key else {
+            return Ok(false);
+        };
+        let seen = self.look_up_key(message, &message.in_scope(key), digest)?;
+        Ok(!matches!(seen, Seen::Never))
     }
 
     fn look_up_key(&mut self, message: &NewMessage, key: &str, digest: &Bytes) -> Result<Seen> {
@@ -332,6 +348,11 @@ enum Seen {
 }
 
 impl NewMessage {
+    /// How many contracts it leaves for the dispatcher.
+    pub fn deliveries(&self) -> usize {
+        self.header.plan.destinations.len()
+    }
+
     /// A lane's name or a key, as it is stored.
     fn in_scope(&self, name: &str) -> String {
         match self.scope.as_str() {

@@ -1,8 +1,10 @@
 //! Handing out the work that is due: contracts to workers, and waiting instances to be routed.
 
 use std::collections::HashMap;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
+use super::content::{Content, usual_content, usual_content_query};
 use super::error::{Cause, Result, StoreError};
 use super::lane::{Lane, THIS_LANE};
 use super::tables::{header_of, item_table};
@@ -20,18 +22,27 @@ pub const DAMAGED_LANE_DELAY: Duration = Duration::from_secs(3);
 /// The right to work on the head of one lane. It lasts while it is renewed.
 #[derive(Clone, Debug)]
 pub struct Claim {
-    pub item: Item,
-    token: TransactionId,
+    pub item: Arc<Item>,
+    pub(super) token: TransactionId,
+}
+
+/// A contract for a worker.
+pub struct Assignment {
+    pub claim: Claim,
+    /// If it was small enough to be read along with the claim.
+    pub content: Option<Content>,
 }
 
 /// The work that one turn hands out.
 #[derive(Default)]
 pub struct Claims {
-    pub claims: Vec<Claim>,
+    pub assignments: Vec<Assignment>,
     /// Work was passed over because another process had its queue.
     pub was_contended: bool,
     /// What is wrong with the head of a lane that was passed over.
     pub damage: Option<StoreError>,
+    /// The time of the turn's statements, without any wait for the writer.
+    pub took: Duration,
 }
 
 /// The lanes that one queue has for one target's name.
@@ -79,20 +90,6 @@ impl Tx<'_> {
         Ok(turn.claims)
     }
 
-    /// A process that stalled, and whose work was taken over, no longer does.
-    pub(super) fn holds(&mut self, claim: &Claim) -> Result<bool> {
-        let sql = format!("SELECT 1 FROM PSIGW_LANE WHERE {THIS_LANE} AND CLAIM = ?5");
-        let parameters = Lane::of(&claim.item).key_and(values![claim.token]);
-        Ok(self.database.read_one(&sql, &parameters)?.is_some())
-    }
-
-    /// Ends the claim on a lane. If its head is then in Retry, that is due after `wait`.
-    pub(super) fn release(&mut self, lane: Lane, wait: Duration) -> Result<()> {
-        let sql = format!("UPDATE PSIGW_LANE SET CLAIM = ' ', DUE = ?5 WHERE {THIS_LANE}");
-        self.write(&sql, &lane.key_and(values![self.now + wait]))?;
-        self.settle_lane(lane)
-    }
-
     /// The counts name every channel, and are far fewer than the lanes.
     fn due_channels(&mut self) -> Result<Vec<Channel>> {
         let sql = "SELECT KIND, TARGET, QUEUENAME \
@@ -127,14 +124,11 @@ impl Tx<'_> {
                 }
                 _ => None,
             };
-            for name in self.due_lanes(channel, operation, *capacity)? {
-                let lane = channel.lane(&name);
-                let claimed = self.claim(lane, turn.batch.lease);
-                if let Some(claim) = self.pass_over_damage(claimed, lane, &mut turn.claims)? {
-                    *capacity -= 1;
-                    turn.claims.claims.push(claim);
-                }
-            }
+            let names = self.due_lanes(channel, operation, *capacity)?;
+            let lanes: Vec<_> = names.iter().map(|name| channel.lane(name)).collect();
+            let claims = self.claim_heads(&lanes, turn.batch.lease, &mut turn.claims)?;
+            *capacity -= claims.len();
+            turn.claims.assignments.extend(self.with_contents(claims)?);
         }
         Ok(())
     }
@@ -202,22 +196,59 @@ impl Tx<'_> {
         read_all(self.database.read(&sql, &parameters)?, Row::text)
     }
 
-    /// Takes a due lane's head. One that is Started or Working has lost its worker, and is taken
-    /// over.
-    fn claim(&mut self, lane: Lane, lease: Duration) -> Result<Option<Claim>> {
-        let head = lane.head(self.database)?;
+    /// Takes the heads of due lanes. One that is Started or Working has lost its worker, and is
+    /// taken over.
+    fn claim_heads(
+        &mut self,
+        lanes: &[Lane],
+        lease: Duration,
+        outcome: &mut Claims,
+    ) -> Result<Vec<Claim>> {
+        let queries: Vec<_> = lanes.iter().map(|lane| lane.front_query(1)).collect();
+        let heads = self.database.read_together(&queries)?;
+
+        let mut claims = Vec::new();
+        for (&lane, rows) in lanes.iter().zip(heads) {
+            let claimed = rows.and_then(|rows| {
+                let head = item_table(lane.kind).items(false, rows)?.pop();
+                self.claim(lane, head, lease)
+            });
+            claims.extend(self.pass_over_damage(claimed, lane, outcome)?);
+        }
+        Ok(claims)
+    }
+
+    fn claim(&mut self, lane: Lane, head: Option<Item>, lease: Duration) -> Result<Option<Claim>> {
+        static TAKE: LazyLock<String> = LazyLock::new(|| {
+            format!("UPDATE PSIGW_LANE SET CLAIM = ?5, DUE = ?6 WHERE {THIS_LANE}")
+        });
+
         let Some(mut item) = head.filter(|head| !head.status.is_blocked()) else {
-            self.release(lane, Duration::ZERO)?;
+            self.release(&[(lane, Duration::ZERO)])?;
             return Ok(None);
         };
 
         let token = TransactionId::generate();
-        let sql = format!("UPDATE PSIGW_LANE SET CLAIM = ?5, DUE = ?6 WHERE {THIS_LANE}");
-        self.write(&sql, &lane.key_and(values![token, self.now + lease]))?;
+        self.write(&TAKE, &lane.key_and(values![token, self.now + lease]))?;
 
         let retries = item.retries;
         self.set_status(&mut item, Status::Started, retries)?;
-        Ok(Some(Claim { item, token }))
+        Ok(Some(Claim {
+            item: item.into(),
+            token,
+        }))
+    }
+
+    /// Reading here spares each worker a transaction of its own, on another thread.
+    fn with_contents(&mut self, claims: Vec<Claim>) -> Result<Vec<Assignment>> {
+        let queries = claims.iter().map(|claim| usual_content_query(&claim.item));
+        let contents = self.database.read_together(&Vec::from_iter(queries))?;
+
+        let assign = |(claim, rows)| Assignment {
+            claim,
+            content: usual_content(rows),
+        };
+        Ok(claims.into_iter().zip(contents).map(assign).collect())
     }
 
     /// Makes the contracts of the instances that wait at the fronts of a queue's lanes.

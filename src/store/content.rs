@@ -1,12 +1,13 @@
 //! A message's bodies. Their sizes are read first, so that memory and time can be found for them.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 use encoding_rs::Encoding;
 
-use super::database::Database;
+use super::database::{Database, Query, Rows};
 use super::error::{Result, StoreError};
-use super::tables::{data_table, header_of};
+use super::tables::{HEADER_COLUMNS, data_table, header_of, read_header};
 use super::transaction::Tx;
 use super::value::{Row, columns, damaged, read_all, values};
 use super::{Header, Item, Store};
@@ -113,6 +114,34 @@ impl Tx<'_> {
         ];
         self.insert(data_table(false), row)
     }
+}
+
+/// The query that reads all of the usual contract's content: one small segment, of its instance.
+pub(super) fn usual_content_query(contract: &Item) -> Query<'static> {
+    static SQL: LazyLock<String> = LazyLock::new(|| {
+        format!(
+            "SELECT {HEADER_COLUMNS}, D.IBTRANSACTIONID, DATASEQNO, IB_SEGMENTINDEX, \
+             UNCOMPMIMEDATALEN, LENGTH(MIMEDATALONG), \
+             UNCOMPMIMEDATALEN, PSIGW_CONTENTTYPE, PSIGW_CHARSET, MIMEDATALONG \
+             FROM PSAPMSGPUBHDR H, PSAPMSGPUBDATA D \
+             WHERE H.IBTRANSACTIONID = ?1 AND PSIGW_SEGMENTS = 1 AND D.IBTRANSACTIONID = ?1 \
+             AND UNCOMPMIMEDATALEN <= {MAX_INLINE_BYTES} \
+             AND NOT EXISTS (SELECT 1 FROM PSAPMSGPUBDATA WHERE IBTRANSACTIONID = ?2) \
+             AND NOT EXISTS (SELECT 1 FROM PSAPMSGPUBDATA WHERE IBTRANSACTIONID = ?1 \
+             AND DATASEQNO > {ORIGINAL})"
+        )
+    });
+    (&SQL, values![contract.instance, contract.id].to_vec())
+}
+
+/// `None` for any other contract, and for damage, which [`Store::content`] then reports.
+pub(super) fn usual_content(rows: Rows) -> Option<Content> {
+    let mut row = rows.ok()?.pop()?;
+    Some(Content {
+        header: read_header(&mut row).ok()?,
+        segments: vec![stored_segment(&mut row).ok()?],
+        bodies: Some(vec![read_payload(&mut row).ok()?]),
+    })
 }
 
 /// How many of an instance's segments have come.

@@ -5,6 +5,12 @@ use jiff::Timestamp;
 use super::error::Result;
 use super::value::{Row, Value};
 
+/// A statement that reads, and its parameters.
+pub(super) type Query<'a> = (&'a str, Vec<Value<'a>>);
+
+/// What one query gave. An error is about a value in those rows, and says nothing of other queries.
+pub(super) type Rows = Result<Vec<Row>>;
+
 /// One connection, to SQLite or to PostgreSQL. Its methods block.
 ///
 /// Statements number their parameters `?1`, `?2` and so on.
@@ -12,10 +18,14 @@ pub(super) trait Database: Send {
     /// Begins a transaction that may write.
     fn begin(&mut self) -> Result<()>;
 
+    /// Begins one whose commit does not wait for the disk. It outlasts the process, and a power cut
+    /// may undo it, whole, until a later commit has waited.
+    fn begin_unsynced(&mut self) -> Result<()>;
+
     /// Begins a transaction in which every read sees the same state.
     fn begin_snapshot(&mut self) -> Result<()>;
 
-    /// Returns once the transaction is on disk.
+    /// Returns once the transaction is on disk, unless it was begun unsynced.
     fn commit(&mut self) -> Result<()>;
 
     fn rollback(&mut self);
@@ -31,6 +41,15 @@ pub(super) trait Database: Send {
 
     fn read_one(&mut self, sql: &str, parameters: &[Value]) -> Result<Option<Row>> {
         Ok(self.read(sql, parameters)?.into_iter().next())
+    }
+
+    /// Runs queries that do not depend on each other, in one round trip to a server.
+    fn read_together(&mut self, queries: &[Query]) -> Result<Vec<Rows>> {
+        let mut results = Vec::with_capacity(queries.len());
+        for (sql, parameters) in queries {
+            results.push(Ok(self.read(sql, parameters)?));
+        }
+        Ok(results)
     }
 
     /// Reads a row that has a body of so many bytes, and allows it the time that it needs.

@@ -2,14 +2,15 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::claim::{Claim, Claims};
+use super::database::Rows;
 use super::destination::PlannedContract;
 use super::error::Result;
 use super::lane::{Lane, NEVER, THIS_LANE};
-use super::tables::{contract_tables, find_item};
-use super::transaction::Tx;
+use super::tables::{contract_tables, item_table};
+use super::transaction::{Durability, Tx};
 use super::value::values;
 use super::{Item, Store, TargetId};
 use crate::body::Payload;
@@ -47,15 +48,28 @@ pub struct Finish {
     pub filtered: Option<String>,
 }
 
+/// What the store says of a claim that a worker believes it has.
+enum ClaimState {
+    /// Its process stalled, and another took the work over.
+    Lost,
+    /// The lane is still claimed, but somebody has changed or deleted the contract with SQL.
+    MovedOn,
+    InProgress(Status),
+}
+
 impl Store {
-    /// Records the batch, and hands out as much new work as it has capacity for.
+    /// Records the batch, and hands out as much new work as it has capacity for. It does not wait
+    /// for the disk: what a power cut undoes of it is delivered again.
     pub async fn dispatch(&self, batch: Arc<DispatchBatch>) -> Result<Claims> {
         let finished = batch.finished.iter().map(|finish| &finish.claim);
         let queues = finished
             .chain(&batch.renewed)
             .map(|claim| claim.item.queue.clone())
             .collect();
-        self.writer.run(queues, move |tx| tx.dispatch(&batch)).await
+        let job = move |tx: &mut Tx| tx.dispatch(&batch);
+        self.writer
+            .run_with(Durability::Unsynced, queues, job)
+            .await
     }
 
     /// Frees the claims of the process that had this store before. Only for a store that is not
@@ -67,23 +81,26 @@ impl Store {
 
 impl Tx<'_> {
     fn dispatch(&mut self, batch: &DispatchBatch) -> Result<Claims> {
-        let mut nodes_up = BTreeSet::new();
-        for finish in &batch.finished {
-            if self.holds(&finish.claim)? {
-                self.finish(finish)?;
-                self.note_node_state(finish, &mut nodes_up)?;
-            }
-        }
-        for claim in &batch.renewed {
-            if self.holds(claim)? {
-                self.renew(claim, batch.lease)?;
+        let started = Instant::now();
+        let finished = batch.finished.iter().map(|finish| &finish.claim);
+        let mut states = self.claim_states(finished.chain(&batch.renewed))?;
+        let renewed_states = states.split_off(batch.finished.len());
+
+        self.finish_all(&batch.finished, states)?;
+        for (claim, state) in batch.renewed.iter().zip(renewed_states) {
+            if let ClaimState::InProgress(status) = state {
+                self.renew(claim.item_in(status), batch.lease)?;
             }
         }
         for target in &batch.retry_now {
             self.make_due(target)?;
         }
 
-        self.hand_out(batch)
+        let claims = self.hand_out(batch)?;
+        Ok(Claims {
+            took: started.elapsed(),
+            ..claims
+        })
     }
 
     fn recover(&mut self) -> Result<()> {
@@ -93,29 +110,69 @@ impl Tx<'_> {
                 for mut item in table.items(false, self.database.read(&sql, &[])?)? {
                     let retries = item.retries;
                     self.set_status(&mut item, Status::Retry, retries)?;
-                    self.release(Lane::of(&item), Duration::ZERO)?;
+                    self.release(&[(Lane::of(&item), Duration::ZERO)])?;
                 }
             }
         }
         Ok(())
     }
 
-    fn finish(&mut self, finish: &Finish) -> Result<()> {
-        let claimed = &finish.claim.item;
-        if let Some(mut item) = self.in_progress(claimed)? {
-            self.set_status(&mut item, finish.status, finish.retries)?;
-            if let Some(error) = &finish.error {
-                self.record_error(item.id, error, finish.is_uncounted())?;
+    fn claim_states<'c>(
+        &mut self,
+        claims: impl Iterator<Item = &'c Claim>,
+    ) -> Result<Vec<ClaimState>> {
+        let query = |Claim { item, token }: &'c Claim| {
+            let sql = item_table(item.kind)
+                .statements()
+                .status_if_claimed
+                .as_str();
+            (sql, Lane::of(item).key_and(values![*token, item.id]))
+        };
+        let results = self
+            .database
+            .read_together(&Vec::from_iter(claims.map(query)))?;
+
+        let state = |rows: Rows| {
+            Ok(match rows?.pop().map(|mut row| row.status()) {
+                None => ClaimState::Lost,
+                Some(Ok(status)) if IN_PROGRESS.contains(&status) => ClaimState::InProgress(status),
+                Some(_) => ClaimState::MovedOn,
+            })
+        };
+        results.into_iter().map(state).collect()
+    }
+
+    fn finish_all(&mut self, finished: &[Finish], states: Vec<ClaimState>) -> Result<()> {
+        let mut nodes_up = BTreeSet::new();
+        let mut lanes = Vec::new();
+        for (finish, state) in finished.iter().zip(states) {
+            match state {
+                ClaimState::Lost => continue,
+                ClaimState::MovedOn => {}
+                ClaimState::InProgress(status) => {
+                    self.finish(finish.claim.item_in(status), finish)?
+                }
             }
-            if let Some(explanation) = &finish.filtered {
-                self.record_filtering(item.id, explanation)?;
-            }
-            if let Some(body) = &finish.reply {
-                self.insert_contract(&mut item, &PlannedContract::reply_to(&claimed.sender))?;
-                self.insert_original(item.id, 1, body)?;
-            }
+            self.note_node_state(finish, &mut nodes_up)?;
+            lanes.push((Lane::of(&finish.claim.item), finish.wait));
         }
-        self.release(Lane::of(claimed), finish.wait)
+        self.release(&lanes)
+    }
+
+    fn finish(&mut self, mut item: Item, finish: &Finish) -> Result<()> {
+        self.set_status(&mut item, finish.status, finish.retries)?;
+        if let Some(error) = &finish.error {
+            self.record_error(item.id, error, finish.is_uncounted())?;
+        }
+        if let Some(explanation) = &finish.filtered {
+            self.record_filtering(item.id, explanation)?;
+        }
+        if let Some(body) = &finish.reply {
+            let reply = PlannedContract::reply_to(&item.sender);
+            self.insert_contract(&mut item, &reply)?;
+            self.insert_original(item.id, 1, body)?;
+        }
+        Ok(())
     }
 
     /// Keeps PSNODESDOWN true. `nodes_up` has those that this batch has already taken out of it.
@@ -157,15 +214,12 @@ impl Tx<'_> {
         self.write(sql, parameters)
     }
 
-    fn renew(&mut self, claim: &Claim, lease: Duration) -> Result<()> {
-        let Some(mut item) = self.in_progress(&claim.item)? else {
-            return Ok(());
-        };
-
+    fn renew(&mut self, mut item: Item, lease: Duration) -> Result<()> {
         let sql = format!("UPDATE PSIGW_LANE SET DUE = ?5 WHERE {THIS_LANE}");
         self.write(&sql, &Lane::of(&item).key_and(values![self.now + lease]))?;
         if item.status == Status::Started {
-            self.set_status(&mut item, Status::Working, claim.item.retries)?;
+            let retries = item.retries;
+            self.set_status(&mut item, Status::Working, retries)?;
         }
         Ok(())
     }
@@ -186,11 +240,15 @@ impl Tx<'_> {
         }
         Ok(())
     }
+}
 
-    /// The claimed contract as it is now, unless it has moved on.
-    fn in_progress(&mut self, claimed: &Item) -> Result<Option<Item>> {
-        let item = find_item(self.database, claimed.kind, false, claimed.id)?;
-        Ok(item.filter(|item| IN_PROGRESS.contains(&item.status)))
+impl Claim {
+    /// Nothing else of a contract changes while it is claimed.
+    fn item_in(&self, status: Status) -> Item {
+        Item {
+            status,
+            ..Item::clone(&self.item)
+        }
     }
 }
 

@@ -3,8 +3,11 @@
 //! A lane has a row for as long as it has unfinished items. The row's DUE is when its head may
 //! start, or when its claim runs out, so finding work never means searching the items.
 
+use std::sync::LazyLock;
+use std::time::Duration;
+
 use super::Item;
-use super::database::Database;
+use super::database::{Database, Query};
 use super::error::{Cause, Result};
 use super::tables::item_table;
 use super::transaction::Tx;
@@ -52,10 +55,21 @@ impl<'a> Lane<'a> {
 
     /// Its first unfinished items.
     pub fn front(self, database: &mut dyn Database, limit: usize) -> Result<Vec<Item>> {
-        let table = item_table(self.kind);
-        let sql = &table.statements().front_of_lane;
-        let rows = database.read(sql, values![self.target, self.queue, self.name, limit])?;
-        table.items(false, rows)
+        let (sql, parameters) = self.front_query(limit);
+        item_table(self.kind).items(false, database.read(sql, &parameters)?)
+    }
+
+    pub fn front_query(self, limit: usize) -> Query<'a> {
+        let sql = &item_table(self.kind).statements().front_of_lane;
+        (
+            sql,
+            values![self.target, self.queue, self.name, limit].to_vec(),
+        )
+    }
+
+    fn head_status_query(self) -> Query<'a> {
+        let sql = &item_table(self.kind).statements().status_of_head;
+        (sql, values![self.target, self.queue, self.name].to_vec())
     }
 }
 
@@ -83,6 +97,37 @@ impl Tx<'_> {
         let sql = "INSERT INTO PSIGW_LANE (KIND, TARGET, QUEUENAME, LANE, DUE, CLAIM) \
                    VALUES (?1, ?2, ?3, ?4, ?5, ' ') ON CONFLICT DO NOTHING";
         self.write(sql, &lane.key_and(values![self.now]))
+    }
+
+    /// Ends the claims on lanes. A lane whose head is then in Retry is due after its wait.
+    pub(super) fn release(&mut self, lanes: &[(Lane, Duration)]) -> Result<()> {
+        static FREE: LazyLock<String> = LazyLock::new(|| {
+            format!("UPDATE PSIGW_LANE SET CLAIM = ' ', DUE = ?5 WHERE {THIS_LANE}")
+        });
+        static DELETE: LazyLock<String> =
+            LazyLock::new(|| format!("DELETE FROM PSIGW_LANE WHERE {THIS_LANE}"));
+
+        let queries: Vec<_> = lanes
+            .iter()
+            .map(|(lane, _)| lane.head_status_query())
+            .collect();
+        let heads = self.database.read_together(&queries)?;
+
+        for (&(lane, wait), head) in lanes.iter().zip(heads) {
+            let Some(mut head) = head?.pop() else {
+                self.write(&DELETE, &lane.key())?;
+                continue;
+            };
+
+            let due = match head.status() {
+                Ok(Status::Retry) => (self.now + wait).into(),
+                Ok(status) if status.is_blocked() => NEVER.into(),
+                // Claiming reports damage. Here it would undo the work that came before it.
+                Ok(_) | Err(_) => self.now.into(),
+            };
+            self.write(&FREE, &lane.key_and(&[due]))?;
+        }
+        Ok(())
     }
 
     /// Brings an unclaimed lane's row in line with its head.

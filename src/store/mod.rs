@@ -15,6 +15,7 @@ mod archive;
 mod archive_counts;
 mod audit;
 mod backlog;
+mod backlog_limit;
 mod claim;
 mod content;
 mod copy;
@@ -39,6 +40,7 @@ mod records;
 mod tables;
 mod transaction;
 mod worker;
+mod writer;
 
 // The databases.
 mod database;
@@ -56,7 +58,8 @@ pub use actions::{Change, Edit, EditOutcome};
 pub use archive::Removed;
 pub use audit::{ActionFilter, Bulk};
 pub use backlog::{Attempts, Waiting};
-pub use claim::{Claim, DAMAGED_LANE_DELAY};
+pub use backlog_limit::{BacklogFull, BacklogLimits};
+pub use claim::{Assignment, Claim, DAMAGED_LANE_DELAY};
 pub use content::{Content, StoredSegment};
 pub use copy::copy;
 pub use destination::TargetId;
@@ -70,11 +73,13 @@ pub use scan::StoredBody;
 
 use crate::body::Payload;
 use crate::model::MemoryBudget;
+use backlog_limit::BacklogGauge;
 use database::Database;
 use error::Result;
 use postgres::Postgres;
 use sqlite::Sqlite;
-use worker::{Reader, Signals, Writer};
+use worker::Reader;
+use writer::{Signals, Writer};
 
 /// What may wait for the writer, compressed.
 const MAX_WAITING_BYTES: usize = 256 << 20;
@@ -89,6 +94,8 @@ pub struct Store {
     signals: Arc<Signals>,
     /// Bounds what waits for the writer.
     waiting: MemoryBudget,
+    /// Senders wait here while it is measured.
+    backlog: tokio::sync::Mutex<Option<BacklogGauge>>,
     location: Location,
 }
 
@@ -144,6 +151,7 @@ impl Store {
             writer: Writer::start(database, signals.clone())?,
             signals,
             waiting: MemoryBudget::new(MAX_WAITING_BYTES),
+            backlog: None.into(),
             location,
         })
     }

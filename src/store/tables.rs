@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use super::database::Database;
 use super::error::{Result, StoreError};
+use super::lane::THIS_LANE;
 use super::value::{Row, damaged, read_all, values};
 use super::{Header, Item};
 use crate::model::{Kind, Status, TransactionId};
@@ -29,6 +30,11 @@ pub(super) struct Statements {
     pub set_status: String,
     /// Takes the target, the queue, the lane and a limit.
     pub front_of_lane: String,
+    /// Takes the target, the queue and the lane.
+    pub status_of_head: String,
+    /// Takes a lane's key, a claim and an id. Gives a row if the lane is so claimed, with the
+    /// item's status or NULL.
+    pub status_if_claimed: String,
 }
 
 /// In the order of [`Kind`].
@@ -168,7 +174,7 @@ impl ItemTable {
         } = self;
         let in_lane = format!(
             "WHERE {target} = ?1 AND QUEUENAME = ?2 AND PSIGW_LANE = ?3 AND {} \
-             ORDER BY QUEUESEQID LIMIT ?4",
+             ORDER BY QUEUESEQID",
             self.is_unfinished()
         );
 
@@ -178,7 +184,12 @@ impl ItemTable {
                 "UPDATE {name} SET {status} = ?2, STATUSSTRING = ?3, RETRYCOUNT = ?4, \
                  LASTUPDDTTM = ?5, MACHINENAME = ?6 {BY_ID}"
             ),
-            front_of_lane: self.select(false, &in_lane),
+            front_of_lane: self.select(false, &format!("{in_lane} LIMIT ?4")),
+            status_of_head: format!("SELECT {status} FROM {name} {in_lane} LIMIT 1"),
+            status_if_claimed: format!(
+                "SELECT (SELECT {status} FROM {name} WHERE IBTRANSACTIONID = ?6) \
+                 FROM PSIGW_LANE WHERE {THIS_LANE} AND CLAIM = ?5"
+            ),
         }
     }
 }
@@ -222,17 +233,18 @@ pub(super) fn header_of(
     instance: TransactionId,
 ) -> Result<Header> {
     let table = item_table(Kind::Instance).named(archived);
-    let sql = format!(
-        "SELECT EXTOPERATIONNAME, EXTERNALMESSAGEID, ORIGPUBNODE, DESTPUBNODE, PUBLISHER, \
-         PUBROUTINGTRAIL, PSIGW_SEGMENTS, PSIGW_PLAN FROM {table} {BY_ID}"
-    );
+    let sql = format!("SELECT {HEADER_COLUMNS} FROM {table} {BY_ID}");
     let Some(mut row) = database.read_one(&sql, values![instance])? else {
         return Err(StoreError::new(format!("the instance {instance} is gone")));
     };
-    header(&mut row).map_err(|error| error.at(format!("{table}, at {instance}")))
+    read_header(&mut row).map_err(|error| error.at(format!("{table}, at {instance}")))
 }
 
-fn header(row: &mut Row) -> Result<Header> {
+/// What [`read_header`] reads.
+pub(super) const HEADER_COLUMNS: &str = "EXTOPERATIONNAME, EXTERNALMESSAGEID, ORIGPUBNODE, \
+    DESTPUBNODE, PUBLISHER, PUBROUTINGTRAIL, PSIGW_SEGMENTS, PSIGW_PLAN";
+
+pub(super) fn read_header(row: &mut Row) -> Result<Header> {
     Ok(Header {
         external_name: row.text()?,
         external_message_id: row.text()?,

@@ -39,6 +39,15 @@ pub(super) struct Tx<'d> {
     count_changes: BTreeMap<CountKey, i64>,
 }
 
+/// Whether a commit waits for the disk.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Durability {
+    /// For all that somebody is told has been stored.
+    Synced,
+    /// For work that is merely done again if a power cut undoes its record.
+    Unsynced,
+}
+
 /// What a transaction did, as far as the rest of the process cares.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Effects {
@@ -68,9 +77,14 @@ impl<'d> Tx<'d> {
     /// Locks `queues`, in the order given.
     pub fn begin<'q>(
         database: &'d mut dyn Database,
+        durability: Durability,
         queues: impl IntoIterator<Item = &'q String>,
     ) -> Result<Self> {
-        database.begin()?;
+        match durability {
+            Durability::Synced => database.begin()?,
+            Durability::Unsynced => database.begin_unsynced()?,
+        }
+
         let mut locked_queues = HashMap::default();
         for queue in queues {
             let last = database.lock_queue(queue)?;
@@ -113,9 +127,13 @@ impl<'d> Tx<'d> {
         self.database.insert(table, row)
     }
 
+    pub fn has_locked(&self, queue: &str) -> bool {
+        self.locked_queues.contains_key(queue)
+    }
+
     /// Locks one more queue, unless another process has it. It never waits, so it cannot deadlock.
     pub fn try_lock(&mut self, queue: &str) -> Result<bool> {
-        if self.locked_queues.contains_key(queue) {
+        if self.has_locked(queue) {
             return Ok(true);
         }
         let Some(last) = self.database.try_lock_queue(queue)? else {

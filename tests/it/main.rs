@@ -2,6 +2,7 @@
 //! client shares the server's code and would share its mistakes.
 
 mod applications;
+mod backlog;
 mod bodies;
 mod commands;
 mod connectors;

@@ -87,6 +87,11 @@ impl PositiveKeys for Limits {
             ("idle", !self.idle.0.is_zero()),
             ("slow_sender", !self.slow_sender.0.is_zero()),
             ("handlers", self.handlers != Some(0)),
+            ("backlog", self.backlog != Some(0)),
+            (
+                "backlog_size",
+                self.backlog_size.is_none_or(|size| size.0 > 0),
+            ),
             ("transform_time", !self.transform_time.0.is_zero()),
             ("transform_processes", self.transform_processes > 0),
         ]

@@ -9,13 +9,15 @@ mod server;
 mod url;
 mod values;
 
-use futures_util::{FutureExt, TryStreamExt};
+use std::time::Duration;
+
+use futures_util::FutureExt;
 use indexmap::IndexMap;
 use jiff::Timestamp;
 
 pub(super) use server::listen;
 
-use super::database::{Database, insert_into, placeholders};
+use super::database::{Database, Query, Rows, insert_into, placeholders};
 use super::error::{Cause, Result, StoreError};
 use super::value::{Row, Value, read_all, values};
 use crate::net::with_causes;
@@ -25,6 +27,8 @@ use pipeline::{MAX_HELD_BACK_WRITES, Pipeline};
 const ROWS_PER_INSERT: [usize; 3] = [16, 4, 1];
 /// A row with a larger body gains nothing from sharing a statement.
 const MAX_SHARING_BODY_BYTES: usize = 4096;
+/// A migration may index every message.
+const MAX_MIGRATION_TIME: Duration = Duration::from_secs(3600);
 /// The encodings that can hold any text.
 const ENCODINGS: [&str; 2] = ["UTF8", "SQL_ASCII"];
 
@@ -72,6 +76,12 @@ impl Postgres {
         row.ok_or_else(|| StoreError::new(format!("PostgreSQL gave no row for {sql}")))
     }
 
+    fn execute(&mut self, sql: &str) -> Result<()> {
+        self.hold_back_new_rows()?;
+        self.pipeline
+            .send(async |client| client.batch_execute(sql).await)
+    }
+
     fn check_encoding(&mut self) -> Result<()> {
         let sql = "SELECT current_setting('server_encoding')";
         let encoding = self.read_only_row(sql, &[])?.text()?;
@@ -88,6 +98,11 @@ impl Postgres {
 impl Database for Postgres {
     fn begin(&mut self) -> Result<()> {
         self.pipeline.begin("BEGIN")
+    }
+
+    fn begin_unsynced(&mut self) -> Result<()> {
+        self.begin()?;
+        self.write("SET LOCAL synchronous_commit = off", &[])
     }
 
     fn begin_snapshot(&mut self) -> Result<()> {
@@ -148,14 +163,19 @@ impl Database for Postgres {
     }
 
     fn read(&mut self, sql: &str, parameters: &[Value]) -> Result<Vec<Row>> {
-        self.hold_back_new_rows()?;
-        let statement = self.pipeline.prepare(sql)?;
+        let mut results = self.read_together(&[(sql, parameters.to_vec())])?;
+        results.pop().expect("each query has a result")
+    }
 
-        let rows: Vec<_> = self.pipeline.send(async |client| {
-            let rows = client.query_raw(&statement, parameters).await?;
-            rows.map_ok(|row| convert_row(&row)).try_collect().await
-        })?;
-        rows.into_iter().collect()
+    fn read_together(&mut self, queries: &[Query]) -> Result<Vec<Rows>> {
+        if queries.is_empty() {
+            return Ok(Vec::new());
+        }
+
+        self.hold_back_new_rows()?;
+        let results = self.pipeline.query(queries)?;
+        let convert = |rows: &Vec<_>| rows.iter().map(convert_row).collect();
+        Ok(results.iter().map(convert).collect())
     }
 
     fn read_body(&mut self, sql: &str, parameters: &[Value], bytes: usize) -> Result<Option<Row>> {
@@ -164,18 +184,17 @@ impl Database for Postgres {
     }
 
     fn script(&mut self, sql: &str) -> Result<()> {
-        self.hold_back_new_rows()?;
-        self.pipeline
-            .send(async |client| client.batch_execute(sql).await)
+        self.pipeline.allow(MAX_MIGRATION_TIME);
+        self.execute(sql)
     }
 
     fn tables_for_migration(&mut self) -> Result<Vec<String>> {
         self.check_encoding()?;
-        self.script("SELECT pg_advisory_xact_lock(hashtext('psigw migration'))")?;
+        self.execute("SELECT pg_advisory_xact_lock(hashtext('psigw migration'))")?;
 
         // The store is wherever the search path finds it, which need not be the path's first
         // schema. For the rest of the transaction, new tables go there too.
-        self.script(
+        self.execute(
             "SELECT set_config('search_path', relnamespace::regnamespace::text, true) \
              FROM pg_class WHERE oid = to_regclass('psigw_format')",
         )?;

@@ -7,9 +7,10 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use tokio::runtime::Runtime;
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
-use tokio_postgres::{Client, Statement};
+use tokio_postgres::{Client, Row, Statement};
 
 use super::server::{Server, no_answer};
+use crate::store::database::Query;
 use crate::store::error::{Result, StoreError};
 use crate::store::value::Value;
 
@@ -25,13 +26,15 @@ const MIN_BYTES_PER_SECOND: usize = 256 * 1024;
 const MAX_HELD_BACK_BODY_BYTES: usize = 64 * 1024;
 pub(super) const MAX_HELD_BACK_WRITES: usize = 2000;
 
+type Answer<T> = std::result::Result<T, tokio_postgres::Error>;
+
 /// A connection that is made when it is needed, and the writes that wait to go out on it.
 pub(super) struct Pipeline {
     server: Server,
     /// `None` after the connection was lost. The next transaction connects again.
     session: Option<Session>,
     held_back: Vec<(Statement, Vec<Value<'static>>)>,
-    /// For large bodies, until the transaction ends.
+    /// For large bodies and migrations, until the transaction ends.
     extra_time: Duration,
     runtime: Runtime,
 }
@@ -109,30 +112,51 @@ impl Pipeline {
         Ok(())
     }
 
-    /// Sends the writes that were held back.
-    pub fn flush(&mut self) -> Result<()> {
-        self.send(async |_| Ok(()))
+    /// Waits so much longer for each answer, until the transaction ends.
+    pub fn allow(&mut self, time: Duration) {
+        self.extra_time = time;
     }
 
-    /// Sends the writes that were held back, and `then` behind them.
-    pub fn send<T>(
-        &mut self,
-        then: impl AsyncFnOnce(&Client) -> std::result::Result<T, tokio_postgres::Error>,
-    ) -> Result<T> {
-        let writes = std::mem::take(&mut self.held_back);
-        let client = &self.session.as_ref().ok_or_else(connection_lost)?.client;
-        let exchange = async {
-            stream::iter(&writes)
-                .map(|(statement, parameters)| client.execute_raw(statement, parameters))
-                .buffered(MAX_HELD_BACK_WRITES)
-                .try_for_each(async |_| Ok(()))
-                .await?;
-            then(client).await
-        };
+    /// Sends the writes that were held back.
+    pub fn flush(&mut self) -> Result<()> {
+        self.query(&[]).map(drop)
+    }
 
+    /// Sends the writes that were held back and then `queries`, none waiting for another's answer.
+    pub fn query(&mut self, queries: &[Query]) -> Result<Vec<Vec<Row>>> {
+        let mut reads = Vec::with_capacity(queries.len());
+        for (sql, parameters) in queries {
+            reads.push((self.prepare(sql)?, parameters.as_slice()));
+        }
+
+        let held_back = std::mem::take(&mut self.held_back);
+        let writes = held_back
+            .iter()
+            .map(|(statement, parameters)| (statement.clone(), parameters.as_slice()));
+        let mut results: Vec<Vec<Row>> = self.exchange(async |client| {
+            stream::iter(writes.chain(reads))
+                .map(async |(statement, parameters)| {
+                    let rows = client.query_raw(&statement, parameters).await?;
+                    rows.try_collect().await
+                })
+                .buffered(MAX_HELD_BACK_WRITES)
+                .try_collect()
+                .await
+        })?;
+        Ok(results.split_off(held_back.len()))
+    }
+
+    /// Sends the writes that were held back, and `then` once they have succeeded.
+    pub fn send<T>(&mut self, then: impl AsyncFnOnce(&Client) -> Answer<T>) -> Result<T> {
+        self.flush()?;
+        self.exchange(then)
+    }
+
+    fn exchange<T>(&self, exchange: impl AsyncFnOnce(&Client) -> Answer<T>) -> Result<T> {
+        let client = &self.session.as_ref().ok_or_else(connection_lost)?.client;
         let limit = ANSWER_TIMEOUT + self.extra_time;
         self.runtime.block_on(async {
-            let Ok(answer) = timeout(limit, exchange).await else {
+            let Ok(answer) = timeout(limit, exchange(client)).await else {
                 self.server.cancel(client).await;
                 return Err(no_answer(limit));
             };
@@ -141,7 +165,7 @@ impl Pipeline {
     }
 
     /// Each statement is prepared once for a connection.
-    pub fn prepare(&mut self, sql: &str) -> Result<Statement> {
+    fn prepare(&mut self, sql: &str) -> Result<Statement> {
         if let Some(statement) = self.statements()?.get(sql) {
             return Ok(statement.clone());
         }

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use jiff::Timestamp;
+use rusqlite::config::DbConfig;
 use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{Connection, ErrorCode, OpenFlags, ToSql, params_from_iter};
 
@@ -36,6 +37,7 @@ pub(super) struct Sqlite {
     /// The writer of a file holds this while the file is open.
     lock: Option<File>,
     growth: space::Growth,
+    is_synced: bool,
 }
 
 impl Sqlite {
@@ -72,11 +74,25 @@ impl Sqlite {
     fn new(connection: Connection) -> Result<Self> {
         connection.busy_timeout(BUSY_TIMEOUT)?;
         connection.set_prepared_statement_cache_capacity(MAX_CACHED_STATEMENTS);
+        // Or else a statement with a parameter in its LIMIT is compiled again at every run.
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
         Ok(Self {
             connection,
             lock: None,
             growth: space::Growth::default(),
+            is_synced: true,
         })
+    }
+
+    fn begin_writing(&mut self, is_synced: bool) -> Result<()> {
+        if is_synced != self.is_synced {
+            // With a log, NORMAL still syncs around each checkpoint, so the file stays sound.
+            let level = if is_synced { "FULL" } else { "NORMAL" };
+            self.connection.pragma_update(None, "synchronous", level)?;
+            self.is_synced = is_synced;
+        }
+
+        self.write("BEGIN IMMEDIATE", &[])
     }
 
     fn open_writer(path: &Path) -> Result<Self> {
@@ -106,7 +122,11 @@ impl Sqlite {
 impl Database for Sqlite {
     fn begin(&mut self) -> Result<()> {
         self.growth.settle(&self.connection)?;
-        self.write("BEGIN IMMEDIATE", &[])
+        self.begin_writing(true)
+    }
+
+    fn begin_unsynced(&mut self) -> Result<()> {
+        self.begin_writing(false)
     }
 
     fn begin_snapshot(&mut self) -> Result<()> {

@@ -1,0 +1,127 @@
+//! Whether a target's workers spend their time waiting for it, or for psigw.
+//!
+//! A crowd of senders makes every attempt look slower than it is. So a target that may be quick is
+//! now and then given a short trial, in which senders wait and its real speed shows.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use crate::store::TargetId;
+
+/// An attempt is quick if it takes no more than this many times the store's work for a turn.
+const MAX_TURNS_PER_ATTEMPT: u32 = 4;
+/// A target that takes this long is slow however busy psigw is, and gets no trial.
+const SLOW_ATTEMPT: Duration = Duration::from_millis(40);
+/// A trial ends after so many turns in a row without a quick attempt.
+const MAX_MISSES: u32 = 6;
+/// The next trial comes after this many times as long as those attempts took.
+const REST_FACTOR: u32 = 30;
+/// The newest turn has one part in so many of the average.
+const SMOOTHING: u32 = 16;
+
+#[derive(Default)]
+pub(super) struct Bottleneck {
+    average_turn: Duration,
+    /// Each target's quickest success since the last turn.
+    quickest: HashMap<TargetId, Duration>,
+    standings: HashMap<TargetId, Standing>,
+}
+
+#[derive(Clone, Copy)]
+enum Standing {
+    Quick { misses: u32, lost: Duration },
+    Slow { until: Instant },
+}
+
+impl Bottleneck {
+    pub fn note_success(&mut self, target: TargetId, took: Duration) {
+        let quickest = self.quickest.entry(target).or_insert(took);
+        *quickest = took.min(*quickest);
+    }
+
+    pub fn note_turn(&mut self, took: Duration, now: Instant) {
+        self.average_turn = (self.average_turn * (SMOOTHING - 1) + took) / SMOOTHING;
+        let limit = self.average_turn * MAX_TURNS_PER_ATTEMPT;
+
+        for (target, attempt) in self.quickest.drain() {
+            let standing = self.standings.entry(target);
+            let standing = standing.or_insert(Standing::Slow { until: now });
+            *standing = standing.after(attempt, limit, now);
+        }
+    }
+
+    /// Whether the target would get more if psigw had more time. One of its attempts has been
+    /// `running` for so long.
+    pub fn is_psigw(&self, target: &TargetId, running: Duration) -> bool {
+        let is_quick = matches!(self.standings.get(target), Some(Standing::Quick { .. }));
+        is_quick && running < SLOW_ATTEMPT
+    }
+}
+
+impl Standing {
+    const FRESH: Self = Self::Quick {
+        misses: 0,
+        lost: Duration::ZERO,
+    };
+
+    fn after(self, attempt: Duration, limit: Duration, now: Instant) -> Self {
+        let is_slow = attempt >= SLOW_ATTEMPT;
+        match self {
+            Self::Slow { until } if is_slow || now < until => self,
+            Self::Slow { .. } => Self::FRESH,
+            Self::Quick { .. } if attempt <= limit && !is_slow => Self::FRESH,
+            Self::Quick { misses, lost } if is_slow || misses + 1 == MAX_MISSES => Self::Slow {
+                until: now + (lost + attempt.min(SLOW_ATTEMPT)) * REST_FACTOR,
+            },
+            Self::Quick { misses, lost } => Self::Quick {
+                misses: misses + 1,
+                lost: lost + attempt,
+            },
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// After how many of 1,000 attempts in one lane the senders are told to wait.
+    fn held_of_a_thousand(turn_micros: u64, attempt_micros: impl Fn(usize) -> u64) -> usize {
+        let turn = Duration::from_micros(turn_micros);
+        let node = TargetId::Node("BADGES".into());
+        let mut bottleneck = Bottleneck::default();
+        let mut now = Instant::now();
+
+        let holds = |number: &usize| {
+            let attempt = Duration::from_micros(attempt_micros(*number));
+            now += attempt + turn;
+            bottleneck.note_success(node.clone(), attempt);
+            bottleneck.note_turn(turn, now);
+            bottleneck.is_psigw(&node, Duration::ZERO)
+        };
+        (0..1000).filter(holds).count()
+    }
+
+    #[test]
+    fn senders_wait_for_a_target_that_is_as_quick_as_the_store() {
+        assert_eq!(held_of_a_thousand(300, |_| 300), 1000);
+    }
+
+    #[test]
+    fn a_few_attempts_that_senders_have_delayed_change_nothing() {
+        let attempt = |number| if number % 10 < 7 { 300 } else { 15_000 };
+        assert_eq!(held_of_a_thousand(300, attempt), 1000);
+    }
+
+    #[test]
+    fn a_slower_target_holds_senders_only_in_its_trials() {
+        assert_eq!(held_of_a_thousand(300, |_| 10_000), 36);
+    }
+
+    #[test]
+    fn a_slow_target_never_holds_senders_however_slow_the_store() {
+        assert_eq!(held_of_a_thousand(50_000, |_| 40_000), 0);
+    }
+}
