@@ -46,6 +46,7 @@ mod net;
 mod records;
 mod request_handler;
 mod server;
+mod source;
 mod store;
 mod stub;
 mod target;

@@ -137,6 +137,8 @@ fn describe_node(node: &Node) -> api::Node {
     let targets = match &node.target {
         Some(Target::Http(endpoint)) => urls_without_queries(endpoint),
         Some(Target::Folder(path)) => vec![path.display().to_string()],
+        Some(Target::Sftp(server)) => vec![server.to_string()],
+        Some(Target::Kafka(topic)) => vec![topic.to_string()],
         None => Vec::new(),
     };
     api::Node {

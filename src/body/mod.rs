@@ -11,6 +11,7 @@ mod redact;
 pub mod rowset;
 pub mod schema;
 pub mod search;
+pub mod sheet;
 pub mod text;
 pub mod xml;
 pub mod zip;

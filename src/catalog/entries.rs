@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use http::{HeaderMap, HeaderValue, Method, StatusCode, Uri};
 
-use super::{Named, UriTemplate};
+use super::{KafkaTopic, Named, SftpServer, UriTemplate};
 use crate::body::rowset;
 use crate::body::schema::{Schema, SchemaSet};
 use crate::model::{Secret, keywords};
@@ -50,6 +50,8 @@ pub struct Node {
 pub enum Target {
     Http(Arc<Endpoint>),
     Folder(PathBuf),
+    Sftp(Arc<SftpServer>),
+    Kafka(Arc<KafkaTopic>),
 }
 
 /// An HTTP server that psigw calls.

@@ -3,6 +3,7 @@
 mod entries;
 mod near_miss;
 mod outbound;
+mod remote;
 mod resolve;
 mod rest;
 mod route;
@@ -18,6 +19,7 @@ pub use entries::*;
 use foldhash::HashMap;
 use indexmap::IndexMap;
 pub use near_miss::Candidate;
+pub use remote::{KafkaTopic, Sasl, SaslMechanism, SftpServer};
 use resolve::DatedRoutings;
 pub use resolve::{RoutingQuery, today};
 pub use route::{Hop, MessageOrigin, Route, RouteRequest};

@@ -4,6 +4,8 @@ use std::io::IsTerminal;
 use std::path::PathBuf;
 
 use clap::Args;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
 
 use super::output::{CommandResult, Failure, write_line, write_out};
 use super::signals::{exit_when_stdin_closes, stop_on_signal};
@@ -126,11 +128,14 @@ pub(super) fn host_and_port(text: &str) -> Result<String, String> {
 }
 
 fn log_to_stderr() {
+    // Libraries log each of their failures, which psigw explains once.
+    let only_own = Targets::new().with_target("psigw", tracing::Level::INFO);
     tracing_subscriber::fmt()
         .with_writer(std::io::stderr)
         .with_target(false)
-        .with_max_level(tracing::Level::INFO)
         .log_internal_errors(false)
+        .finish()
+        .with(only_own)
         .init();
 }
 

@@ -10,6 +10,7 @@ use serde::{Deserialize, Deserializer, de};
 
 use super::application_tables::{ComponentTable, ProcessTable, QueryTable, RecordTable};
 use super::sheet::read_date;
+use super::transport_tables::{KafkaTable, SourceTable, SshTable};
 use super::{ArchiveSettings, DeliverySettings, Limits, OperatorRole};
 use crate::body::rowset::Records;
 use crate::catalog::{ClientAuth, NodeKind};
@@ -155,6 +156,10 @@ endpoint_table! {
         proxy: Option<At<Secret>>,
         /// The environment variable that holds the proxy's URL.
         proxy_env: Option<At<String>>,
+        /// For an `sftp://` url.
+        ssh: Option<At<SshTable>>,
+        /// For a `kafka://` url.
+        kafka: Option<At<KafkaTable>>,
     }
 }
 
@@ -187,6 +192,7 @@ table! {
         user: Vec<UserTable>,
         queue: Vec<QueueTable>,
         service: Vec<ServiceTable>,
+        source: Vec<SourceTable>,
         record: Vec<RecordTable>,
         query: Vec<QueryTable>,
         component: Vec<ComponentTable>,

@@ -13,6 +13,7 @@ mod problem;
 mod schemas;
 mod settings;
 pub mod sheet;
+mod transport_tables;
 mod warnings;
 
 #[cfg(test)]
@@ -21,6 +22,7 @@ pub mod tests;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use build::FolderSource;
 pub use data_folder::csv_files;
 pub use problem::{Problem, Problems, friendlier};
 pub use settings::*;
@@ -44,6 +46,7 @@ pub struct Config {
     pub stubs: Vec<Arc<Stub>>,
     pub faults: Vec<FaultSpec>,
     pub profile: Arc<Profile>,
+    pub sources: Vec<FolderSource>,
     pub warnings: Vec<Problem>,
     /// Every file that was read, to be watched for changes.
     pub files: Vec<PathBuf>,

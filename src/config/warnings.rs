@@ -161,6 +161,13 @@ impl<'a> Review<'a> {
                 Some(Target::Folder(_)) if routing.kind == RoutingType::OutboundSync => {
                     format!("the node {name} is a folder, so its synchronous answers are empty.")
                 }
+                Some(Target::Sftp(_) | Target::Kafka(_))
+                    if routing.kind == RoutingType::OutboundSync =>
+                {
+                    format!(
+                        "the node {name} only takes messages, so its synchronous answers are empty."
+                    )
+                }
                 _ => continue,
             };
             self.report.warn(table.node.span(), message);

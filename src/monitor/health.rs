@@ -54,13 +54,9 @@ impl Monitor {
 
         let mut problems: Vec<Finding> = troubles.into_iter().map(Finding::new).collect();
         problems.extend(self.reload_problem());
-        problems.extend(
-            self.webhook_failures
-                .lock()
-                .iter()
-                .cloned()
-                .map(Finding::new),
-        );
+        for sentences in [&self.webhook_failures, &self.source_troubles] {
+            problems.extend(sentences.lock().iter().cloned().map(Finding::new));
+        }
         problems.extend(held_up);
         problems.extend(self.backlog_problems(&overview).await);
         Health {

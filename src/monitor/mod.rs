@@ -53,6 +53,7 @@ pub struct Monitor {
     waiting: backlog::WaitingCache,
     /// Why each webhook that has alerts waiting does not take them.
     webhook_failures: Mutex<Vec<String>>,
+    source_troubles: Mutex<Vec<String>>,
 }
 
 /// Why the monitor cannot do what was asked.
@@ -76,7 +77,17 @@ impl Monitor {
             plans: plans::Plans::default(),
             waiting: backlog::WaitingCache::default(),
             webhook_failures: Mutex::default(),
+            source_troubles: Mutex::default(),
         }
+    }
+
+    /// Learns what is wrong with the folders that are sources, in sentences.
+    pub fn note_source_troubles(&self, troubles: Vec<String>) {
+        let mut known = self.source_troubles.lock();
+        for new in troubles.iter().filter(|trouble| !known.contains(trouble)) {
+            tracing::warn!("{new}");
+        }
+        *known = troubles;
     }
 
     pub fn broker(&self) -> &Broker {

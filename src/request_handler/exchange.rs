@@ -139,7 +139,11 @@ impl Exchange<'_> {
     }
 
     /// Gives the request back, since it may have gone to another thread.
-    async fn render(&self, request: Request, processed: &Processed) -> (Request, Response<Bytes>) {
+    pub(super) async fn render(
+        &self,
+        request: Request,
+        processed: &Processed,
+    ) -> (Request, Response<Bytes>) {
         let id = self.id;
         let is_trusted = self
             .snapshot

@@ -1,6 +1,7 @@
 //! One request from its bytes to its reply: the broker's steps, with the harness around them.
 
 mod exchange;
+mod file;
 mod log;
 mod metrics;
 mod pages;
@@ -15,6 +16,7 @@ use std::time::Instant;
 
 use bytes::Bytes;
 use exchange::Exchange;
+pub use file::RawFile;
 use http::StatusCode;
 use http::request::Parts;
 use jiff::Timestamp;

@@ -130,7 +130,7 @@ impl Exchange<'_> {
         let operation = request.ib_info.get(Field::Operation).unwrap_or("-");
         let peer = self
             .peer
-            .map_or("the monitor".into(), |peer| peer.ip().to_string());
+            .map_or("this gateway".into(), |peer| peer.ip().to_string());
 
         let explanation = refusal.full_explanation();
         format!(

@@ -21,7 +21,7 @@ use tokio_util::sync::CancellationToken;
 use crate::admin::Admin;
 use crate::harness::Recorder;
 use crate::request_handler::RequestHandler;
-use crate::{cpu_pool, dispatcher, net};
+use crate::{cpu_pool, dispatcher, net, source};
 
 /// At shutdown, the time that requests in progress get.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(10);
@@ -152,6 +152,7 @@ async fn chores(app: &App, watcher: ConfigWatcher) {
         app.monitor.archive_on_schedule(),
         app.monitor.stay_checked_in(&app.path),
         app.monitor.send_alerts(&app.path),
+        source::watch(&app.handler, &app.monitor),
         relay_hints,
         keep_recording_saved,
     );

@@ -132,7 +132,7 @@ impl Call {
     }
 
     /// The text, once there is room for a tree of it.
-    fn text_to_parse(&self, tree_size: fn(&str) -> usize) -> Result<&str, String> {
+    pub(super) fn text_to_parse(&self, tree_size: fn(&str) -> usize) -> Result<&str, String> {
         if self.body_size() > MAX_TREE_BYTES {
             let explanation = format!(
                 "The body is larger than the {} MiB that conditions and templates read. \

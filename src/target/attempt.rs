@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::body::Payload;
 use crate::connector::Answer;
-use crate::model::Refusal;
+use crate::model::{Reason, Refusal};
 
 pub type SendResult = Result<Answer, DeliveryError>;
 
@@ -33,7 +33,12 @@ pub enum DeliveryError {
 impl Attempt {
     /// A success with nothing to say.
     pub fn done() -> Self {
-        Ok(Payload::empty().into()).into()
+        Self::without_answer(Ok(()))
+    }
+
+    /// For a target that only takes messages.
+    pub(super) fn without_answer(result: Result<(), DeliveryError>) -> Self {
+        result.map(|()| Payload::empty().into()).into()
     }
 }
 
@@ -47,6 +52,11 @@ impl From<SendResult> for Attempt {
 }
 
 impl DeliveryError {
+    pub(super) fn damaged_body() -> Self {
+        let explanation = "The stored body is damaged, and does not unzip. Edit it, or cancel it.";
+        Self::Permanent(Refusal::new(Reason::BadCompression, explanation))
+    }
+
     /// Says which piece of a split message it was that failed.
     pub fn about_piece(mut self, piece: Option<u32>) -> Self {
         if let (Some(number), Self::Transient(refusal, _) | Self::Permanent(refusal)) =

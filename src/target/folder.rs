@@ -1,4 +1,5 @@
-//! A node that is a folder: each segment becomes a file, which appears whole or not at all.
+//! A node that is a folder: each segment becomes a file, which appears whole or not at all. A repeat
+//! has the same names, and so overwrites its earlier files.
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
@@ -7,9 +8,9 @@ use std::path::Path;
 
 use futures_util::future::BoxFuture;
 
+use super::files::{NewFile, draft_name, files_of};
 use super::{Attempt, DeliveryError, OutboundMessage, Target};
-use crate::body::Payload;
-use crate::model::{Chunk, Reason, Refusal};
+use crate::model::{Reason, Refusal};
 
 pub(super) struct FolderTarget<'a> {
     pub node: &'a str,
@@ -17,18 +18,11 @@ pub(super) struct FolderTarget<'a> {
     pub wire_name: String,
 }
 
-/// A body, and the path below the folder at which it is to appear.
-struct NewFile {
-    name: String,
-    body: Payload,
-}
-
 impl Target for FolderTarget<'_> {
     fn send<'a>(&'a self, message: &'a OutboundMessage) -> BoxFuture<'a, Attempt> {
         let folder = self.path.to_owned();
-        let files = self.files(message);
-        // Several messages may be on their way to one name.
-        let draft_name = format!(".{}.{}.part", safe_name(self.node), message.key());
+        let files = files_of(message, &self.wire_name);
+        let draft_name = draft_name(self.node, message);
 
         Box::pin(async move {
             let write = move || write_all(&folder, &draft_name, &files);
@@ -54,25 +48,6 @@ impl Target for FolderTarget<'_> {
 }
 
 impl FolderTarget<'_> {
-    /// A repeat has the same names, and so overwrites its earlier files.
-    fn files(&self, message: &OutboundMessage) -> Vec<NewFile> {
-        // Both parts are psigw's own or the config's, never a sender's.
-        let stem = safe_name(&format!("{}.{}", self.wire_name, message.key()));
-
-        let mut files = Vec::new();
-        for (index, (body, chunk)) in message.chunks().enumerate() {
-            let overrides = message.overrides.get(index);
-            let name = overrides
-                .and_then(|overrides| overrides.file_name.clone())
-                .unwrap_or_else(|| format!("{stem}.{}", extension(body)));
-            files.push(NewFile {
-                name: numbered(name, chunk),
-                body: body.clone(),
-            });
-        }
-        files
-    }
-
     /// A name that one message chose must not hold up all the others as an outage would.
     fn classify(&self, error: &io::Error, message: &OutboundMessage) -> DeliveryError {
         use io::ErrorKind::{AlreadyExists, InvalidFilename, IsADirectory, NotADirectory};
@@ -94,20 +69,6 @@ impl FolderTarget<'_> {
             Refusal::new(Reason::TargetUnreachable, explanation).with_hint(hint),
         )
     }
-}
-
-fn safe_name(text: &str) -> String {
-    text.replace(|c: char| !c.is_alphanumeric() && !".-".contains(c), "_")
-}
-
-/// A segment's number stands before the extension.
-fn numbered(mut name: String, chunk: Option<Chunk>) -> String {
-    if let Some(chunk) = chunk {
-        let extension = Path::new(&name).extension();
-        let stem_length = name.len() - extension.map_or(0, |it| ".".len() + it.len());
-        name.insert_str(stem_length, &format!(".{:05}", chunk.number));
-    }
-    name
 }
 
 fn write_all(folder: &Path, draft_name: &str, files: &[NewFile]) -> io::Result<()> {
@@ -139,14 +100,6 @@ fn write_all(folder: &Path, draft_name: &str, files: &[NewFile]) -> io::Result<(
         }
     }
     Ok(())
-}
-
-fn extension(body: &Payload) -> &'static str {
-    let media_type = body.media_type();
-    let mut known = ["xml", "json", "csv"].into_iter();
-    known
-        .find(|extension| media_type.contains(extension))
-        .unwrap_or("txt")
 }
 
 /// Messages hold personal data, so a file is its owner's alone, as the store is. A folder that is

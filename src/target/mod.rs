@@ -1,10 +1,19 @@
 //! The one way out. Calls, deliveries, publishing and pings all go through [`Targets`], which
 //! finds the [`Target`] for a [`Destination`]. Each kind of target has a file of its own.
 
+mod addressing;
 mod attempt;
+#[cfg(any(feature = "sftp", feature = "kafka"))]
+mod connections;
+mod files;
 mod folder;
 mod http;
+#[cfg(feature = "kafka")]
+mod kafka;
 mod message;
+mod pace;
+#[cfg(feature = "sftp")]
+mod sftp;
 
 use std::sync::Arc;
 
@@ -44,6 +53,10 @@ pub struct Targets {
     catalog: Arc<Catalog>,
     clients: HttpClients,
     local: LocalTargets,
+    #[cfg(feature = "sftp")]
+    sftp_sessions: connections::Connections<sftp::Session>,
+    #[cfg(feature = "kafka")]
+    kafka_producers: connections::Connections<kafka::Producer>,
 }
 
 /// The targets that live in this process. They outlast every config.
@@ -79,6 +92,10 @@ impl Targets {
             catalog,
             clients,
             local,
+            #[cfg(feature = "sftp")]
+            sftp_sessions: Default::default(),
+            #[cfg(feature = "kafka")]
+            kafka_producers: Default::default(),
         }
     }
 
@@ -164,7 +181,25 @@ impl Targets {
                 path,
                 wire_name,
             })),
-            None => {
+            #[cfg(feature = "sftp")]
+            Some(catalog::Target::Sftp(server)) => Ok(Arc::new(sftp::SftpTarget {
+                node: &node.name,
+                server,
+                wire_name,
+                session: self.sftp_sessions.of(&node.name),
+                timeout: self.clients.timeout,
+            })),
+            #[cfg(feature = "kafka")]
+            Some(catalog::Target::Kafka(topic)) => Ok(Arc::new(kafka::KafkaTarget {
+                node: &node.name,
+                local_node: self.catalog.local_node(),
+                topic,
+                wire_name,
+                producer: self.kafka_producers.of(&node.name),
+                timeout: self.clients.timeout,
+            })),
+            // A config that needs a feature which was not built is refused.
+            _ => {
                 let explanation = format!(
                     "The node {} has no url or folder. Give it one in the config.",
                     node.name

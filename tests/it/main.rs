@@ -31,4 +31,5 @@ mod senders;
 mod services;
 mod store;
 mod targets;
+mod transports;
 mod xpath;

@@ -1,6 +1,5 @@
 //! XPath 1.0: the standard's own examples, the limits, and a comparison with libxml2.
 
-use std::io::Write;
 use std::process::Command;
 
 use fastrand::Rng;
@@ -62,12 +61,7 @@ pub fn has_xmllint() -> bool {
     if Command::new("xmllint").arg("--version").output().is_ok() {
         return true;
     }
-    assert!(std::env::var_os("CI").is_none(), "CI needs xmllint");
-
-    // Written past the test runner's capture.
-    let test = std::thread::current().name().unwrap_or_default().to_owned();
-    let notice = format!("LEFT OUT, as xmllint is not installed: {test}");
-    let _ = writeln!(std::io::stderr(), "{notice}");
+    crate::rig::report_left_out("xmllint");
     false
 }
 

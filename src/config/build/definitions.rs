@@ -8,6 +8,7 @@ use super::certificate::pinned_certificates;
 use super::endpoint::{endpoint, url};
 use super::name::{UniqueEntries, name, optional_name};
 use super::operation::operations;
+use super::remote::{self, RemoteUrl};
 use super::secret::secret;
 use crate::catalog::{Definitions, Endpoint, Named, Node, Queue, Service, Target};
 use crate::config::diagnostics::Diagnostics;
@@ -58,7 +59,14 @@ fn node(table: &NodeTable, file: &File, report: &mut Diagnostics) -> Node {
         report.error(table.name.span(), message);
     }
 
-    let endpoint = with_access(endpoint(table.endpoint(), report), table, report);
+    let mut keys = table.endpoint();
+    if RemoteUrl::of(table).is_some() {
+        keys.url = None;
+        keys.backup_urls = &[];
+    }
+    remote::check_tables(table, report);
+
+    let endpoint = with_access(endpoint(keys, report), table, report);
     Node {
         name: table.name.trim().into(),
         kind: table.kind,
@@ -96,14 +104,17 @@ fn reply_endpoint(
             urls: url(reply_url, report).into_iter().collect(),
             ..endpoint.clone()
         }),
-        (None, Some(_)) => Some(endpoint.clone()),
-        (None, None) => None,
+        (None, Some(_)) if RemoteUrl::of(table).is_none() => Some(endpoint.clone()),
+        (None, _) => None,
     }
 }
 
 fn target(table: &NodeTable, endpoint: Endpoint, report: &mut Diagnostics) -> Option<Target> {
     match (&table.url, &table.folder) {
-        (Some(_), None) => Some(Target::Http(endpoint.into())),
+        (Some(_), None) => match RemoteUrl::of(table) {
+            Some(url) => url.target(table, endpoint, report),
+            None => Some(Target::Http(endpoint.into())),
+        },
         (None, Some(folder)) => Some(Target::Folder(report.resolve(folder))),
         (None, None) => None,
         (Some(_), Some(folder)) => {

@@ -12,12 +12,16 @@ mod operating;
 mod operation;
 mod profile;
 mod records;
+mod remote;
 mod rules;
 mod secret;
 mod settings;
+mod sources;
 mod stubs;
 
 use std::path::Path;
+
+pub use sources::FolderSource;
 
 use super::diagnostics::Diagnostics;
 use super::file::File;
@@ -46,6 +50,7 @@ pub(super) fn config(text: &str, path: &Path) -> Result<Config, Problems> {
     let application = application::application(&file, limits, &mut definitions, &mut report);
     let catalog = Catalog::new(definitions);
     let stubs = stubs::stubs(&file, &catalog, &mut report);
+    let sources = sources::sources(&file, &catalog, &mut report);
     let faults = stubs::faults(&file, &mut report);
     let profile = profile::profile(&file, &mut report).unwrap_or_default();
     let Some(application) = application.filter(|_| !report.has_errors()) else {
@@ -62,6 +67,7 @@ pub(super) fn config(text: &str, path: &Path) -> Result<Config, Problems> {
         stubs,
         faults,
         profile: profile.into(),
+        sources,
         warnings: report.warnings,
         files: report.files,
     })

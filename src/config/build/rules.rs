@@ -121,7 +121,14 @@ fn misplaced_request(
         Some(Target::Http(_)) if request.file_name.is_some() => {
             Some("the node has a url, and takes no files. Use path in place of file_name.")
         }
-        Some(Target::Folder(_)) if is_for_http => {
+        Some(Target::Kafka(_))
+            if request.method.is_some()
+                || request.path.is_some()
+                || request.file_name.is_some() =>
+        {
+            Some("a Kafka record has no method, path or file_name. It can have headers.")
+        }
+        Some(Target::Folder(_) | Target::Sftp(_)) if is_for_http => {
             Some("the node takes files, which have no method, path or headers. Use file_name.")
         }
         _ => None,

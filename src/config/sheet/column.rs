@@ -58,8 +58,8 @@ impl Sheet {
     /// The columns that have names. Each is read in the `given` notation, or else in the one that
     /// its own cells show, or else in the one that the other columns agree on.
     pub fn columns(&self, given: Notation) -> Vec<Column<'_>> {
-        let mut columns: Vec<_> = (0..self.header.len())
-            .filter(|index| !self.header[*index].is_empty())
+        let mut columns: Vec<_> = (0..self.header().len())
+            .filter(|index| !self.header()[*index].is_empty())
             .map(|index| Column::new(self, index, given))
             .collect();
 
@@ -87,7 +87,7 @@ impl Notation {
 
 impl<'a> Column<'a> {
     pub fn name(&self) -> &'a str {
-        &self.sheet.header[self.index]
+        &self.sheet.header()[self.index]
     }
 
     /// This column's cell in `row`, as it was written.
@@ -190,7 +190,7 @@ impl<'a> Column<'a> {
         let with_point = read(DecimalMark::Point)?;
         let with_comma = read(DecimalMark::Comma)?;
         // Spreadsheets that write a decimal comma separate by semicolons. Elsewhere 1.500 is plain.
-        let is_plain = with_point == text && self.sheet.separator != b';';
+        let is_plain = with_point == text && self.sheet.separator() != b';';
         if is_plain || with_point == with_comma {
             return Ok(with_point);
         }

@@ -26,7 +26,7 @@ impl Sheet {
         let sheet = sheet.ok_or_else(|| in_header("it needs a header of field names.".into()))?;
 
         let mut seen = HashSet::new();
-        for written in sheet.header.iter().filter(|name| !name.is_empty()) {
+        for written in sheet.header().iter().filter(|name| !name.is_empty()) {
             let name = field_name(written);
             check_name(if name.is_empty() { written } else { &name }).map_err(in_header)?;
             if !seen.insert(name.clone()) {
@@ -39,8 +39,8 @@ impl Sheet {
 
     /// The number of the first column that has values, and no name under which to keep them.
     pub fn nameless_column(&self) -> Option<usize> {
-        let is_filled = |index: &usize| self.rows.iter().any(|row| !row.cell(*index).is_empty());
-        let nameless = (0..self.header.len()).filter(|index| self.header[*index].is_empty());
+        let is_filled = |index: &usize| self.rows().iter().any(|row| !row.cell(*index).is_empty());
+        let nameless = (0..self.header().len()).filter(|index| self.header()[*index].is_empty());
         nameless.filter(is_filled).map(|index| index + 1).next()
     }
 
@@ -63,9 +63,9 @@ impl Sheet {
             Ok(values)
         };
 
-        let mut rows = Vec::with_capacity(self.rows.len());
-        RowProblem::gather(self.rows.iter().filter_map(|cells| {
-            let line = cells.line;
+        let mut rows = Vec::with_capacity(self.rows().len());
+        RowProblem::gather(self.rows().iter().filter_map(|cells| {
+            let line = cells.line();
             let row = read(cells).map(|values| rows.push(InputRow { line, values }));
             row.err().map(|message| RowProblem { line, message })
         }))?;

@@ -13,6 +13,7 @@ use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior, Value, context
 
 use super::json_path::JsonPath;
 use super::{Call, State};
+use crate::body::sheet::{self, Sheet, column_name};
 use crate::body::xml::XPath;
 use crate::model::{Pairs, TransactionId};
 pub use escape::{EMPTY_VALUE, Escape};
@@ -28,12 +29,13 @@ const NAME: &str = "template";
 /// A function that reads a call's body, given a path into it and any further arguments.
 type BodyFunction = fn(&Call, &str, &[String]) -> Result<Value, String>;
 
-const BODY_FUNCTIONS: [(&str, BodyFunction); 5] = [
+const BODY_FUNCTIONS: [(&str, BodyFunction); 6] = [
     ("xpath", |call, path, _| xpath(call, path)),
     ("xpath_all", |call, path, _| xpath_all(call, path)),
     ("xpath_rows", xpath_rows),
     ("json", |call, path, _| json(call, path)),
     ("json_all", |call, path, _| json_all(call, path)),
+    ("csv_rows", csv_rows),
 ];
 
 /// A text in MiniJinja's dialect that is known to parse, and to call only what exists.
@@ -169,7 +171,7 @@ impl Template {
         } else {
             Value::UNDEFINED
         };
-        let [xpath, xpath_all, xpath_rows, json, json_all] =
+        let [xpath, xpath_all, xpath_rows, json, json_all, csv_rows] =
             BODY_FUNCTIONS.map(|(_, function)| bound_to(call, function, deadline));
 
         context! {
@@ -180,7 +182,7 @@ impl Template {
             path => first_of_each_name(&call.context().variables),
             query => first_of_each_name(&call.context().query),
             headers => first_of_each_name(&call.context().headers),
-            body, state, xpath, xpath_all, xpath_rows, json, json_all,
+            body, state, xpath, xpath_all, xpath_rows, json, json_all, csv_rows,
         }
     }
 
@@ -281,6 +283,29 @@ fn xpath_rows(call: &Call, expression: &str, columns: &[String]) -> Result<Value
 
     let rows = XPath::new(expression)?.rows(&columns, call.tree()?);
     rows.map(Value::from).map_err(|limit| limit.to_string())
+}
+
+/// The columns that a template names show which row is the header.
+fn csv_rows(call: &Call, first: &str, more: &[String]) -> Result<Value, String> {
+    let given = more.iter().map(String::as_str);
+    let wanted: Vec<_> = [first].into_iter().chain(given).map(column_name).collect();
+    let score = |names: &[String]| wanted.iter().filter(|name| names.contains(name)).count();
+
+    let sheet = Sheet::read(call.text_to_parse(sheet::size_in_memory)?, score);
+    let sheet = sheet.map_err(|error| format!("the CSV, at line {error}"))?;
+    let mut columns = Vec::new();
+    for name in &wanted {
+        let header = sheet.as_ref().map_or(&[][..], Sheet::header);
+        let mut places = (0..header.len()).filter(|index| header[*index] == *name);
+        match (places.next(), places.next()) {
+            (Some(index), None) => columns.push(index),
+            (None, _) => return Err(format!("the CSV has no column {name}")),
+            _ => return Err(format!("the CSV has two columns named {name}")),
+        }
+    }
+
+    let cells = |row: &sheet::Row| Value::from_iter(columns.iter().map(|index| row.cell(*index)));
+    Ok(sheet.iter().flat_map(Sheet::rows).map(cells).collect())
 }
 
 fn json(call: &Call, path: &str) -> Result<Value, String> {

@@ -17,7 +17,7 @@ pub struct HttpClients {
     pools: Mutex<HashMap<PoolKey, Client>>,
     /// By the node's name.
     tokens: Mutex<HashMap<String, Arc<TokenCache>>>,
-    pub(super) timeout: Duration,
+    pub(in crate::target) timeout: Duration,
     pub(super) limits: DecodeLimits,
     pub(super) memory: MemoryBudget,
     pub(super) header_case: HeaderCase,

@@ -1,7 +1,6 @@
 //! A node or a handler that is an HTTP server.
 
 mod clients;
-mod pace;
 mod reply;
 mod request;
 mod token;
@@ -11,10 +10,10 @@ use std::time::{Duration, Instant};
 pub use clients::HttpClients;
 use futures_util::future::BoxFuture;
 use http::{HeaderValue, Request, StatusCode, Uri, header};
-use pace::Pace;
 use reply::Reply;
 use request::Post;
 
+use super::pace::Pace;
 use super::{Attempt, BodyForm, DeliveryError, OutboundMessage, SendResult, Target};
 use crate::body::{Payload, base64};
 use crate::catalog::{Endpoint, Node};

@@ -7,10 +7,9 @@ use super::{HttpTarget, Protocol, Recipient};
 use crate::body::Payload;
 use crate::connector::{Connector, Outgoing, compose_in_parts, is_soap_envelope};
 use crate::cpu_pool;
-use crate::model::{
-    ANONYMOUS, Chunk, Field, FieldSource, IbInfo, Mode, Reason, Refusal, form_pairs,
-};
+use crate::model::{Chunk, Field, IbInfo, Reason, Refusal, form_pairs};
 use crate::net::RequestBody;
+use crate::target::addressing::Addressing;
 use crate::target::{DeliveryError, OutboundMessage};
 use crate::transform::RequestOverrides;
 
@@ -100,51 +99,19 @@ impl HttpTarget<'_> {
     }
 
     fn ib_info(&self, message: &OutboundMessage, chunk: Option<Chunk>) -> IbInfo {
-        let mut ib_info = IbInfo::default();
-        let mut set = |field, value: &str| ib_info.set_if_absent(field, value, FieldSource::Header);
-
-        set(Field::Operation, &self.wire_name);
-        set(Field::Mode, message.mode.word());
-        match self.recipient {
-            Recipient::Node(node) => {
-                set(Field::Node, self.local_node);
-                set(Field::To, &node.name);
-                set(Field::VisitedNodes, &self.trail(message));
-                if let (Protocol::PeopleSoft, Some(password)) = (self.protocol, &node.password) {
-                    set(Field::Password, password.reveal());
-                }
-            }
-            // A handler is part of the local node, so it sees the real sender.
-            Recipient::Handler(_) => {
-                set(Field::Node, &message.sender);
-                set(Field::To, self.local_node);
-            }
-        }
-
-        set(Field::TransactionId, &message.id.text());
-        // It lets a gateway at the other end tell a repeat, and join segments.
-        if message.mode == Mode::Async {
-            set(Field::ExternalMessageId, &message.key());
-        }
-        if let Some(chunk) = chunk {
-            set(Field::DataChunk, &chunk.number.to_string());
-            set(Field::DataChunkCount, &chunk.count.to_string());
-        }
-
-        let created = message.created.strftime("%Y-%m-%dT%H:%M:%S%.6f+0000");
-        set(Field::OrigNode, &message.original_node);
-        set(Field::OrigUser, &message.user);
-        set(Field::OrigTimeStamp, &created.to_string());
-        set(Field::SubQueue, &message.subqueue);
-        ib_info
-    }
-
-    /// The nodes that the message has been at, ending with this one.
-    fn trail(&self, message: &OutboundMessage) -> String {
-        let mut nodes: Vec<_> = message.trail.split('|').collect();
-        nodes.retain(|node| !["", ANONYMOUS, self.local_node].contains(node));
-        nodes.push(self.local_node);
-        nodes.join("|")
+        let node = match self.recipient {
+            Recipient::Node(node) => Some(node),
+            Recipient::Handler(_) => None,
+        };
+        let addressing = Addressing {
+            local_node: self.local_node,
+            node: node.map(|node| node.name.as_str()),
+            wire_name: &self.wire_name,
+            password: node
+                .and_then(|node| node.password.as_ref())
+                .filter(|_| self.protocol == Protocol::PeopleSoft),
+        };
+        addressing.ib_info(message, chunk)
     }
 
     /// Only a handler gets them. HTTP/2 may split them over headers, and HTTP/1.1 takes one.
@@ -230,11 +197,7 @@ fn write_plain(ib_info: &IbInfo, body: &Payload, compress: bool) -> Result<Post,
         Some(compress),
     );
     if post.body.size() == 0 && body.size() > 0 {
-        let explanation = "The stored body is damaged, and does not unzip. Edit it, or cancel it.";
-        return Err(DeliveryError::Permanent(Refusal::new(
-            Reason::BadCompression,
-            explanation,
-        )));
+        return Err(DeliveryError::damaged_body());
     }
 
     post.headers

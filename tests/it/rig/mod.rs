@@ -4,8 +4,10 @@ mod config;
 mod database;
 mod gateway;
 mod http;
+mod kafka;
 mod postgres;
 mod receiver;
+mod sshd;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -18,8 +20,10 @@ pub use database::Database;
 pub(crate) use database::on_both_stores;
 pub use gateway::{CONTRACTS, Gateway, Store};
 pub use http::{Message, call, exchange, free_port};
+pub use kafka::Kafka;
 pub use postgres::Postgres;
 pub use receiver::{Answer, Receiver};
+pub use sshd::Sshd;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_psigw");
 pub const HTTP: &str = "/PSIGW/HttpListeningConnector";
@@ -54,6 +58,19 @@ pub fn assert_has(text: &str, parts: &[&str]) {
     for part in parts {
         assert!(text.contains(part), "{part:?} is not in:\n{text}");
     }
+}
+
+/// Says that this test does not run, for want of a program. In CI that is a failure.
+pub fn report_left_out(program: &str) {
+    assert!(std::env::var_os("CI").is_none(), "CI needs {program}");
+
+    // Written past the test runner's capture.
+    let thread = std::thread::current();
+    let test = thread.name().unwrap_or_default();
+    let _ = writeln!(
+        std::io::stderr(),
+        "LEFT OUT, as {program} is not installed: {test}"
+    );
 }
 
 /// How a command ended.

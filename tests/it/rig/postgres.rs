@@ -23,7 +23,7 @@ impl Postgres {
     /// `None`, with a line that says so, where PostgreSQL is not installed. In CI it fails.
     pub fn start() -> Option<Self> {
         let Some(programs) = find_programs() else {
-            report_left_out();
+            super::report_left_out("PostgreSQL");
             return None;
         };
 
@@ -125,19 +125,4 @@ fn find_programs() -> Option<PathBuf> {
         let programs = ["initdb", "pg_ctl", "psql"];
         programs.iter().all(|name| folder.join(name).exists())
     })
-}
-
-fn report_left_out() {
-    assert!(
-        std::env::var_os("CI").is_none(),
-        "CI needs PostgreSQL's initdb, pg_ctl and psql"
-    );
-
-    // Written past the test runner's capture.
-    let thread = std::thread::current();
-    let test = thread.name().unwrap_or_default();
-    let _ = writeln!(
-        std::io::stderr(),
-        "LEFT OUT, as PostgreSQL is not installed: {test}"
-    );
 }

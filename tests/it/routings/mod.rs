@@ -12,7 +12,6 @@ mod splitting;
 mod stylesheets;
 mod templates;
 
-use std::io::Write;
 use std::path::Path;
 use std::process::Command;
 
@@ -202,13 +201,6 @@ fn has_xsltproc() -> bool {
     if Command::new("xsltproc").arg("--version").output().is_ok() {
         return true;
     }
-    assert!(std::env::var_os("CI").is_none(), "CI needs xsltproc");
-
-    // Written past the test runner's capture.
-    let test = std::thread::current().name().unwrap_or_default().to_owned();
-    let _ = writeln!(
-        std::io::stderr(),
-        "LEFT OUT, as xsltproc is not installed: {test}"
-    );
+    report_left_out("xsltproc");
     false
 }

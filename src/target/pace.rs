@@ -1,10 +1,10 @@
 //! A node's `rate`.
 
 use std::collections::HashMap;
+use std::fmt::Display;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use http::Uri;
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep_until};
 
@@ -14,7 +14,7 @@ const TIMER_SLACK: Duration = Duration::from_millis(2);
 /// By the node's name and URL. They outlast a reload, as the deliveries in progress do.
 static PACES: LazyLock<Mutex<HashMap<NodeKey, Arc<Pace>>>> = LazyLock::new(Mutex::default);
 
-type NodeKey = (String, Uri);
+type NodeKey = (String, String);
 
 /// Spaces one node's requests evenly, in the order of asking. It saves up for no burst.
 #[derive(Default)]
@@ -23,8 +23,8 @@ pub(super) struct Pace {
 }
 
 impl Pace {
-    pub fn of(node: &str, url: &Uri) -> Arc<Self> {
-        let key = (node.to_owned(), url.clone());
+    pub fn of(node: &str, url: &impl Display) -> Arc<Self> {
+        let key = (node.to_owned(), url.to_string());
         PACES.lock().entry(key).or_default().clone()
     }
 
