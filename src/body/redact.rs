@@ -27,6 +27,8 @@ static PASSWORD: LazyLock<Regex> = LazyLock::new(|| {
         // A parameter of a form or a query, or the same in a line of a log.
         r"|((?:^|[?&;])NAME=)[^&\s]+",
         r#"|(\sNAME=)[^&\s"'<][^&\s<]*"#,
+        // A field of a multipart form, behind any other headers of its part.
+        r#"|(;\s*name="?NAME"?(?:\r?\n[^\r\n]+)*\r?\n\r?\n)[^\r\n]+"#,
     );
     let name = "(?i:(?:(?:node|user|external_?user)_?)?password)";
     Regex::new(&pattern.replace("NAME", name)).expect("the pattern is valid")
@@ -49,7 +51,7 @@ pub fn redact(text: &str) -> Cow<'_, str> {
         return text.into();
     }
 
-    match PASSWORD.replace_all(text.as_bytes(), b"${1}${2}${3}${4}${5}${6}***") {
+    match PASSWORD.replace_all(text.as_bytes(), b"${1}${2}${3}${4}${5}${6}${7}***") {
         Cow::Borrowed(_) => text.into(),
         Cow::Owned(bytes) => String::from_utf8_lossy(&bytes).into_owned().into(),
     }
@@ -108,6 +110,17 @@ mod tests {
             "From=A&password=***&x=1"
         );
         assert_eq!(redact("PASSWORD=p"), "PASSWORD=***");
+    }
+
+    #[test]
+    fn a_password_in_a_multipart_form_becomes_stars() {
+        let head = "--B\r\nContent-Disposition: form-data; name=\"Password\"\r\n";
+        for more in ["\r\n", "Content-Type: text/plain\r\n\r\n"] {
+            assert_eq!(
+                redact(&format!("{head}{more}p w\r\n--B--")),
+                format!("{head}{more}***\r\n--B--")
+            );
+        }
     }
 
     #[test]

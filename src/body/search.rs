@@ -1,9 +1,11 @@
 //! What a body can be found by: the values of some fields, or any of its text.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
-use std::fmt::Write;
 use std::ops::ControlFlow;
+use std::sync::LazyLock;
 
+use regex::{Captures, Regex};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
@@ -57,55 +59,40 @@ fn term_of_scalar(value: &Value) -> Option<String> {
     }
 }
 
-/// Some text to look for, in any letter case, in each of the ways that XML and JSON may spell it.
-pub struct Phrase(BTreeSet<String>);
+/// Some text to look for, in any letter case, and however XML or JSON has escaped it.
+pub struct Phrase(String);
 
 impl Phrase {
     pub fn new(text: &str) -> Self {
-        let in_json = Value::from(text).to_string();
-        let in_json = &in_json[1..in_json.len() - 1];
-        let in_xml = text
-            .replace('&', "&amp;")
-            .replace('<', "&lt;")
-            .replace('>', "&gt;");
-        let with_quotes = in_xml.replace('"', "&quot;").replace('\'', "&apos;");
-
-        let spellings = [
-            text.to_owned(),
-            in_json.to_owned(),
-            in_ascii(in_json, |out, letter| {
-                let mut units = [0; 2];
-                let mut units = letter.encode_utf16(&mut units).iter();
-                units.try_for_each(|unit| write!(out, "\\u{unit:04x}"))
-            }),
-            in_ascii(&in_xml, |out, letter| write!(out, "&#{};", letter as u32)),
-            in_ascii(&in_xml, |out, letter| {
-                write!(out, "&#x{:x};", letter as u32)
-            }),
-            in_xml,
-            with_quotes,
-        ];
-        Self(spellings.iter().map(|it| it.to_lowercase()).collect())
+        Self(text.to_lowercase())
     }
 
     /// A password is not searched, or a search could spell it out letter by letter.
     pub fn is_in(&self, text: &str) -> bool {
-        let text = redact(text).to_lowercase();
-        self.0.iter().any(|spelling| text.contains(spelling))
+        let text = redact(text);
+        let has_it = |text: &str| text.to_lowercase().contains(&self.0);
+        has_it(&text) || matches!(unescaped(&text), Cow::Owned(plain) if has_it(&plain))
     }
 }
 
-/// `text`, with each letter outside ASCII as `escape` writes it.
-fn in_ascii(text: &str, escape: impl Fn(&mut String, char) -> std::fmt::Result) -> String {
-    let mut result = String::new();
-    for letter in text.chars() {
-        if letter.is_ascii() {
-            result.push(letter);
+/// With XML's references and JSON's escapes read, wherever they stand.
+fn unescaped(text: &str) -> Cow<'_, str> {
+    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = r#"(?-u)&#?\w+;|(?:\\u[0-9a-fA-F]{4}|\\["\\/nrt])+"#;
+        Regex::new(pattern).expect("the pattern is valid")
+    });
+
+    ESCAPE.replace_all(text, |found: &Captures| {
+        let escape = &found[0];
+        let plain = if escape.starts_with('&') {
+            quick_xml::escape::unescape(escape)
+                .ok()
+                .map(Cow::into_owned)
         } else {
-            escape(&mut result, letter).expect("a string takes every write");
-        }
-    }
-    result
+            serde_json::from_str(&format!("\"{escape}\"")).ok()
+        };
+        plain.unwrap_or_else(|| escape.to_owned())
+    })
 }
 
 #[cfg(test)]
@@ -127,6 +114,16 @@ mod tests {
             r#"<data PsNonXml="Yes"><![CDATA[{"ID": ["K1", "7"]}]]></data>"#,
         ] {
             assert_eq!(terms_of(text), ["7", "k1"], "{text}");
+        }
+    }
+
+    #[test]
+    fn a_phrase_is_found_in_any_mix_of_escapes_and_case() {
+        for text in [
+            "O&apos;Brien &amp; M&#252;ller",
+            r"O\u0027Brien & M\u00FCller",
+        ] {
+            assert!(Phrase::new("o'brien & MÜLLER").is_in(text), "{text}");
         }
     }
 

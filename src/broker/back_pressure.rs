@@ -23,8 +23,10 @@ pub struct BackPressure {
 
 #[derive(Default)]
 struct State {
-    /// Deliveries that were asked for and not yet made. `None` while psigw is not the bottleneck.
-    lead: Option<usize>,
+    /// How many targets are waiting for psigw. With none, it is not the bottleneck.
+    targets: usize,
+    /// Deliveries to those that were asked for and not yet made.
+    lead: usize,
     is_holding: bool,
 }
 
@@ -40,19 +42,17 @@ impl BackPressure {
         }
 
         let state = &mut *self.state.lock();
-        if let Some(lead) = &mut state.lead {
-            *lead += deliveries;
-            state.is_holding |= *lead >= MAX_LEAD;
-        }
+        state.lead += deliveries.min(state.targets);
+        state.is_holding |= state.lead >= MAX_LEAD;
     }
 
-    /// The dispatcher has made these deliveries, and has more for targets that are waiting for it.
-    pub fn keep_up(&self, delivered: usize) {
+    /// The dispatcher has made these deliveries, and so many targets are waiting for it.
+    pub fn keep_up(&self, delivered: usize, targets: usize) {
         let mut state = self.state.lock();
-        let lead = state.lead.unwrap_or(0).saturating_sub(delivered);
-        state.lead = Some(lead);
+        state.targets = targets;
+        state.lead = state.lead.saturating_sub(delivered);
 
-        if state.is_holding && lead <= RESUME_LEAD {
+        if state.is_holding && state.lead <= RESUME_LEAD {
             state.is_holding = false;
             self.resumed.notify_waiters();
         }
@@ -75,8 +75,10 @@ mod tests {
 
     async fn with_senders_ahead() -> BackPressure {
         let pressure = BackPressure::default();
-        pressure.keep_up(0);
-        pressure.admit(MAX_LEAD).await;
+        pressure.keep_up(0, 1);
+        for _ in 0..MAX_LEAD {
+            pressure.admit(1).await;
+        }
         pressure
     }
 
@@ -93,9 +95,9 @@ mod tests {
         let pressure = with_senders_ahead().await;
         let mut sender = pin!(pressure.admit(1));
 
-        pressure.keep_up(MAX_LEAD - RESUME_LEAD - 1);
+        pressure.keep_up(MAX_LEAD - RESUME_LEAD - 1, 1);
         assert!(sender.as_mut().now_or_never().is_none());
-        pressure.keep_up(1);
+        pressure.keep_up(1, 1);
         assert!(sender.now_or_never().is_some());
     }
 
@@ -107,6 +109,15 @@ mod tests {
 
         pressure.let_off();
         assert!(sender.now_or_never().is_some());
+    }
+
+    #[tokio::test]
+    async fn deliveries_to_slow_targets_add_nothing_to_the_lead() {
+        let pressure = BackPressure::default();
+        pressure.keep_up(0, 1);
+        pressure.admit(10 * MAX_LEAD).await;
+
+        assert!(pressure.admit(1).now_or_never().is_some());
     }
 
     #[tokio::test]

@@ -21,7 +21,7 @@ pub fn read_saved(file: Vec<u8>) -> Result<Saved, String> {
     let file = undo_editing(file)?;
     let file = file.trim_ascii_start();
 
-    let mut lines = file.splitn(2, |byte| *byte == b'\n');
+    let mut lines = without_comments(file).splitn(2, |byte| *byte == b'\n');
     let first_line = lines.next().unwrap_or_default();
     let rest = lines.next().unwrap_or_default();
     let Some((method, url)) = read_request_line(first_line) else {
@@ -51,6 +51,16 @@ fn undo_editing(mut file: Vec<u8>) -> Result<Vec<u8>, String> {
         }
     }
     Ok(file)
+}
+
+/// An editor's `.http` file may have a title or comments above its request.
+fn without_comments(mut file: &[u8]) -> &[u8] {
+    while (file.starts_with(b"#") || file.starts_with(b"//"))
+        && let Some(end) = memchr::memchr(b'\n', file)
+    {
+        file = file[end..].trim_ascii_start();
+    }
+    file
 }
 
 /// The method and the URL, if the line is like `POST /path`.
@@ -116,4 +126,16 @@ fn joined_chunks(headers: &HeaderMap, body: &[u8]) -> Option<Vec<u8>> {
     let mut joined = Vec::new();
     let taken = take_chunks(&[body, b"\r\n\r\n"].concat(), &mut joined).ok()?;
     taken.is_complete.then_some(joined)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn comments_above_a_request_are_passed_over() {
+        let file = "### A person\r\n\r\n// v1\r\nPUT /in HTTP/1.1\r\nFrom: HR\r\n\r\n<a/>";
+
+        let saved = super::read_saved(file.into()).unwrap();
+
+        assert_eq!((saved.url.as_str(), &saved.body[..]), ("/in", &b"<a/>"[..]));
+    }
 }

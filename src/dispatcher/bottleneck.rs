@@ -41,6 +41,11 @@ impl Bottleneck {
         *quickest = took.min(*quickest);
     }
 
+    /// A target that fails, however quickly, gets no more for senders waiting.
+    pub fn note_failure(&mut self, target: TargetId) {
+        self.note_success(target, SLOW_ATTEMPT);
+    }
+
     pub fn note_turn(&mut self, took: Duration, now: Instant) {
         self.average_turn = (self.average_turn * (SMOOTHING - 1) + took) / SMOOTHING;
         let limit = self.average_turn * MAX_TURNS_PER_ATTEMPT;
@@ -118,6 +123,19 @@ mod tests {
     #[test]
     fn a_slower_target_holds_senders_only_in_its_trials() {
         assert_eq!(held_of_a_thousand(300, |_| 10_000), 36);
+    }
+
+    #[test]
+    fn a_quick_target_that_starts_to_fail_holds_senders_no_more() {
+        let node = TargetId::Node("BADGES".into());
+        let mut bottleneck = Bottleneck::default();
+        bottleneck.note_success(node.clone(), Duration::ZERO);
+        bottleneck.note_turn(Duration::ZERO, Instant::now());
+        assert!(bottleneck.is_psigw(&node, Duration::ZERO));
+
+        bottleneck.note_failure(node.clone());
+        bottleneck.note_turn(Duration::ZERO, Instant::now());
+        assert!(!bottleneck.is_psigw(&node, Duration::ZERO));
     }
 
     #[test]

@@ -10,7 +10,7 @@ mod deliver;
 mod handle;
 mod retry;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -64,6 +64,7 @@ struct Dispatcher {
     bottleneck: Bottleneck,
     /// When the retries that this process scheduled are due.
     retries_due: BTreeSet<Instant>,
+    last_turn_failed: bool,
 }
 
 /// A claim that a worker is delivering.
@@ -90,6 +91,7 @@ impl Dispatcher {
             outages: Outages::default(),
             bottleneck: Bottleneck::default(),
             retries_due: BTreeSet::new(),
+            last_turn_failed: false,
         }
     }
 
@@ -162,7 +164,9 @@ impl Dispatcher {
     /// One exchange with the store. Returns how long to rest, or `None` if the store failed.
     async fn dispatch(&mut self, store: &Store, is_stopping: bool) -> Option<Duration> {
         let batch = Arc::new(self.next_batch(is_stopping));
-        let Ok(claims) = store.dispatch(batch.clone()).await else {
+        let turn = store.dispatch(batch.clone()).await;
+        self.last_turn_failed = turn.is_err();
+        let Ok(claims) = turn else {
             self.broker.back_pressure.let_off();
             self.put_back(&batch);
             return None;
@@ -195,13 +199,16 @@ impl Dispatcher {
 
     /// Tells senders whether to wait for the deliveries.
     fn press_back(&self, delivered: usize, now: Instant) {
-        let waits_for_psigw =
-            |work: &InFlight| self.bottleneck.is_psigw(&work.target, now - work.started);
+        let waiting_for_psigw: HashSet<_> = self
+            .in_flight
+            .values()
+            .filter(|work| self.bottleneck.is_psigw(&work.target, now - work.started))
+            .map(|work| &work.target)
+            .collect();
 
-        if self.in_flight.values().any(waits_for_psigw) {
-            self.broker.back_pressure.keep_up(delivered);
-        } else {
-            self.broker.back_pressure.let_off();
+        match waiting_for_psigw.len() {
+            0 => self.broker.back_pressure.let_off(),
+            targets => self.broker.back_pressure.keep_up(delivered, targets),
         }
     }
 
@@ -238,6 +245,8 @@ impl Dispatcher {
             capacity,
             default_capacity: workers,
             retry_now,
+            // One body that cannot be read must not fail every turn.
+            reads_contents: !self.last_turn_failed,
         }
     }
 
@@ -288,9 +297,9 @@ impl Dispatcher {
             return;
         };
 
-        if result.is_ok() {
-            let took = ended_at - work.started;
-            self.bottleneck.note_success(work.target, took);
+        match result {
+            Ok(_) => (self.bottleneck).note_success(work.target, ended_at - work.started),
+            Err(_) => self.bottleneck.note_failure(work.target),
         }
         let finish = self.decide(work.claim, result);
         self.finished.push(finish);

@@ -10,9 +10,9 @@ use crate::broker::backlog_limits;
 use crate::model::{HumanDuration, Kind, Status};
 use crate::store::{Filter, Overview, Store, StoreError};
 
-const SAMPLE_INTERVAL: Duration = Duration::from_secs(1);
+const SAMPLE_INTERVAL: Duration = Duration::from_secs(2);
 /// A backlog is compared with what it was this many samples ago.
-const SAMPLES: usize = 5;
+const SAMPLES: usize = 3;
 /// Less than this comes and goes on a healthy gateway.
 const MIN_ITEMS: i64 = 100;
 const MIN_AGE: Duration = Duration::from_secs(2);

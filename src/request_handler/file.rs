@@ -13,7 +13,9 @@ use crate::body::Segment;
 use crate::broker::ConfigSnapshot;
 use crate::config::FolderSource;
 use crate::connector::{Connector, Outcome, Request};
-use crate::model::{Field, FieldSource, MemoryReservation, Mode, Refusal, Secret, TransactionId};
+use crate::model::{
+    Field, FieldSource, MemoryReservation, Mode, Reason, Refusal, Secret, TransactionId,
+};
 
 /// A file, as its source hands it over.
 pub struct RawFile<'a> {
@@ -38,13 +40,18 @@ impl RequestHandler {
         let password = node.and_then(|node| node.password.as_ref());
         let certificate = node.and_then(|node| node.certificates.first());
 
+        // With the name in it, the monitor shows which file a message was.
+        let room = Field::ExternalMessageId.longest() - file.key.len() - 1;
+        let name: String = file.name.chars().take(room).collect();
+        let key = format!("{} {name}", file.key);
+
         let mut request = Request::new(Connector::Http);
         let fields = [
             (Field::Node, file.source.node.as_str()),
             (Field::Password, password.map_or("", Secret::reveal)),
             (Field::Operation, &file.source.operation),
             (Field::Mode, Mode::Async.word()),
-            (Field::ExternalMessageId, file.key),
+            (Field::ExternalMessageId, &key),
         ];
         for (field, value) in fields {
             request
@@ -77,6 +84,10 @@ impl RequestHandler {
             Err(refusal) => Processed::refused(refusal),
         };
         let result = match &processed.outcome {
+            // It is offered again and again, and would flood the journal.
+            Outcome::Refused(refusal) if refusal.reason == Reason::Busy => {
+                return Err(refusal.clone());
+            }
             Outcome::Refused(refusal) => Err(refusal.clone()),
             _ => Ok(()),
         };

@@ -2,31 +2,35 @@
 //!
 //! A file is first moved to `.taking/KEY/NAME`. KEY is new, and is its message's duplicate key. So
 //! after a kill the file is offered again under the same key, and a later file gets another.
+//!
+//! Senders write in the folder. So all paths go through its handle, out of which no link can lead.
 
-use std::ffi::OsString;
-use std::fs::{self, File};
+use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
+
+use cap_std::fs::Dir;
 
 use crate::model::TransactionId;
 
 const TAKING: &str = ".taking";
 const DONE: &str = "done";
 pub(super) const REFUSED: &str = "refused";
+/// Behind the key of a file that is a stored message, and could not be moved.
+const STORED_ENDING: &str = ".stored";
 const NOTE_ENDING: &str = ".why.txt";
 /// What programs call a file until they have written it.
 const DRAFT_ENDINGS: [&str; 5] = [".part", ".partial", ".filepart", ".tmp", ".crdownload"];
 /// Leaves room for a number and a note's ending, in the 255 bytes of a name.
-const MAX_STEM_BYTES: usize = 200;
+const MAX_NAME_BYTES: usize = 200;
 
-#[derive(Clone)]
-pub(super) struct Inbox(pub PathBuf);
+pub(super) struct Inbox(pub Dir);
 
 /// A file that waits. It has stopped growing when it stays equal to this.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Waiting {
-    pub name: OsString,
+    name: OsString,
     size: u64,
     modified: SystemTime,
 }
@@ -36,17 +40,21 @@ pub(super) struct Waiting {
 pub(super) struct Claimed {
     pub key: String,
     pub name: OsString,
-    pub path: PathBuf,
+    pub is_stored: bool,
+    /// The one that it has to itself.
+    folder: PathBuf,
 }
 
 impl Inbox {
+    pub fn open(path: &Path) -> io::Result<Self> {
+        std::fs::create_dir_all(path)?;
+        Dir::open_ambient_dir(path, cap_std::ambient_authority()).map(Self)
+    }
+
     /// In the order of their names.
     pub fn waiting(&self) -> io::Result<Vec<Waiting>> {
-        fs::create_dir_all(&self.0)?;
-
         let mut files = Vec::new();
-        for entry in fs::read_dir(&self.0)? {
-            let name = entry?.file_name();
+        for name in self.names_in(".")? {
             if !is_draft(&name.to_string_lossy()) {
                 files.extend(self.look_at(name)?);
             }
@@ -58,21 +66,22 @@ impl Inbox {
     /// Those that an earlier run or another gateway has not finished, oldest first.
     pub fn claimed(&self) -> io::Result<Vec<Claimed>> {
         let mut claimed = Vec::new();
-        for entry in fs::read_dir(self.subfolder(TAKING)?)? {
-            let entry = entry?;
-            let key = entry.file_name().to_string_lossy().into_owned();
-            if key.parse::<TransactionId>().is_err() || !entry.file_type()?.is_dir() {
+        for own_name in self.names_in(TAKING)? {
+            let folder = Path::new(TAKING).join(&own_name);
+            let own_name = own_name.to_string_lossy();
+            let key = own_name.trim_end_matches(STORED_ENDING);
+            if key.parse::<TransactionId>().is_err() {
                 continue;
             }
 
-            let files = unless_gone(fs::read_dir(entry.path()))?;
-            match files.and_then(|mut files| files.next()).transpose()? {
-                Some(file) => claimed.push(Claimed {
-                    key,
-                    name: file.file_name(),
-                    path: file.path(),
+            match self.names_in(&folder)?.pop() {
+                Some(name) => claimed.push(Claimed {
+                    key: key.into(),
+                    name,
+                    is_stored: key != own_name,
+                    folder,
                 }),
-                None => drop(fs::remove_dir(entry.path())),
+                None => drop(self.0.remove_dir(folder)),
             }
         }
         claimed.sort_by(|one, other| one.key.cmp(&other.key));
@@ -85,104 +94,111 @@ impl Inbox {
             return Ok(false);
         }
 
-        let taking = self.subfolder(TAKING)?;
-        let own = taking.join(TransactionId::generate().text());
-        fs::create_dir(&own)?;
-        let moved = unless_gone(fs::rename(self.0.join(&file.name), own.join(&file.name)))?;
+        let own = Path::new(TAKING).join(TransactionId::generate().text());
+        self.0.create_dir_all(&own)?;
+        let moved = unless_gone(self.0.rename(&file.name, &self.0, own.join(&file.name)))?;
 
         // A power cut must not put the file back once its message is stored. Windows cannot sync a
         // folder.
         if cfg!(unix) {
-            for folder in [&own, &taking, &self.0] {
-                unless_gone(File::open(folder).and_then(|folder| folder.sync_all()))?;
+            for folder in [&own, Path::new(TAKING), Path::new(".")] {
+                unless_gone(self.0.open(folder).and_then(|folder| folder.sync_all()))?;
             }
         }
         Ok(moved.is_some())
     }
 
     pub fn finish(&self, file: &Claimed) -> io::Result<()> {
-        let place = free_name(&self.subfolder(DONE)?, &file.name);
-        move_out(file, &place)
+        let place = self.free_place(DONE, &file.name);
+        let moved = place.and_then(|place| self.move_out(file, &place));
+
+        // It may lie here for longer than the store remembers its key.
+        if moved.is_err() && !file.is_stored {
+            let marked = Path::new(TAKING).join(format!("{}{STORED_ENDING}", file.key));
+            self.0.rename(&file.folder, &self.0, marked)?;
+        }
+        moved
     }
 
     /// The note is written first, so that no refused file lacks one.
     pub fn refuse(&self, file: &Claimed, note: &str) -> io::Result<()> {
-        let place = free_name(&self.subfolder(REFUSED)?, &file.name);
+        let place = self.free_place(REFUSED, &file.name)?;
         let mut note_path = place.clone().into_os_string();
         note_path.push(NOTE_ENDING);
 
-        // Made anew, since writing to what is there would follow a link.
-        unless_gone(fs::remove_file(&note_path))?;
-        File::create_new(note_path)?.write_all(note.as_bytes())?;
-        move_out(file, &place)
+        // Made anew, since what is there may be a link or a pipe.
+        unless_gone(self.0.remove_file(&note_path))?;
+        let mut options = cap_std::fs::OpenOptions::new();
+        options.write(true).create_new(true);
+        self.0
+            .open_with(note_path, &options)?
+            .write_all(note.as_bytes())?;
+        self.move_out(file, &place)
     }
 
     pub fn count_refused(&self) -> io::Result<usize> {
-        let entries = unless_gone(fs::read_dir(self.0.join(REFUSED)))?;
-        let names = entries
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| entry.file_name());
-        Ok(names
-            .filter(|name| !name.to_string_lossy().ends_with(NOTE_ENDING))
-            .count())
+        let mut names = self.names_in(REFUSED)?;
+        names.retain(|name| !name.to_string_lossy().ends_with(NOTE_ENDING));
+        Ok(names.len())
+    }
+
+    /// None, if there is no such folder.
+    fn names_in(&self, folder: impl AsRef<Path>) -> io::Result<Vec<OsString>> {
+        let entries = unless_gone(self.0.read_dir(folder))?.into_iter().flatten();
+        entries.map(|entry| Ok(entry?.file_name())).collect()
     }
 
     /// `None` for a folder, and for a file that has gone.
     fn look_at(&self, name: OsString) -> io::Result<Option<Waiting>> {
-        let metadata = unless_gone(fs::symlink_metadata(self.0.join(&name)))?;
-        let Some(metadata) = metadata.filter(|metadata| !metadata.is_dir()) else {
+        let is_own = name == DONE || name == REFUSED;
+        let metadata = unless_gone(self.0.symlink_metadata(&name))?;
+        let Some(metadata) = metadata.filter(|metadata| !metadata.is_dir() && !is_own) else {
             return Ok(None);
         };
 
         Ok(Some(Waiting {
             name,
             size: metadata.len(),
-            modified: metadata.modified()?,
+            modified: metadata.modified()?.into_std(),
         }))
     }
 
-    /// Senders write in the folder, so a link there must not lead files elsewhere.
-    fn subfolder(&self, name: &str) -> io::Result<PathBuf> {
-        let path = self.0.join(name);
-        fs::create_dir_all(&path)?;
-        if !fs::symlink_metadata(&path)?.is_dir() {
-            return Err(io::Error::other(format!(
-                "{name} is a link, and must be a folder"
-            )));
+    /// A later file of one name gets a number: `a.xml`, `a.2.xml`, `a.3.xml`.
+    fn free_place(&self, folder: &str, name: &OsStr) -> io::Result<PathBuf> {
+        let unusable =
+            |error| io::Error::other(format!("its folder {folder} is unusable: {error}"));
+        self.0.create_dir_all(folder).map_err(unusable)?;
+
+        let name = name.to_string_lossy();
+        let name = &name[name.ceil_char_boundary(name.len().saturating_sub(MAX_NAME_BYTES))..];
+        let (stem, extension) = name.split_at(name.rfind('.').unwrap_or(name.len()));
+
+        let mut place = Path::new(folder).join(name);
+        let mut number = 1;
+        while self.0.symlink_metadata(&place).is_ok() {
+            number += 1;
+            place.set_file_name(format!("{stem}.{number}{extension}"));
         }
-        Ok(path)
+        Ok(place)
+    }
+
+    fn move_out(&self, file: &Claimed, place: &Path) -> io::Result<()> {
+        unless_gone(self.0.rename(file.path(), &self.0, place))?;
+        let _ = self.0.remove_dir(&file.folder);
+        Ok(())
+    }
+}
+
+impl Claimed {
+    /// Below the source's folder.
+    pub fn path(&self) -> PathBuf {
+        self.folder.join(&self.name)
     }
 }
 
 fn is_draft(name: &str) -> bool {
     let name = name.to_lowercase();
     name.starts_with(['.', '~']) || DRAFT_ENDINGS.iter().any(|ending| name.ends_with(ending))
-}
-
-/// A later file of one name gets a number: `a.xml`, `a.2.xml`, `a.3.xml`.
-fn free_name(folder: &Path, name: &OsString) -> PathBuf {
-    let name = name.to_string_lossy();
-    let name = &name[name.ceil_char_boundary(name.len().saturating_sub(MAX_STEM_BYTES))..];
-    let (stem, extension) = name.split_at(name.rfind('.').unwrap_or(name.len()));
-
-    let numbered = (2_u64..).map(|number| format!("{stem}.{number}{extension}"));
-    let mut paths = [name.to_owned()]
-        .into_iter()
-        .chain(numbered)
-        .map(|name| folder.join(name));
-    paths
-        .find(|path| path.symlink_metadata().is_err())
-        .expect("the numbers do not end")
-}
-
-fn move_out(file: &Claimed, place: &Path) -> io::Result<()> {
-    unless_gone(fs::rename(&file.path, place))?;
-    if let Some(own_folder) = file.path.parent() {
-        let _ = fs::remove_dir(own_folder);
-    }
-    Ok(())
 }
 
 /// `None` if the file is not there, as when another gateway has moved it.

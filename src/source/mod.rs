@@ -13,9 +13,10 @@ use inbox::{Claimed, Inbox, REFUSED, Waiting};
 
 use crate::broker::ConfigSnapshot;
 use crate::config::FolderSource;
-use crate::model::{MemoryBudget, Reason};
+use crate::model::{MemoryBudget, Reason, Refusal};
 use crate::monitor::Monitor;
 use crate::request_handler::{RawFile, RequestHandler};
+use crate::store::{Location, Store};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 /// After this long with one source, the others have their turns.
@@ -27,7 +28,6 @@ struct Turn<'a> {
     memory: &'a MemoryBudget,
     snapshot: &'a Arc<ConfigSnapshot>,
     source: &'a FolderSource,
-    inbox: Inbox,
 }
 
 /// Since when each of a folder's files has been as it is.
@@ -40,12 +40,21 @@ pub async fn watch(handler: &RequestHandler, monitor: &Monitor) {
         let snapshot = monitor.broker().snapshot();
         let mut troubles = Vec::new();
         for source in &snapshot.config.sources {
+            let store = monitor.broker().store().map(Store::location);
+            if matches!(store, Some(Location::File(file)) if source.holds(file)) {
+                troubles.push(format!(
+                    "No file is taken from the source {}, because the store lies in it. Move one \
+                     of them.",
+                    source.folder.display()
+                ));
+                continue;
+            }
+
             let turn = Turn {
                 handler,
                 memory: monitor.broker().memory(),
                 snapshot: &snapshot,
                 source,
-                inbox: Inbox(source.folder.clone()),
             };
             let seen = sightings.entry(source.folder.clone()).or_default();
             troubles.extend(turn.run(seen).await);
@@ -109,12 +118,16 @@ impl Turn<'_> {
     }
 
     async fn take(&self, file: Claimed) -> io::Result<()> {
+        if file.is_stored {
+            return self.on_disk(move |inbox| inbox.finish(&file)).await;
+        }
+
         let mut reservation = self.memory.reservation();
         let limit = self.snapshot.config.settings.limits.body;
         let charset = self.source.charset;
-        let path = file.path.clone();
-        let read = move |_: &Inbox| {
-            let body = read::read_body(&path, charset, limit, &mut reservation)?;
+        let path = file.path();
+        let read = move |inbox: &Inbox| {
+            let body = read::read_body(&inbox.0, &path, charset, limit, &mut reservation)?;
             Ok(body.map(|body| (body, reservation)))
         };
         let Some((body, reservation)) = self.on_disk(read).await? else {
@@ -135,7 +148,7 @@ impl Turn<'_> {
                 Err(io::Error::other(explanation.trim_end_matches('.')))
             }
             Err(refusal) => {
-                let note = format!("{}: {}\n", refusal.reason, refusal.full_explanation());
+                let note = note_for(&refusal);
                 self.on_disk(move |inbox| inbox.refuse(&file, &note)).await
             }
         }
@@ -145,7 +158,21 @@ impl Turn<'_> {
         &self,
         work: impl FnOnce(&Inbox) -> io::Result<T> + Send + 'static,
     ) -> io::Result<T> {
-        let inbox = self.inbox.clone();
-        tokio::task::spawn_blocking(move || work(&inbox)).await?
+        let folder = self.source.folder.clone();
+        tokio::task::spawn_blocking(move || work(&Inbox::open(&folder)?)).await?
     }
+}
+
+/// Some of a request's advice is about headers, which a file does not have.
+fn note_for(refusal: &Refusal) -> String {
+    let advice = match refusal.reason {
+        Reason::NotText => "For a file: save it as UTF-8, or give its [[source]] a charset.\n",
+        Reason::BadCompression => "For a file: one whose name ends in .gz must be whole gzip.\n",
+        _ => "",
+    };
+    format!(
+        "{}: {}\n{advice}",
+        refusal.reason,
+        refusal.full_explanation()
+    )
 }

@@ -1,10 +1,10 @@
 //! A claimed file as a body, within the limits of a request's.
 
-use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::Path;
 
 use bytesize::ByteSize;
+use cap_std::fs::{Dir, File, Metadata, OpenOptions};
 use encoding_rs::Encoding;
 
 use super::inbox::unless_gone;
@@ -13,12 +13,13 @@ use crate::model::{MemoryReservation, Reason, Refusal};
 
 /// `None` if another gateway has finished the file.
 pub(super) fn read_body(
+    folder: &Dir,
     path: &Path,
     charset: Option<&'static Encoding>,
     limit: ByteSize,
     reservation: &mut MemoryReservation,
 ) -> io::Result<Option<Result<Segment, Refusal>>> {
-    let Some(metadata) = unless_gone(fs::symlink_metadata(path))? else {
+    let Some(metadata) = unless_gone(folder.symlink_metadata(path))? else {
         return Ok(None);
     };
     let size = metadata.len();
@@ -26,7 +27,7 @@ pub(super) fn read_body(
         return Ok(Some(Err(refusal)));
     }
 
-    let file = match unless_gone(File::open(path)) {
+    let file = match unless_gone(open(folder, path)) {
         Ok(None) => return Ok(None),
         Ok(Some(file)) => file,
         Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
@@ -56,7 +57,15 @@ pub(super) fn read_body(
     })))
 }
 
-fn check(metadata: &fs::Metadata, limit: ByteSize) -> Result<(), Refusal> {
+/// It does not wait, in case a pipe has just taken the file's place.
+fn open(folder: &Dir, path: &Path) -> io::Result<File> {
+    let mut options = OpenOptions::new();
+    #[cfg(unix)]
+    cap_std::fs::OpenOptionsExt::custom_flags(&mut options, libc::O_NONBLOCK);
+    folder.open_with(path, options.read(true))
+}
+
+fn check(metadata: &Metadata, limit: ByteSize) -> Result<(), Refusal> {
     if !metadata.is_file() {
         let explanation = "It is a link or a device, and psigw opens only ordinary files.";
         return Err(Refusal::new(Reason::InvalidBody, explanation));

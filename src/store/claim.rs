@@ -128,7 +128,12 @@ impl Tx<'_> {
             let lanes: Vec<_> = names.iter().map(|name| channel.lane(name)).collect();
             let claims = self.claim_heads(&lanes, turn.batch.lease, &mut turn.claims)?;
             *capacity -= claims.len();
-            turn.claims.assignments.extend(self.with_contents(claims)?);
+
+            let mut assignments: Vec<_> = claims.into_iter().map(Assignment::new).collect();
+            if turn.batch.reads_contents {
+                self.read_contents(&mut assignments)?;
+            }
+            turn.claims.assignments.extend(assignments);
         }
         Ok(())
     }
@@ -240,15 +245,15 @@ impl Tx<'_> {
     }
 
     /// Reading here spares each worker a transaction of its own, on another thread.
-    fn with_contents(&mut self, claims: Vec<Claim>) -> Result<Vec<Assignment>> {
-        let queries = claims.iter().map(|claim| usual_content_query(&claim.item));
-        let contents = self.database.read_together(&Vec::from_iter(queries))?;
+    fn read_contents(&mut self, assignments: &mut [Assignment]) -> Result<()> {
+        let query = |assignment: &Assignment| usual_content_query(&assignment.claim.item);
+        let queries: Vec<_> = assignments.iter().map(query).collect();
 
-        let assign = |(claim, rows)| Assignment {
-            claim,
-            content: usual_content(rows),
-        };
-        Ok(claims.into_iter().zip(contents).map(assign).collect())
+        let contents = self.database.read_together(&queries)?;
+        for (assignment, rows) in assignments.iter_mut().zip(contents) {
+            assignment.content = usual_content(rows);
+        }
+        Ok(())
     }
 
     /// Makes the contracts of the instances that wait at the fronts of a queue's lanes.
@@ -299,6 +304,15 @@ impl Tx<'_> {
 
         self.settle_lane(lane)?;
         Ok(routed)
+    }
+}
+
+impl Assignment {
+    fn new(claim: Claim) -> Self {
+        Self {
+            claim,
+            content: None,
+        }
     }
 }
 

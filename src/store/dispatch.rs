@@ -31,6 +31,8 @@ pub struct DispatchBatch {
     pub default_capacity: usize,
     /// Targets whose contracts in Retry are due at once.
     pub retry_now: Vec<TargetId>,
+    /// Whether small bodies are read along with their claims.
+    pub reads_contents: bool,
 }
 
 /// What came of one attempt at a contract.

@@ -49,7 +49,8 @@ fn parse_url(text: &str) -> Result<Uri, String> {
         .ok()
         .filter(|url| matches!(url.scheme_str(), Some("http" | "https")))
         .ok_or(
-            "this is not an http:// or https:// URL. Write it like \"http://127.0.0.1:9000/in\".",
+            "this is not an http:// or https:// URL. Write it like \"http://127.0.0.1:9000/in\". \
+             A node's url may also start with sftp:// or kafka://.",
         )?;
 
     let authority = url.authority().map_or("", |authority| authority.as_str());

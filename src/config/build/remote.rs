@@ -187,7 +187,7 @@ fn user_and_address(authority: &str) -> Result<(String, String), String> {
     if user.contains(':') {
         return Err("a URL holds no password. Put it in ssh = { password = \"...\" }.".into());
     }
-    Ok((percent_decoded(user).into(), address(host, 22)?))
+    Ok((percent_decoded(user), address(host, 22)?))
 }
 
 fn address(text: &str, default_port: u16) -> Result<String, String> {

@@ -1,12 +1,12 @@
 //! The folders whose files become messages.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use encoding_rs::Encoding;
 
-use crate::catalog::{Catalog, RoutingQuery, Target, today};
+use crate::catalog::{Catalog, Node, RoutingQuery, Target, today};
 use crate::config::diagnostics::Diagnostics;
 use crate::config::file::{At, File};
 use crate::config::transport_tables::SourceTable;
@@ -42,15 +42,60 @@ pub(super) fn sources(
                 .and_then(|name| charset(name, report)),
         };
 
-        if sources.iter().any(|other| other.folder == source.folder) {
-            let message = "another source has this folder. Give each its own.";
-            report.error(table.folder.span(), message);
-        }
+        let checked = check_folder(&source.folder, &sources, report);
+        report.ok(table.folder.span(), checked);
         check_routing(table, &source, catalog, report);
         warn_of_loop(table, &source, catalog, report);
         sources.push(source);
     }
     sources
+}
+
+/// Every file in the folder is sent away and moved.
+fn check_folder(
+    folder: &Path,
+    others: &[FolderSource],
+    report: &Diagnostics,
+) -> Result<(), String> {
+    let own_folder = report.resolve(Path::new("."));
+    let named_files = report.files.iter().filter_map(|file| file.parent());
+    let mut config_folders = named_files.chain([own_folder.as_path()]);
+
+    if folder.is_file() {
+        Err("this is a file. Name the folder in which files arrive.".into())
+    } else if config_folders.any(|other| is_same_folder(folder, other)) {
+        Err(
+            "the config, or a file that it names, lies in this folder, and would be taken as a \
+             message. Give the source a folder of its own."
+                .into(),
+        )
+    } else if others
+        .iter()
+        .any(|other| is_same_folder(folder, &other.folder))
+    {
+        Err("another source has this folder. Give each its own.".into())
+    } else {
+        Ok(())
+    }
+}
+
+/// Neither need exist yet.
+fn is_same_folder(one: &Path, other: &Path) -> bool {
+    let [one, other] = [one, other].map(|path| {
+        let path = Path::new(".").join(path);
+        path.canonicalize()
+            .or_else(|_| std::path::absolute(path))
+            .ok()
+    });
+    one.is_some() && one == other
+}
+
+impl FolderSource {
+    /// Whether it would take this file.
+    pub fn holds(&self, file: &Path) -> bool {
+        file.parent()
+            .is_some_and(|folder| is_same_folder(&self.folder, folder))
+    }
 }
 
 fn charset(name: &At<String>, report: &mut Diagnostics) -> Option<&'static Encoding> {
@@ -109,9 +154,8 @@ fn warn_of_loop(
     catalog: &Catalog,
     report: &mut Diagnostics,
 ) {
-    let target = Some(Target::Folder(source.folder.clone()));
-    let mut nodes = catalog.definitions().nodes.values();
-    if let Some(node) = nodes.find(|node| node.target == target) {
+    let lands_here = |node: &&Arc<Node>| matches!(&node.target, Some(Target::Folder(folder)) if is_same_folder(folder, &source.folder));
+    if let Some(node) = catalog.definitions().nodes.values().find(lands_here) {
         let message = format!(
             "what is delivered to the node {} lands in this folder, and is taken in again.",
             node.name

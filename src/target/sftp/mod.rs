@@ -95,15 +95,16 @@ impl SftpTarget<'_> {
         match error {
             UploadError::Lost(cause) => {
                 self.session.discard(session).await;
-                let cause = format!("The connection to {} broke: {cause}.", url.address);
+                let cause = format!("The transfer to {} failed: {cause}.", url.address);
                 self.session.unreachable(cause)
             }
             UploadError::Refused(cause) => {
                 let cause = format!("Its folder {url} cannot be written: {cause}.");
                 self.session.unreachable(cause)
             }
-            UploadError::BadName(name, cause) => permanent(format!(
-                "The routing's request.file_name, {name}, cannot be written in {url}: {cause}."
+            UploadError::NotRenamed(name, cause) => permanent(format!(
+                "The file could not be renamed to {name} in {url}: {cause}. The name may be one that \
+                 the server does not allow, or an earlier try may have delivered the file."
             )),
             UploadError::NameTaken(name) => permanent(format!(
                 "{url} already has another file named {name}, which psigw does not overwrite. \

@@ -23,8 +23,8 @@ pub(super) enum UploadError {
     Lost(String),
     /// The server would refuse any message alike.
     Refused(String),
-    /// With the server's reason.
-    BadName(String, String),
+    /// The name, and the server's reason.
+    NotRenamed(String, String),
     NameTaken(String),
     Damaged,
 }
@@ -100,9 +100,7 @@ impl Upload<'_> {
             .await
             .map_err(UploadError::from)
         {
-            Err(UploadError::Refused(cause)) if !self.has_own_names => {
-                Err(UploadError::BadName(name.into(), cause))
-            }
+            Err(UploadError::Refused(cause)) => Err(UploadError::NotRenamed(name.into(), cause)),
             renamed => renamed,
         }
     }

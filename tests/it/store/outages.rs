@@ -125,7 +125,8 @@ fn a_body_that_stops_coming_is_read_again() {
         let mut buffer = [0; 8192];
         loop {
             let length = client.read(&mut buffer)?;
-            let asks = String::from_utf8_lossy(&buffer[..length]).contains("MIMEDATALONG FROM");
+            let asks = String::from_utf8_lossy(&buffer[..length])
+                .contains("MIMEDATALONG FROM PSAPMSGPUBDATA");
             if length == 0 || (asks && !has_failed.swap(true, SeqCst)) {
                 server.shutdown(Shutdown::Both)?;
                 return io::copy(&mut client, &mut io::sink());

@@ -57,6 +57,23 @@ fn a_source_needs_a_node_and_an_asynchronous_transaction() {
 }
 
 #[test]
+fn a_source_needs_a_folder_of_its_own() {
+    let cases = [
+        (".", "the config"),
+        ("./inbox/", "another source"),
+        ("id.pub", "is a file"),
+    ];
+
+    for (folder, expected) in cases {
+        let source = Table::default().set("node", "SRC").set("operation", "JOB");
+        let config = hub_config(&[])
+            .with("source", source.clone().set("folder", "inbox"))
+            .with("source", source.set("folder", folder));
+        assert_has(&check(&config.to_string()).failed(), &[expected]);
+    }
+}
+
+#[test]
 fn the_kept_config_loads() {
     let folder = repository("tests/fixtures/transports");
     assert_has(

@@ -18,17 +18,22 @@ fn plain_routing() -> Table {
     transaction("A JOB.v1 OA")
 }
 
-/// What `why` says of the message's contract, once that has the status.
+/// What `why` says of the message's contract, once an attempt has left that in the status.
 fn why_in(gateway: &Gateway, instance: &str, status: &str) -> String {
     let contract = gateway.contract(instance, "A");
     let sql = format!(
         "SELECT DISTINCT STATUSSTRING FROM PSAPMSGPUBCON JOIN PSIBERR USING (IBTRANSACTIONID) \
          WHERE IBTRANSACTIONID = '{contract}'"
     );
-    gateway.wait_for_rows(&sql, &[status]);
 
-    let output = gateway.monitor(&format!("why {contract}"));
-    output.out + &output.err
+    let mut why = String::new();
+    wait_for("the contract is between two attempts", || {
+        gateway.wait_for_rows(&sql, &[status]);
+        let output = gateway.monitor(&format!("why {contract}"));
+        why = output.out + &output.err;
+        !why.contains("has been Started") && !why.contains("has been Working")
+    });
+    why
 }
 
 fn names_in(folder: &std::path::Path) -> Vec<String> {

@@ -77,7 +77,7 @@ fn a_refused_file_is_set_aside_with_a_note_and_shows_in_health() {
 
     drop_in(&gateway, "bad.xml", "<a>");
 
-    assert_has(&note_of(&gateway, "bad.xml"), &["not well-formed"]);
+    assert_has(&note_of(&gateway, "bad.xml"), &["bad-xml", "line 1"]);
     wait_for("health tells of it", || {
         gateway.monitor("health").out.contains("1 file was refused")
     });
@@ -104,6 +104,43 @@ fn a_link_is_not_followed() {
 
     assert_has(&note_of(&gateway, "link"), &["only ordinary files"]);
     assert_eq!(gateway.sql("SELECT COUNT(*) FROM PSAPMSGPUBHDR"), ["0"]);
+}
+
+#[test]
+fn a_link_in_place_of_done_leads_no_file_out_and_doubles_no_message() {
+    let gateway = Gateway::start(&hub_with_source(&Receiver::new()), Store::Sqlite);
+    let elsewhere = tempfile::tempdir().unwrap();
+    let done = gateway.folder().join("inbox/done");
+    fs::create_dir_all(gateway.folder().join("inbox")).unwrap();
+    std::os::unix::fs::symlink(elsewhere.path(), &done).unwrap();
+
+    drop_in(&gateway, "a.xml", "<a/>");
+    wait_for("health tells of it", || {
+        gateway.monitor("health").out.contains("done is unusable")
+    });
+    gateway.wait_for_rows(UNFINISHED, &["0"]);
+    gateway.monitor("archive").ok();
+    fs::remove_file(done).unwrap();
+
+    wait_for_file(&gateway, "done/a.xml");
+    assert_eq!(names_in(elsewhere.path()), [""; 0]);
+    assert_eq!(gateway.sql("SELECT COUNT(*) FROM PSAPMSGARCHPH"), ["1"]);
+    assert_eq!(gateway.sql("SELECT COUNT(*) FROM PSAPMSGPUBHDR"), ["0"]);
+}
+
+#[test]
+fn the_store_is_not_taken_as_a_file() {
+    let config = hub_with_source(&Receiver::new());
+    let shell = "mkdir inbox; exec psigw --store inbox/hub.db";
+    let gateway = Gateway::with(&config, Store::Sqlite, &[], shell);
+
+    wait_for("health tells of it", || {
+        gateway
+            .monitor("health")
+            .out
+            .contains("the store lies in it")
+    });
+    assert!(gateway.folder().join("inbox/hub.db").exists());
 }
 
 #[test]
@@ -136,7 +173,9 @@ fn a_file_that_was_stored_just_before_a_kill_is_not_stored_again() {
     // As it would lie had the kill come between the commit and the move.
     gateway.kill();
     let inbox = gateway.folder().join("inbox");
-    let claimed = inbox.join(".taking").join(key);
+    let claimed = inbox
+        .join(".taking")
+        .join(key.strip_suffix(" a.xml").unwrap());
     fs::create_dir_all(&claimed).unwrap();
     fs::rename(inbox.join("done/a.xml"), claimed.join("a.xml")).unwrap();
     gateway.crash_and_restart();
