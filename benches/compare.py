@@ -171,7 +171,12 @@ def backlog() -> None:
             return lambda gateway: 1000 * statistics.median(seconds(lambda: gateway.api(route)) for _ in range(30))
 
         def accept_us(gateway: Gateway) -> float:
-            return 1e6 / wrk(gateway.port, packed(SMALL), 1, 64, **{"Content-Encoding": "base64(deflate)"}).rate
+            return (
+                1e6
+                / wrk(
+                    gateway.port, packed(SMALL), 1, 64, CLIENT_CORE, 1, **{"Content-Encoding": "base64(deflate)"}
+                ).rate
+            )
 
         compare(
             "delivery beside a target that hangs, to without",
@@ -319,7 +324,21 @@ def soak() -> None:
 
 SECTIONS = {
     section.__name__: section
-    for section in [small, earlier, mocks, large, durable, hub, lane, backlog, routings, tenfold, records, postgres, soak]
+    for section in [
+        small,
+        earlier,
+        mocks,
+        large,
+        durable,
+        hub,
+        lane,
+        backlog,
+        routings,
+        tenfold,
+        records,
+        postgres,
+        soak,
+    ]
 }
 
 if __name__ == "__main__":

@@ -40,11 +40,13 @@ HEADERS = {"From": "SRC", "Password": "secret", "OperationName": "PERSON_SYNC.v1
 
 @cache
 def binaries() -> dict[str, str]:
-    if built := os.environ.get("PSIGW"):
-        return {"psigw": built}
     command = ["cargo", "bench", "--no-run", "--profile=dist", "--bench", "bare_hyper", "--message-format", "json"]
     messages = map(json.loads, subprocess.check_output(command, cwd=ROOT, text=True).splitlines())
     return {message["target"]["name"]: message["executable"] for message in messages if message.get("executable")}
+
+
+def psigw() -> str:
+    return os.environ.get("PSIGW") or binaries()["psigw"]
 
 
 def scratch(content: str | bytes | None = None) -> Path:
@@ -59,7 +61,7 @@ def scratch(content: str | bytes | None = None) -> Path:
 @cache
 def rowset(size: int) -> bytes:
     def generate(rows: int) -> bytes:
-        return subprocess.check_output([binaries()["psigw"], "generate", "--operation=PERSON_SYNC", f"--rows={rows}"])
+        return subprocess.check_output([psigw(), "generate", "--operation=PERSON_SYNC", f"--rows={rows}"])
 
     empty, row = len(generate(1)), (len(generate(101)) - len(generate(1))) / 100
     return generate(1 + round((size - empty) / row))
@@ -133,7 +135,7 @@ class Gateway(Server):
         """A store of None is a new SQLite file."""
         port, self.admin = free_port(), free_port()
         flags = [f"--listen=127.0.0.1:{port}", f"--admin=127.0.0.1:{self.admin}", "--config", scratch(CATALOG + more)]
-        command = [binary or binaries()["psigw"], "serve", *flags, "--store", store or scratch() / "db"]
+        command = [binary or psigw(), "serve", *flags, "--store", store or scratch() / "db"]
         super().__init__(command, port, cores)
 
     def api(self, route: str, body: object = None) -> Any:
@@ -190,7 +192,7 @@ def wrk(
 
 def load(port: int, *flags: object) -> Any:
     sender = ["--from=SRC", "--password=secret", "--operation=PERSON_SYNC.v1", "--max-errors=0", "--json"]
-    command = ["taskset", "-c", CLIENT_CORE, binaries()["psigw"], "load", f"127.0.0.1:{port}", *sender]
+    command = ["taskset", "-c", CLIENT_CORE, psigw(), "load", f"127.0.0.1:{port}", *sender]
     return json.loads(subprocess.check_output([*command, *map(str, flags)]))
 
 

@@ -14,7 +14,7 @@ import subprocess
 import time
 from functools import partial
 
-from rig import CLIENT_CORE, HEADERS, PATH, Gateway, binaries, compare, scratch
+from rig import CLIENT_CORE, HEADERS, PATH, Gateway, compare, psigw, scratch
 
 SEARCHES = 300
 INDEXED = '[[operation]]\nname = "PERSON_SYNC"\nsearch_by = ["EMPLID"]\n'
@@ -101,6 +101,6 @@ if __name__ == "__main__":
     parser.add_argument("--messages", type=int, default=1_000_000)
     options = parser.parse_args()
 
-    measured = options.binary or binaries()["psigw"]
+    measured = options.binary or psigw()
     accepting(measured, options.before)
     searching(measured, options.messages)
