@@ -10,20 +10,25 @@ use tokio::time::Instant;
 
 use crate::store::TargetId;
 
-/// An attempt is quick if it takes no more than this many times the store's work for a turn.
-const MAX_TURNS_PER_ATTEMPT: u32 = 4;
+/// An attempt is quick if it takes no more than this many times the store's work for one result of
+/// each of its target's busy workers. It has psigw's own work on their requests in it too.
+const MAX_ATTEMPT_TO_STORE: f64 = 4.0;
+/// However slow the store is.
+const MAX_QUICK_ATTEMPT: Duration = Duration::from_millis(10);
 /// A target that takes this long is slow however busy psigw is, and gets no trial.
 const SLOW_ATTEMPT: Duration = Duration::from_millis(40);
 /// A trial ends after so many turns in a row without a quick attempt.
 const MAX_MISSES: u32 = 6;
 /// The next trial comes after this many times as long as those attempts took.
 const REST_FACTOR: u32 = 30;
-/// The newest turn has one part in so many of the average.
-const SMOOTHING: u32 = 16;
+/// How much a turn still counts after each later one.
+const DECAY: f64 = 0.95;
 
 #[derive(Default)]
 pub(super) struct Bottleneck {
-    average_turn: Duration,
+    /// The store's time in recent turns, and the results that it recorded in them.
+    store_time: Duration,
+    results: f64,
     /// Each target's quickest success since the last turn.
     quickest: HashMap<TargetId, Duration>,
     standings: HashMap<TargetId, Standing>,
@@ -46,11 +51,24 @@ impl Bottleneck {
         self.note_success(target, SLOW_ATTEMPT);
     }
 
-    pub fn note_turn(&mut self, took: Duration, now: Instant) {
-        self.average_turn = (self.average_turn * (SMOOTHING - 1) + took) / SMOOTHING;
-        let limit = self.average_turn * MAX_TURNS_PER_ATTEMPT;
+    /// `busy_workers` tells how many of a target's are at work now.
+    pub fn note_turn(
+        &mut self,
+        took: Duration,
+        results: usize,
+        busy_workers: impl Fn(&TargetId) -> usize,
+        now: Instant,
+    ) {
+        if results == 0 {
+            return;
+        }
+        self.store_time = self.store_time.mul_f64(DECAY) + took;
+        self.results = self.results * DECAY + results as f64;
+        let for_one_worker = self.store_time.mul_f64(MAX_ATTEMPT_TO_STORE / self.results);
 
         for (target, attempt) in self.quickest.drain() {
+            let workers = busy_workers(&target).max(1) as u32;
+            let limit = MAX_QUICK_ATTEMPT.min(for_one_worker * workers);
             let standing = self.standings.entry(target);
             let standing = standing.or_insert(Standing::Slow { until: now });
             *standing = standing.after(attempt, limit, now);
@@ -76,7 +94,7 @@ impl Standing {
         match self {
             Self::Slow { until } if is_slow || now < until => self,
             Self::Slow { .. } => Self::FRESH,
-            Self::Quick { .. } if attempt <= limit && !is_slow => Self::FRESH,
+            Self::Quick { .. } if attempt <= limit => Self::FRESH,
             Self::Quick { misses, lost } if is_slow || misses + 1 == MAX_MISSES => Self::Slow {
                 until: now + (lost + attempt.min(SLOW_ATTEMPT)) * REST_FACTOR,
             },
@@ -92,8 +110,12 @@ impl Standing {
 mod tests {
     use super::*;
 
-    /// After how many of 1,000 attempts in one lane the senders are told to wait.
-    fn held_of_a_thousand(turn_micros: u64, attempt_micros: impl Fn(usize) -> u64) -> usize {
+    /// After how many of 1,000 attempts the senders are told to wait.
+    fn held_of_a_thousand(
+        workers: usize,
+        turn_micros: u64,
+        attempt_micros: impl Fn(usize) -> u64,
+    ) -> usize {
         let turn = Duration::from_micros(turn_micros);
         let node = TargetId::Node("BADGES".into());
         let mut bottleneck = Bottleneck::default();
@@ -103,7 +125,7 @@ mod tests {
             let attempt = Duration::from_micros(attempt_micros(*number));
             now += attempt + turn;
             bottleneck.note_success(node.clone(), attempt);
-            bottleneck.note_turn(turn, now);
+            bottleneck.note_turn(turn, 1, |_| workers, now);
             bottleneck.is_psigw(&node, Duration::ZERO)
         };
         (0..1000).filter(holds).count()
@@ -111,18 +133,23 @@ mod tests {
 
     #[test]
     fn senders_wait_for_a_target_that_is_as_quick_as_the_store() {
-        assert_eq!(held_of_a_thousand(300, |_| 300), 1000);
+        assert_eq!(held_of_a_thousand(1, 300, |_| 300), 1000);
+    }
+
+    #[test]
+    fn an_attempt_among_many_at_once_may_take_longer() {
+        assert_eq!(held_of_a_thousand(8, 300, |_| 5_000), 1000);
     }
 
     #[test]
     fn a_few_attempts_that_senders_have_delayed_change_nothing() {
         let attempt = |number| if number % 10 < 7 { 300 } else { 15_000 };
-        assert_eq!(held_of_a_thousand(300, attempt), 1000);
+        assert_eq!(held_of_a_thousand(1, 300, attempt), 1000);
     }
 
     #[test]
     fn a_slower_target_holds_senders_only_in_its_trials() {
-        assert_eq!(held_of_a_thousand(300, |_| 10_000), 36);
+        assert_eq!(held_of_a_thousand(1, 300, |_| 10_000), 36);
     }
 
     #[test]
@@ -130,16 +157,16 @@ mod tests {
         let node = TargetId::Node("BADGES".into());
         let mut bottleneck = Bottleneck::default();
         bottleneck.note_success(node.clone(), Duration::ZERO);
-        bottleneck.note_turn(Duration::ZERO, Instant::now());
+        bottleneck.note_turn(Duration::ZERO, 1, |_| 1, Instant::now());
         assert!(bottleneck.is_psigw(&node, Duration::ZERO));
 
         bottleneck.note_failure(node.clone());
-        bottleneck.note_turn(Duration::ZERO, Instant::now());
+        bottleneck.note_turn(Duration::ZERO, 1, |_| 1, Instant::now());
         assert!(!bottleneck.is_psigw(&node, Duration::ZERO));
     }
 
     #[test]
     fn a_slow_target_never_holds_senders_however_slow_the_store() {
-        assert_eq!(held_of_a_thousand(50_000, |_| 40_000), 0);
+        assert_eq!(held_of_a_thousand(8, 50_000, |_| 40_000), 0);
     }
 }

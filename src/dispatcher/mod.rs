@@ -188,8 +188,7 @@ impl Dispatcher {
             self.start(assignment, now);
         }
 
-        self.bottleneck.note_turn(claims.took, now);
-        self.press_back(batch.finished.len(), now);
+        self.press_back(claims.took, batch.finished.len(), now);
         Some(if claims.was_contended {
             CONTENTION_DELAY
         } else {
@@ -197,8 +196,13 @@ impl Dispatcher {
         })
     }
 
-    /// Tells senders whether to wait for the deliveries.
-    fn press_back(&self, delivered: usize, now: Instant) {
+    /// Tells senders whether to wait for the deliveries, after a turn that `took` so long.
+    fn press_back(&mut self, took: Duration, delivered: usize, now: Instant) {
+        let in_flight = self.in_flight.values();
+        let busy_workers =
+            |target: &TargetId| in_flight.clone().filter(|it| it.target == *target).count();
+        (self.bottleneck).note_turn(took, delivered, busy_workers, now);
+
         let waiting_for_psigw: HashSet<_> = self
             .in_flight
             .values()
