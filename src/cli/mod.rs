@@ -21,6 +21,8 @@ mod send;
 mod serve;
 mod signals;
 mod testing;
+#[cfg(test)]
+mod tests;
 mod transform;
 
 use std::process::ExitCode;
@@ -127,52 +129,4 @@ fn on_one_thread<T>(command: impl Future<Output = Result<T, Failure>>) -> Result
         .build()
         .map_err(|error| error.to_string())?
         .block_on(command)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_flags_are_consistent() {
-        Arguments::command().debug_assert();
-    }
-
-    #[test]
-    fn every_command_has_examples_that_parse() {
-        assert_examples_parse(&Arguments::command());
-    }
-
-    fn assert_examples_parse(command: &clap::Command) {
-        let help = command.get_after_help().map(ToString::to_string);
-        let help = help.unwrap_or_default();
-        let name = command.get_name();
-        assert!(help.starts_with("Example"), "{name} has no example");
-
-        for line in help.lines() {
-            let Some(start) = line.find("psigw ") else {
-                continue;
-            };
-            let example = line[start..].split(['>', '|']).next().unwrap();
-            let parsed = Arguments::try_parse_from(shell_words(example));
-            assert!(parsed.is_ok(), "{example}");
-        }
-
-        for subcommand in command.get_subcommands() {
-            assert_examples_parse(subcommand);
-        }
-    }
-
-    /// Text in double quotes counts as one word.
-    fn shell_words(line: &str) -> Vec<&str> {
-        let mut words = Vec::new();
-        for (index, part) in line.split('"').enumerate() {
-            if index % 2 == 1 {
-                words.push(part);
-            } else {
-                words.extend(part.split_whitespace());
-            }
-        }
-        words
-    }
 }

@@ -18,6 +18,31 @@ pub fn assert_schema_is_current<T: schemars::JsonSchema>(name: &str) {
     );
 }
 
+/// The code blocks in these languages of the README and of `docs`, each with the name of its page.
+pub fn blocks_of_the_manual(languages: &[&str]) -> Vec<(String, String)> {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let docs = std::fs::read_dir(root.join("docs")).unwrap();
+    let pages = docs
+        .map(|entry| entry.unwrap().path())
+        .filter(|path| path.extension() == Some("md".as_ref()))
+        .chain([root.join("README.md")]);
+
+    let mut blocks = Vec::new();
+    for page in pages {
+        let name = page.file_name().unwrap().to_string_lossy();
+        let text = std::fs::read_to_string(&page).unwrap();
+        for fenced in text.split("```").skip(1).step_by(2) {
+            let (language, code) = fenced.split_once('\n').unwrap();
+            if languages.contains(&language) {
+                blocks.push((name.to_string(), code.to_owned()));
+            }
+        }
+    }
+
+    assert!(!blocks.is_empty(), "no block is in {languages:?}");
+    blocks
+}
+
 /// A config's mistakes, or if it has none its warnings.
 fn problems(text: &str) -> Vec<String> {
     let problems = match Config::load(&Origin::Text(text.into())) {
@@ -66,6 +91,21 @@ fn the_manual_has_every_key() {
         let forms = [format!("`{key}`"), format!("[{key}]"), format!(".{key}]")];
         let is_documented = forms.iter().any(|form| manual.contains(form));
         assert!(is_documented, "the manual lacks {key}");
+    }
+}
+
+#[test]
+fn the_manuals_configs_have_only_known_keys_and_valid_values() {
+    for (page, toml) in blocks_of_the_manual(&["toml"]) {
+        let is_profile = toml.starts_with("[refusal.");
+        let is_scenario = toml.contains("[pace]");
+        if is_profile || is_scenario {
+            continue;
+        }
+
+        if let Err(error) = toml::from_str::<file::File>(&toml) {
+            panic!("{page}: {error}");
+        }
     }
 }
 

@@ -17,6 +17,7 @@ mod imports_in_order;
 mod journal;
 mod limits;
 mod load;
+mod manual;
 mod memory;
 mod mistakes;
 mod monitor;
