@@ -7,6 +7,7 @@ PSIGW_EARLIER another for `earlier` and `routings` to compare with.
 """
 
 import base64
+import gzip
 import os
 import re
 import socket
@@ -61,6 +62,25 @@ def small() -> None:
             lambda: load(bare.port, "--body", packed(SMALL), "--duration=2s")["accepted_per_second"],
             lambda: wrk(bare.port, packed(SMALL)).rate,
             "a second",
+        )
+
+
+def codings() -> None:
+    """Memory once the journal is full, by how the bodies were compressed."""
+
+    def mebibytes(body: bytes, coding: str) -> float:
+        with Gateway() as gateway:
+            wrk(gateway.port, scratch(body), 5, 32, CLIENT_CORE, 1, **{"Content-Encoding": coding})
+            return gateway.mebibytes()
+
+    plain = rowset(SMALL)
+    for coding, body in [("gzip", gzip.compress(plain)), ("deflate", zlib.compress(plain))]:
+        compare(
+            f"{coding}: memory, to plain bodies",
+            partial(mebibytes, body, coding),
+            partial(mebibytes, plain, "identity"),
+            "MiB",
+            3,
         )
 
 
@@ -326,6 +346,7 @@ SECTIONS = {
     section.__name__: section
     for section in [
         small,
+        codings,
         earlier,
         mocks,
         large,

@@ -15,7 +15,7 @@ const ROUND: Duration = Duration::from_millis(60);
 
 struct Document {
     text: String,
-    zlib: Vec<u8>,
+    zlib: Bytes,
     packed: Bytes,
 }
 
@@ -116,7 +116,9 @@ fn main() {
             };
             let packed = internals::pack(&text);
             Document {
-                zlib: internals::base64(&packed).expect("it was just encoded"),
+                zlib: internals::base64(&packed)
+                    .expect("it was just encoded")
+                    .into(),
                 text,
                 packed,
             }

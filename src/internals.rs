@@ -39,7 +39,7 @@ pub fn base64(text: &[u8]) -> Option<Vec<u8>> {
     body::base64::decode(text).ok()
 }
 
-pub fn inflate(zlib: &[u8]) -> Option<usize> {
+pub fn inflate(zlib: &Bytes) -> Option<usize> {
     let limit = DecodeLimits::GENEROUS.decoded;
     let length = |plain: &[u8], _: &mut _| Ok(plain.len());
     zip::with_inflated(zlib, zip::Container::Zlib, limit, &mut uncharged(), length).ok()

@@ -94,7 +94,7 @@ pub(super) async fn show(
     let snapshot = state.broker.snapshot();
 
     let detail = cpu_pool::run(move || {
-        let shown = |bytes: &[u8]| Some(api::Body::text_of(bytes, max_body?));
+        let shown = |bytes: &Bytes| Some(api::Body::text_of(bytes, max_body?));
         let kept =
             |bytes: &Bytes| shown(bytes).map(|(text, more)| (text, more || Entry::is_cut(bytes)));
         let (sent, sent_truncated) = entry.sent.as_ref().and_then(kept).unzip();
@@ -104,7 +104,7 @@ pub(super) async fn show(
             .and_then(|end| kept(&end.reply))
             .unzip();
         let (wire, wire_truncated) = resend::envelope(&entry)
-            .and_then(|bytes| shown(&bytes))
+            .and_then(|bytes| shown(&bytes.into()))
             .unzip();
 
         let (method, url) = entry.head.line();

@@ -100,7 +100,7 @@ fn from_decoded(entry: &Entry) -> Resend {
 /// Unzips as much as can be, since even a damaged stream may give up a password.
 fn open(entry: &Entry, wire: &Bytes) -> Opened {
     let is_declared = header(entry, "content-encoding").is_some();
-    let unzip = |stream: &[u8]| {
+    let unzip = |stream: &Bytes| {
         let container = Container::of(stream).or(is_declared.then_some(Container::RawDeflate))?;
         Some(zip::peek(stream, container, MAX_BYTES)).filter(|plain| !plain.is_empty())
     };
@@ -110,7 +110,7 @@ fn open(entry: &Entry, wire: &Bytes) -> Opened {
         .filter(|byte| !byte.is_ascii_whitespace())
         .count();
     let plain = match base64::decode_start(wire, letters / 4 * 4) {
-        Some(stream) => unzip(&stream),
+        Some(stream) => unzip(&stream.into()),
         None if wire.trim_ascii_start().starts_with(b"<") => None,
         None => unzip(wire),
     };

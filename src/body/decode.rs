@@ -168,12 +168,12 @@ fn is_packed_unannounced(segment: &Segment, expect: Expect) -> bool {
         // Plain words can pass for a zlib header, and REST takes plain words.
         Expect::Utf8Text => {
             segment.starts_packed()
-                && base64::decode(&segment.bytes).is_ok_and(|packed| unzips(&packed))
+                && base64::decode(&segment.bytes).is_ok_and(|packed| unzips(&packed.into()))
         }
     }
 }
 
-fn unzips(packed: &[u8]) -> bool {
+fn unzips(packed: &Bytes) -> bool {
     Container::of(packed).is_some_and(|container| !zip::peek(packed, container, 1).is_empty())
 }
 

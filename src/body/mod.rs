@@ -4,6 +4,7 @@
 pub mod base64;
 mod decode;
 pub mod fields;
+mod inflaters;
 pub mod json;
 pub mod partition;
 mod payload;

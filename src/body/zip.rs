@@ -3,11 +3,12 @@
 use std::cell::RefCell;
 use std::io::{self, Cursor, Read};
 
+use bytes::Bytes;
 use bytesize::ByteSize;
-use flate2::bufread::{DeflateDecoder, GzEncoder, MultiGzDecoder, ZlibDecoder};
 use libdeflater::{CompressionLvl, Compressor, Decompressor};
 use parking_lot::Mutex;
 
+use super::inflaters;
 use crate::model::{MemoryReservation, Reason, Refusal};
 
 /// libdeflate is the fastest inflater, but needs all of its room up front. Each thread keeps this
@@ -109,11 +110,15 @@ pub fn deflate(plain: &[u8], effort: Effort) -> Vec<u8> {
 }
 
 pub fn gzip(plain: &[u8]) -> Vec<u8> {
-    let mut zipped = Vec::new();
-    GzEncoder::new(plain, flate2::Compression::fast())
-        .read_to_end(&mut zipped)
-        .expect("memory is read without error");
-    zipped
+    FAST_DEFLATER.with_borrow_mut(|deflater| {
+        let mut zipped = vec![0; deflater.gzip_compress_bound(plain.len())];
+        let length = deflater
+            .gzip_compress(plain, &mut zipped)
+            .expect("the buffer has the bound's size");
+        zipped.truncate(length);
+        zipped.shrink_to_fit();
+        zipped
+    })
 }
 
 /// Inflates zlib whose plain length is known, because psigw measured it earlier.
@@ -124,7 +129,7 @@ pub fn inflate_known(zlib: &[u8], length: usize) -> Option<Vec<u8>> {
 }
 
 /// Up to `max_bytes` plain bytes from the start; fewer if the stream ends or is damaged.
-pub fn peek(packed: &[u8], container: Container, max_bytes: usize) -> Vec<u8> {
+pub fn peek(packed: &Bytes, container: Container, max_bytes: usize) -> Vec<u8> {
     let mut start = Vec::new();
     let _ = stream(packed, container, |plain| {
         plain.take(max_bytes as u64).read_to_end(&mut start)
@@ -135,7 +140,7 @@ pub fn peek(packed: &[u8], container: Container, max_bytes: usize) -> Vec<u8> {
 /// Inflates, verifies the checksum, and lends the result to `then`. `reservation` is charged for
 /// that long.
 pub fn with_inflated<T>(
-    packed: &[u8],
+    packed: &Bytes,
     container: Container,
     limit: Limit,
     reservation: &mut MemoryReservation,
@@ -215,7 +220,7 @@ fn inflate_at_once(packed: &[u8], container: Container, room: &mut [u8]) -> Opti
 
 /// A first pass only counts, so a zip bomb takes no memory. The result is charged for.
 fn inflate_streaming(
-    packed: &[u8],
+    packed: &Bytes,
     container: Container,
     limit: Limit,
     reservation: &mut MemoryReservation,
@@ -234,14 +239,14 @@ fn inflate_streaming(
 }
 
 fn stream<T>(
-    packed: &[u8],
+    packed: &Bytes,
     container: Container,
     read: impl FnOnce(&mut dyn Read) -> io::Result<T>,
 ) -> io::Result<T> {
     match container {
-        Container::Zlib => read(&mut ZlibDecoder::new(packed)),
-        Container::Gzip => read(&mut MultiGzDecoder::new(packed)),
-        Container::RawDeflate => read(&mut DeflateDecoder::new(packed)),
+        Container::Zlib => inflaters::with_zlib(packed, read),
+        Container::Gzip => inflaters::with_gzip(packed, read),
+        Container::RawDeflate => inflaters::with_raw_deflate(packed, read),
         Container::Zip => {
             let mut archive = zip::ZipArchive::new(Cursor::new(packed))?;
             if archive.len() != 1 {

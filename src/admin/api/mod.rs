@@ -14,6 +14,7 @@ mod records;
 mod status;
 mod tools;
 
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 pub use self::actions::*;
@@ -94,7 +95,7 @@ impl Body {
 
     /// The text of bytes as they were on the wire, in whatever encoding, and unzipped if they are
     /// gzip. Also returns whether there is more.
-    pub(super) fn text_of(bytes: &[u8], max_bytes: usize) -> (String, bool) {
+    pub(super) fn text_of(bytes: &Bytes, max_bytes: usize) -> (String, bool) {
         let unzipped = (Container::of(bytes) == Some(Container::Gzip)).then(|| {
             zip::peek(
                 bytes,
@@ -104,7 +105,7 @@ impl Body {
         });
         let (bytes, max_bytes) = match &unzipped {
             Some(plain) => (&plain[..], max_bytes.min(MAX_UNZIPPED_BYTES)),
-            None => (bytes, max_bytes),
+            None => (&bytes[..], max_bytes),
         };
 
         let encoding = text::encoding_of(bytes, None).unwrap_or(encoding_rs::UTF_8);

@@ -11,6 +11,8 @@ mod xml;
 use std::borrow::Cow;
 use std::ops::Range;
 
+use bytes::Bytes;
+
 use super::zip::{self, Container};
 use super::{base64, pack, text};
 
@@ -96,7 +98,7 @@ impl<'w> Walk<'w, '_> {
     }
 
     /// One that is too large to be looked into is emptied.
-    fn compressed(&mut self, stream: &[u8], container: Container) -> Option<String> {
+    fn compressed(&mut self, stream: &Bytes, container: Container) -> Option<String> {
         let plain = zip::peek(stream, container, self.room + 1);
         let Some(room) = self.room.checked_sub(plain.len()) else {
             self.room = 0;
@@ -152,9 +154,9 @@ impl<'a> Edits<'a> {
     }
 }
 
-fn compressed_stream(value: &str) -> Option<(Vec<u8>, Container)> {
+fn compressed_stream(value: &str) -> Option<(Bytes, Container)> {
     Container::of(&base64::signature(value.as_bytes())?)?;
-    let stream = base64::decode(value.as_bytes()).ok()?;
+    let stream = Bytes::from(base64::decode(value.as_bytes()).ok()?);
     let container = Container::of(&stream)?;
     // An ordinary word can be the BASE64 of a stream's first bytes.
     (!zip::peek(&stream, container, 16).is_empty() && value.len() >= 16)
