@@ -5,7 +5,7 @@ use std::io::{self, Cursor, Read};
 
 use bytes::Bytes;
 use bytesize::ByteSize;
-use libdeflater::{CompressionLvl, Compressor, Decompressor};
+use libdeflater::{CompressionError, CompressionLvl, Compressor, Decompressor};
 use parking_lot::Mutex;
 
 use super::inflaters;
@@ -94,13 +94,8 @@ impl Limit {
 /// Compresses to zlib.
 pub fn deflate(plain: &[u8], effort: Effort) -> Vec<u8> {
     let compress = |deflater: &mut Compressor| {
-        let mut zlib = vec![0; deflater.zlib_compress_bound(plain.len())];
-        let length = deflater
-            .zlib_compress(plain, &mut zlib)
-            .expect("the buffer has the bound's size");
-        zlib.truncate(length);
-        zlib.shrink_to_fit();
-        zlib
+        let bound = deflater.zlib_compress_bound(plain.len());
+        compress_within(bound, |room| deflater.zlib_compress(plain, room))
     };
 
     match effort {
@@ -111,14 +106,21 @@ pub fn deflate(plain: &[u8], effort: Effort) -> Vec<u8> {
 
 pub fn gzip(plain: &[u8]) -> Vec<u8> {
     FAST_DEFLATER.with_borrow_mut(|deflater| {
-        let mut zipped = vec![0; deflater.gzip_compress_bound(plain.len())];
-        let length = deflater
-            .gzip_compress(plain, &mut zipped)
-            .expect("the buffer has the bound's size");
-        zipped.truncate(length);
-        zipped.shrink_to_fit();
-        zipped
+        let bound = deflater.gzip_compress_bound(plain.len());
+        compress_within(bound, |room| deflater.gzip_compress(plain, room))
     })
+}
+
+/// Lends `compress` room for the worst case, and keeps only what it wrote.
+fn compress_within(
+    bound: usize,
+    compress: impl FnOnce(&mut [u8]) -> Result<usize, CompressionError>,
+) -> Vec<u8> {
+    let mut packed = vec![0; bound];
+    let length = compress(&mut packed).expect("the buffer has the bound's size");
+    packed.truncate(length);
+    packed.shrink_to_fit();
+    packed
 }
 
 /// Inflates zlib whose plain length is known, because psigw measured it earlier.
