@@ -1,3 +1,4 @@
+#!/usr/bin/env python3
 """An indexed search among many messages and among a tenth of them, and what the indexes cost a sender.
 
     python3 benches/search.py [--binary PSIGW] [--before PSIGW] [--messages 1000000]

@@ -85,6 +85,7 @@ fn the_manual_has_every_key() {
         include_str!("../../docs/config.md"),
         include_str!("../../docs/harness.md"),
         include_str!("../../docs/limits.md"),
+        include_str!("../../docs/operations.md"),
         include_str!("../../docs/transports.md"),
     );
     for key in keys() {

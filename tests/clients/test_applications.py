@@ -1,10 +1,8 @@
-"""Clients that nobody here wrote call the components and the process scheduler, and the guide's test passes."""
+"""Clients that nobody here wrote call the components and the process scheduler."""
 
 import json
-import re
 import shutil
 import subprocess
-import sys
 import time
 from decimal import Decimal
 from pathlib import Path
@@ -69,15 +67,3 @@ def test_a_file_that_is_added_to_the_folder_becomes_a_component(serve, tmp_path)
     while not requests.get(wsdl).ok and time.monotonic() < deadline:
         time.sleep(0.05)
     assert zeep.Client(wsdl).service.CI_DEPT_G("D10").BUDGET == 900
-
-
-def test_the_guide_runs_as_it_is_written(serve, tmp_path):
-    guide = (ROOT / "docs/data.md").read_text()
-    csv, test = re.findall(r"<<'END'\n(.*?)END\n", guide, re.DOTALL)
-    (script,) = re.findall(r"```python\n(.*?)```", guide, re.DOTALL)
-    (tmp_path / "person.csv").write_text(csv)
-    senders, _ = serve("--data", tmp_path)
-
-    for name, text, runner in [("test_people.py", test, ["-m", "pytest"]), ("script.py", script, [])]:
-        (tmp_path / name).write_text(text.replace("http://127.0.0.1:8000", senders))
-        subprocess.run([sys.executable, *runner, name], cwd=tmp_path, check=True)

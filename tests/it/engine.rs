@@ -456,7 +456,8 @@ fn the_manuals_sql_runs(store: Store) {
         &["ERROR", "NEW"],
     );
 
-    let manual = std::fs::read_to_string(repository("docs/tables.md")).unwrap();
+    let page = std::fs::read_to_string(repository("docs/stores.md")).unwrap();
+    let (_, manual) = page.split_once("## Tables").unwrap();
     let mut results = Vec::new();
     for block in manual.split("```sql\n").skip(1) {
         let (sql, _) = block.split_once("```").unwrap();

@@ -1,4 +1,4 @@
-//! The README's commands and the examples, as a reader would run them.
+//! The examples, as a reader would run them. `tests/manual` runs the commands of the manual.
 
 use std::process::Command;
 
@@ -34,27 +34,6 @@ fn run_example(script: &str) -> String {
 fn the_readme_says_how_to_serve_and_how_to_test() {
     let commands = ["\ncargo run --release -- serve\n", "\ncargo test\n"];
     assert_has(&read("README.md"), &commands);
-}
-
-#[test]
-fn the_readmes_commands_work() {
-    let gateway = Gateway::start(&read("examples/demo.toml"), Store::Sqlite);
-    let readme = read("README.md")
-        .replace("\\\n", "")
-        .replace("127.0.0.1:8000", &format!("127.0.0.1:{}", gateway.port));
-    let is_command = |line: &&str| {
-        line.starts_with("curl ") || (line.starts_with("psigw ") && line.contains(" -"))
-    };
-
-    let mut outputs = Vec::new();
-    for line in readme.lines().filter(is_command) {
-        let mut command = shell(line, gateway.folder());
-        command.env("PSIGW_ADMIN", format!("127.0.0.1:{}", gateway.admin));
-        outputs.push(run(&mut command, b"").ok());
-    }
-
-    assert!(outputs.len() >= 4, "{outputs:?}");
-    assert_has(&outputs[0], &[ACK]);
 }
 
 #[test]
