@@ -1,4 +1,3 @@
-//! Gateway logs, CSV, dates, URI templates, XPath prefixes, redaction, saved requests and chunked replies.
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| psigw::internals::text(input));
+libfuzzer_sys::fuzz_target!(|input: &[u8]| psigw::internals::fuzz::text(input));

@@ -11,6 +11,7 @@ mod deliveries;
 mod engine;
 mod examples;
 mod files;
+mod fuzz_inputs;
 mod harness;
 mod import;
 mod imports_in_order;
