@@ -211,7 +211,11 @@ fn summarize(
     let refusal = entry.refusal();
     let completion = entry.completion.get();
     let body_size = body_size(entry);
-    let warnings = linter.warnings(number, entry).into_iter();
+    let of_body = entry
+        .warnings
+        .iter()
+        .map(|it| role.view_of_body_warning(it));
+    let warnings = linter.warnings(number, entry).into_iter().chain(of_body);
 
     api::Request {
         number,

@@ -21,10 +21,10 @@ mod reply;
 mod resend;
 mod routes;
 mod selection;
-mod sight;
 mod status;
 mod testing;
 mod tools;
+mod visibility;
 mod web;
 
 use std::sync::Arc;

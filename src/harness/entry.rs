@@ -44,7 +44,7 @@ pub struct Entry {
     pub bodies: Vec<Payload>,
     /// `bodies` holds only the start.
     pub is_clipped: bool,
-    /// From the checks of its body.
+    /// From the checks of its body, which they may quote.
     pub warnings: Vec<Warning>,
     pub connection_fault: Option<ConnectionFault>,
     /// Empty while a handler or a target is at work.

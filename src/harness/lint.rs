@@ -41,6 +41,8 @@ impl Linter {
         Self { resent }
     }
 
+    /// What the request's head and its place in the journal show. Unlike [`Entry::warnings`], none
+    /// of it quotes a body.
     pub fn warnings(&self, number: u64, entry: &Entry) -> Vec<Warning> {
         let rules = [
             ("password-in-url", password_in_url(entry)),
@@ -56,7 +58,7 @@ impl Linter {
                 explanation: explanation?,
             })
         });
-        broken.chain(entry.warnings.iter().cloned()).collect()
+        broken.collect()
     }
 
     fn resent_without_id(&self, number: u64) -> Option<String> {

@@ -32,7 +32,7 @@ pub use health::Health;
 pub use housekeeping::{Ages, Archived};
 use parking_lot::Mutex;
 pub use ping::Pinged;
-pub use quotes::{without_cause_of_filtering, without_quotes};
+pub use quotes::{QUOTE_LEFT_OUT, without_cause_of_filtering, without_quotes};
 pub use replay::{Replay, Replayed};
 pub use search::{Reindexed, Scanned, Search};
 

@@ -2,13 +2,13 @@
 
 use crate::model::Reason;
 
-const LEFT_OUT: &str = "The details may quote a body, and are left out for this token.";
+pub const QUOTE_LEFT_OUT: &str = "The details may quote a body, and are left out for this token.";
 
 /// `reason` is `None` for one that this psigw does not know.
 pub fn without_quotes(reason: Option<Reason>, explanation: &str) -> String {
     use Reason::*;
     let Some(reason) = reason else {
-        return LEFT_OUT.into();
+        return QUOTE_LEFT_OUT.into();
     };
     if !matches!(
         reason,
@@ -18,16 +18,16 @@ pub fn without_quotes(reason: Option<Reason>, explanation: &str) -> String {
     }
 
     match explanation.split_once(": ") {
-        Some((start, _)) if is_only_a_status(start) => format!("{start}. {LEFT_OUT}"),
-        _ => format!("It failed as {reason}. {LEFT_OUT}"),
+        Some((start, _)) if is_only_a_status(start) => format!("{start}. {QUOTE_LEFT_OUT}"),
+        _ => format!("It failed as {reason}. {QUOTE_LEFT_OUT}"),
     }
 }
 
 /// Keeps which routing it was. The cause can come from the body.
 pub fn without_cause_of_filtering(explanation: &str) -> String {
     match explanation.split_once(" filtered it out: ") {
-        Some((routing, _)) => format!("{routing} filtered it out. {LEFT_OUT}"),
-        None => format!("It was filtered out, in whole or in part. {LEFT_OUT}"),
+        Some((routing, _)) => format!("{routing} filtered it out. {QUOTE_LEFT_OUT}"),
+        None => format!("It was filtered out, in whole or in part. {QUOTE_LEFT_OUT}"),
     }
 }
 

@@ -113,6 +113,31 @@ fn a_token_that_sees_no_bodies_sees_none_in_an_error() {
 }
 
 #[test]
+fn a_token_that_sees_no_bodies_sees_none_in_a_lint_warning() {
+    let rowset = named("v1").set("rowset.JOB.EMPLID", "CHAR");
+    let config = Config::new()
+        .node(named("SRC"))
+        .operation(named("JOB").with("version", rowset))
+        .transactions(&["SRC JOB.v1 IA"]);
+    let gateway = Gateway::start(&staffed(config), Store::None);
+    let types = r#"<FieldTypes><JOB class="R"><EMPLID type="SALARY"/></JOB></FieldTypes>"#;
+    let body = format!("<JOB>{types}<MsgData><Transaction/></MsgData></JOB>");
+    gateway
+        .post("From: SRC | OperationName: JOB", body)
+        .accepted();
+
+    for path in ["requests", "requests/1"] {
+        let seen_by = |role| ask(&gateway, role, &format!("GET /api/{path}"), "").text();
+        assert_has(&seen_by("operate"), &["FieldTypes declares JOB.EMPLID"]);
+        assert_has(
+            &seen_by("view"),
+            &["rowset-field-types", "gives no version"],
+        );
+        assert!(!seen_by("view").contains("SALARY"), "{path}");
+    }
+}
+
+#[test]
 fn an_operator_needs_a_token_of_their_own() {
     let config = staffed(Config::new())
         .with(

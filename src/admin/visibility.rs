@@ -1,8 +1,9 @@
 //! Explanations as a role may see them. Those who see no bodies see no quotations from one either.
 
 use super::{Role, api};
+use crate::body::Warning;
 use crate::model::Refusal;
-use crate::monitor::{Finding, without_cause_of_filtering, without_quotes};
+use crate::monitor::{Finding, QUOTE_LEFT_OUT, without_cause_of_filtering, without_quotes};
 use crate::store::{ErrorRecord, Message};
 
 impl Role {
@@ -26,6 +27,15 @@ impl Role {
             return explanation;
         }
         without_quotes(Some(refusal.reason), &explanation)
+    }
+
+    /// The rule's name still says what kind of flaw the body has.
+    pub(super) fn view_of_body_warning(self, warning: &Warning) -> Warning {
+        let mut warning = warning.clone();
+        if !self.sees_bodies() {
+            warning.explanation = QUOTE_LEFT_OUT.into();
+        }
+        warning
     }
 
     /// It has no `why` yet.
