@@ -28,6 +28,7 @@ impl Monitor {
         is_dry_run: bool,
     ) -> Result<Acted, MonitorError> {
         let item = self.item(id).await?;
+        let overwriting = self.warn_of_overwriting(&item, &new).await?;
         let with_edits = false;
         let original = self.segment(&item, new.segment, with_edits).await?;
 
@@ -50,7 +51,9 @@ impl Monitor {
         match outcome {
             EditOutcome::Saved => {
                 acted.add(&item, Status::Edited);
-                acted.warnings.extend(warning);
+                acted
+                    .warnings
+                    .extend(warning.into_iter().chain(overwriting));
             }
             EditOutcome::Refused(status) => {
                 acted.refuse(
@@ -67,6 +70,28 @@ impl Monitor {
             }
         }
         Ok(acted)
+    }
+
+    /// An editor who does not say which body they read cannot be refused for a stale one. They
+    /// learn of somebody else's unsent edit while there is still time to put it back.
+    async fn warn_of_overwriting(
+        &self,
+        item: &Item,
+        new: &NewBody,
+    ) -> Result<Option<String>, MonitorError> {
+        if item.status != Status::Edited || new.earlier_edits.is_some() {
+            return Ok(None);
+        }
+
+        let message = self.message_of(item).await?;
+        let last = message.history_of(item.id).last_action(Action::Edit);
+        Ok(last.filter(|edit| edit.by != new.by).map(|edit| {
+            format!(
+                "{} edited this item too, at {:.0}. Check that its body still has their change \
+                 before you resubmit it.",
+                edit.by, edit.at
+            )
+        }))
     }
 }
 

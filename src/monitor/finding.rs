@@ -150,8 +150,7 @@ fn state_in_words(history: &ItemHistory, message: &Message) -> String {
     let item = &history.item;
     let cause = cause_in_words(history);
     let actor = |action: Action| {
-        let mut records = history.actions.iter();
-        let last = records.rfind(|record| record.action == action.word());
+        let last = history.last_action(action);
         last.map_or("somebody", |record| &record.by)
     };
 

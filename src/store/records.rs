@@ -139,6 +139,12 @@ impl ItemHistory {
         let is_edit = |record: &&ActionRecord| record.action == Action::Edit.word();
         self.actions.iter().filter(is_edit).count()
     }
+
+    pub fn last_action(&self, action: Action) -> Option<&ActionRecord> {
+        self.actions
+            .iter()
+            .rfind(|record| record.action == action.word())
+    }
 }
 
 /// An instance and its contracts.

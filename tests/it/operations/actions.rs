@@ -145,6 +145,21 @@ fn the_second_of_two_edits_is_refused(store: Store) {
     assert_eq!(gateway.monitor(&format!("body {id}")).ok(), "FIRST");
 }
 
+#[test]
+fn an_edit_over_somebody_elses_gets_a_warning() {
+    let (gateway, _target, id) = blocked(Store::Sqlite, &["bad"]);
+    let warning = |by: &str| {
+        let line = format!("monitor edit {id} --body - --by {by}");
+        let output = gateway.command(&line, by);
+        assert_eq!(output.code, 0, "{}", output.err);
+        output.err
+    };
+
+    assert_eq!(warning("FIRST"), "");
+    assert_eq!(warning("FIRST"), "");
+    assert_has(&warning("SECOND"), &["FIRST edited this item too"]);
+}
+
 fn an_item_in_retry_can_be_tried_now(store: Store) {
     let busy = Receiver::always(Answer::status(503).header("Retry-After", "3600"));
     let port = free_port();
