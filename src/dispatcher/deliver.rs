@@ -74,6 +74,12 @@ impl Deliverer {
             .await
             .map_err(unreadable)?;
 
+        // Further on it would pass for an empty body, or for an outage of the target.
+        let is_damaged = |body: &Payload| body.bytes().is_none();
+        if form == BodyForm::Plain && loaded.payloads().iter().any(is_damaged) {
+            return Err(DeliveryError::damaged_body());
+        }
+
         // Only the local node answers an asynchronous request.
         let reply_plan = content
             .header

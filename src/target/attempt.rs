@@ -52,7 +52,7 @@ impl From<SendResult> for Attempt {
 }
 
 impl DeliveryError {
-    pub(super) fn damaged_body() -> Self {
+    pub fn damaged_body() -> Self {
         let explanation = "The stored body is damaged, and does not unzip. Edit it, or cancel it.";
         Self::Permanent(Refusal::new(Reason::BadCompression, explanation))
     }

@@ -197,3 +197,24 @@ fn a_damaged_contract_keeps_no_sender_out() {
         }
     });
 }
+
+#[test]
+fn a_damaged_body_is_an_error_for_every_kind_of_target() {
+    let receiver = Receiver::new();
+    let config = hub_config(&[("A", &receiver.url)])
+        .node(named("B").set("folder", "out"))
+        .transactions(&["B JOB.v1 OA"])
+        .stub(for_operation("JOB"));
+    let gateway = Gateway::start(&config, Store::Sqlite);
+    gateway.monitor("pause domain").ok();
+    gateway.post(JOB, "<a/>").accepted();
+
+    let damage = "UPDATE PSAPMSGPUBDATA SET MIMEDATALONG = x'789c00'";
+    execute(&gateway, &Store::Sqlite, damage);
+    gateway.monitor("resume domain").ok();
+
+    let statuses = "SELECT STATUSSTRING FROM PSAPMSGPUBCON \
+                    UNION ALL SELECT STATUSSTRING FROM PSAPMSGSUBCON";
+    gateway.wait_for_rows(statuses, &["ERROR"; 3]);
+    assert_has(&gateway.log(), &["The stored body is damaged"]);
+}

@@ -109,7 +109,7 @@ impl HttpTarget<'_> {
         chunk: Option<Chunk>,
         overrides: Option<&RequestOverrides>,
     ) -> SendResult {
-        let mut post = self.prepare(message, bodies, chunk, overrides).await?;
+        let mut post = self.prepare(message, bodies, chunk, overrides).await;
 
         let mut token = self.get_ready(message.mode, &mut post, None).await?;
         let mut reply = self.first_reachable(message, &post).await?;

@@ -29,16 +29,16 @@ impl HttpTarget<'_> {
         bodies: Vec<Payload>,
         chunk: Option<Chunk>,
         overrides: Option<&RequestOverrides>,
-    ) -> Result<Post, DeliveryError> {
+    ) -> Post {
         let ib_info = self.ib_info(message, chunk);
         let protocol = self.protocol;
         let compress = self.endpoint.compress;
         let size = bodies.iter().map(Payload::size).sum();
         let write = move || match protocol {
             Protocol::Plain => write_plain(&ib_info, &bodies[0], compress),
-            Protocol::PeopleSoft => Ok(write(Connector::PeopleSoft, &ib_info, &bodies, None)),
+            Protocol::PeopleSoft => write(Connector::PeopleSoft, &ib_info, &bodies, None),
         };
-        let mut post = cpu_pool::run_if_large(size, write).await?;
+        let mut post = cpu_pool::run_if_large(size, write).await;
 
         let headers = &mut post.headers;
         if let Some(cookies) = self.cookies(message) {
@@ -55,7 +55,7 @@ impl HttpTarget<'_> {
         if let Some(overrides) = overrides {
             post.apply(overrides);
         }
-        Ok(post)
+        post
     }
 
     /// A routing with a `path` says all that is added to the URL.
@@ -189,16 +189,13 @@ fn write(
     }
 }
 
-fn write_plain(ib_info: &IbInfo, body: &Payload, compress: bool) -> Result<Post, DeliveryError> {
+fn write_plain(ib_info: &IbInfo, body: &Payload, compress: bool) -> Post {
     let mut post = write(
         Connector::Http,
         ib_info,
         std::slice::from_ref(body),
         Some(compress),
     );
-    if post.body.size() == 0 && body.size() > 0 {
-        return Err(DeliveryError::damaged_body());
-    }
 
     post.headers
         .insert("nonrepudiation", HeaderValue::from_static("N"));
@@ -209,5 +206,5 @@ fn write_plain(ib_info: &IbInfo, body: &Payload, compress: bool) -> Result<Post,
     {
         post.headers.insert("soapaction", action);
     }
-    Ok(post)
+    post
 }
