@@ -1,5 +1,7 @@
 //! A body's structure: what it is, and the paths in it.
 
+use std::collections::HashSet;
+
 use bytes::Bytes;
 use http::{Response, header};
 use indexmap::IndexMap;
@@ -52,15 +54,15 @@ impl Shape {
     /// Below a path that differs, nothing more is listed.
     pub fn differences(&self, psigw: &Self) -> Vec<Difference> {
         let mut found = Vec::new();
-        let mut differing: Vec<&str> = Vec::new();
+        let mut differing = HashSet::new();
         let only_ours = psigw.0.keys().filter(|path| !self.0.contains_key(*path));
 
         for path in self.0.keys().chain(only_ours) {
             let [theirs, ours] =
                 [self, psigw].map(|it| it.0.get(path).map_or(ABSENT, String::as_str));
             let is_open = [theirs, ours].contains(&NULL) && ![theirs, ours].contains(&ABSENT);
-            if theirs != ours && !is_open && !differing.iter().any(|it| is_below(path, it)) {
-                differing.push(path);
+            if theirs != ours && !is_open && !ancestors(path).any(|it| differing.contains(it)) {
+                differing.insert(path.as_str());
                 found.extend(Difference::between(
                     format!("body {path}").trim(),
                     theirs,
@@ -168,9 +170,8 @@ impl Shape {
     }
 }
 
-fn is_below(path: &str, other: &str) -> bool {
-    path.strip_prefix(other)
-        .is_some_and(|rest| rest.starts_with(['/', '[']))
+fn ancestors(path: &str) -> impl Iterator<Item = &str> {
+    path.match_indices(['/', '[']).map(|(end, _)| &path[..end])
 }
 
 fn text_of(segment: &Segment) -> Option<String> {
@@ -178,4 +179,21 @@ fn text_of(segment: &Segment) -> Option<String> {
     let limits = DecodeLimits::GENEROUS;
     let body = body::decode(segment, Expect::AnyText, limits, &mut uncharged, |_| Ok(()));
     Some(body.ok()?.in_utf8().text())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn objects_with_many_other_keys_differ_once_for_each() {
+        let shape = |prefix: &str| {
+            let members: Vec<_> = (0..50_000)
+                .map(|n| format!(r#""{prefix}{n}": [1]"#))
+                .collect();
+            Shape::of(&Response::new(format!("{{{}}}", members.join(",")).into()))
+        };
+
+        assert_eq!(shape("a").differences(&shape("b")).len(), 100_000);
+    }
 }
