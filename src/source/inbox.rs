@@ -173,13 +173,13 @@ impl Inbox {
         let name = &name[name.ceil_char_boundary(name.len().saturating_sub(MAX_NAME_BYTES))..];
         let (stem, extension) = name.split_at(name.rfind('.').unwrap_or(name.len()));
 
-        let mut place = Path::new(folder).join(name);
-        let mut number = 1;
-        while self.0.symlink_metadata(&place).is_ok() {
-            number += 1;
-            place.set_file_name(format!("{stem}.{number}{extension}"));
-        }
-        Ok(place)
+        let place = |number| match number {
+            1 => Path::new(folder).join(name),
+            _ => Path::new(folder).join(format!("{stem}.{number}{extension}")),
+        };
+        Ok(place(next_number(|number| {
+            self.0.symlink_metadata(place(number)).is_ok()
+        })))
     }
 
     fn move_out(&self, file: &Claimed, place: &Path) -> io::Result<()> {
@@ -201,10 +201,41 @@ fn is_draft(name: &str) -> bool {
     name.starts_with(['.', '~']) || DRAFT_ENDINGS.iter().any(|ending| name.ends_with(ending))
 }
 
+/// A free number that is 1, or follows a taken one. It doubles and then halves, because a sender
+/// may use one name for years.
+fn next_number(is_taken: impl Fn(u64) -> bool) -> u64 {
+    let (mut taken, mut free) = (0, 1);
+    while is_taken(free) && free < u64::MAX / 2 {
+        (taken, free) = (free, free * 2);
+    }
+
+    while free - taken > 1 {
+        let middle = taken.midpoint(free);
+        if is_taken(middle) {
+            taken = middle;
+        } else {
+            free = middle;
+        }
+    }
+    free
+}
+
 /// `None` if the file is not there, as when another gateway has moved it.
 pub(super) fn unless_gone<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         other => other.map(Some),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_next_number_is_found_without_counting_up_to_it() {
+        for files in [0, 1, 2, 3, 7, 8, 1_000_000_000_000] {
+            assert_eq!(next_number(|number| number <= files), files + 1);
+        }
     }
 }
