@@ -144,14 +144,13 @@ impl Monitor {
             kind: Some(Kind::Subscription),
             statuses: vec![Status::Retry],
             operation: Some(item.operation.clone()),
-            node: Some(item.target.clone()),
+            target: Some(item.target.clone()),
             limit: MAX_RETRIES_EXAMINED,
             ..Filter::default()
         };
 
         for other in store.list(filter).await? {
-            if other.target_id() == item.target_id()
-                && let Some(message) = store.message(&other).await?
+            if let Some(message) = store.message(&other).await?
                 && is_in_outage(message.history_of(other.id))
             {
                 return Ok(true);

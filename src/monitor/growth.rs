@@ -99,7 +99,7 @@ async fn growing(
     let filter = Filter {
         kind: Some(kind),
         statuses: vec![Status::New],
-        node: Some(target.clone()),
+        target: Some(target.clone()),
         oldest_first: true,
         limit: 1,
         ..Filter::default()
