@@ -6,7 +6,7 @@ use super::content::segments_present;
 use super::destination::PlannedContract;
 use super::error::{Result, StoreError};
 use super::lane::Lane;
-use super::tables::{find_item, item_table};
+use super::tables::{find_live, item_table};
 use super::transaction::{MACHINE, Tx};
 use super::value::{columns, values};
 use super::{BacklogFull, BacklogLimits, Header, Item, Plan, Store, waiting_bytes};
@@ -240,7 +240,7 @@ impl Tx<'_> {
 
     /// Adds a later segment to the instance `id`, and releases that with its last.
     fn add_segment(&mut self, id: TransactionId, message: &NewMessage) -> Result<Accepted> {
-        let instance = find_item(self.database, Kind::Instance, false, id)?;
+        let instance = find_live(self.database, Kind::Instance, id)?;
         let Some(mut instance) = instance.filter(|instance| instance.status == Status::Hold) else {
             let conflict = "it was released or cancelled without this segment";
             return Ok(Accepted::Conflict(id, conflict));

@@ -5,7 +5,7 @@ use super::content::segments_present;
 use super::database::Database;
 use super::error::Result;
 use super::lane::Lane;
-use super::tables::{find_item, header_of};
+use super::tables::{find_live, header_of};
 use super::transaction::{NO_QUEUE, Tx};
 use super::value::{read_all, values};
 use super::{ActionRecord, Bulk, Item, Pause, Store};
@@ -95,7 +95,7 @@ impl Tx<'_> {
 
     fn change(&mut self, seen: &Item, change: &Change) -> Result<ChangeOutcome> {
         // It may have moved on, or into the archive, since it was read.
-        let Some(mut item) = find_item(self.database, seen.kind, false, seen.id)? else {
+        let Some(mut item) = find_live(self.database, seen.kind, seen.id)? else {
             return Ok(Err(Status::Done));
         };
         let Some(mut status) = item.status.after(change.action) else {
@@ -131,7 +131,7 @@ impl Tx<'_> {
 
     fn edit(&mut self, seen: &Item, edit: &Edit) -> Result<EditOutcome> {
         let action = Action::Edit.word();
-        let Some(mut item) = find_item(self.database, seen.kind, false, seen.id)? else {
+        let Some(mut item) = find_live(self.database, seen.kind, seen.id)? else {
             return Ok(EditOutcome::Refused(Status::Done));
         };
         let Some(status) = item.status.after(Action::Edit) else {

@@ -8,13 +8,13 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::database::{Database, placeholders};
+use super::database::{Database, padded_ids, placeholders};
 use super::error::Result;
 use super::query::list;
 use super::sync_log::list_calls;
 use super::tables::{ITEM_TABLES, contracts_of, data_table, find_item, item_table};
 use super::transaction::Tx;
-use super::value::{Value, values};
+use super::value::values;
 use super::{Filter, Item, LoggedCall, Store};
 use crate::model::{Kind, Status, TransactionId};
 
@@ -246,9 +246,7 @@ fn stored_bytes<T: Entry>(
     filter: &Filter,
     entries: &[T],
 ) -> Result<HashMap<TransactionId, usize>> {
-    // A short page is padded, so that one prepared statement serves every page.
-    let mut ids: Vec<Value> = entries.iter().map(|entry| entry.id().into()).collect();
-    ids.resize(MAX_BATCH_ENTRIES, Value::Null);
+    let ids = padded_ids(entries.iter().map(T::id), MAX_BATCH_ENTRIES);
 
     let mut sizes = HashMap::new();
     for sql in T::size_queries(filter, &placeholders(1..=ids.len())) {

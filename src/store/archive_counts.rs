@@ -38,27 +38,15 @@ impl Store {
 
     /// How many messages [`Self::purge`] would take.
     pub async fn count_archived(&self, before: Timestamp) -> Result<usize> {
-        self.count(
-            "SELECT COUNT(*) FROM PSAPMSGARCHPH WHERE CREATEDTTM < ?1",
-            before,
-        )
-        .await
+        let sql = "SELECT COUNT(*) FROM PSAPMSGARCHPH WHERE CREATEDTTM < ?1";
+        let read = move |database: &mut dyn Database| database.read_count(sql, values![before]);
+        self.read(&self.monitor, read).await
     }
 
     /// How many calls [`Self::purge_calls`] would take.
     pub async fn count_calls(&self, before: Timestamp) -> Result<usize> {
-        self.count(
-            "SELECT COUNT(*) FROM PSIBLOGHDR WHERE PUBLISHTIMESTAMP < ?1",
-            before,
-        )
-        .await
-    }
-
-    async fn count(&self, sql: &'static str, before: Timestamp) -> Result<usize> {
-        let read = move |database: &mut dyn Database| {
-            let row = database.read_one(sql, values![before])?;
-            row.map_or(Ok(0), |mut row| row.int())
-        };
+        let sql = "SELECT COUNT(*) FROM PSIBLOGHDR WHERE PUBLISHTIMESTAMP < ?1";
+        let read = move |database: &mut dyn Database| database.read_count(sql, values![before]);
         self.read(&self.monitor, read).await
     }
 }

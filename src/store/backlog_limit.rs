@@ -158,8 +158,7 @@ impl std::fmt::Display for BacklogFull {
 fn unfinished_items(database: &mut dyn Database) -> Result<u64> {
     let sql = "SELECT CAST(COALESCE(SUM(ITEMS), 0) AS BIGINT) FROM PSIGW_COUNT \
                WHERE STATUS NOT IN (?1, ?2)";
-    let row = database.read_one(sql, values![Status::Done, Status::Cancelled])?;
-    row.map_or(Ok(0), |mut row| row.int())
+    Ok(database.read_count(sql, values![Status::Done, Status::Cancelled])? as u64)
 }
 
 /// It reads every unfinished item, and no body.
@@ -176,6 +175,5 @@ fn unfinished_bytes(database: &mut dyn Database) -> Result<u64> {
          WHERE IBTRANSACTIONID IN ({})",
         instances.join(" UNION ALL ")
     );
-    let row = database.read_one(&sql, &[])?;
-    row.map_or(Ok(0), |mut row| row.int())
+    Ok(database.read_count(&sql, &[])? as u64)
 }

@@ -152,8 +152,7 @@ pub(super) fn segments_present(
 ) -> Result<u32> {
     let table = data_table(archived);
     let sql = format!("SELECT COUNT(*) FROM {table} WHERE IBTRANSACTIONID = ?1 AND DATASEQNO = ?2");
-    let row = database.read_one(&sql, values![instance, ORIGINAL])?;
-    row.map_or(Ok(0), |mut row| row.int())
+    Ok(database.read_count(&sql, values![instance, ORIGINAL])? as u32)
 }
 
 /// Reads a length, a content type, a character set and zlib.

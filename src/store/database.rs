@@ -4,6 +4,7 @@ use jiff::Timestamp;
 
 use super::error::Result;
 use super::value::{Row, Value};
+use crate::model::TransactionId;
 
 /// A statement that reads, and its parameters.
 pub(super) type Query<'a> = (&'a str, Vec<Value<'a>>);
@@ -41,6 +42,12 @@ pub(super) trait Database: Send {
 
     fn read_one(&mut self, sql: &str, parameters: &[Value]) -> Result<Option<Row>> {
         Ok(self.read(sql, parameters)?.into_iter().next())
+    }
+
+    /// The one value of a statement that counts or sums.
+    fn read_count(&mut self, sql: &str, parameters: &[Value]) -> Result<usize> {
+        let row = self.read_one(sql, parameters)?;
+        row.map_or(Ok(0), |mut row| row.int())
     }
 
     /// Runs queries that do not depend on each other, in one round trip to a server.
@@ -107,4 +114,15 @@ pub(super) fn insert_into(table: &str, row: &[(&str, Value)]) -> String {
 pub(super) fn placeholders(numbers: impl Iterator<Item = usize>) -> String {
     let each: Vec<_> = numbers.map(|number| format!("?{number}")).collect();
     each.join(", ")
+}
+
+/// The parameters of a list of `size` ids. A short list is padded, so that one prepared statement
+/// serves every page.
+pub(super) fn padded_ids(
+    ids: impl Iterator<Item = TransactionId>,
+    size: usize,
+) -> Vec<Value<'static>> {
+    let mut parameters: Vec<_> = ids.map(Value::from).collect();
+    parameters.resize(size, Value::Null);
+    parameters
 }

@@ -77,6 +77,16 @@ impl Filter {
         !self.archived && !has_period && self.version.is_none()
     }
 
+    /// One page of what several reads have found, each of them a page.
+    pub(super) fn merged_page(&self, mut items: Vec<Item>) -> Vec<Item> {
+        items.sort_by_key(|item| item.id);
+        if !self.oldest_first {
+            items.reverse();
+        }
+        items.truncate(self.limit);
+        items
+    }
+
     fn has_state(&self, kind: Kind, status: Status) -> bool {
         self.kind.is_none_or(|wanted| wanted == kind)
             && (self.statuses.is_empty() || self.statuses.contains(&status))
@@ -101,8 +111,7 @@ pub(super) fn count_rows(
     sql: &str,
     parameters: &[Value],
 ) -> Result<Total> {
-    let row = database.read_one(&format!("SELECT COUNT(*) FROM ({sql}) R"), parameters)?;
-    let count = row.map_or(Ok(0), |mut row| row.int())?;
+    let count = database.read_count(&format!("SELECT COUNT(*) FROM ({sql}) R"), parameters)?;
     Ok(Total {
         count,
         is_exact: count < MAX_COUNTED,

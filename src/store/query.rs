@@ -10,7 +10,7 @@ use super::error::Result;
 use super::filter::{Conditions, FilterColumns, MAX_COUNTED, count_rows};
 use super::history::with_history;
 use super::lane::{Lane, THIS_LANE};
-use super::tables::{ITEM_TABLES, ItemTable, contracts_of, find_item, header_of};
+use super::tables::{ITEM_TABLES, ItemTable, contracts_of, find_item, find_live, header_of};
 use super::value::{Row, Value, read_all};
 use super::{Count, Filter, Item, LaneState, Message, Overview, Store, Total};
 use crate::model::{Kind, Status, TransactionId};
@@ -39,7 +39,7 @@ impl Store {
         let read = move |database: &mut dyn Database| {
             let mut found = Vec::new();
             for (kind, id) in &items {
-                found.extend(find_item(database, *kind, false, *id)?);
+                found.extend(find_live(database, *kind, *id)?);
             }
             Ok(found)
         };
@@ -85,12 +85,7 @@ pub(super) fn list(database: &mut dyn Database, filter: &Filter) -> Result<Vec<I
         items.extend(table.items(filter.archived, database.read(&sql, &parameters)?)?);
     }
 
-    items.sort_by_key(|item| item.id);
-    if !filter.oldest_first {
-        items.reverse();
-    }
-    items.truncate(filter.limit);
-    Ok(items)
+    Ok(filter.merged_page(items))
 }
 
 fn total(database: &mut dyn Database, filter: &Filter) -> Result<Total> {

@@ -9,7 +9,7 @@ use super::error::{Result, StoreError};
 use super::filter::{Conditions, FilterColumns};
 use super::lane::Lane;
 use super::search::header_terms;
-use super::tables::{data_table, find_item, header_of, item_table};
+use super::tables::{data_table, find_live_or_archived, header_of, item_table};
 use super::transaction::Tx;
 use super::value::values;
 use super::{Bulk, Filter, Header, Item, Store};
@@ -70,7 +70,8 @@ impl Store {
         let job = move |tx: &mut Tx| {
             let mut count = 0;
             for id in &contracts {
-                if let Some(contract) = find_contract(tx.database, *id)? {
+                if let Some(contract) = find_live_or_archived(tx.database, Kind::Publication, *id)?
+                {
                     let replay = tx.replay(&contract)?;
                     let detail = format!("of {} to {}", contract.instance, contract.target);
                     tx.record_action(&replay.text(), &by, ACTION, &detail, Some(&bulk))?;
@@ -142,13 +143,6 @@ impl Tx<'_> {
             )?;
         }
         Ok(())
-    }
-}
-
-fn find_contract(database: &mut dyn Database, id: TransactionId) -> Result<Option<Item>> {
-    match find_item(database, Kind::Publication, false, id)? {
-        None => find_item(database, Kind::Publication, true, id),
-        live => Ok(live),
     }
 }
 

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use super::content::{read_bodies, read_payload, stored_segment};
-use super::database::{Database, placeholders};
+use super::database::{Database, padded_ids, placeholders};
 use super::error::Result;
 use super::query::list;
 use super::tables::{ITEM_TABLES, data_table};
-use super::value::{Row, Value, read_all};
+use super::value::{Row, read_all};
 use super::{Filter, Item, Store, StoredSegment};
 use crate::body::Payload;
 use crate::model::{Kind, TransactionId};
@@ -41,12 +41,7 @@ impl Store {
                 instances.extend(list(database, &filter)?);
             }
 
-            instances.sort_by_key(|instance| instance.id);
-            if !filter.oldest_first {
-                instances.reverse();
-            }
-            instances.truncate(filter.limit);
-            Ok(instances)
+            Ok(filter.merged_page(instances))
         };
         self.read(&self.monitor, read).await
     }
@@ -86,9 +81,7 @@ fn bodies_in(
     archived: bool,
     ids: &[TransactionId],
 ) -> Result<Vec<StoredBody>> {
-    // A short page is padded, so that one prepared statement serves every page.
-    let mut parameters: Vec<Value> = ids.iter().map(|id| (*id).into()).collect();
-    parameters.resize(MESSAGES_PER_READ, Value::Null);
+    let parameters = padded_ids(ids.iter().copied(), MESSAGES_PER_READ);
     let list = placeholders(1..=MESSAGES_PER_READ);
     let data = data_table(archived);
 

@@ -9,7 +9,7 @@ use super::database::Database;
 use super::error::Result;
 use super::filter::Conditions;
 use super::query::find;
-use super::tables::{contracts_of, find_item, header_of};
+use super::tables::{contracts_of, find_live_or_archived, header_of};
 use super::transaction::Tx;
 use super::value::{Row, columns, read_all, values};
 use super::{Filter, Header, Item, NewMessage, Store};
@@ -41,7 +41,7 @@ impl Store {
         let read = move |database: &mut dyn Database| {
             let mut instances = Vec::new();
             for id in ids_with(database, &value, &page)? {
-                instances.extend(find_instance(database, id)?);
+                instances.extend(find_live_or_archived(database, Kind::Instance, id)?);
             }
             Ok(instances)
         };
@@ -51,7 +51,7 @@ impl Store {
     /// An instance and then its contracts, or nothing if it is gone.
     pub async fn items_of(&self, id: TransactionId) -> Result<Vec<Item>> {
         let read = move |database: &mut dyn Database| {
-            let Some(instance) = find_instance(database, id)? else {
+            let Some(instance) = find_live_or_archived(database, Kind::Instance, id)? else {
                 return Ok(Vec::new());
             };
             let contracts = contracts_of(database, instance.archived, id)?;
@@ -104,7 +104,7 @@ impl Tx<'_> {
     }
 
     fn reindex(&mut self, seen: &Item, terms: &Terms) -> Result<()> {
-        let Some(instance) = find_instance(self.database, seen.id)? else {
+        let Some(instance) = find_live_or_archived(self.database, Kind::Instance, seen.id)? else {
             return Ok(());
         };
         let header = header_of(self.database, instance.archived, instance.id)?;
@@ -122,16 +122,6 @@ pub(super) fn header_terms(header: &Header) -> Terms {
     let key = Some(term(&header.external_message_id)).filter(|key| !key.is_empty());
     let original = header.plan.replay_of.map(TransactionId::text);
     key.into_iter().chain(original).collect()
-}
-
-pub(super) fn find_instance(
-    database: &mut dyn Database,
-    id: TransactionId,
-) -> Result<Option<Item>> {
-    match find_item(database, Kind::Instance, false, id)? {
-        None => find_item(database, Kind::Instance, true, id),
-        live => Ok(live),
-    }
 }
 
 /// One page from each index, merged and cut to one page again.

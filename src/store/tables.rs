@@ -211,6 +211,25 @@ pub(super) fn find_item(
     Ok(table.items(archived, rows)?.pop())
 }
 
+pub(super) fn find_live(
+    database: &mut dyn Database,
+    kind: Kind,
+    id: TransactionId,
+) -> Result<Option<Item>> {
+    find_item(database, kind, false, id)
+}
+
+pub(super) fn find_live_or_archived(
+    database: &mut dyn Database,
+    kind: Kind,
+    id: TransactionId,
+) -> Result<Option<Item>> {
+    match find_live(database, kind, id)? {
+        None => find_item(database, kind, true, id),
+        live => Ok(live),
+    }
+}
+
 /// An instance's contracts of both kinds, oldest first.
 pub(super) fn contracts_of(
     database: &mut dyn Database,
