@@ -8,12 +8,10 @@ use super::choice::{MAX_LISTED_ITEMS, in_words, why_skipped};
 use super::plans::Plan;
 use super::{Acted, Monitor, MonitorError};
 use crate::model::{Action, Kind, Status, TransactionId};
-use crate::store::{Bulk, Change, Filter, Item, Store};
+use crate::store::{Bulk, Change, Filter, IN_PROGRESS, Item, Store};
 
 const PAGE_ITEMS: usize = 2000;
 
-/// The statuses of an item that a worker has claimed.
-const IN_FLIGHT: [Status; 2] = [Status::Started, Status::Working];
 /// How long after an attempt's timeout its result may take to be stored.
 const RECORDING_TIME: Duration = Duration::from_secs(2);
 const MAX_WAIT: Duration = Duration::from_secs(60);
@@ -139,7 +137,7 @@ impl<'a> BulkAction<'a> {
     fn swept_statuses(&self) -> Vec<Status> {
         let mut statuses = self.plan.wanted.clone();
         if statuses.contains(&Status::Retry) && self.waits_for_attempts() {
-            statuses.extend(IN_FLIGHT);
+            statuses.extend(IN_PROGRESS);
         }
         statuses
     }
@@ -264,7 +262,7 @@ impl<'a> BulkAction<'a> {
     }
 
     fn set_aside(&mut self, item: Item) {
-        if IN_FLIGHT.contains(&item.status) && self.waits_for_attempts() {
+        if IN_PROGRESS.contains(&item.status) && self.waits_for_attempts() {
             self.in_flight.push(item);
         } else {
             *self.skipped.entry(item.status).or_default() += 1;

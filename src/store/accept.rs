@@ -88,6 +88,16 @@ impl Tx<'_> {
         Ok(())
     }
 
+    /// Takes a new instance its first step: one that is Done gets its contracts, and any other its
+    /// place in its lane.
+    pub(super) fn start_instance(&mut self, instance: Item, plan: &Plan) -> Result<()> {
+        match instance.status {
+            Status::Done => self.make_contracts(instance, plan),
+            Status::New => self.join_lane(Lane::of(&instance)),
+            _ => self.settle_lane(Lane::of(&instance)),
+        }
+    }
+
     /// Turns `item`, the instance or another of its contracts, into a new contract.
     pub(super) fn insert_contract(
         &mut self,
@@ -200,11 +210,7 @@ impl Tx<'_> {
         self.insert_segments(instance.id, message)?;
         self.index_new(message)?;
 
-        match instance.status {
-            Status::Done => self.make_contracts(instance, &message.header.plan),
-            Status::New => self.join_lane(Lane::of(&instance)),
-            _ => self.settle_lane(Lane::of(&instance)),
-        }
+        self.start_instance(instance, &message.header.plan)
     }
 
     /// The message's instance, with the next number of its queue.
@@ -253,7 +259,7 @@ impl Tx<'_> {
         self.index_more(id, &message.terms)?;
         let expected = message.chunk.unwrap_or_default().count;
         if segments_present(self.database, false, id)? == expected {
-            self.set_status(&mut instance, Status::New, 0)?;
+            self.set_status(&mut instance, Status::New)?;
             self.settle_lane(Lane::of(&instance))?;
             self.effects.made_work = true;
         }

@@ -60,13 +60,6 @@ impl Store {
             .await
     }
 
-    /// Takes a node that has answered off the list of those that are down.
-    pub async fn note_node_up(&self, node: String) -> Result<()> {
-        let sql = "DELETE FROM PSNODESDOWN WHERE MSGNODENAME = ?1";
-        let job = move |tx: &mut Tx| tx.write(sql, values![&node]);
-        self.writer.run(Vec::new(), job).await
-    }
-
     /// Pauses or resumes, and records who did.
     pub async fn set_paused(&self, pause: Pause, is_paused: bool, by: String) -> Result<()> {
         let job = move |tx: &mut Tx| tx.set_paused(&pause, is_paused, &by);
@@ -102,9 +95,8 @@ impl Tx<'_> {
             return Ok(Err(item.status));
         };
 
-        let mut retries = item.retries;
         if change.action == Action::Resubmit {
-            retries = 0;
+            item.retries = 0;
             if item.kind == Kind::Instance && self.lacks_segments(&item)? {
                 status = Status::Hold;
             }
@@ -114,7 +106,7 @@ impl Tx<'_> {
         if change.action == Action::Retry {
             self.set_due(Lane::of(&item), self.now.into())?;
         } else {
-            self.set_status(&mut item, status, retries)?;
+            self.set_status(&mut item, status)?;
             self.settle_lane(Lane::of(&item))?;
         }
 
@@ -153,8 +145,7 @@ impl Tx<'_> {
 
         self.insert_edit(item.id, edit.segment, &edit.body)?;
         self.index_more(item.instance, &edit.terms)?;
-        let retries = item.retries;
-        self.set_status(&mut item, status, retries)?;
+        self.set_status(&mut item, status)?;
         self.settle_lane(Lane::of(&item))?;
         self.record_action(&item.id.text(), &edit.by, action, &detail, None)?;
         Ok(EditOutcome::Saved)

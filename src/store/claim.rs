@@ -236,8 +236,7 @@ impl Tx<'_> {
         let token = TransactionId::generate();
         self.write(&TAKE, &lane.key_and(values![token, self.now + lease]))?;
 
-        let retries = item.retries;
-        self.set_status(&mut item, Status::Started, retries)?;
+        self.set_status(&mut item, Status::Started)?;
         Ok(Some(Claim {
             item: item.into(),
             token,
@@ -296,7 +295,7 @@ impl Tx<'_> {
             }
 
             let plan = header_of(self.database, false, instance.id)?.plan;
-            self.set_status(&mut instance, Status::Done, 0)?;
+            self.set_status(&mut instance, Status::Done)?;
             self.make_contracts(instance, &plan)?;
             self.effects.made_work = true;
             routed += 1;

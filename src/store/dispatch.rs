@@ -17,7 +17,7 @@ use crate::body::Payload;
 use crate::model::{Kind, Reason, Refusal, RoutingType, Status};
 
 /// The statuses of a contract that a worker has.
-const IN_PROGRESS: [Status; 2] = [Status::Started, Status::Working];
+pub const IN_PROGRESS: [Status; 2] = [Status::Started, Status::Working];
 
 /// All that a dispatcher has to say, so that a result and the next claim share one commit.
 #[derive(Default)]
@@ -79,6 +79,12 @@ impl Store {
     pub async fn recover(&self) -> Result<()> {
         self.writer.run(Vec::new(), |tx| tx.recover()).await
     }
+
+    /// Takes a node that has answered off the list of those that are down.
+    pub async fn note_node_up(&self, node: String) -> Result<()> {
+        let job = move |tx: &mut Tx| tx.mark_node_up(&node);
+        self.writer.run(Vec::new(), job).await
+    }
 }
 
 impl Tx<'_> {
@@ -110,8 +116,7 @@ impl Tx<'_> {
             for status in IN_PROGRESS {
                 let sql = table.select(false, &format!("WHERE {}", table.has_status(status)));
                 for mut item in table.items(false, self.database.read(&sql, &[])?)? {
-                    let retries = item.retries;
-                    self.set_status(&mut item, Status::Retry, retries)?;
+                    self.set_status(&mut item, Status::Retry)?;
                     self.release(&[(Lane::of(&item), Duration::ZERO)])?;
                 }
             }
@@ -162,7 +167,8 @@ impl Tx<'_> {
     }
 
     fn finish(&mut self, mut item: Item, finish: &Finish) -> Result<()> {
-        self.set_status(&mut item, finish.status, finish.retries)?;
+        item.retries = finish.retries;
+        self.set_status(&mut item, finish.status)?;
         if let Some(error) = &finish.error {
             self.record_error(item.id, error, finish.is_uncounted())?;
         }
@@ -194,8 +200,7 @@ impl Tx<'_> {
             nodes_up.remove(node);
             self.mark_node_down(contract)?;
         } else if !finish.is_uncounted() && nodes_up.insert(node) {
-            let sql = "DELETE FROM PSNODESDOWN WHERE MSGNODENAME = ?1";
-            self.write(sql, values![node])?;
+            self.mark_node_up(node)?;
         }
         Ok(())
     }
@@ -216,12 +221,16 @@ impl Tx<'_> {
         self.write(sql, parameters)
     }
 
+    fn mark_node_up(&mut self, node: &str) -> Result<()> {
+        let sql = "DELETE FROM PSNODESDOWN WHERE MSGNODENAME = ?1";
+        self.write(sql, values![node])
+    }
+
     fn renew(&mut self, mut item: Item, lease: Duration) -> Result<()> {
         let sql = format!("UPDATE PSIGW_LANE SET DUE = ?5 WHERE {THIS_LANE}");
         self.write(&sql, &Lane::of(&item).key_and(values![self.now + lease]))?;
         if item.status == Status::Started {
-            let retries = item.retries;
-            self.set_status(&mut item, Status::Working, retries)?;
+            self.set_status(&mut item, Status::Working)?;
         }
         Ok(())
     }

@@ -63,7 +63,7 @@ pub use claim::{Assignment, Claim, DAMAGED_LANE_DELAY};
 pub use content::{Content, StoredSegment};
 pub use copy::copy;
 pub use destination::TargetId;
-pub use dispatch::{DispatchBatch, Finish};
+pub use dispatch::{DispatchBatch, Finish, IN_PROGRESS};
 pub use error::StoreError;
 pub use filter::Filter;
 pub use location::Location;

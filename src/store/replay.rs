@@ -118,10 +118,7 @@ impl Tx<'_> {
         self.write(sql, values![contract.instance, id])?;
         self.index_more(id, &header_terms(&header))?;
 
-        match instance.status {
-            Status::Done => self.make_contracts(instance, &header.plan)?,
-            _ => self.join_lane(Lane::of(&instance))?,
-        }
+        self.start_instance(instance, &header.plan)?;
         Ok(id)
     }
 

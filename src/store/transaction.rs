@@ -173,11 +173,11 @@ impl<'d> Tx<'d> {
         *self.count_changes.entry(key).or_default() += change;
     }
 
-    /// Changes a live item, its row and the counts. The caller settles its lane.
-    pub fn set_status(&mut self, item: &mut Item, status: Status, retries: u32) -> Result<()> {
+    /// Changes a live item and the counts, and writes its status and retries to its row. The caller
+    /// settles its lane.
+    pub fn set_status(&mut self, item: &mut Item, status: Status) -> Result<()> {
         self.count(item, -1);
         item.status = status;
-        item.retries = retries;
         item.updated = self.now;
         self.count(item, 1);
 
@@ -185,7 +185,7 @@ impl<'d> Tx<'d> {
         let label = status.in_tables();
         self.write(
             sql,
-            values![item.id, status, label, retries, self.now, &*MACHINE],
+            values![item.id, status, label, item.retries, self.now, &*MACHINE],
         )
     }
 
