@@ -1,5 +1,5 @@
-//! The only SQL. Each method of [`Store`] is one atomic operation, written once for SQLite and
-//! PostgreSQL.
+//! The SQL of messages, contracts and logs, written once for SQLite and PostgreSQL. Each method of
+//! [`Store`] is one atomic operation, but for archiving and purging, which go in batches.
 //!
 //! One rule keeps several processes apart: whoever changes anything in a queue first locks that
 //! queue's row.
@@ -22,6 +22,7 @@ mod copy;
 mod definitions;
 mod dispatch;
 mod domain;
+mod pause;
 mod query;
 mod replay;
 mod scan;
@@ -36,9 +37,9 @@ mod history;
 mod lane;
 mod location;
 mod migrate;
-mod records;
 mod tables;
 mod transaction;
+mod types;
 mod worker;
 mod writer;
 
@@ -67,9 +68,9 @@ pub use dispatch::{DispatchBatch, Finish, IN_PROGRESS};
 pub use error::StoreError;
 pub use filter::Filter;
 pub use location::Location;
-pub use records::*;
 pub use replay::Sent;
 pub use scan::StoredBody;
+pub use types::*;
 
 use crate::body::Payload;
 use crate::model::MemoryBudget;

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use super::actions::read_pauses;
 use super::content::segments_present;
 use super::database::Database;
 use super::domain::read_domains;
@@ -10,6 +9,7 @@ use super::error::Result;
 use super::filter::{Conditions, FilterColumns, MAX_COUNTED, count_rows};
 use super::history::with_history;
 use super::lane::{Lane, THIS_LANE};
+use super::pause::read_pauses;
 use super::tables::{ITEM_TABLES, ItemTable, contracts_of, find_item, find_live, header_of};
 use super::value::{Row, Value, read_all};
 use super::{Count, Filter, Item, LaneState, Message, Overview, Store, Total};

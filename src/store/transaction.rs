@@ -8,9 +8,9 @@ use compact_str::CompactString;
 use foldhash::HashMap;
 use jiff::Timestamp;
 
-use super::actions::read_pauses;
 use super::database::Database;
 use super::error::Result;
+use super::pause::read_pauses;
 use super::tables::item_table;
 use super::value::{Value, time_text, values};
 use super::{Item, Pause};
