@@ -15,6 +15,7 @@ use crate::body::Payload;
 use crate::cpu_pool;
 use crate::model::TransactionId;
 use crate::monitor::Search;
+use crate::store::Revision;
 
 const MAX_SEARCH_BYTES: usize = 4096;
 
@@ -130,8 +131,12 @@ pub(super) async fn body(
     role.check_sees_bodies()?;
     let item = state.monitor.item(id).await?;
     let number = query.segment.unwrap_or(1);
-    let with_edits = !query.original;
-    let body = state.monitor.segment(&item, number, with_edits).await?;
+    let revision = if query.original {
+        Revision::Original
+    } else {
+        Revision::Latest
+    };
+    let body = state.monitor.segment(&item, number, revision).await?;
 
     let max_bytes = query.max_body.unwrap_or(usize::MAX);
     let shown_bytes = body.size().min(max_bytes);

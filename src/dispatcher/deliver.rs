@@ -9,7 +9,7 @@ use crate::broker::{Broker, Legs, Preview};
 use crate::connector::{SoapVersion, async_reply};
 use crate::cpu_pool;
 use crate::model::{Destination, Mode, Reason, Refusal, RequestContext};
-use crate::store::{Content, Item, ReplyPlan, StoreError};
+use crate::store::{Content, Item, ReplyPlan, Revision, StoreError};
 use crate::target::{BodyForm, DeliveryError, OutboundMessage, Target};
 
 pub(super) type DeliveryResult = Result<Delivered, DeliveryError>;
@@ -178,7 +178,7 @@ pub async fn preview(
     for segment in &content.segments {
         let reserved = reservation.grow(segment.stored_size + segment.size);
         reserved.map_err(DeliveryError::Internal)?;
-        let body = store.segment(item, segment.number, true).await;
+        let body = store.segment(item, segment.number, Revision::Latest).await;
         bodies.extend(body.map_err(unreadable)?);
     }
 

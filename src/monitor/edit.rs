@@ -8,7 +8,7 @@ use crate::body::{self, Expect, Payload, Segment, find_passwords, xml};
 use crate::config::Config;
 use crate::cpu_pool;
 use crate::model::{Action, MemoryReservation, Status, TransactionId};
-use crate::store::{Edit, EditOutcome, Item};
+use crate::store::{Edit, EditOutcome, Item, Revision};
 
 /// What somebody wants in place of one segment.
 pub struct NewBody {
@@ -29,8 +29,8 @@ impl Monitor {
     ) -> Result<Acted, MonitorError> {
         let item = self.item(id).await?;
         let overwriting = self.warn_of_overwriting(&item, &new).await?;
-        let with_edits = false;
-        let original = self.segment(&item, new.segment, with_edits).await?;
+
+        let original = self.segment(&item, new.segment, Revision::Original).await?;
 
         let snapshot = self.broker.snapshot();
         let reservation = self.broker.memory().reservation();

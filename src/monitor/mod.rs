@@ -40,7 +40,7 @@ use crate::body::Payload;
 use crate::broker::Broker;
 use crate::dispatcher::DispatcherHandle;
 use crate::model::TransactionId;
-use crate::store::{Item, Message, Store, StoreError};
+use crate::store::{Item, Message, Revision, Store, StoreError};
 
 /// The administrator's view of a gateway.
 pub struct Monitor {
@@ -130,10 +130,10 @@ impl Monitor {
         &self,
         item: &Item,
         number: u32,
-        with_edits: bool,
+        revision: Revision,
     ) -> Result<Payload, MonitorError> {
         let store = self.needed_store()?;
-        let found = store.segment(item, number, with_edits).await?;
+        let found = store.segment(item, number, revision).await?;
         found.ok_or_else(|| MonitorError::NotFound(format!("{} has no segment {number}", item.id)))
     }
 }

@@ -40,6 +40,15 @@ pub struct StoredSegment {
     pub stored_size: usize,
 }
 
+/// Which of a segment's bodies is meant.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Revision {
+    /// As it came.
+    Original,
+    /// With any edits.
+    Latest,
+}
+
 impl Store {
     /// What a contract has to deliver.
     pub async fn content(&self, item: &Item) -> Result<Content> {
@@ -54,11 +63,16 @@ impl Store {
         self.read(&self.deliveries, read).await
     }
 
-    /// One segment, with its edits or as it came.
-    pub async fn segment(&self, item: &Item, number: u32, edited: bool) -> Result<Option<Payload>> {
+    /// One segment of an item, live or archived.
+    pub async fn segment(
+        &self,
+        item: &Item,
+        number: u32,
+        revision: Revision,
+    ) -> Result<Option<Payload>> {
         let item = item.clone();
         let read = move |database: &mut dyn Database| {
-            let mut segments = segments_of(database, &item, edited)?;
+            let mut segments = segments_of(database, &item, revision)?;
             segments.retain(|segment| segment.number == number);
             Ok(read_bodies(database, item.archived, &segments)?.pop())
         };
@@ -169,7 +183,7 @@ pub(super) fn read_payload(row: &mut Row) -> Result<Payload> {
 }
 
 fn content(database: &mut dyn Database, item: &Item) -> Result<Content> {
-    let segments = segments_of(database, item, true)?;
+    let segments = segments_of(database, item, Revision::Latest)?;
     let size: usize = segments.iter().map(|segment| segment.size).sum();
     let bodies = if size <= MAX_INLINE_BYTES {
         Some(read_bodies(database, item.archived, &segments)?)
@@ -189,7 +203,7 @@ fn content(database: &mut dyn Database, item: &Item) -> Result<Content> {
 pub(super) fn segments_of(
     database: &mut dyn Database,
     item: &Item,
-    edited: bool,
+    revision: Revision,
 ) -> Result<Vec<StoredSegment>> {
     let table = data_table(item.archived);
     let sql = format!(
@@ -207,7 +221,7 @@ pub(super) fn segments_of(
         if is_reply {
             latest.clear();
         }
-        if edited || is_original {
+        if is_original || revision == Revision::Latest {
             latest.insert(segment.number, segment);
         }
     }

@@ -61,7 +61,7 @@ pub use audit::{ActionFilter, Bulk};
 pub use backlog::{Attempts, Waiting};
 pub use backlog_limit::{BacklogFull, BacklogLimits};
 pub use claim::{Assignment, Claim, DAMAGED_LANE_DELAY};
-pub use content::{Content, StoredSegment};
+pub use content::{Content, Revision, StoredSegment};
 pub use copy::copy;
 pub use destination::TargetId;
 pub use dispatch::{DispatchBatch, Finish, IN_PROGRESS};

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::content::{ORIGINAL, segments_of};
+use super::content::{ORIGINAL, Revision, segments_of};
 use super::database::Database;
 use super::destination::PlannedContract;
 use super::error::{Result, StoreError};
@@ -133,7 +133,7 @@ impl Tx<'_> {
             data_table(contract.archived)
         );
 
-        for segment in segments_of(self.database, contract, true)? {
+        for segment in segments_of(self.database, contract, Revision::Latest)? {
             self.write(
                 &sql,
                 values![instance, segment.owner, segment.number, segment.revision],
