@@ -96,11 +96,9 @@ impl Preview {
         };
 
         let message = OutboundMessage {
-            mode: routing.kind.mode(),
             operation: routing.operation.clone(),
             version: routing.version.clone(),
-            segments: vec![(1, body)],
-            ..OutboundMessage::ping(sample.sender)
+            ..OutboundMessage::new(sample.sender, routing.kind.mode(), body)
         };
         let legs = Legs::find(
             config,

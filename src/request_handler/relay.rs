@@ -111,7 +111,7 @@ impl Exchange<'_> {
         };
         let clients = self.snapshot.targets.clients();
         let client = clients
-            .get(&ClientTls::default(), upstream.starts_with("https"))
+            .direct(&ClientTls::default(), upstream.starts_with("https"))
             .map_err(no_answer)?;
         let max_bytes = self.snapshot.config.settings.limits.for_bodies().wire.whole;
         let reply = client.send(request, max_bytes, reservation).await;

@@ -1,5 +1,6 @@
 //! What came of sending a message once.
 
+use std::fmt::Display;
 use std::time::Duration;
 
 use crate::body::Payload;
@@ -55,6 +56,20 @@ impl DeliveryError {
     pub fn damaged_body() -> Self {
         let explanation = "The stored body is damaged, and does not unzip. Edit it, or cancel it.";
         Self::Permanent(Refusal::new(Reason::BadCompression, explanation))
+    }
+
+    /// `who` is the subject of a sentence, such as "The node BADGES".
+    pub(super) fn unreachable(who: impl Display, cause: String) -> Self {
+        let explanation = format!("{who} cannot be reached.");
+        Self::Unreachable(Refusal::new(Reason::TargetUnreachable, explanation).with_hint(cause))
+    }
+
+    pub(super) fn timed_out(explanation: String) -> Self {
+        let hint = "The limit is delivery.timeout.".to_owned();
+        Self::Transient(
+            Refusal::new(Reason::TargetTimeout, explanation).with_hint(hint),
+            None,
+        )
     }
 
     /// Says which piece of a split message it was that failed.

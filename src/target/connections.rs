@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::DeliveryError;
-use crate::model::{HumanDuration, Reason, Refusal};
+use crate::model::HumanDuration;
 
 const MAX_CONNECT_TIME: Duration = Duration::from_secs(20);
 
@@ -94,9 +94,7 @@ impl<C> Connection<C> {
     }
 
     pub fn unreachable(&self, cause: String) -> DeliveryError {
-        let explanation = format!("The node {} cannot be reached.", self.node);
-        let refusal = Refusal::new(Reason::TargetUnreachable, explanation);
-        DeliveryError::Unreachable(refusal.with_hint(cause))
+        DeliveryError::unreachable(format_args!("The node {}", self.node), cause)
     }
 
     /// Runs `work` on the `open` connection, and gives that up if the work takes too long.
@@ -116,8 +114,6 @@ impl<C> Connection<C> {
             self.node,
             HumanDuration(timeout)
         );
-        let refusal = Refusal::new(Reason::TargetTimeout, explanation);
-        let hint = "The limit is delivery.timeout.".to_owned();
-        Err(DeliveryError::Transient(refusal.with_hint(hint), None))
+        Err(DeliveryError::timed_out(explanation))
     }
 }

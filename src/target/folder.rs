@@ -63,11 +63,8 @@ impl FolderTarget<'_> {
             return DeliveryError::Permanent(Refusal::new(Reason::HandlerError, explanation));
         }
 
-        let explanation = format!("The node {} cannot be reached.", self.node);
-        let hint = format!("Its folder {folder} cannot be written: {error}.");
-        DeliveryError::Unreachable(
-            Refusal::new(Reason::TargetUnreachable, explanation).with_hint(hint),
-        )
+        let cause = format!("Its folder {folder} cannot be written: {error}.");
+        DeliveryError::unreachable(format_args!("The node {}", self.node), cause)
     }
 }
 

@@ -1,3 +1,5 @@
+//! What a target is given to send.
+
 use jiff::Timestamp;
 
 use crate::body::Payload;
@@ -34,11 +36,11 @@ pub struct OutboundMessage {
 }
 
 impl OutboundMessage {
-    /// An empty message that says nothing but `ping`.
-    pub fn ping(sender: &str) -> Self {
+    /// A message of one segment, with a new id. It has no name yet, and no history.
+    pub fn new(sender: &str, mode: Mode, body: Payload) -> Self {
         Self {
             id: TransactionId::generate(),
-            mode: Mode::Ping,
+            mode,
             operation: String::new(),
             version: String::new(),
             sender: sender.into(),
@@ -47,10 +49,10 @@ impl OutboundMessage {
             trail: String::new(),
             subqueue: String::new(),
             created: Timestamp::now(),
-            segments: vec![(1, Payload::empty())],
+            segments: vec![(1, body)],
             segment_count: 1,
             context: RequestContext::default(),
-            wants_answer: true,
+            wants_answer: mode != Mode::Async,
             piece: None,
             overrides: Vec::new(),
         }

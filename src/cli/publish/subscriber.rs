@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use jiff::Timestamp;
 use tokio::runtime::{Builder, Runtime};
 
 use super::Publish;
@@ -11,7 +10,7 @@ use crate::catalog::{ClientTls, Endpoint, Node};
 use crate::cli::catalog::count_of;
 use crate::cli::output::{CommandResult, Failure, read_if_given, write_line};
 use crate::config::DeliverySettings;
-use crate::model::{MemoryBudget, Mode, RequestContext, TransactionId};
+use crate::model::{MemoryBudget, Mode};
 use crate::target::{HttpClients, OutboundMessage, Target};
 
 /// The names in the From and To headers, where nothing gives others.
@@ -65,22 +64,9 @@ impl Subscriber {
 
     pub fn post(&mut self, body: String) -> Result<(), Failure> {
         let message = OutboundMessage {
-            id: TransactionId::generate(),
-            mode: Mode::Async,
             operation: self.operation.clone(),
-            version: String::new(),
-            sender: self.sender.clone(),
             original_node: self.sender.clone(),
-            user: String::new(),
-            trail: String::new(),
-            subqueue: String::new(),
-            created: Timestamp::now(),
-            segments: vec![(1, Payload::from_text(body, None))],
-            segment_count: 1,
-            context: RequestContext::default(),
-            wants_answer: false,
-            overrides: Vec::new(),
-            piece: None,
+            ..OutboundMessage::new(&self.sender, Mode::Async, Payload::from_text(body, None))
         };
 
         let target =

@@ -40,7 +40,7 @@ pub(super) async fn post(
     webhook: &Webhook,
     notice: &Notice,
 ) -> Result<(), String> {
-    let client = clients.get(
+    let client = clients.direct(
         &ClientTls::default(),
         webhook.url.scheme_str() == Some("https"),
     )?;

@@ -1,3 +1,5 @@
+//! The HTTP clients of one config.
+
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -39,7 +41,7 @@ impl HttpClients {
     }
 
     /// A client that uses no proxy.
-    pub fn get(&self, tls: &ClientTls, uses_tls: bool) -> Result<Client, String> {
+    pub fn direct(&self, tls: &ClientTls, uses_tls: bool) -> Result<Client, String> {
         self.through(None, tls, uses_tls)
     }
 

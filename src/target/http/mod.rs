@@ -22,6 +22,9 @@ use crate::model::{Chunk, HumanDuration, Mode, Reason, Refusal};
 use crate::net::{Client, Failure};
 use crate::transform::RequestOverrides;
 
+/// To hide a shorter one would make any error unreadable, and show which letters it has.
+const MIN_SECRET_BYTES: usize = 4;
+
 pub(super) struct HttpTarget<'a> {
     pub clients: &'a HttpClients,
     pub local_node: &'a str,
@@ -31,9 +34,6 @@ pub(super) struct HttpTarget<'a> {
     /// The name that the recipient knows the operation by.
     pub wire_name: String,
 }
-
-/// To hide a shorter one would make any error unreadable, and show which letters it has.
-const MIN_SECRET_BYTES: usize = 4;
 
 /// How a message is put on the wire.
 #[derive(Clone, Copy, PartialEq)]
@@ -60,7 +60,7 @@ impl Target for HttpTarget<'_> {
     fn ping(&self) -> BoxFuture<'_, Result<String, Refusal>> {
         Box::pin(async {
             let started = Instant::now();
-            let message = OutboundMessage::ping(self.local_node);
+            let message = OutboundMessage::new(self.local_node, Mode::Ping, Payload::empty());
             self.send_segments(&message)
                 .await
                 .map_err(DeliveryError::into_refusal)?;
@@ -193,11 +193,8 @@ impl HttpTarget<'_> {
             }
         }
 
-        let explanation = format!("{} cannot be reached.", self.recipient);
         let hint = format!("Check that it runs, and its url ({}).", causes.join("; "));
-        Err(DeliveryError::Unreachable(
-            Refusal::new(Reason::TargetUnreachable, explanation).with_hint(hint),
-        ))
+        Err(DeliveryError::unreachable(self.recipient, hint))
     }
 
     fn client_for(&self, url: &Uri) -> Result<Client, DeliveryError> {
@@ -267,16 +264,14 @@ impl HttpTarget<'_> {
     }
 
     fn classify(&self, failure: &Failure) -> DeliveryError {
-        let refusal = |reason| Refusal::new(reason, format!("{} {failure}.", self.recipient));
+        let explanation = format!("{} {failure}.", self.recipient);
+        let refusal = |reason| Refusal::new(reason, &explanation);
         let error_reason = self.recipient.error_reason();
         match failure {
             Failure::Unreachable(_) => {
                 DeliveryError::Unreachable(refusal(Reason::TargetUnreachable))
             }
-            Failure::TimedOut(_) => {
-                let hint = "The limit is delivery.timeout.".to_owned();
-                DeliveryError::Transient(refusal(Reason::TargetTimeout).with_hint(hint), None)
-            }
+            Failure::TimedOut(_) => DeliveryError::timed_out(explanation),
             // The target has the request by now, so its tries must be counted.
             Failure::Dropped(_) | Failure::NoRoom => {
                 DeliveryError::Transient(refusal(error_reason), None)
