@@ -9,6 +9,7 @@ mod admit;
 mod authenticate;
 mod back_pressure;
 mod call;
+mod call_log;
 mod decode;
 mod explain;
 mod outbox;

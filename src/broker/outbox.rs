@@ -318,7 +318,7 @@ impl Outbox<'_> {
         for body in &bodies {
             payloads.push(self.payload(body).await);
         }
-        self.number(&mut message, payloads);
+        self.set_segments(&mut message, payloads);
         Ok(Some(Prepared {
             message,
             _bodies: bodies,
@@ -349,7 +349,7 @@ impl Outbox<'_> {
 
     /// A target would wait for ever for a segment that was filtered out, so the rest are counted
     /// anew. The gaps of a message that was released before it was whole stay.
-    fn number(&self, message: &mut OutboundMessage, payloads: Vec<Payload>) {
+    fn set_segments(&self, message: &mut OutboundMessage, payloads: Vec<Payload>) {
         let original = self.original;
         if message.piece.is_none() && payloads.len() == original.segments.len() {
             let numbers = original.segments.iter().map(|(number, _)| *number);

@@ -1,3 +1,5 @@
+//! The config in force.
+
 use std::sync::Arc;
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
