@@ -20,7 +20,7 @@ impl Broker {
         };
 
         let message = submission.for_store(&snapshot.config, scope);
-        self.back_pressure.admit(message.deliveries()).await;
+        self.back_pressure.throttle(message.deliveries()).await;
 
         match store.accept(message).await.map_err(not_stored)? {
             Accepted::As(id) => Ok(id),

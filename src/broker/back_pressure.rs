@@ -32,12 +32,12 @@ struct State {
 
 impl BackPressure {
     /// Waits, if it must, before a message with so many deliveries is stored.
-    pub(super) async fn admit(&self, deliveries: usize) {
+    pub(super) async fn throttle(&self, deliveries: usize) {
         let resumed = self.resumed.notified();
         if deliveries > 0 && self.state.lock().is_holding {
             // The dispatcher says nothing while all of its workers hang.
             if tokio::time::timeout(MAX_WAIT, resumed).await.is_err() {
-                self.let_off();
+                self.release_senders();
             }
         }
 
@@ -47,7 +47,7 @@ impl BackPressure {
     }
 
     /// The dispatcher has made these deliveries, and so many targets are waiting for it.
-    pub fn keep_up(&self, delivered: usize, targets: usize) {
+    pub fn note_deliveries(&self, delivered: usize, targets: usize) {
         let mut state = self.state.lock();
         state.targets = targets;
         state.lead = state.lead.saturating_sub(delivered);
@@ -59,7 +59,7 @@ impl BackPressure {
     }
 
     /// The dispatcher is idle, or it is waiting for its targets.
-    pub fn let_off(&self) {
+    pub fn release_senders(&self) {
         *self.state.lock() = State::default();
         self.resumed.notify_waiters();
     }
@@ -75,9 +75,9 @@ mod tests {
 
     async fn with_senders_ahead() -> BackPressure {
         let pressure = BackPressure::default();
-        pressure.keep_up(0, 1);
+        pressure.note_deliveries(0, 1);
         for _ in 0..MAX_LEAD {
-            pressure.admit(1).await;
+            pressure.throttle(1).await;
         }
         pressure
     }
@@ -85,45 +85,45 @@ mod tests {
     #[tokio::test]
     async fn nobody_waits_while_psigw_is_not_the_bottleneck() {
         let pressure = BackPressure::default();
-        pressure.admit(10 * MAX_LEAD).await;
+        pressure.throttle(10 * MAX_LEAD).await;
 
-        assert!(pressure.admit(1).now_or_never().is_some());
+        assert!(pressure.throttle(1).now_or_never().is_some());
     }
 
     #[tokio::test]
     async fn a_sender_waits_until_deliveries_have_caught_up() {
         let pressure = with_senders_ahead().await;
-        let mut sender = pin!(pressure.admit(1));
+        let mut sender = pin!(pressure.throttle(1));
 
-        pressure.keep_up(MAX_LEAD - RESUME_LEAD - 1, 1);
+        pressure.note_deliveries(MAX_LEAD - RESUME_LEAD - 1, 1);
         assert!(sender.as_mut().now_or_never().is_none());
-        pressure.keep_up(1, 1);
+        pressure.note_deliveries(1, 1);
         assert!(sender.now_or_never().is_some());
     }
 
     #[tokio::test]
     async fn a_sender_goes_on_when_the_targets_turn_slow() {
         let pressure = with_senders_ahead().await;
-        let mut sender = pin!(pressure.admit(1));
+        let mut sender = pin!(pressure.throttle(1));
         assert!(sender.as_mut().now_or_never().is_none());
 
-        pressure.let_off();
+        pressure.release_senders();
         assert!(sender.now_or_never().is_some());
     }
 
     #[tokio::test]
     async fn deliveries_to_slow_targets_add_nothing_to_the_lead() {
         let pressure = BackPressure::default();
-        pressure.keep_up(0, 1);
-        pressure.admit(10 * MAX_LEAD).await;
+        pressure.note_deliveries(0, 1);
+        pressure.throttle(10 * MAX_LEAD).await;
 
-        assert!(pressure.admit(1).now_or_never().is_some());
+        assert!(pressure.throttle(1).now_or_never().is_some());
     }
 
     #[tokio::test]
     async fn a_message_that_goes_nowhere_does_not_wait() {
         let pressure = with_senders_ahead().await;
 
-        assert!(pressure.admit(0).now_or_never().is_some());
+        assert!(pressure.throttle(0).now_or_never().is_some());
     }
 }

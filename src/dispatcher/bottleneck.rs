@@ -29,7 +29,7 @@ pub(super) struct Bottleneck {
     /// The store's time in recent turns, and the results that it recorded in them.
     store_time: Duration,
     results: f64,
-    /// Each target's quickest success since the last turn.
+    /// Each target's quickest attempt since the last turn.
     quickest: HashMap<TargetId, Duration>,
     standings: HashMap<TargetId, Standing>,
 }
@@ -41,14 +41,14 @@ enum Standing {
 }
 
 impl Bottleneck {
-    pub fn note_success(&mut self, target: TargetId, took: Duration) {
+    pub fn note_attempt(&mut self, target: TargetId, took: Duration) {
         let quickest = self.quickest.entry(target).or_insert(took);
         *quickest = took.min(*quickest);
     }
 
-    /// A target that fails, however quickly, gets no more for senders waiting.
+    /// A failure counts as slow, since a target that fails gains nothing if senders wait.
     pub fn note_failure(&mut self, target: TargetId) {
-        self.note_success(target, SLOW_ATTEMPT);
+        self.note_attempt(target, SLOW_ATTEMPT);
     }
 
     /// `busy_workers` tells how many of a target's are at work now.
@@ -77,7 +77,7 @@ impl Bottleneck {
 
     /// Whether the target would get more if psigw had more time. One of its attempts has been
     /// `running` for so long.
-    pub fn is_psigw(&self, target: &TargetId, running: Duration) -> bool {
+    pub fn is_waiting_for_psigw(&self, target: &TargetId, running: Duration) -> bool {
         let is_quick = matches!(self.standings.get(target), Some(Standing::Quick { .. }));
         is_quick && running < SLOW_ATTEMPT
     }
@@ -124,9 +124,9 @@ mod tests {
         let holds = |number: &usize| {
             let attempt = Duration::from_micros(attempt_micros(*number));
             now += attempt + turn;
-            bottleneck.note_success(node.clone(), attempt);
+            bottleneck.note_attempt(node.clone(), attempt);
             bottleneck.note_turn(turn, 1, |_| workers, now);
-            bottleneck.is_psigw(&node, Duration::ZERO)
+            bottleneck.is_waiting_for_psigw(&node, Duration::ZERO)
         };
         (0..1000).filter(holds).count()
     }
@@ -156,13 +156,13 @@ mod tests {
     fn a_quick_target_that_starts_to_fail_holds_senders_no_more() {
         let node = TargetId::Node("BADGES".into());
         let mut bottleneck = Bottleneck::default();
-        bottleneck.note_success(node.clone(), Duration::ZERO);
+        bottleneck.note_attempt(node.clone(), Duration::ZERO);
         bottleneck.note_turn(Duration::ZERO, 1, |_| 1, Instant::now());
-        assert!(bottleneck.is_psigw(&node, Duration::ZERO));
+        assert!(bottleneck.is_waiting_for_psigw(&node, Duration::ZERO));
 
         bottleneck.note_failure(node.clone());
         bottleneck.note_turn(Duration::ZERO, 1, |_| 1, Instant::now());
-        assert!(!bottleneck.is_psigw(&node, Duration::ZERO));
+        assert!(!bottleneck.is_waiting_for_psigw(&node, Duration::ZERO));
     }
 
     #[test]

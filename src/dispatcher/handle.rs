@@ -1,3 +1,5 @@
+//! The dispatcher as others see it, and its restart after a panic.
+
 use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};

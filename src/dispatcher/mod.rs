@@ -167,7 +167,7 @@ impl Dispatcher {
         let turn = store.dispatch(batch.clone()).await;
         self.last_turn_failed = turn.is_err();
         let Ok(claims) = turn else {
-            self.broker.back_pressure.let_off();
+            self.broker.back_pressure.release_senders();
             self.put_back(&batch);
             return None;
         };
@@ -188,7 +188,7 @@ impl Dispatcher {
             self.start(assignment, now);
         }
 
-        self.press_back(claims.took, batch.finished.len(), now);
+        self.update_back_pressure(claims.took, batch.finished.len(), now);
         Some(if claims.was_contended {
             CONTENTION_DELAY
         } else {
@@ -197,7 +197,7 @@ impl Dispatcher {
     }
 
     /// Tells senders whether to wait for the deliveries, after a turn that `took` so long.
-    fn press_back(&mut self, took: Duration, delivered: usize, now: Instant) {
+    fn update_back_pressure(&mut self, took: Duration, delivered: usize, now: Instant) {
         let in_flight = self.in_flight.values();
         let busy_workers =
             |target: &TargetId| in_flight.clone().filter(|it| it.target == *target).count();
@@ -206,13 +206,19 @@ impl Dispatcher {
         let waiting_for_psigw: HashSet<_> = self
             .in_flight
             .values()
-            .filter(|work| self.bottleneck.is_psigw(&work.target, now - work.started))
+            .filter(|work| {
+                self.bottleneck
+                    .is_waiting_for_psigw(&work.target, now - work.started)
+            })
             .map(|work| &work.target)
             .collect();
 
         match waiting_for_psigw.len() {
-            0 => self.broker.back_pressure.let_off(),
-            targets => self.broker.back_pressure.keep_up(delivered, targets),
+            0 => self.broker.back_pressure.release_senders(),
+            targets => self
+                .broker
+                .back_pressure
+                .note_deliveries(delivered, targets),
         }
     }
 
@@ -302,7 +308,7 @@ impl Dispatcher {
         };
 
         match result {
-            Ok(_) => (self.bottleneck).note_success(work.target, ended_at - work.started),
+            Ok(_) => (self.bottleneck).note_attempt(work.target, ended_at - work.started),
             Err(_) => self.bottleneck.note_failure(work.target),
         }
         let finish = self.decide(work.claim, result);
