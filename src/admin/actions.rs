@@ -64,7 +64,7 @@ pub(super) async fn act(
         ));
     }
 
-    let filter = selection.into_filter(&state.broker.snapshot().config.catalog)?;
+    let filter = selection.into_filter(&state.broker.catalog())?;
     if dry_run {
         return Ok(Json(monitor.plan_on_all(filter, action).await?));
     }
@@ -105,7 +105,7 @@ pub(super) async fn replay(
         }
     };
 
-    let catalog = state.broker.snapshot().config.catalog.clone();
+    let catalog = state.broker.catalog();
     let name = request
         .operation
         .as_deref()
@@ -138,7 +138,7 @@ pub(super) async fn reindex(
         after: request.after,
         ..api::Selection::default()
     };
-    let filter = selection.into_filter(&state.broker.snapshot().config.catalog)?;
+    let filter = selection.into_filter(&state.broker.catalog())?;
     Ok(Json(state.monitor.reindex(filter, by).await?))
 }
 

@@ -35,7 +35,7 @@ impl BacklogScrape {
     pub async fn read(state: &AdminState) -> Self {
         let mut families = Vec::new();
         if let Some(backlog) = state.monitor.backlog().await {
-            let catalog = &state.broker.snapshot().config.catalog;
+            let catalog = &state.broker.catalog();
             families.extend(by_channel(&backlog));
             families.extend([nodes(&backlog, catalog), queues(&backlog, catalog)]);
         }

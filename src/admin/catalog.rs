@@ -16,8 +16,7 @@ pub(super) async fn show(
     State(state): State<AdminState>,
     Parameters(query): Parameters<api::CatalogQuery>,
 ) -> Json<api::Catalog> {
-    let snapshot = state.broker.snapshot();
-    let catalog = &snapshot.config.catalog;
+    let catalog = &state.broker.catalog();
     let definitions = catalog.definitions();
 
     let search = query.search.unwrap_or_default().to_lowercase();
@@ -63,8 +62,7 @@ pub(super) async fn resolve(
     State(state): State<AdminState>,
     Parameters(asked): Parameters<api::ResolveQuery>,
 ) -> Json<api::Resolution> {
-    let snapshot = state.broker.snapshot();
-    let catalog = &snapshot.config.catalog;
+    let catalog = &state.broker.catalog();
     let sender = asked.node.as_deref().unwrap_or(ANONYMOUS);
     let query = RoutingQuery {
         node: sender,

@@ -56,7 +56,7 @@ pub(super) async fn list(
     Parameters(mut query): Parameters<api::JournalQuery>,
 ) -> Listing<api::Journal> {
     if query.any_case {
-        let catalog = &state.broker.snapshot().config.catalog;
+        let catalog = &state.broker.catalog();
         respell(&mut query.node, node_names(catalog));
         respell(&mut query.operation, operation_names(catalog));
     }

@@ -72,7 +72,7 @@ pub(super) async fn list(
         ..
     } = selection;
     let search = requested_search(&selection, role)?;
-    let filter = selection.into_filter(&state.broker.snapshot().config.catalog)?;
+    let filter = selection.into_filter(&state.broker.catalog())?;
     let monitor = &state.monitor;
     let store = monitor.needed_store()?;
 
@@ -153,7 +153,7 @@ pub(super) async fn calls(
 ) -> Result<Listing<api::Calls>, ApiError> {
     let api::Selection { format, count, .. } = selection;
     let is_search = selection.is_search();
-    let filter = selection.into_filter(&state.broker.snapshot().config.catalog)?;
+    let filter = selection.into_filter(&state.broker.catalog())?;
     let is_for_items = filter.kind.is_some() || filter.queue.is_some() || filter.archived;
     if is_for_items || is_search || filter.statuses.len() > 1 {
         return Err(ApiError::bad_request(

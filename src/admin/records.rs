@@ -112,7 +112,7 @@ pub(super) async fn publish(
     Extension(caller): Caller,
     Input(request): Input<api::SyncRequest>,
 ) -> ApiResult<api::Synced> {
-    let catalog = state.broker.snapshot().config.catalog.clone();
+    let catalog = state.broker.catalog();
     let message = message_name(&catalog, &request.operation)?;
     let mut outbox = Outbox {
         publication: Publication {

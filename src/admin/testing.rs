@@ -29,7 +29,7 @@ pub(super) async fn add_stub(
         catalog.check_names(Some(&spec.operation), spec.when.node.as_deref())
     });
 
-    let spec = spec.with_version_apart(&state.broker.snapshot().config.catalog);
+    let spec = spec.with_version_apart(&state.broker.catalog());
     let id = state.harness.add_stub(&space, spec)?;
     Ok(Created(api::Added { id, warning }))
 }
@@ -136,7 +136,7 @@ fn name_warning(
     if state.handler.learner.is_some() {
         return None;
     }
-    check(&state.broker.snapshot().config.catalog)
+    check(&state.broker.catalog())
 }
 
 fn never_added(what: &str, id: u64) -> ApiError {

@@ -39,7 +39,7 @@ pub(super) async fn publish(
     let operation = &request.operation;
     let body = match request.body {
         Some(body) => body,
-        None => generate_body(&broker.snapshot().config.catalog, operation, rows),
+        None => generate_body(&broker.catalog(), operation, rows),
     };
     let publication = Publication {
         name: request.operation,

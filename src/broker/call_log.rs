@@ -77,7 +77,7 @@ impl Broker {
     ) -> LoggedCall {
         let target = match admitted.route.nodes().next() {
             Some(node) => node.into(),
-            None => self.snapshot().config.catalog.local_node().into(),
+            None => self.catalog().local_node().into(),
         };
         LoggedCall {
             id,

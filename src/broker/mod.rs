@@ -34,6 +34,7 @@ pub use preview::{Preview, PreviewedRequest, Sample};
 pub use publish::{Publication, PublishError};
 pub use snapshot::ConfigSnapshot;
 
+use crate::catalog::Catalog;
 use crate::config::Config;
 use crate::connector::Soap;
 use crate::model::{ANONYMOUS, Field, IbInfo, MemoryBudget, RequestContext, TransactionId};
@@ -81,6 +82,11 @@ impl Broker {
 
     pub fn snapshot(&self) -> Arc<ConfigSnapshot> {
         self.snapshot.load_full()
+    }
+
+    /// That of the config in force.
+    pub fn catalog(&self) -> Arc<Catalog> {
+        self.snapshot.load().config.catalog.clone()
     }
 
     pub async fn reconfigure(&self, config: Config) {

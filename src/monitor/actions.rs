@@ -201,14 +201,7 @@ impl Monitor {
 
     /// The sequence number of the newest item that is Done in an ordered lane, if it is a later one.
     pub(super) async fn overtaken_by(&self, item: &Item) -> Result<Option<i64>, MonitorError> {
-        if !self
-            .broker
-            .snapshot()
-            .config
-            .catalog
-            .queue(&item.queue)
-            .ordered
-        {
+        if !self.broker.catalog().queue(&item.queue).ordered {
             return Ok(None);
         }
         Ok(self.needed_store()?.overtaken_by(item).await?)

@@ -14,8 +14,7 @@ impl Monitor {
     /// A misspelt name must not look like a job done. One that only the store still knows is good.
     pub(super) async fn check_names(&self, filter: &Filter) -> Result<(), MonitorError> {
         let counts = self.needed_store()?.overview().await?.counts;
-        let snapshot = self.broker.snapshot();
-        let catalog = &snapshot.config.catalog;
+        let catalog = &self.broker.catalog();
 
         let mut operation = filter.operation.as_deref();
         let mut nodes = [&filter.node, &filter.sender, &filter.target].map(Option::as_deref);

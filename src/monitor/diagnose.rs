@@ -42,7 +42,7 @@ impl Monitor {
         overview: &Overview,
     ) -> Result<Vec<Finding>, MonitorError> {
         let item = &history.item;
-        let destination = item.destination(&self.broker.snapshot().config.catalog);
+        let destination = item.destination(&self.broker.catalog());
         match item.status {
             Status::New | Status::Retry => self.why_it_waits(history, message, overview).await,
             Status::Done if destination == Some(Destination::Discard) => {
@@ -202,8 +202,7 @@ impl Monitor {
     }
 
     fn went_nowhere(&self, item: &Item) -> Finding {
-        let snapshot = self.broker.snapshot();
-        let catalog = &snapshot.config.catalog;
+        let catalog = &self.broker.catalog();
         let outbound = RoutingType::OutboundAsync;
         let mut problems = Vec::new();
         for routing in catalog.outbound(item.name(), outbound, today()) {

@@ -60,7 +60,7 @@ impl Monitor {
         problems.extend(held_up);
         problems.extend(self.backlog_problems(&overview).await);
         Health {
-            local_node: self.broker.snapshot().config.catalog.local_node().into(),
+            local_node: self.broker.catalog().local_node().into(),
             store: self.store_name(),
             notices: self.notices(&overview, &problems).await,
             problems,

@@ -54,7 +54,7 @@ impl Monitor {
         let store = self.needed_store()?;
         let deadlines = self.deadlines(ages);
 
-        let catalog = self.broker.snapshot().config.catalog.clone();
+        let catalog = self.broker.catalog();
         let keeps_archive = Arc::new(move |queue: &str| catalog.queue(queue).archive);
         let removed = store.archive(deadlines.archive, keeps_archive).await;
 
@@ -92,7 +92,7 @@ impl Monitor {
     pub async fn plan_archive(&self, ages: Ages) -> Result<Archived, MonitorError> {
         let store = self.needed_store()?;
         let deadlines = self.deadlines(ages);
-        let catalog = self.broker.snapshot().config.catalog.clone();
+        let catalog = self.broker.catalog();
         let mut planned = Archived {
             calls_purged: store.count_calls(deadlines.calls).await?,
             ..Archived::default()
@@ -164,12 +164,12 @@ impl Monitor {
             return;
         };
 
-        let mut mirrored = self.broker.snapshot().config.catalog.clone();
+        let mut mirrored = self.broker.catalog();
         loop {
             let lease = self.broker.snapshot().config.settings.delivery.lease.0;
             tokio::time::sleep((lease / 3).min(MAX_SLEEP)).await;
 
-            let catalog = self.broker.snapshot().config.catalog.clone();
+            let catalog = self.broker.catalog();
             let is_reloaded = !Arc::ptr_eq(&catalog, &mirrored);
             if is_reloaded && store.mirror(catalog.clone()).await.is_ok() {
                 mirrored = catalog;

@@ -28,7 +28,7 @@ impl Monitor {
         {
             pause.name = name.into();
         }
-        check_name(&pause, &self.broker.snapshot().config.catalog, &overview)?;
+        check_name(&pause, &self.broker.catalog(), &overview)?;
 
         let changed = overview.pauses.contains(&pause) != is_paused;
         store.set_paused(pause.clone(), is_paused, by).await?;

@@ -104,7 +104,7 @@ impl Monitor {
     }
 
     async fn find_sent(&self, replay: &Replay) -> Result<ReplayPlan, MonitorError> {
-        let catalog = self.broker.snapshot().config.catalog.clone();
+        let catalog = self.broker.catalog();
         let node = replay.node.as_str();
         if let Some(problem) = catalog.check_names(replay.operation.as_deref(), Some(node)) {
             return Err(MonitorError::NotFound(problem));

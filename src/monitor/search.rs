@@ -116,7 +116,7 @@ impl Monitor {
     /// Indexes stored messages by today's `search_by`, oldest first.
     pub async fn reindex(&self, filter: Filter, by: String) -> Result<Reindexed, MonitorError> {
         let store = self.needed_store()?;
-        let catalog = self.broker.snapshot().config.catalog.clone();
+        let catalog = self.broker.catalog();
         let started = Instant::now();
         if let Some(problem) = catalog.check_names(filter.operation.as_deref(), None) {
             return Err(MonitorError::NotFound(problem));
