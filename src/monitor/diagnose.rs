@@ -70,10 +70,7 @@ impl Monitor {
         let mut findings = self.lane_stoppages(item, overview).await?;
         let is_lane_stopped = !findings.is_empty();
 
-        if let Some(problem) = self.routing_problem(item) {
-            let cause = format!("it will fail when its turn comes. {problem}");
-            findings.push(waits_because(item, &cause, Some(Side::Inward)));
-        }
+        findings.extend(self.routing_problem(item));
 
         match self.needed_store()?.lane(item).await? {
             Some(lane) if lane.head.id != item.id => {
@@ -160,13 +157,16 @@ impl Monitor {
     }
 
     /// Why today's config has no way to send a contract, if it has none.
-    fn routing_problem(&self, item: &Item) -> Option<String> {
+    fn routing_problem(&self, item: &Item) -> Option<Finding> {
         let snapshot = self.broker.snapshot();
         let destination = item.destination(&snapshot.config.catalog)?;
         let target = snapshot
             .targets
             .find(&destination, item.name(), Mode::Async);
-        Some(target.err()?.into_refusal().explanation)
+        let problem = target.err()?.into_refusal().explanation;
+
+        let cause = format!("it will fail when its turn comes. {problem}");
+        Some(waits_because(item, &cause, Some(Side::Inward)))
     }
 
     async fn behind_head(
@@ -182,8 +182,7 @@ impl Monitor {
         let state = if head.status != Status::New {
             head_state(history, &message, lane)
         } else if let Some(problem) = self.routing_problem(head) {
-            let cause = format!("it will fail when its turn comes. {problem}");
-            waits_because(head, &cause, Some(Side::Inward))
+            problem
         } else if is_lane_stopped {
             waits_because(head, "it waits for the same reason.", None)
         } else {

@@ -75,6 +75,23 @@ impl Finding {
         }
     }
 
+    pub(super) fn about_target(kind: Kind, target: String, explanation: String) -> Self {
+        let is_node = kind == Kind::Publication;
+        Self {
+            node: is_node.then_some(target),
+            side: Some(if is_node { Side::Outward } else { Side::Inward }),
+            ..Self::new(explanation)
+        }
+    }
+
+    pub(super) fn about_pause(pause: &Pause, explanation: String) -> Self {
+        Self {
+            node: (pause.scope == Scope::Node).then(|| pause.name.clone()),
+            fix: Some(Fix::Resume(pause.clone())),
+            ..Self::new(explanation)
+        }
+    }
+
     /// What can be said of an item from its own record.
     pub(super) fn from_record(history: &ItemHistory, message: &Message) -> Self {
         let item = &history.item;
@@ -95,6 +112,15 @@ pub(super) fn describe(item: &Item) -> String {
         Kind::Instance => format!("The instance {id}"),
         Kind::Publication => format!("The publication contract {id} to {target}"),
         Kind::Subscription => format!("The subscription contract {id} ({target})"),
+    }
+}
+
+/// Such as "the node BADGES".
+pub(super) fn target_in_words(kind: Kind, target: &str) -> String {
+    match kind {
+        Kind::Instance => "the broker".into(),
+        Kind::Publication => format!("the node {target}"),
+        Kind::Subscription => format!("the handler {target}"),
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::{Finding, Monitor, Side};
+use super::{Finding, Monitor};
 use crate::broker::backlog_limits;
 use crate::model::{HumanDuration, Kind, Status};
 use crate::store::{Filter, Overview, Store, StoreError};
@@ -76,10 +76,10 @@ impl Monitor {
 fn sample(overview: &Overview) -> Sample {
     let mut sample = Sample::new();
     for count in &overview.counts {
-        let mut pauses = overview.pauses.iter();
-        let is_paused = pauses.any(|pause| pause.stops(count.kind, &count.queue, &count.target));
-        let is_down =
-            count.kind == Kind::Publication && overview.nodes_down.contains(&count.target);
+        let is_paused = overview
+            .pause_of(count.kind, &count.queue, &count.target)
+            .is_some();
+        let is_down = overview.is_down(count.kind, &count.target);
 
         if count.kind != Kind::Instance && count.status == Status::New && !is_paused && !is_down {
             *sample
@@ -118,10 +118,5 @@ async fn growing(
          ago. The oldest has waited {age}. Unless this is a burst or a blocked lane, raise \
          delivery.workers, or give the queue more lanes with partition_by."
     );
-    let is_node = kind == Kind::Publication;
-    Ok(Some(Finding {
-        node: is_node.then_some(target),
-        side: Some(if is_node { Side::Outward } else { Side::Inward }),
-        ..Finding::new(explanation)
-    }))
+    Ok(Some(Finding::about_target(kind, target, explanation)))
 }

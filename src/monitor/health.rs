@@ -6,9 +6,9 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::finding::{is_in_outage, pause_in_words};
-use super::{Finding, Fix, Monitor, Side};
+use super::{Finding, Monitor};
 use crate::model::{Kind, Status};
-use crate::store::{Count, Filter, ItemHistory, Message, Overview, Scope, Store, StoreError};
+use crate::store::{Count, Filter, ItemHistory, Message, Overview, Store, StoreError};
 
 /// So many of the oldest blocked items are listed, and so many of the newest, so that old failures
 /// hide no new one. The counts give the whole number.
@@ -186,11 +186,7 @@ fn pauses_with_backlog(overview: &Overview) -> Vec<Finding> {
         }
 
         let explanation = format!("{} because {}.", items_wait(waiting), pause_in_words(pause));
-        findings.push(Finding {
-            node: (pause.scope == Scope::Node).then(|| pause.name.clone()),
-            fix: Some(Fix::Resume(pause.clone())),
-            ..Finding::new(explanation)
-        });
+        findings.push(Finding::about_pause(pause, explanation));
     }
     findings
 }
@@ -206,11 +202,11 @@ fn outages(overview: &Overview) -> Vec<Finding> {
             "{} because the node {node} is down. Delivery resumes by itself when it is back.",
             items_wait(waiting)
         );
-        findings.push(Finding {
-            node: Some(node.clone()),
-            side: Some(Side::Outward),
-            ..Finding::new(explanation)
-        });
+        findings.push(Finding::about_target(
+            Kind::Publication,
+            node.clone(),
+            explanation,
+        ));
     }
     findings
 }

@@ -6,10 +6,10 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::backlog::failing;
-use super::finding::pause_in_words;
-use super::{Finding, Fix, Monitor, Side};
+use super::finding::{pause_in_words, target_in_words};
+use super::{Finding, Fix, Monitor};
 use crate::model::Kind;
-use crate::store::{Attempts, Overview, Scope};
+use crate::store::{Attempts, Overview};
 
 /// An attempt that has lasted this long may well hang.
 const SLOW_ATTEMPT: Duration = Duration::from_secs(5);
@@ -24,23 +24,9 @@ impl Monitor {
 
         let mut notices = idle_pauses(overview, problems);
         for ((kind, target), explanation) in troubled_targets(overview, &attempts) {
-            let is_node = kind == Kind::Publication;
-            notices.push(Finding {
-                node: is_node.then_some(target),
-                side: Some(if is_node { Side::Outward } else { Side::Inward }),
-                ..Finding::new(explanation)
-            });
+            notices.push(Finding::about_target(kind, target, explanation));
         }
         notices
-    }
-}
-
-/// Such as "the node BADGES".
-pub(super) fn target_in_words(kind: Kind, target: &str) -> String {
-    match kind {
-        Kind::Instance => "the broker".into(),
-        Kind::Publication => format!("the node {target}"),
-        Kind::Subscription => format!("the handler {target}"),
     }
 }
 
@@ -53,11 +39,7 @@ fn idle_pauses(overview: &Overview, problems: &[Finding]) -> Vec<Finding> {
         }
 
         let explanation = format!("Nothing waits for it yet, but {}.", pause_in_words(pause));
-        notices.push(Finding {
-            node: (pause.scope == Scope::Node).then(|| pause.name.clone()),
-            fix: Some(Fix::Resume(pause.clone())),
-            ..Finding::new(explanation)
-        });
+        notices.push(Finding::about_pause(pause, explanation));
     }
     notices
 }
@@ -93,8 +75,6 @@ fn troubled_targets(
         troubled.insert((kind, target), explanation);
     }
 
-    troubled.retain(|(kind, target), _| {
-        *kind != Kind::Publication || !overview.nodes_down.contains(target)
-    });
+    troubled.retain(|(kind, target), _| !overview.is_down(*kind, target));
     troubled
 }

@@ -243,6 +243,20 @@ pub struct Overview {
     pub domains: Vec<Domain>,
 }
 
+impl Overview {
+    /// The first pause that holds up the items of this kind, queue and target.
+    pub fn pause_of(&self, kind: Kind, queue: &str, target: &str) -> Option<&Pause> {
+        self.pauses
+            .iter()
+            .find(|pause| pause.stops(kind, queue, target))
+    }
+
+    /// Only nodes are listed as down, and a handler may have a node's name.
+    pub fn is_down(&self, kind: Kind, target: &str) -> bool {
+        kind == Kind::Publication && self.nodes_down.iter().any(|node| node == target)
+    }
+}
+
 /// How many rows match a filter.
 #[derive(Clone, Copy, Debug)]
 pub struct Total {

@@ -11,9 +11,8 @@ use super::ledger::age_at;
 use crate::model::{Kind, keywords};
 use crate::monitor::Fix;
 use crate::monitor::backlog::{Backlog, Channel};
-use crate::monitor::finding::pause_in_words;
+use crate::monitor::finding::{pause_in_words, target_in_words};
 use crate::monitor::health::SEGMENT_GRACE;
-use crate::monitor::notices::target_in_words;
 use crate::store::Pause;
 
 keywords! {
@@ -129,8 +128,8 @@ pub(super) fn in_backlog(backlog: &Backlog, max_age: Duration, now: Timestamp) -
             continue;
         }
 
-        let mut pauses = backlog.overview.pauses.iter();
-        match pauses.find(|pause| pause.stops(channel.kind, &channel.queue, &channel.target)) {
+        let overview = &backlog.overview;
+        match overview.pause_of(channel.kind, &channel.queue, &channel.target) {
             Some(pause) => {
                 behind_pauses
                     .entry(pause.to_string())
@@ -154,9 +153,7 @@ fn down(backlog: &Backlog, kind: Kind, target: &str) -> Problem {
     let waiting: i64 = own.map(|channel| channel.unfinished).sum();
     let whom = target_in_words(kind, target);
 
-    let is_unreachable =
-        kind == Kind::Publication && backlog.overview.nodes_down.iter().any(|it| it == target);
-    let state = if is_unreachable {
+    let state = if backlog.overview.is_down(kind, target) {
         format!("Nothing is delivered, because {whom} is down")
     } else {
         format!("Deliveries to {whom} keep failing")
