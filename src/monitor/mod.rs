@@ -3,15 +3,16 @@
 
 mod actions;
 mod alerts;
+mod archive;
 mod backlog;
 mod bulk;
+mod check_in;
 mod choice;
 mod diagnose;
 mod edit;
 mod finding;
 mod growth;
 mod health;
-mod housekeeping;
 mod notices;
 mod pause;
 mod ping;
@@ -25,11 +26,11 @@ mod search;
 use std::sync::Arc;
 
 pub use actions::Acted;
+pub use archive::{Ages, Archived};
 pub use backlog::Backlog;
 pub use edit::NewBody;
 pub use finding::{Finding, Fix, Side};
 pub use health::Health;
-pub use housekeeping::{Ages, Archived};
 use parking_lot::Mutex;
 pub use ping::Pinged;
 pub use quotes::{QUOTE_LEFT_OUT, without_cause_of_filtering, without_quotes};

@@ -1,4 +1,4 @@
-//! What runs on a schedule: archiving, purging, and showing this gateway in PSAPMSGDOMSTAT.
+//! Archiving and purging, on a schedule or when somebody asks.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -10,12 +10,10 @@ use super::{Monitor, MonitorError};
 use crate::model::HumanDuration;
 use crate::store::Removed;
 
-/// The longest sleep of a chore, so that a reloaded config applies at once.
+/// So that a reloaded config applies at once.
 const MAX_SLEEP: Duration = Duration::from_secs(1);
 /// The longest wait for the first run, so that a gateway that is restarted often still archives.
 const MAX_FIRST_WAIT: Duration = Duration::from_secs(60);
-/// Who acts, in the record of a run that nobody asked for.
-const SCHEDULE: &str = "schedule";
 
 /// What one run of archiving did, or in a dry run would.
 #[derive(Default, PartialEq, Deserialize, Serialize)]
@@ -51,6 +49,21 @@ struct Deadlines {
 impl Monitor {
     /// Archives finished messages, and purges old archived ones and logged calls.
     pub async fn archive(&self, ages: Ages, by: &str) -> Result<Archived, MonitorError> {
+        let done = self.sweep(ages).await?;
+        self.record_archiving(&done, by).await?;
+        Ok(done)
+    }
+
+    /// A run that nobody asked for is recorded only if it did something.
+    async fn archive_unasked(&self) -> Result<(), MonitorError> {
+        let done = self.sweep(Ages::default()).await?;
+        if done != Archived::default() {
+            self.record_archiving(&done, "schedule").await?;
+        }
+        Ok(())
+    }
+
+    async fn sweep(&self, ages: Ages) -> Result<Archived, MonitorError> {
         let store = self.needed_store()?;
         let deadlines = self.deadlines(ages);
 
@@ -69,23 +82,27 @@ impl Monitor {
             to_archive,
             deleted,
         } = removed?;
-        let done = Archived {
+        Ok(Archived {
             archived: to_archive + deleted,
             deleted,
             purged: purged?,
             calls_purged: calls_purged?,
-        };
-        if done != Archived::default() || by != SCHEDULE {
-            let detail = format!(
-                "{to_archive} archived, {deleted} deleted, {} purged, {} logged calls purged",
-                done.purged, done.calls_purged
-            );
-            let program = "APPMSGARCH".into();
-            store
-                .note_action(program, by.into(), "archive", detail)
-                .await?;
-        }
-        Ok(done)
+        })
+    }
+
+    async fn record_archiving(&self, done: &Archived, by: &str) -> Result<(), MonitorError> {
+        let detail = format!(
+            "{} archived, {} deleted, {} purged, {} logged calls purged",
+            done.archived - done.deleted,
+            done.deleted,
+            done.purged,
+            done.calls_purged
+        );
+
+        let store = self.needed_store()?;
+        Ok(store
+            .note_action("APPMSGARCH".into(), by.into(), "archive", detail)
+            .await?)
     }
 
     /// What [`Self::archive`] would do.
@@ -152,33 +169,8 @@ impl Monitor {
 
             waiting_since = Instant::now();
             max_wait = Duration::MAX;
-            if let Err(error) = self.archive(Ages::default(), SCHEDULE).await {
+            if let Err(error) = self.archive_unasked().await {
                 tracing::warn!("archiving failed, and will be tried again: {error}");
-            }
-        }
-    }
-
-    /// Keeps this gateway's row fresh, and the definition tables equal to its catalog.
-    pub async fn stay_checked_in(&self, path: &str) {
-        let Some(store) = self.broker.store() else {
-            return;
-        };
-
-        let mut mirrored = self.broker.catalog();
-        loop {
-            let lease = self.broker.snapshot().config.settings.delivery.lease.0;
-            tokio::time::sleep((lease / 3).min(MAX_SLEEP)).await;
-
-            let catalog = self.broker.catalog();
-            let is_reloaded = !Arc::ptr_eq(&catalog, &mirrored);
-            if is_reloaded && store.mirror(catalog.clone()).await.is_ok() {
-                mirrored = catalog;
-            }
-
-            // Alone on its store, a gateway writes only to learn whether a failed store is back.
-            // The store logs its own trouble.
-            if store.is_shared() || store.last_error().is_some() {
-                let _ = store.check_in(path.into(), lease).await;
             }
         }
     }
