@@ -89,10 +89,8 @@ pub(super) async fn verify(
         .verify(&space, &state.monitor, expected)
         .await?;
     Ok(Json(api::Verdict {
-        ok: verdict.ok,
-        count: verdict.count,
-        explanation: verdict.explanation,
         warning: warning.or(verdict.warning),
+        ..verdict
     }))
 }
 

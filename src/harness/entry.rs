@@ -18,7 +18,7 @@ use crate::stub::{Call, ConnectionFault};
 
 /// Of a reply, of a body as it was sent, and of a body too large for the journal, only this much
 /// is kept.
-pub(super) const MAX_KEPT_BYTES: usize = 64 * 1024;
+pub const MAX_KEPT_BYTES: usize = 64 * 1024;
 /// What an entry and each of its bodies take besides their buffers, roughly.
 const ENTRY_OVERHEAD_BYTES: usize = 900;
 const BODY_OVERHEAD_BYTES: usize = 100;

@@ -22,7 +22,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 pub use application_target::ApplicationTarget;
 use arc_swap::ArcSwap;
-pub use entry::{Completion, Entry, start_of};
+pub use entry::{Completion, Entry, MAX_KEPT_BYTES, start_of};
 use journal::Journal;
 pub use learn::Learner;
 pub use lint::Linter;
@@ -33,7 +33,7 @@ use space::{Numbered, StubsByOperation};
 pub use space::{Space, split_space};
 pub use stub_target::StubTarget;
 use tokio::sync::Semaphore;
-pub use verify::Expectation;
+pub use verify::{Expectation, Verdict};
 
 use crate::application::Application;
 use crate::config::{Config, Limits};

@@ -10,11 +10,9 @@ use super::exchange::Exchange;
 use super::process::{ReplyEffects, Trace};
 use crate::body::{Expect, Packing, Payload, Segment, text};
 use crate::connector::{Head, Outcome, Request};
-use crate::harness::{Completion, Entry, start_of};
+use crate::harness::{Completion, Entry, MAX_KEPT_BYTES, start_of};
 use crate::model::{Field, Mode, Refusal};
 use crate::stub::ConnectionFault;
-
-const MAX_KEPT_WIRE_BYTES: usize = 64 * 1024;
 
 impl Exchange<'_> {
     pub(super) fn report(
@@ -77,7 +75,7 @@ impl Exchange<'_> {
             .unwrap_or_else(|| first.and_then(refused_text).into_iter().collect());
         let is_clipped = !is_decoded
             && !bodies.is_empty()
-            && first.is_some_and(|first| first.bytes.len() > MAX_KEPT_WIRE_BYTES);
+            && first.is_some_and(|first| first.bytes.len() > MAX_KEPT_BYTES);
         let is_shown = |first: &Segment| {
             bodies
                 .first()
@@ -143,7 +141,7 @@ impl Exchange<'_> {
 /// All of a body that is small or is kept anyway, and else its start if nothing else shows it.
 fn kept_wire(wire: &Bytes, bodies: &[Payload]) -> Bytes {
     match bodies.first().map(Payload::held) {
-        _ if wire.len() <= MAX_KEPT_WIRE_BYTES => wire.clone(),
+        _ if wire.len() <= MAX_KEPT_BYTES => wire.clone(),
         Some(held) if std::ptr::eq(&held[..], &wire[..]) => wire.clone(),
         Some(_) => Bytes::new(),
         None => start_of(wire),

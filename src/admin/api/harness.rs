@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-pub use crate::harness::Expectation;
 use crate::harness::Listed;
+pub use crate::harness::{Expectation, Verdict};
 use crate::stub::State;
 pub use crate::stub::{FaultSpec, StubSpec};
 
@@ -28,19 +28,6 @@ pub struct Faults {
 pub struct Added {
     pub id: u64,
     /// Set if it names something that the catalog lacks.
-    pub warning: Option<String>,
-}
-
-/// Whether an expectation holds.
-#[derive(Deserialize, Serialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-pub struct Verdict {
-    pub ok: bool,
-    /// How many accepted requests match.
-    pub count: usize,
-    /// Why it does not hold.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub explanation: Option<String>,
     pub warning: Option<String>,
 }
 

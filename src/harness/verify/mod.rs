@@ -14,7 +14,7 @@ use std::time::Duration;
 pub use expectation::Expectation;
 use judge::{Evidence, VerifyFailure};
 use matcher::{Matchers, NOTHING_CAME, Seen};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use status::StatusWatch;
 use tokio::time::{Instant, sleep_until};
 
@@ -26,13 +26,15 @@ use crate::monitor::Monitor;
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
 const MEMORY_POLL_INTERVAL: Duration = Duration::from_millis(100);
 
-/// Whether an expectation held.
-#[derive(Serialize)]
+/// Whether an expectation holds.
+#[derive(Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Verdict {
     pub ok: bool,
-    /// The accepted requests that match.
+    /// How many accepted requests match.
     pub count: usize,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Why it does not hold.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub explanation: Option<String>,
     pub warning: Option<String>,
 }
