@@ -2,12 +2,12 @@
 
 mod exchange;
 mod file;
-mod log;
 mod metrics;
 mod pages;
 mod process;
+mod raw_stub;
+mod refusal_log;
 mod relay;
-mod replay;
 mod report;
 
 use std::net::SocketAddr;
@@ -20,8 +20,8 @@ pub use file::RawFile;
 use http::StatusCode;
 use http::request::Parts;
 use jiff::Timestamp;
-use log::RefusalLog;
 pub use metrics::Metrics;
+use refusal_log::RefusalLog;
 
 use crate::broker::{Broker, ConfigSnapshot};
 use crate::connector::{self, Connector};

@@ -159,8 +159,9 @@ impl Exchange<'_> {
 
         let outcome = match admitted.route.mode() {
             Mode::Async if self.has_raw_stub(admitted) => {
-                return Box::pin(self.replay(request, decoded, effects)).await;
+                return Box::pin(self.accept_with_raw_reply(request, decoded, effects)).await;
             }
+            // What `accept` would say, without the cost of its future.
             Mode::Async if handler.broker.store().is_none() => Outcome::Acknowledged(self.id),
             Mode::Async => Box::pin(self.accept(request, &decoded)).await,
             Mode::Sync | Mode::Ping => return Box::pin(self.call(request, decoded, effects)).await,

@@ -1,3 +1,5 @@
+//! The log lines of refused requests.
+
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;

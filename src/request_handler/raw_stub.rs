@@ -18,7 +18,7 @@ impl Exchange<'_> {
     }
 
     /// Unless the stub refuses it, the message is taken as any other, and only its reply differs.
-    pub(super) async fn replay(
+    pub(super) async fn accept_with_raw_reply(
         &self,
         request: &Request,
         decoded: Decoded,
@@ -32,7 +32,6 @@ impl Exchange<'_> {
         let (refusal, raw) = response.map_or((None, None), |it| (it.result.err(), it.raw));
         let taken = match refusal {
             Some(refusal) => Outcome::Refused(refusal),
-            None if self.handler.broker.store().is_none() => Outcome::Acknowledged(self.id),
             None => self.accept(request, &decoded).await,
         };
         if matches!(taken, Outcome::Acknowledged(_)) && raw.is_some() {
