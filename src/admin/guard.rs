@@ -93,12 +93,12 @@ pub(super) fn admit(
     access: &Access,
     own_host: &str,
 ) -> Result<Identity, ApiError> {
-    let caller = Caller { head, path };
-    caller.check_host(access, own_host)?;
-    caller.check_site()?;
+    let request = RequestHead { head, path };
+    request.check_host(access, own_host)?;
+    request.check_site()?;
 
-    let identity = caller.identity(access)?;
-    caller.check_permission(&identity)?;
+    let identity = request.identity(access)?;
+    request.check_permission(&identity)?;
     Ok(identity)
 }
 
@@ -116,12 +116,12 @@ pub(super) fn harden(headers: &mut HeaderMap) {
 }
 
 /// A request, as far as its head tells who sent it and what for.
-struct Caller<'a> {
+struct RequestHead<'a> {
     head: &'a Parts,
     path: &'a str,
 }
 
-impl Caller<'_> {
+impl RequestHead<'_> {
     /// A page can point its own name at this address, and would then count as the same site.
     fn check_host(&self, access: &Access, own_host: &str) -> Result<(), ApiError> {
         let authority = self.authority().parse::<Authority>().ok();

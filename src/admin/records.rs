@@ -114,7 +114,7 @@ pub(super) async fn publish(
 ) -> ApiResult<api::Synced> {
     let catalog = state.broker.catalog();
     let message = message_name(&catalog, &request.operation)?;
-    let mut outbox = Outbox {
+    let mut output = SyncOutput {
         publication: Publication {
             name: request.operation.clone(),
             to: request.to.clone(),
@@ -133,19 +133,19 @@ pub(super) async fn publish(
     let published = state.harness.with_instance(&space, move |instance| {
         let record = record(instance, &name)?;
         let sync = requested_sync(&request, record)?;
-        let send = |text| outbox.take(text);
+        let send = |text| output.take(text);
         let sent = if request.return_bodies {
             sync.preview(&message, record, &instance.rows, send)
         } else {
             sync.publish(&message, record, &instance.rows, send)
         };
-        outbox.finish(sent)
+        output.finish(sent)
     });
     published.await
 }
 
 /// Where the messages of a sync go.
-struct Outbox {
+struct SyncOutput {
     broker: Arc<Broker>,
     publication: Publication,
     /// Set if they are returned to the caller. It is charged for them.
@@ -153,7 +153,7 @@ struct Outbox {
     synced: api::Synced,
 }
 
-impl Outbox {
+impl SyncOutput {
     fn take(&mut self, text: String) -> Result<(), ApiError> {
         if let Some(memory) = &mut self.kept {
             memory.grow(2 * text.len())?;

@@ -7,8 +7,8 @@ use http::{Method, StatusCode, Uri};
 #[cfg(test)]
 use super::openapi::{Operation, Signature};
 use super::{
-    AdminState, ApiError, actions, catalog, journal, messages, metrics, preview, records, status,
-    testing, tools,
+    AdminState, ApiError, actions, calls, catalog, harness, journal, messages, metrics, preview,
+    records, status, tools,
 };
 use crate::model::{clip, did_you_mean, list};
 
@@ -59,27 +59,27 @@ pub(super) fn all() -> Vec<Route> {
         /// The HTTP body with which that request can be sent again, without its passwords
         GET "/api/requests/{number}/resend" journal::resend;
         /// The stubs that this space sees, and its state
-        GET "/api/stubs" testing::stubs;
+        GET "/api/stubs" harness::stubs;
         /// Add a stub
-        POST "/api/stubs" testing::add_stub;
+        POST "/api/stubs" harness::add_stub;
         /// Remove an added stub
-        DELETE "/api/stubs/{id}" testing::remove_stub;
+        DELETE "/api/stubs/{id}" harness::remove_stub;
         /// The faults that this space sees
-        GET "/api/faults" testing::faults;
+        GET "/api/faults" harness::faults;
         /// Add a fault
-        POST "/api/faults" testing::add_fault;
+        POST "/api/faults" harness::add_fault;
         /// Remove an added fault
-        DELETE "/api/faults/{id}" testing::remove_fault;
+        DELETE "/api/faults/{id}" harness::remove_fault;
         /// Check what arrived. It answers 200 whether or not that holds
-        POST "/api/verify" testing::verify;
+        POST "/api/verify" harness::verify;
         /// Forget this space's journal, state, own rows, and added stubs and faults
-        POST "/api/reset" testing::reset;
+        POST "/api/reset" harness::reset;
         /// The named spaces in use
-        GET "/api/spaces" testing::spaces;
+        GET "/api/spaces" harness::spaces;
         /// Reset this space, and free its place
-        DELETE "/api/space" testing::remove_space;
+        DELETE "/api/space" harness::remove_space;
         /// With --learn, the catalog seen so far
-        GET "/api/learned" testing::learned;
+        GET "/api/learned" harness::learned;
 
         /// The records, with their fields and their numbers of rows in this space
         GET "/api/records" records::list;
@@ -120,9 +120,9 @@ pub(super) fn all() -> Vec<Route> {
         /// Archive and purge now. Ages default to the config's
         POST "/api/archive" actions::archive;
         /// Logged synchronous calls, newest first
-        GET "/api/calls" messages::calls;
+        GET "/api/calls" calls::list;
         /// One logged call
-        GET "/api/calls/{id}" messages::call;
+        GET "/api/calls/{id}" calls::show;
 
         /// Publish as the local node. With no body, one is generated
         POST "/api/publish" tools::publish;

@@ -53,7 +53,7 @@ impl From<store::LoggedCall> for Call {
             id: call.id,
             operation: call.operation,
             version: call.version,
-            routing_type: call.kind.to_string(),
+            routing_type: call.kind,
             sender: call.sender,
             target: call.target,
             started: call.started,

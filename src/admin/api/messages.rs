@@ -290,7 +290,7 @@ impl From<store::ErrorRecord> for ErrorRecord {
             at: error.at,
             set: error.set,
             number: error.number,
-            reason: error.reason.to_string(),
+            reason: error.reason,
             explanation: error.explanation,
         }
     }
