@@ -11,7 +11,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::output::{CommandResult, Failure, read_if_given, write_json, write_out};
+use super::input::read_if_given;
+use super::output::{CommandResult, Failure, write_json, write_out};
 use crate::admin::api;
 use crate::connector::whole_url;
 use crate::model::MemoryBudget;

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::output::{CommandResult, read_input, read_input_text, write_line, write_out};
+use super::input::{read_input, read_input_text};
+use super::output::{CommandResult, write_line, write_out};
 use crate::body::{self, DecodeLimits, Payload};
 use crate::connector::bodies_in;
 use crate::model::{MemoryBudget, Refusal};

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::output::{CommandResult, write_line, write_out};
+use super::input::load_config;
+use super::output::{CommandResult, count_of, write_line, write_out};
 use crate::config::import::{ImportOptions, import};
 use crate::config::sheet::DateOrder;
 use crate::config::{Config, Origin};
@@ -43,7 +44,7 @@ pub(super) struct Import {
 
 impl Check {
     pub fn run(self) -> CommandResult {
-        let config = load_either(self.config.clone(), self.data.clone())?;
+        let config = load_config(self.config.as_deref(), self.data.as_deref())?;
         for warning in &config.warnings {
             eprintln!("warning: {warning}");
         }
@@ -101,21 +102,4 @@ impl Import {
         }
         write_out(text)
     }
-}
-
-/// The config at `path`, or with no path the demo catalog.
-pub(super) fn load(path: Option<PathBuf>) -> Result<Config, String> {
-    load_either(path, None)
-}
-
-/// As [`load`], unless there is a folder of CSV files.
-pub(super) fn load_either(path: Option<PathBuf>, data: Option<PathBuf>) -> Result<Config, String> {
-    let origin = data.map_or_else(|| path.into(), Origin::Data);
-    Config::load(&origin).map_err(|problems| problems.to_string())
-}
-
-/// "1 node", "2 nodes".
-pub(super) fn count_of(count: usize, noun: &str) -> String {
-    let ending = if count == 1 { "" } else { "s" };
-    format!("{count} {noun}{ending}")
 }

@@ -7,8 +7,8 @@ use clap::Args;
 use http::{Request, header};
 use serde::Serialize;
 
-use super::catalog::count_of;
-use super::output::{CommandResult, read_input, write_json, write_line, write_out};
+use super::input::read_input;
+use super::output::{CommandResult, count_of, write_json, write_line, write_out};
 use super::peer::{Peer, PeerFlags, in_words};
 use super::saved_request::{Saved, read_saved};
 use crate::connector::{Connector, gateway_url};

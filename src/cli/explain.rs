@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::output::{CommandResult, indented_table, read_if_given, write_json, write_out};
+use super::input::{load_config, read_if_given};
+use super::output::{CommandResult, indented_table, write_json, write_out};
 use super::request_flags::Sender;
 use super::saved_request::{Saved, read_saved};
 use crate::body::Segment;
@@ -38,7 +39,7 @@ pub(super) struct Explain {
 
 impl Explain {
     pub fn run(self) -> CommandResult {
-        let config = super::catalog::load(self.config.clone())?;
+        let config = load_config(self.config.as_deref(), None)?;
         let saved = self.read_request()?;
         let (mut request, opened) = match &saved {
             Some(saved) => open(saved, &config)?,

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use indexmap::IndexMap;
 
+use super::input::load_config;
 use super::output::{CommandResult, write_line};
 use crate::body::rowset::{AUDIT_ACTION_FIELD, Definition, FieldType};
 use crate::catalog::{Catalog, Messages};
@@ -56,7 +57,7 @@ pub(super) struct Generate {
 impl Generate {
     pub fn run(self) -> CommandResult {
         let config = match &self.config {
-            Some(path) => Some(super::catalog::load(Some(path.clone()))?),
+            Some(path) => Some(load_config(Some(path), None)?),
             None => None,
         };
 

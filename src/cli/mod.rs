@@ -9,6 +9,8 @@ mod compare;
 mod copy_store;
 mod explain;
 mod generate;
+mod harness;
+mod input;
 mod load;
 mod monitor;
 mod output;
@@ -20,7 +22,6 @@ pub(crate) mod saved_request;
 mod send;
 mod serve;
 mod signals;
-mod testing;
 #[cfg(test)]
 mod tests;
 mod transform;
@@ -61,9 +62,9 @@ enum Command {
     Import(catalog::Import),
     Probe(probe::Probe),
     Compare(compare::Compare),
-    Verify(testing::Verify),
-    Fault(testing::Fault),
-    Reset(testing::Reset),
+    Verify(harness::Verify),
+    Fault(harness::Fault),
+    Reset(harness::Reset),
     Publish(publish::Publish),
     Load(Box<load::Load>),
     Monitor(monitor::Monitor),

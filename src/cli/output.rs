@@ -1,9 +1,7 @@
-//! What every command reads and writes, and how it ends.
+//! What every command writes, and how it ends.
 
-use std::io::{self, Read, Write};
-use std::path::Path;
+use std::io::{self, Write};
 
-use crate::body::text;
 use crate::model::printable;
 
 /// `Ok(false)` is a failure that has been reported already.
@@ -47,32 +45,17 @@ pub(super) fn write_json(value: &impl serde::Serialize) -> CommandResult {
     write_line(serde_json::to_string_pretty(value).map_err(|error| error.to_string())?)
 }
 
-/// Reads a file, or standard input for none or `-`.
-pub(super) fn read_input(path: Option<&Path>) -> Result<Vec<u8>, String> {
-    if let Some(path) = path
-        && path != Path::new("-")
-    {
-        return std::fs::read(path)
-            .map_err(|error| format!("cannot read {}: {error}", path.display()));
+/// For a warning that a gateway gave.
+pub(super) fn warn(warnings: impl IntoIterator<Item = impl AsRef<str>>) {
+    for warning in warnings {
+        eprintln!("warning: {}", printable(warning.as_ref()));
     }
-
-    let mut bytes = Vec::new();
-    io::stdin()
-        .read_to_end(&mut bytes)
-        .map_err(|error| format!("cannot read standard input: {error}"))?;
-    Ok(bytes)
 }
 
-/// Reads the same as `read_input`, as text in its declared character set.
-pub(super) fn read_input_text(path: Option<&Path>) -> Result<String, String> {
-    let bytes = read_input(path)?;
-    let decoded = text::read(&bytes, None).map_err(|refusal| refusal.explanation)?;
-    Ok(text::declare_utf8(decoded).into_owned())
-}
-
-/// Reads the file of a flag, if the flag was given.
-pub(super) fn read_if_given(path: Option<&Path>) -> Result<Option<Vec<u8>>, String> {
-    path.map(|path| read_input(Some(path))).transpose()
+/// "1 node", "2 nodes".
+pub(super) fn count_of(count: usize, noun: &str) -> String {
+    let ending = if count == 1 { "" } else { "s" };
+    format!("{count} {noun}{ending}")
 }
 
 /// Text with its lines, and no other control characters.

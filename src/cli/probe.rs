@@ -7,8 +7,7 @@ use clap::Args;
 use http::{Response, Uri};
 use indexmap::IndexMap;
 
-use super::catalog::count_of;
-use super::output::{CommandResult, Failure, write_out};
+use super::output::{CommandResult, Failure, count_of, write_out};
 use super::peer::{Peer, PeerFlags, in_words};
 use crate::connector::gateway_url;
 use crate::harness::compare::Difference;

@@ -1,15 +1,14 @@
 //! The flags that `send`, `load` and `explain` share.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
 use serde::Deserialize;
 
-use super::output::{read_if_given, read_input};
-use crate::body::{self, DecodeLimits, Expect, Payload, Segment};
+use super::input::read_if_given;
 use crate::connector::{Connector, RequestSpec};
-use crate::model::{HumanDuration, MemoryBudget, Mode, Refusal};
+use crate::model::{HumanDuration, Mode};
 use crate::net::tls::{Trust, client_config};
 
 const DEFAULT_TIMEOUT: HumanDuration = HumanDuration::seconds(60);
@@ -180,17 +179,4 @@ impl TlsFlags {
         };
         client_config(trust, certificate.zip(key).as_ref())
     }
-}
-
-/// A file's bytes as they are, once they are known to be text.
-pub(super) fn read_body(path: &Path) -> Result<Payload, String> {
-    let segment = Segment::plain(read_input(Some(path))?);
-    decode_text(&segment).map_err(|refusal| format!("{}: {}", path.display(), refusal.explanation))
-}
-
-/// Unpacks a body that may be any text, with no limit on memory.
-pub(super) fn decode_text(segment: &Segment) -> Result<Payload, Refusal> {
-    let limits = DecodeLimits::GENEROUS;
-    let mut memory = MemoryBudget::unlimited().reservation();
-    body::decode(segment, Expect::AnyText, limits, &mut memory, |_| Ok(()))
 }

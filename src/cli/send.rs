@@ -6,8 +6,9 @@ use bytes::Bytes;
 use clap::Args;
 use http::{Response, header};
 
+use super::input::{decode_text, read_body};
 use super::output::{CommandResult, Failure, write_line, write_out};
-use super::request_flags::{Sender, Transport, decode_text, read_body};
+use super::request_flags::{Sender, Transport};
 use crate::body::rowset::Definition;
 use crate::body::{DecodeLimits, Payload, Segment, xml};
 use crate::connector::{Connector, PreparedRequest, RequestSpec, read_reply};

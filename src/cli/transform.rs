@@ -5,7 +5,8 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::output::{CommandResult, read_input, write_out};
+use super::input::{load_config, read_input};
+use super::output::{CommandResult, write_out};
 use crate::body::{Segment, text};
 use crate::broker::{Preview, PreviewedRequest, Sample};
 use crate::catalog::{Catalog, today};
@@ -44,7 +45,7 @@ pub(super) struct Transform {
 
 impl Transform {
     pub async fn run(self) -> CommandResult {
-        let config = super::catalog::load(Some(self.config.clone()))?;
+        let config = load_config(Some(&self.config), None)?;
         let routing = self.routing(&config.catalog)?;
         let default_sender = if routing.kind.is_inbound() {
             &self.node

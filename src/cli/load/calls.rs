@@ -8,8 +8,8 @@ use clap::Args;
 
 use super::Load;
 use super::scenario::CallTable;
-use crate::cli::output::{Failure, read_input_text};
-use crate::cli::request_flags::read_body;
+use crate::cli::input::{read_body, read_input_text};
+use crate::cli::output::Failure;
 use crate::load::{Bodies, Call, Envelope, MessageSource, Rows};
 
 const DEFAULT_SIZE: ByteSize = ByteSize::kib(2);
@@ -122,9 +122,10 @@ impl Load {
         let file = |files| file_for(files, index, operations.len());
         let flags = &self.body;
         let of_flags = BodyChoice::of(file(&flags.bodies)?, file(&flags.templates)?, flags.size);
-        let usual = match envelope.needs_a_body() {
-            true => BodyChoice::Generated(DEFAULT_SIZE),
-            false => BodyChoice::Empty,
+        let usual = if envelope.needs_a_body() {
+            BodyChoice::Generated(DEFAULT_SIZE)
+        } else {
+            BodyChoice::Empty
         };
         let body = (BodyChoice::of_table(table))
             .or(of_flags)

@@ -11,8 +11,10 @@ use serde::Serialize;
 use verbs::{Items, Replay, Switch, Verb};
 
 use super::admin_client::{AdminClient, actor, with_query};
-use super::output::{CommandResult, Failure, read_input_text};
+use super::output::{CommandResult, Failure};
 use crate::admin::api;
+use crate::cli::input::read_input_text;
+use crate::cli::output::warn;
 use crate::model::{Action, TransactionId, printable};
 use crate::store::Scope;
 
@@ -252,7 +254,7 @@ impl Session {
         };
 
         let replayed: api::Replayed = self.admin.post("/api/replay", &request).await?;
-        warn_of(&replayed.warnings);
+        warn(&replayed.warnings);
         self.admin
             .print(&replayed, |it| outcome::replayed(it, &replay.node))
     }
@@ -312,15 +314,9 @@ impl Session {
         for refused in &acted.refused {
             eprintln!("error: {}", printable(&refused.explanation));
         }
-        warn_of(&acted.warnings);
+        warn(&acted.warnings);
         self.admin
             .print(acted, |acted| outcome::acted(acted, action))?;
         Ok(acted.refused.is_empty())
-    }
-}
-
-fn warn_of(warnings: &[String]) {
-    for warning in warnings {
-        eprintln!("warning: {}", printable(warning));
     }
 }

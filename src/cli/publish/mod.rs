@@ -9,10 +9,11 @@ use clap::{ArgGroup, Args};
 use subscriber::Subscriber;
 
 use super::admin_client::{AdminClient, actor, in_space, path_segment};
-use super::catalog::{count_of, load_either};
-use super::output::{CommandResult, Failure, plain_lines, read_input_text, write_line};
+use super::output::{CommandResult, Failure, plain_lines, write_line};
 use crate::admin::api;
 use crate::application::{Sync, message_name};
+use crate::cli::input::{load_config, read_text_if_given};
+use crate::cli::output::count_of;
 use crate::config::sheet::{MissingField, read_rows};
 use crate::connector::whole_url;
 use crate::model::{HumanDuration, TransactionId, printable};
@@ -101,7 +102,7 @@ impl Publish {
         let request = api::PublishRequest {
             operation: self.operation.clone(),
             to: self.to.clone(),
-            body: read_if_named(&self.body)?,
+            body: read_text_if_given(self.body.as_deref())?,
             rows: self.rows,
             by: actor(None),
         };
@@ -125,7 +126,7 @@ impl Publish {
 
     async fn sync(&self, record: &str) -> CommandResult {
         let synced = self
-            .ask_for_sync(record, read_if_named(&self.changes)?)
+            .ask_for_sync(record, read_text_if_given(self.changes.as_deref())?)
             .await?;
         self.admin.print(&synced, |it| match it.messages {
             0 => "nothing to publish\n".into(),
@@ -193,7 +194,7 @@ impl Publish {
     }
 
     fn post_body(&self, url: &str) -> CommandResult {
-        let Some(body) = read_if_named(&self.body)? else {
+        let Some(body) = read_text_if_given(self.body.as_deref())? else {
             return Err(Failure::Usage("with a URL, give --record or --body".into()));
         };
 
@@ -203,7 +204,7 @@ impl Publish {
     }
 
     fn post_from_gateway(&self, url: &str, record: &str) -> CommandResult {
-        let changes = read_if_named(&self.changes)?;
+        let changes = read_text_if_given(self.changes.as_deref())?;
         let synced = super::on_one_thread(self.ask_for_sync(record, changes.clone()))?;
         let mut subscriber = Subscriber::new(url, Some(&synced.local_node), self)?;
         for body in synced.bodies {
@@ -218,11 +219,11 @@ impl Publish {
     }
 
     fn post_from_files(&self, url: &str, record: &str) -> CommandResult {
-        let config = load_either(self.config.clone(), self.data.clone())?;
+        let config = load_config(self.config.as_deref(), self.data.as_deref())?;
         let records = &config.application.records;
         let record = records.get(record)?;
         let message = message_name(&config.catalog, &self.operation)?;
-        let sync = match read_if_named(&self.changes)? {
+        let sync = match read_text_if_given(self.changes.as_deref())? {
             None => Sync::Full((&self.full_sync()).into()),
             Some(text) => {
                 let rows = read_rows(&text, record, MissingField::IsRefused);
@@ -251,11 +252,6 @@ impl From<RecordsError> for Failure {
     fn from(error: RecordsError) -> Self {
         Self::Other(error.to_string())
     }
-}
-
-fn read_if_named(path: &Option<PathBuf>) -> Result<Option<String>, String> {
-    let text = path.as_ref().map(|path| read_input_text(Some(path)));
-    text.transpose()
 }
 
 fn names(nodes: &[String]) -> String {

@@ -3,9 +3,9 @@
 use clap::{ArgGroup, Args};
 
 use super::admin_client::{AdminClient, in_space};
-use super::output::{CommandResult, plain_lines};
+use super::output::{CommandResult, plain_lines, warn};
 use crate::admin::api;
-use crate::model::{HumanDuration, MessageNumber, Reason, Status, printable};
+use crate::model::{HumanDuration, MessageNumber, Reason, Status};
 use crate::stub::{ConnectionFault, Delay};
 
 /// Check what a running gateway received. Exits 1 if it does not hold
@@ -73,7 +73,7 @@ impl Verify {
 
         let path = in_space(self.space.as_deref(), "/api/verify");
         let verdict: api::Verdict = self.admin.post(&path, &expected).await?;
-        warn(verdict.warning.as_deref());
+        warn(&verdict.warning);
         self.admin
             .print(&verdict, |verdict| match &verdict.explanation {
                 Some(explanation) => plain_lines(explanation) + "\n",
@@ -140,7 +140,7 @@ impl Fault {
 
         let path = in_space(self.space.as_deref(), "/api/faults");
         let added: api::Added = self.admin.post(&path, &fault).await?;
-        warn(added.warning.as_deref());
+        warn(&added.warning);
         self.admin
             .print(&added, |added| format!("added the fault {}\n", added.id))
     }
@@ -167,10 +167,4 @@ impl Reset {
 
 fn parse_delay(text: &str) -> Result<Delay, String> {
     Delay::try_from(text.to_owned())
-}
-
-fn warn(warning: Option<&str>) {
-    if let Some(warning) = warning {
-        eprintln!("warning: {}", printable(warning));
-    }
 }
