@@ -52,7 +52,8 @@ fn assert_commands_parse(origin: &str, script: &str) -> usize {
     let mut count = 0;
     for line in lines.filter(|line| !line.starts_with("npx ")) {
         let words = shlex::split(line).unwrap_or_else(|| panic!("{origin}: {line}"));
-        for command in words.split(|word| ["|", "||", "<", ">", ">>", "&"].contains(&word.as_str())) {
+        for command in words.split(|word| ["|", "||", "<", ">", ">>", "&"].contains(&word.as_str()))
+        {
             let Some(start) = command.iter().position(|word| word == "psigw") else {
                 continue;
             };

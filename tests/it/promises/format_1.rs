@@ -1,6 +1,4 @@
-//! What a released psigw stored or read, every later one must open whole.
-//!
-//! The fixtures never change.
+//! A store and a config of format 1.
 
 use std::collections::BTreeSet;
 
