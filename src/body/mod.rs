@@ -4,7 +4,6 @@
 pub mod base64;
 mod decode;
 pub mod fields;
-mod inflaters;
 pub mod json;
 pub mod partition;
 mod payload;

@@ -1,34 +1,26 @@
 //! zlib, gzip, ZIP and raw deflate, under a limit on what comes out.
 
+mod compress;
+mod inflaters;
+mod window;
+
 use std::cell::RefCell;
 use std::io::{self, Cursor, Read};
 
 use bytes::Bytes;
 use bytesize::ByteSize;
-use libdeflater::{CompressionError, CompressionLvl, Compressor, Decompressor};
-use parking_lot::Mutex;
+use libdeflater::Decompressor;
 
-use super::inflaters;
 use crate::model::{MemoryReservation, Reason, Refusal};
+pub use compress::{Effort, deflate, gzip};
+use window::Window;
 
-/// libdeflate is the fastest inflater, but needs all of its room up front. Each thread keeps this
-/// much address space for it; only the pages that a message reaches become memory.
-const WINDOW_BYTES: usize = 32 << 20;
 /// With more room than this, libdeflate builds larger tables, which take longer than a small
 /// message does.
 const NARROW_WINDOW_BYTES: usize = 8191;
-/// A window that was filled past this point leaves its thread.
-const MAX_THREAD_WINDOW_FILL: usize = 4 << 20;
-const MAX_SHARED_WINDOWS: usize = 2;
-
-/// Fresh pages cost more than inflating into them, so a few well-used windows wait here for the
-/// next large message.
-static SHARED_WINDOWS: Mutex<Vec<Vec<u8>>> = Mutex::new(Vec::new());
 
 thread_local! {
-    static THREAD_WINDOW: RefCell<Option<Vec<u8>>> = const { RefCell::new(None) };
     static INFLATER: RefCell<Decompressor> = RefCell::new(Decompressor::new());
-    static FAST_DEFLATER: RefCell<Compressor> = RefCell::new(fast_deflater());
 }
 
 /// What is wrapped around a deflate stream.
@@ -38,15 +30,6 @@ pub enum Container {
     Gzip,
     Zip,
     RawDeflate,
-}
-
-/// How hard to compress.
-#[derive(Clone, Copy)]
-pub enum Effort {
-    /// For the store, where every message pays for it.
-    Fast,
-    /// For the wire.
-    Small,
 }
 
 /// How many bytes may come out, and the setting that says so.
@@ -91,38 +74,6 @@ impl Limit {
     }
 }
 
-/// Compresses to zlib.
-pub fn deflate(plain: &[u8], effort: Effort) -> Vec<u8> {
-    let compress = |deflater: &mut Compressor| {
-        let bound = deflater.zlib_compress_bound(plain.len());
-        compress_within(bound, |room| deflater.zlib_compress(plain, room))
-    };
-
-    match effort {
-        Effort::Fast => FAST_DEFLATER.with_borrow_mut(compress),
-        Effort::Small => compress(&mut Compressor::new(CompressionLvl::default())),
-    }
-}
-
-pub fn gzip(plain: &[u8]) -> Vec<u8> {
-    FAST_DEFLATER.with_borrow_mut(|deflater| {
-        let bound = deflater.gzip_compress_bound(plain.len());
-        compress_within(bound, |room| deflater.gzip_compress(plain, room))
-    })
-}
-
-/// Lends `compress` room for the worst case, and keeps only what it wrote.
-fn compress_within(
-    bound: usize,
-    compress: impl FnOnce(&mut [u8]) -> Result<usize, CompressionError>,
-) -> Vec<u8> {
-    let mut packed = vec![0; bound];
-    let length = compress(&mut packed).expect("the buffer has the bound's size");
-    packed.truncate(length);
-    packed.shrink_to_fit();
-    packed
-}
-
 /// Inflates zlib whose plain length is known, because psigw measured it earlier.
 pub fn inflate_known(zlib: &[u8], length: usize) -> Option<Vec<u8>> {
     let mut plain = vec![0; length];
@@ -149,7 +100,7 @@ pub fn with_inflated<T>(
     then: impl FnOnce(&[u8], &mut MemoryReservation) -> Result<T, Refusal>,
 ) -> Result<T, Refusal> {
     let mut window = Window::take(packed.len());
-    let room = &mut window.bytes[..limit.left.min(WINDOW_BYTES)];
+    let room = window.room(limit.left);
 
     let Some(length) = inflate_at_once(packed, container, room) else {
         drop(window);
@@ -160,44 +111,10 @@ pub fn with_inflated<T>(
     };
 
     reservation.grow(length)?;
-    let result = then(&window.bytes[..length], reservation);
+    let result = then(&room[..length], reservation);
     reservation.release(length);
     window.put_back(length);
     result
-}
-
-/// Room to inflate into, which is used again for later messages.
-struct Window {
-    bytes: Vec<u8>,
-    is_shared: bool,
-}
-
-impl Window {
-    fn take(packed_bytes: usize) -> Self {
-        let may_fill_much = packed_bytes > MAX_THREAD_WINDOW_FILL / 32;
-        if may_fill_much && let Some(bytes) = SHARED_WINDOWS.lock().pop() {
-            let is_shared = true;
-            return Self { bytes, is_shared };
-        }
-
-        let own = THREAD_WINDOW.take();
-        Self {
-            bytes: own.unwrap_or_else(|| vec![0; WINDOW_BYTES]),
-            is_shared: false,
-        }
-    }
-
-    fn put_back(self, filled: usize) {
-        if !self.is_shared && filled <= MAX_THREAD_WINDOW_FILL {
-            THREAD_WINDOW.set(Some(self.bytes));
-            return;
-        }
-
-        let mut shared = SHARED_WINDOWS.lock();
-        if shared.len() < MAX_SHARED_WINDOWS {
-            shared.push(self.bytes);
-        }
-    }
 }
 
 /// The plain length, if libdeflate can do it in `room`. gzip is left to the streaming decoder,
@@ -265,11 +182,6 @@ fn is_zlib_header(method: u8, flags: u8) -> bool {
     let needs_dictionary = flags & 0x20 != 0;
     let passes_check = u16::from_be_bytes([method, flags]).is_multiple_of(31);
     is_deflate && !needs_dictionary && passes_check
-}
-
-/// `CompressionLvl::fastest` is level 0, which does not compress.
-fn fast_deflater() -> Compressor {
-    Compressor::new(CompressionLvl::new(1).expect("it is a level"))
 }
 
 fn damaged(error: io::Error) -> Refusal {
