@@ -1,11 +1,12 @@
 //! zlib, gzip, ZIP and raw deflate, under a limit on what comes out.
 
+mod archive;
 mod compress;
 mod inflaters;
 mod window;
 
 use std::cell::RefCell;
-use std::io::{self, Cursor, Read};
+use std::io::{self, Read};
 
 use bytes::Bytes;
 use bytesize::ByteSize;
@@ -166,14 +167,7 @@ fn stream<T>(
         Container::Zlib => inflaters::with_zlib(packed, read),
         Container::Gzip => inflaters::with_gzip(packed, read),
         Container::RawDeflate => inflaters::with_raw_deflate(packed, read),
-        Container::Zip => {
-            let mut archive = zip::ZipArchive::new(Cursor::new(packed))?;
-            if archive.len() != 1 {
-                let cause = format!("the ZIP archive holds {} files, not one", archive.len());
-                return Err(io::Error::other(cause));
-            }
-            read(&mut archive.by_index(0)?)
-        }
+        Container::Zip => archive::with_only_file(packed, read),
     }
 }
 
