@@ -10,7 +10,7 @@ use std::io::{self, Read};
 
 use bytes::Bytes;
 use bytesize::ByteSize;
-use libdeflater::Decompressor;
+use libdeflater::{DecompressionError, Decompressor};
 
 use crate::model::{MemoryReservation, Reason, Refusal};
 pub use compress::{Effort, deflate, gzip};
@@ -23,6 +23,9 @@ const NARROW_WINDOW_BYTES: usize = 8191;
 thread_local! {
     static INFLATER: RefCell<Decompressor> = RefCell::new(Decompressor::new());
 }
+
+/// One of libdeflate's ways to inflate a whole stream into a buffer.
+type Inflate = fn(&mut Decompressor, &[u8], &mut [u8]) -> Result<usize, DecompressionError>;
 
 /// What is wrapped around a deflate stream.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -100,15 +103,21 @@ pub fn with_inflated<T>(
     reservation: &mut MemoryReservation,
     then: impl FnOnce(&[u8], &mut MemoryReservation) -> Result<T, Refusal>,
 ) -> Result<T, Refusal> {
+    // gzip is left to the streaming decoder, because libdeflate would stop silently after its
+    // first member.
+    let inflate: Inflate = match container {
+        Container::Zlib => Decompressor::zlib_decompress,
+        Container::RawDeflate => Decompressor::deflate_decompress,
+        Container::Gzip | Container::Zip => {
+            return with_streamed(packed, container, limit, reservation, then);
+        }
+    };
+
     let mut window = Window::take(packed.len());
     let room = window.room(limit.left);
-
-    let Some(length) = inflate_at_once(packed, container, room) else {
+    let Some(length) = inflate_at_once(inflate, packed, room) else {
         drop(window);
-        let plain = inflate_streaming(packed, container, limit, reservation)?;
-        let result = then(&plain, reservation);
-        reservation.release(plain.len());
-        return result;
+        return with_streamed(packed, container, limit, reservation, then);
     };
 
     reservation.grow(length)?;
@@ -118,16 +127,10 @@ pub fn with_inflated<T>(
     result
 }
 
-/// The plain length, if libdeflate can do it in `room`. gzip is left to the streaming decoder,
-/// because libdeflate would stop silently after its first member.
-fn inflate_at_once(packed: &[u8], container: Container, room: &mut [u8]) -> Option<usize> {
-    let inflate = |room: &mut [u8]| {
-        INFLATER.with_borrow_mut(|inflater| match container {
-            Container::Zlib => inflater.zlib_decompress(packed, room).ok(),
-            Container::RawDeflate => inflater.deflate_decompress(packed, room).ok(),
-            Container::Gzip | Container::Zip => None,
-        })
-    };
+/// The plain length, if libdeflate can do it in `room`.
+fn inflate_at_once(inflate: Inflate, packed: &[u8], room: &mut [u8]) -> Option<usize> {
+    let inflate =
+        |room: &mut [u8]| INFLATER.with_borrow_mut(|inflater| inflate(inflater, packed, room).ok());
 
     if packed.len() < NARROW_WINDOW_BYTES / 8
         && let Some(narrow) = room.get_mut(..NARROW_WINDOW_BYTES)
@@ -138,13 +141,14 @@ fn inflate_at_once(packed: &[u8], container: Container, room: &mut [u8]) -> Opti
     inflate(room)
 }
 
-/// A first pass only counts, so a zip bomb takes no memory. The result is charged for.
-fn inflate_streaming(
+/// As [`with_inflated`], with no window. A first pass only counts, so a zip bomb takes no memory.
+fn with_streamed<T>(
     packed: &Bytes,
     container: Container,
     limit: Limit,
     reservation: &mut MemoryReservation,
-) -> Result<Vec<u8>, Refusal> {
+    then: impl FnOnce(&[u8], &mut MemoryReservation) -> Result<T, Refusal>,
+) -> Result<T, Refusal> {
     let one_too_many = (limit.left as u64).saturating_add(1);
     let count = |plain: &mut dyn Read| io::copy(&mut plain.take(one_too_many), &mut io::sink());
     let length = stream(packed, container, count).map_err(damaged)? as usize;
@@ -155,7 +159,10 @@ fn inflate_streaming(
     reservation.grow(length)?;
     let mut plain = vec![0; length];
     stream(packed, container, |source| source.read_exact(&mut plain)).map_err(damaged)?;
-    Ok(plain)
+
+    let result = then(&plain, reservation);
+    reservation.release(length);
+    result
 }
 
 fn stream<T>(
