@@ -19,7 +19,21 @@ pub struct Filter {
 
 impl Filter {
     pub fn new(when: &When) -> Result<Self, String> {
-        if !when.state.is_empty() {
+        // Every key is named, so that a new one cannot be passed over in silence.
+        let When {
+            node: _,
+            version: _,
+            headers: _,
+            path: _,
+            query: _,
+            resource: _,
+            xpath,
+            json,
+            body,
+            ignore,
+            state,
+        } = when.clone();
+        if !state.is_empty() {
             return Err("only stubs have state, so a routing cannot ask for it. Remove it".into());
         }
 
@@ -28,9 +42,10 @@ impl Filter {
             on_request.push((Condition::new(&part)?, failure));
         }
         let on_body = When {
-            xpath: when.xpath.clone(),
-            json: when.json.clone(),
-            body: when.body.clone(),
+            xpath,
+            json,
+            body,
+            ignore,
             ..When::default()
         };
         Ok(Self {
@@ -120,5 +135,64 @@ fn request_parts(when: &When) -> Vec<(When, String)> {
             part.query.insert(name.clone(), value.clone());
         });
     }
+
+    if let Some(template) = &when.resource {
+        add(format!("the path does not fit {template}"), &|part| {
+            part.resource = Some(template.clone());
+        });
+    }
     parts
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::body::DecodeLimits;
+    use crate::model::{HumanDuration, MemoryBudget, RequestContext, Routing, RoutingType};
+    use crate::transform::{Heading, RuleBook, TransformLimits};
+
+    fn filter(when: &str) -> Filter {
+        Filter::new(&toml::from_str(when).unwrap()).unwrap()
+    }
+
+    fn job(resource: &str) -> Job {
+        let book = RuleBook::new(TransformLimits {
+            time: HumanDuration::seconds(1),
+            processes: 1,
+            bodies: DecodeLimits::GENEROUS,
+        });
+        let routing = Routing::new("HR", "PERSON", "v1", RoutingType::InboundSync);
+        let context = RequestContext {
+            resource: resource.into(),
+            ..RequestContext::default()
+        };
+        book.job(
+            Heading::new("HR", &routing, context),
+            &MemoryBudget::unlimited(),
+        )
+    }
+
+    #[test]
+    fn a_call_to_another_resource_is_turned_away() {
+        let filter = filter("resource = 'employee/{id}'");
+        let objection = |resource| filter.objection_to_request(&job(resource)).unwrap();
+
+        assert_eq!(objection("employee/7"), None);
+        assert_eq!(
+            objection("department/7").unwrap(),
+            "the path does not fit employee/{id}"
+        );
+    }
+
+    #[test]
+    fn an_ignored_field_may_have_any_value() {
+        let filter = filter("body = '<a><id>1</id><at>9:00</at></a>'\nignore = ['at']");
+        let takes = |body: &str| {
+            let call = job("").open(Payload::from_text(body, None)).unwrap();
+            filter.judge_body(&[call]).unwrap().is_none()
+        };
+
+        assert!(takes("<a><id>1</id><at>9:30</at></a>"));
+        assert!(!takes("<a><id>2</id><at>9:00</at></a>"));
+    }
 }
