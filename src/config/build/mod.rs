@@ -72,3 +72,17 @@ pub(super) fn config(text: &str, path: &Path) -> Result<Config, Problems> {
         files: report.files,
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_ssh_key_is_looked_for_beside_a_config_whose_path_is_relative() {
+        let text = "node = [{ name = 'A', url = 'sftp://hub@host/in', ssh = { key = 'id' } }]";
+        let problems = config(text, Path::new("site/hub.toml")).err().unwrap();
+
+        let expected = format!("cannot read {}:", Path::new("site").join("id").display());
+        assert!(problems.to_string().contains(&expected), "{problems}");
+    }
+}

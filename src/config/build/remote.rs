@@ -159,7 +159,7 @@ fn sftp_server(
     };
     let passphrase = secret(&ssh.passphrase, &ssh.passphrase_env, report);
     let key = ssh.key.as_ref().and_then(|path| {
-        let text = report.read_text(&report.resolve(path), path.span())?;
+        let text = report.read_text(path, path.span())?;
         report.ok(path.span(), private_key(text, passphrase.as_ref()))
     });
 
