@@ -12,10 +12,7 @@ pub(super) fn secret(
 ) -> Option<Secret> {
     match (in_place, variable) {
         (None, None) => None,
-        (Some(secret), None) => match secret.reveal().trim() {
-            "" => None,
-            text => Some(Secret::new(text)),
-        },
+        (Some(secret), None) => trimmed(secret.reveal()),
         (None, Some(variable)) => report.ok(variable.span(), from_environment(variable)),
         (Some(_), Some(variable)) => {
             report.error(
@@ -28,10 +25,25 @@ pub(super) fn secret(
 }
 
 fn from_environment(variable: &str) -> Result<Secret, String> {
-    match std::env::var(variable) {
-        Ok(value) if !value.is_empty() => Ok(Secret::new(value.trim())),
-        _ => Err(format!(
-            "the environment variable {variable} is not set. Set it before psigw starts."
-        )),
+    let value = std::env::var(variable).unwrap_or_default();
+    trimmed(&value).ok_or_else(|| {
+        format!("the environment variable {variable} is not set. Set it before psigw starts.")
+    })
+}
+
+/// White space alone is no secret.
+fn trimmed(text: &str) -> Option<Secret> {
+    let text = text.trim();
+    (!text.is_empty()).then(|| Secret::new(text))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::trimmed;
+
+    #[test]
+    fn white_space_is_no_part_of_a_secret() {
+        assert_eq!(trimmed(" s3cret\n").unwrap().reveal(), "s3cret");
+        assert!(trimmed(" \n").is_none());
     }
 }
