@@ -27,8 +27,9 @@ static PASSWORD: LazyLock<Regex> = LazyLock::new(|| {
         // A parameter of a form or a query, or the same in a line of a log.
         r"|((?:^|[?&;])NAME=)[^&\s]+",
         r#"|(\sNAME=)[^&\s"'<][^&\s<]*"#,
-        // A field of a multipart form, behind any other headers of its part.
-        r#"|(;\s*name="?NAME"?(?:\r?\n[^\r\n]+)*\r?\n\r?\n)[^\r\n]+"#,
+        // A field of a multipart form, behind the other headers of its part. With no bound on
+        // those, each such label could start a search to the end of the text.
+        r#"|(;\s*name="?NAME"?(?:\r?\n[^\r\n]+){0,16}\r?\n\r?\n)[^\r\n]+"#,
     );
     let name = "(?i:(?:(?:node|user|external_?user)_?)?password)";
     Regex::new(&pattern.replace("NAME", name)).expect("the pattern is valid")
@@ -151,5 +152,11 @@ mod tests {
     fn other_elements_are_left_alone() {
         let text = "<Password/> <PasswordHint>x</PasswordHint>";
         assert_eq!(redact(text), text);
+    }
+
+    #[test]
+    fn parts_whose_headers_never_end_take_linear_time() {
+        let text = ";name=password\nx&password=a\n".repeat(50_000);
+        assert_eq!(redact(&text), text.replace("=a", "=***"));
     }
 }

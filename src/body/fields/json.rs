@@ -36,7 +36,7 @@ pub(super) fn rewrite(text: &str, walk: &mut Walk) -> Option<String> {
                 // A key can be a value too, as in a map from ids to people.
                 edits.replace(range, key_as_value(&key, walk));
                 if walk.names.len() < MAX_NAMES {
-                    walk.names.push(key);
+                    walk.enter(&key);
                 }
             }
             '"' => edits.replace(range, walk.value(&unquoted(token)).map(quoted)),

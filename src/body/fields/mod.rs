@@ -20,6 +20,8 @@ use super::{base64, pack, text};
 const MAX_NESTING: usize = 8;
 /// Of all the compressed values in one body.
 const MAX_UNPACKED_BYTES: usize = 64 << 20;
+/// A name is cut off here, because it may be copied for each of the values that go by it.
+const MAX_NAME_BYTES: usize = 1000;
 
 /// One value: an element's text, an attribute, a JSON scalar, a CSV cell, or a whole plain text.
 pub struct Field<'a> {
@@ -124,8 +126,13 @@ impl<'w> Walk<'w, '_> {
         self.sought.iter().find(is_own)
     }
 
+    fn enter(&mut self, name: &str) {
+        let end = name.floor_char_boundary(MAX_NAME_BYTES);
+        self.names.push(name[..end].into());
+    }
+
     fn value_named(&mut self, name: &str, text: &str) -> Option<String> {
-        self.names.push(name.into());
+        self.enter(name);
         let changed = self.value(text);
         self.names.pop();
         changed

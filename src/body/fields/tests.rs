@@ -114,3 +114,20 @@ fn any_text_is_read_and_stays_as_it_is_unless_a_value_changes() {
         rewrite(&text, &[], &mut |_| Some("é".into()));
     }
 }
+
+#[test]
+fn a_long_name_is_not_carried_to_each_of_its_values() {
+    let name = "n".repeat(10 * MAX_NAME_BYTES);
+    for text in [
+        format!("{name}\n1\n2"),
+        format!("<{name}>1<br/>2</{name}>"),
+        format!("{{\"{name}\": [1, 2]}}"),
+    ] {
+        let mut longest = 0;
+        rewrite(&text, &[], &mut |field| {
+            longest = longest.max(field.name.map_or(0, String::len));
+            None
+        });
+        assert_eq!(longest, MAX_NAME_BYTES);
+    }
+}

@@ -42,7 +42,7 @@ pub(super) fn rewrite(text: &str, walk: &mut Walk) -> Option<String> {
             if !markup.ends_with("/>") {
                 depth += 1;
                 if depth <= MAX_NAMES {
-                    walk.names.push(local(name_of(&markup[1..])).into());
+                    walk.enter(local(name_of(&markup[1..])));
                 }
                 // An empty element is a field too.
                 let rest = text[at..].trim_start();

@@ -45,12 +45,17 @@ fn count_line_ends(text: &str) -> usize {
 fn has_open_quote(record: &StringRecord, source: &str) -> bool {
     // At worst each character is a doubled quote, and each value has two quotes and a separator.
     let max_length = 2 * record.as_slice().len() + 3 * record.len();
-    let source = &source[..source.ceil_char_boundary(max_length)];
+    let mut rest = &source[..source.ceil_char_boundary(max_length)];
 
-    record
-        .iter()
-        .filter(|value| value.contains(['\r', '\n']))
-        .any(|value| !source.contains(&format!("\"{}\"", value.replace('"', "\"\""))))
+    // Each search goes on from the last, so that a record of many such values is read once.
+    for value in record.iter().filter(|value| value.contains(['\r', '\n'])) {
+        let quoted = format!("\"{}\"", value.replace('"', "\"\""));
+        match rest.split_once(&quoted) {
+            Some((_, after)) => rest = after,
+            None => return true,
+        }
+    }
+    false
 }
 
 fn clean_cell(raw: &str) -> String {
@@ -66,5 +71,19 @@ fn clean_cell(raw: &str) -> String {
     match text {
         "NULL" | "(null)" => String::new(),
         _ => text.into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::records;
+
+    #[test]
+    fn a_record_of_many_values_with_line_breaks_takes_linear_time() {
+        let closed: String = (0..200_000).map(|n| format!("\"{n}\n\",")).collect();
+        let has_open_quote = |text: &str| records(text, b',').next().unwrap().has_open_quote;
+
+        assert!(!has_open_quote(&closed));
+        assert!(has_open_quote(&(closed + "\"open\n")));
     }
 }
