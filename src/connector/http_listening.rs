@@ -1,17 +1,11 @@
 //! HttpListeningConnector: an IBRequest wrapper, a SOAP envelope, a form, or a bare document.
 
-use std::borrow::Cow;
-
-use super::{Request, Wire, bad_envelope, head, ib_request, peoplesoft, soap};
-use crate::body::{DecodeLimits, Packing, text, xml};
+use super::{Request, Wire, bad_envelope, envelope, head, ib_request, peoplesoft, soap};
+use crate::body::{DecodeLimits, Packing};
 use crate::model::{Field, FieldSource, IbInfo, MemoryReservation, Reason, Refusal};
 
 /// A form holds only parameters.
 const MAX_FORM_BYTES: usize = 64 * 1024;
-/// Nearly every document's first tag ends within this.
-const USUAL_PROLOG_BYTES: usize = 256;
-/// An envelope's first tag must end within this.
-const MAX_PROLOG_BYTES: usize = 64 * 1024;
 
 pub(super) fn open(
     request: &mut Request,
@@ -21,7 +15,7 @@ pub(super) fn open(
     reservation: &mut MemoryReservation,
 ) -> Result<(), Refusal> {
     let root = match packing {
-        Packing::Undeclared => envelope_root(wire)?,
+        Packing::Undeclared => envelope::root(wire)?,
         _ => None,
     };
 
@@ -34,7 +28,7 @@ pub(super) fn open(
         root if soap::is_envelope(root, &wire.body) => {
             soap::open_or_pass(request, wire, limits, reservation)?;
         }
-        Some("request") if is_from_tools_81(wire) => {
+        Some("request") if envelope::is_from_tools_81(wire) => {
             return Err(bad_envelope(
                 "This is the wrong connector: PeopleTools 8.1x posts to \
                  /PSIGW/PS81ListeningConnector.",
@@ -63,65 +57,12 @@ pub(super) fn open(
 
 /// Whether a body that starts with `start` may hold the credentials.
 pub(super) fn starts_as_envelope(start: &[u8], wire: &Wire) -> bool {
-    match root_name(start, wire).as_deref() {
+    match envelope::root_name(start, wire).as_deref() {
         Some("IBRequest") => true,
         // It may be a form.
         None => !start.is_empty() && !head::names_the_operation(wire),
         root => soap::is_envelope(root, start),
     }
-}
-
-/// As [`root_name`], but an envelope that starts too late is refused, and not overlooked.
-pub(super) fn envelope_root(wire: &Wire) -> Result<Option<String>, Refusal> {
-    let root = root_name(&wire.body, wire);
-    if root.is_some() || wire.body.len() <= MAX_PROLOG_BYTES {
-        return Ok(root);
-    }
-
-    let start = start_of(&wire.body, wire, USUAL_PROLOG_BYTES);
-    if !matches!(start.trim_start().chars().next(), None | Some('<')) {
-        return Ok(None);
-    }
-
-    // Only the start is converted, since a body in another character set would be copied whole.
-    let whole = simdutf8::basic::from_utf8(&wire.body).map(Cow::Borrowed);
-    let whole = whole.unwrap_or_else(|_| start_of(&wire.body, wire, 16 * MAX_PROLOG_BYTES));
-    match xml::root_name(&whole).as_deref() {
-        Some("IBRequest" | "Envelope") => Err(late_root()),
-        Some("request") if is_from_tools_81(wire) => Err(late_root()),
-        _ => Ok(None),
-    }
-}
-
-/// The local name of a body's root. It reads no more of the body than its start.
-pub(super) fn root_name(body: &[u8], wire: &Wire) -> Option<String> {
-    let first = body.trim_ascii_start().first()?;
-    if first.is_ascii_alphanumeric() {
-        return None;
-    }
-
-    xml::root_name(&start_of(body, wire, USUAL_PROLOG_BYTES))
-        .or_else(|| xml::root_name(&start_of(body, wire, MAX_PROLOG_BYTES)))
-}
-
-fn start_of<'a>(body: &'a [u8], wire: &Wire, max_bytes: usize) -> Cow<'a, str> {
-    let encoding = text::encoding_of(body, wire.charset()).unwrap_or(encoding_rs::UTF_8);
-    let (text, ..) = encoding.decode(&body[..body.len().min(max_bytes)]);
-    text
-}
-
-fn late_root() -> Refusal {
-    let explanation = format!(
-        "The envelope's first tag does not end within the limit of {} KiB. \
-         Shorten the comments and white space before it.",
-        MAX_PROLOG_BYTES >> 10
-    );
-    Refusal::new(Reason::TooLarge, explanation)
-}
-
-/// For a body whose root is `request`, which third parties use too.
-fn is_from_tools_81(wire: &Wire) -> bool {
-    !head::names_the_operation(wire) && memchr::memmem::find(&wire.body, b"<publication").is_some()
 }
 
 /// Whether the body is a form that names the operation. One that is too large is refused.

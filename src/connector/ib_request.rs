@@ -3,11 +3,9 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
-use bytes::Bytes;
-
-use super::{BASE64_DEFLATE, Wire, bad_envelope, is_base64_deflate, part_of};
-use crate::body::{DecodeLimits, Packing, Segment, text, xml};
-use crate::model::{Field, FieldSource, IbInfo, Reason, Refusal};
+use super::{BASE64_DEFLATE, Wire, envelope, is_base64_deflate};
+use crate::body::{DecodeLimits, Packing, Segment, xml};
+use crate::model::{Field, FieldSource, IbInfo, Refusal};
 
 /// The parent of the elements that stand directly under the root.
 const TOP: &str = "";
@@ -44,10 +42,11 @@ pub(super) fn read_wrapper(
     wire: &Wire,
     limits: DecodeLimits,
 ) -> Result<Vec<Segment>, Refusal> {
-    let document = envelope_text(&wire.body, wire.charset(), "The IBRequest")?;
+    let document = envelope::text_of(&wire.body, wire.charset(), "The IBRequest")?;
     let sections = read(ib_info, &document, "The IBRequest", limits)?;
 
-    let segment = |section: &Section| embedded(&wire.body, &section.data, section.packing);
+    let segment =
+        |section: &Section| envelope::embedded(&wire.body, &section.data, section.packing);
     Ok(sections.iter().map(segment).collect())
 }
 
@@ -102,50 +101,6 @@ pub(super) fn packed_headers(length: usize, packed: &str) -> String {
     )
 }
 
-/// The text of any envelope. `envelope` is how a refusal names it.
-pub(super) fn envelope_text<'a>(
-    bytes: &'a [u8],
-    charset: Option<&str>,
-    envelope: &str,
-) -> Result<Cow<'a, str>, Refusal> {
-    text::read(bytes, charset).map_err(|refusal| {
-        let explanation = format!("{envelope} cannot be read. {}", refusal.explanation);
-        Refusal::new(Reason::NotText, explanation)
-    })
-}
-
-/// A body that stood as text inside an envelope.
-pub(super) fn embedded(envelope: &Bytes, mut data: &str, packing: Packing) -> Segment {
-    // Indentation before a declaration belongs to the envelope.
-    if data.trim_ascii_start().starts_with("<?xml") {
-        data = data.trim_ascii_start();
-    }
-
-    Segment {
-        bytes: part_of(envelope, data.as_bytes()),
-        packing,
-        from_envelope: true,
-        ..Segment::default()
-    }
-}
-
-pub(super) fn too_many_parts(limits: DecodeLimits) -> Refusal {
-    let explanation = format!(
-        "The request has more than {} parts (limits.mime_parts). \
-         Send fewer segments at once, or raise the limit.",
-        limits.parts
-    );
-    Refusal::new(Reason::TooLarge, explanation)
-}
-
-/// For an element, such as Data, that should hold a body.
-pub(super) fn holds_elements(element: &str) -> Refusal {
-    bad_envelope(format!(
-        "{element} holds the body as text, and here it holds elements. \
-         Put the body inside <![CDATA[ and ]]>."
-    ))
-}
-
 /// Is shown each element as it ends, with its path from below the root.
 struct TreeReader<'r, 'a> {
     ib_info: &'r mut IbInfo,
@@ -179,12 +134,12 @@ impl<'a> TreeReader<'_, 'a> {
         let section = &mut self.open_section;
         match path {
             [] if self.sections.len() == self.limits.parts => {
-                return Err(too_many_parts(self.limits));
+                return Err(envelope::too_many_parts(self.limits));
             }
             [] => self.sections.push(std::mem::take(section)),
             ["ID"] => section.id = text.trim().into(),
             ["Data"] => section.data += text,
-            ["Data", _] => return Err(holds_elements("Data")),
+            ["Data", _] => return Err(envelope::holds_elements("Data")),
             ["MessageVersion"] | ["Headers", "version"] => self.set(Field::Version, &text),
             ["Headers", "encoding"] if is_base64_deflate(&text) => {
                 section.packing = Packing::Base64Deflate;

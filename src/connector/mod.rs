@@ -4,6 +4,7 @@
 mod capture;
 mod compose;
 pub mod describe;
+mod envelope;
 mod head;
 mod http_listening;
 mod ib_request;

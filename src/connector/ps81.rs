@@ -4,9 +4,7 @@ use bytes::Bytes;
 use http::{Response, StatusCode};
 
 use super::reply::{self, Content};
-use super::{
-    BASE64_DEFLATE, Request, Wire, bad_envelope, http_listening, ib_request, is_base64_deflate,
-};
+use super::{BASE64_DEFLATE, Request, Wire, bad_envelope, envelope, is_base64_deflate};
 use crate::body::xml::{self, Element, escape};
 use crate::body::{DecodeLimits, Packing, Payload, base64};
 use crate::model::{Field, FieldSource, IbInfo, MemoryReservation, Mode, Refusal};
@@ -20,7 +18,7 @@ pub(super) fn open(
     limits: DecodeLimits,
     reservation: &mut MemoryReservation,
 ) -> Result<(), Refusal> {
-    if http_listening::envelope_root(wire)?.as_deref() != Some("request") {
+    if envelope::root(wire)?.as_deref() != Some("request") {
         return Err(bad_envelope(
             "This is the wrong connector: PS81ListeningConnector takes only the <request> of \
              PeopleTools 8.1x. Third parties post to /PSIGW/HttpListeningConnector.",
@@ -28,7 +26,7 @@ pub(super) fn open(
     }
 
     reservation.grow(wire.body.len())?;
-    let document = ib_request::envelope_text(&wire.body, wire.charset(), ENVELOPE)?;
+    let document = envelope::text_of(&wire.body, wire.charset(), ENVELOPE)?;
     let mut reader = RequestReader {
         request,
         envelope: &wire.body,
@@ -151,17 +149,17 @@ impl RequestReader<'_> {
             [] => self.has_version = true,
             ["version"] => self.set(Field::Version, &element.text),
             ["data"] if self.request.segments.len() == self.limits.parts => {
-                self.problem = Some(ib_request::too_many_parts(self.limits));
+                self.problem = Some(envelope::too_many_parts(self.limits));
             }
             ["data"] => {
                 let packing = match element.attribute("encoding") {
                     Some(encoding) if is_base64_deflate(encoding) => Packing::Base64Deflate,
                     _ => Packing::Undeclared,
                 };
-                let segment = ib_request::embedded(self.envelope, &element.text, packing);
+                let segment = envelope::embedded(self.envelope, &element.text, packing);
                 self.request.segments.push(segment);
             }
-            ["data", _] => self.problem = Some(ib_request::holds_elements("data")),
+            ["data", _] => self.problem = Some(envelope::holds_elements("data")),
             _ => {}
         }
     }

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use http::{HeaderMap, Response};
 
 use super::reply::{EXPLANATION, REASON, SUCCESS_START};
-use super::{Wire, http_listening, peoplesoft};
+use super::{Wire, envelope, peoplesoft};
 use crate::body::{DecodeLimits, Packing, Segment, text, xml, zip};
 use crate::model::{
     IbInfo, MemoryBudget, MessageNumber, Refusal, clip, percent_decoded, printable,
@@ -79,8 +79,7 @@ pub fn mime_parts(
     limits: DecodeLimits,
 ) -> Option<Result<(String, Vec<Segment>), Refusal>> {
     let wire = Wire::of_document(headers, body);
-    let is_mime =
-        http_listening::root_name(&wire.body, &wire).is_none() && peoplesoft::is_mime(&wire);
+    let is_mime = envelope::root_name(&wire.body, &wire).is_none() && peoplesoft::is_mime(&wire);
     is_mime.then(|| peoplesoft::read(&mut IbInfo::default(), &wire, limits))
 }
 
@@ -122,7 +121,7 @@ fn read_plain(wire: &Wire, limits: DecodeLimits) -> Result<Segment, ErrorReply> 
         return Ok(body);
     }
 
-    let mut error = match http_listening::root_name(&wire.body, wire).as_deref() {
+    let mut error = match envelope::root_name(&wire.body, wire).as_deref() {
         Some("IBResponse" | "IBInfo" | "Envelope" | "reply")
             if wire.body.len() <= MAX_ERROR_BYTES =>
         {

@@ -8,7 +8,7 @@ use super::BOUNDARY;
 use crate::body::{DecodeLimits, Packing, Segment, xml};
 use crate::connector::ib_request::{self, Section};
 use crate::connector::mime::{self, Malformed, Part};
-use crate::connector::{Request, Wire, bad_envelope, http_listening, part_of};
+use crate::connector::{Request, Wire, bad_envelope, envelope, part_of};
 use crate::model::{IbInfo, Refusal};
 
 pub fn is_mime(wire: &Wire) -> bool {
@@ -38,7 +38,7 @@ pub fn read(
     };
 
     let content = info_part.decoded()?;
-    let info = ib_request::envelope_text(&content, info_part.charset(), "The IBInfo part")?;
+    let info = envelope::text_of(&content, info_part.charset(), "The IBInfo part")?;
     let sections = ib_request::read(ib_info, &info, "The IBInfo part", limits)?;
     if !matches!(
         xml::root_name(&info).as_deref(),
@@ -119,7 +119,7 @@ fn parts<'a>(wire: &'a Wire, limits: DecodeLimits) -> Result<Vec<Part<'a>>, Refu
             Malformed::CutOff => bad_envelope(format!(
                 "The MIME document is cut off: it must end with the line --{boundary}--."
             )),
-            Malformed::TooManyParts => ib_request::too_many_parts(limits),
+            Malformed::TooManyParts => envelope::too_many_parts(limits),
         })?;
     for part in &parts {
         part.check_headers()?;
@@ -145,7 +145,7 @@ fn listed_segments(
         if let Some(part) = by_id.remove(id.as_str()) {
             segments.push(segment(wire, part, section.packing)?);
         } else if section.id.is_empty() || !section.data.is_empty() {
-            segments.push(ib_request::embedded(
+            segments.push(envelope::embedded(
                 &wire.body,
                 &section.data,
                 section.packing,
@@ -187,7 +187,7 @@ fn segment(wire: &Wire, part: &Part, packing: Packing) -> Result<Segment, Refusa
 }
 
 fn not_mime(wire: &Wire) -> Refusal {
-    let other = match http_listening::root_name(&wire.body, wire).as_deref() {
+    let other = match envelope::root_name(&wire.body, wire).as_deref() {
         Some("Envelope") => "SOAP goes to /PSIGW/PeopleSoftServiceListeningConnector",
         Some("request") => "PeopleTools 8.1x posts to /PSIGW/PS81ListeningConnector",
         _ => "Third parties post to /PSIGW/HttpListeningConnector",

@@ -10,7 +10,7 @@ use http::header;
 pub(super) use write::render;
 pub use write::{async_reply, write_request};
 
-use super::{Request, Wire, bad_envelope, describe, head, http_listening, mime, peoplesoft, reply};
+use super::{Request, Wire, bad_envelope, describe, envelope, head, mime, peoplesoft, reply};
 use crate::body::{DecodeLimits, Segment};
 use crate::model::{Field, FieldSource, IbInfo, MemoryReservation, Refusal, percent_decoded};
 
@@ -86,7 +86,7 @@ pub(super) fn open(
     head::read_parameters(&mut request.ib_info, wire);
     read_node_in_path(&mut request.ib_info, wire);
 
-    if http_listening::envelope_root(wire)?.as_deref() == Some("Envelope") {
+    if envelope::root(wire)?.as_deref() == Some("Envelope") {
         let content = read::read(soap, &mut request.ib_info, wire, limits)?;
         request.segments.push(content);
         return Ok(());

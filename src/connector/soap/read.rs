@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use super::{Root, Soap, SoapVersion, action};
 use crate::body::xml::{self, Event, Name};
 use crate::body::{DecodeLimits, Segment};
-use crate::connector::{Wire, bad_envelope, ib_request};
+use crate::connector::{Wire, bad_envelope, envelope};
 use crate::model::{Field, FieldSource, IbInfo, Refusal};
 
 /// How refusals name it.
@@ -26,7 +26,7 @@ pub(super) fn read(
     wire: &Wire,
     limits: DecodeLimits,
 ) -> Result<Segment, Refusal> {
-    let document = ib_request::envelope_text(&wire.body, wire.charset(), ENVELOPE)?;
+    let document = envelope::text_of(&wire.body, wire.charset(), ENVELOPE)?;
     let content = content_of(&document, soap, ib_info, limits.xml_depth)?;
     Ok(Segment {
         from_envelope: true,
