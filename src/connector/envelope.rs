@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use bytes::Bytes;
 
-use super::{Wire, bad_envelope, head, part_of};
+use super::{Wire, bad_envelope, parameters, part_of};
 use crate::body::{DecodeLimits, Packing, Segment, text, xml};
 use crate::model::{Reason, Refusal};
 
@@ -48,7 +48,8 @@ pub(super) fn root_name(body: &[u8], wire: &Wire) -> Option<String> {
 
 /// For a body whose root is `request`, which third parties use too.
 pub(super) fn is_from_tools_81(wire: &Wire) -> bool {
-    !head::names_the_operation(wire) && memchr::memmem::find(&wire.body, b"<publication").is_some()
+    !parameters::names_the_operation(wire)
+        && memchr::memmem::find(&wire.body, b"<publication").is_some()
 }
 
 /// The text of any envelope. `envelope` is how a refusal names it.

@@ -1,4 +1,4 @@
-//! The request line and headers: the IBInfo fields in them, and copies that are safe to keep.
+//! Copies of a request's line and headers that are safe to keep, because they hold no secret.
 
 use std::borrow::Cow;
 
@@ -6,11 +6,9 @@ use http::request::Parts;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Uri, header};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
-use super::{Connector, Wire, soap, split_at_byte};
-use crate::body::{base64, redact};
-use crate::model::{
-    Field, FieldSource, IbInfo, Pairs, RequestContext, form_pairs, percent_decoded, utf8_or_latin1,
-};
+use super::{Connector, soap, split_at_byte};
+use crate::body::redact;
+use crate::model::{Field, Pairs, RequestContext, form_pairs, percent_decoded, utf8_or_latin1};
 
 const NOT_IN_A_PAIR: &AsciiSet = &CONTROLS.add(b' ').add(b'#').add(b'%').add(b'&');
 const STARS: &str = "***";
@@ -116,69 +114,6 @@ pub fn without_stray_password(part: &str) -> Cow<'_, str> {
     utf8_percent_encode(&hidden, NOT_IN_A_PAIR)
         .to_string()
         .into()
-}
-
-/// The headers, with those in Latin-1 converted.
-pub(super) fn in_utf8(headers: &HeaderMap) -> Cow<'_, HeaderMap> {
-    if headers.values().all(|value| value.as_bytes().is_ascii()) {
-        return Cow::Borrowed(headers);
-    }
-
-    let mut converted = headers.clone();
-    for value in converted.values_mut() {
-        if let Ok(text) = HeaderValue::from_bytes(utf8_or_latin1(value.as_bytes()).as_bytes()) {
-            *value = text;
-        }
-    }
-    Cow::Owned(converted)
-}
-
-/// Reads the fields in the headers, and then those in the query.
-pub(super) fn read_parameters(ib_info: &mut IbInfo, wire: &Wire) {
-    for (name, value) in wire.headers {
-        if let Some(field) = Field::of_lower_case(name.as_str()) {
-            ib_info.set_if_absent(
-                field,
-                &utf8_or_latin1(value.as_bytes()),
-                FieldSource::Header,
-            );
-        }
-    }
-    read_form(ib_info, wire.query.as_bytes(), FieldSource::Query);
-    read_basic(ib_info, wire);
-}
-
-pub(super) fn read_form(ib_info: &mut IbInfo, form: &[u8], source: FieldSource) {
-    for (name, value) in form_pairs(form) {
-        if let Some(field) = Field::of_parameter(name.trim()) {
-            ib_info.set_if_absent(field, &value, source);
-        }
-    }
-}
-
-pub(super) fn read_basic(ib_info: &mut IbInfo, wire: &Wire) {
-    let authorization = wire.header(header::AUTHORIZATION).unwrap_or_default();
-    let (scheme, encoded) = authorization.split_once(' ').unwrap_or_default();
-    if !scheme.eq_ignore_ascii_case("Basic") {
-        return;
-    }
-
-    let decoded = base64::decode(encoded.as_bytes()).unwrap_or_default();
-    if let Some((user, password)) = utf8_or_latin1(&decoded).split_once(':') {
-        ib_info.set_if_absent(Field::User, user, FieldSource::Header);
-        ib_info.set_if_absent(Field::UserPassword, password, FieldSource::Header);
-    }
-}
-
-/// Whether a header or the query gives the operation.
-pub(super) fn names_the_operation(wire: &Wire) -> bool {
-    let is_operation =
-        |field, value: &[u8]| field == Some(Field::Operation) && !value.trim_ascii().is_empty();
-
-    let mut headers = wire.headers.iter();
-    headers.any(|(name, value)| is_operation(Field::of_lower_case(name.as_str()), value.as_bytes()))
-        || form_pairs(wire.query.as_bytes())
-            .any(|(name, value)| is_operation(Field::of_parameter(name.trim()), value.as_bytes()))
 }
 
 pub fn is_secret(name: &str) -> bool {

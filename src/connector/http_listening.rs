@@ -1,6 +1,6 @@
 //! HttpListeningConnector: an IBRequest wrapper, a SOAP envelope, a form, or a bare document.
 
-use super::{Request, Wire, bad_envelope, envelope, head, ib_request, peoplesoft, soap};
+use super::{Request, Wire, bad_envelope, envelope, ib_request, parameters, peoplesoft, soap};
 use crate::body::{DecodeLimits, Packing};
 use crate::model::{Field, FieldSource, IbInfo, MemoryReservation, Reason, Refusal};
 
@@ -34,7 +34,7 @@ pub(super) fn open(
                  /PSIGW/PS81ListeningConnector.",
             ));
         }
-        None if !head::names_the_operation(wire) => {
+        None if !parameters::names_the_operation(wire) => {
             if peoplesoft::is_mime(wire) {
                 return Err(bad_envelope(
                     "This is the wrong connector: a PeopleSoft MIME document goes to \
@@ -42,8 +42,8 @@ pub(super) fn open(
                 ));
             }
             if is_form(wire)? {
-                head::read_parameters(&mut request.ib_info, wire);
-                head::read_form(&mut request.ib_info, &wire.body, FieldSource::Form);
+                parameters::read(&mut request.ib_info, wire);
+                parameters::read_form(&mut request.ib_info, &wire.body, FieldSource::Form);
                 return Ok(());
             }
         }
@@ -60,7 +60,7 @@ pub(super) fn starts_as_envelope(start: &[u8], wire: &Wire) -> bool {
     match envelope::root_name(start, wire).as_deref() {
         Some("IBRequest") => true,
         // It may be a form.
-        None => !start.is_empty() && !head::names_the_operation(wire),
+        None => !start.is_empty() && !parameters::names_the_operation(wire),
         root => soap::is_envelope(root, start),
     }
 }
@@ -72,7 +72,7 @@ fn is_form(wire: &Wire) -> Result<bool, Refusal> {
     }
     if wire.body.len() <= MAX_FORM_BYTES {
         let mut ib_info = IbInfo::default();
-        head::read_form(&mut ib_info, &wire.body, FieldSource::Form);
+        parameters::read_form(&mut ib_info, &wire.body, FieldSource::Form);
         return Ok(ib_info.get(Field::Operation).is_some());
     }
 

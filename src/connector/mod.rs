@@ -9,6 +9,7 @@ mod head;
 mod http_listening;
 mod ib_request;
 mod mime;
+mod parameters;
 mod peoplesoft;
 mod ps81;
 mod read_reply;

@@ -3,8 +3,8 @@
 use bytes::Bytes;
 
 use super::{
-    Connector, RestCall, Soap, Wire, bad_envelope, head, http_listening, peoplesoft, ps81, rest,
-    soap,
+    Connector, RestCall, Soap, Wire, bad_envelope, http_listening, parameters, peoplesoft, ps81,
+    rest, soap,
 };
 use crate::body::zip::{self, Container};
 use crate::body::{DecodeLimits, Expect, Packing, Segment};
@@ -47,7 +47,7 @@ impl Request {
         reservation: &mut MemoryReservation,
     ) -> Result<(), Refusal> {
         self.wire = wire.body.clone();
-        let headers = head::in_utf8(wire.headers);
+        let headers = parameters::headers_in_utf8(wire.headers);
         let mut wire = Wire {
             headers: &headers,
             ..wire
@@ -55,7 +55,7 @@ impl Request {
 
         let opened = self.open_envelope(&mut wire, limits, reservation);
         if matches!(self.connector, Connector::Http | Connector::Soap) || opened.is_err() {
-            head::read_parameters(&mut self.ib_info, &wire);
+            parameters::read(&mut self.ib_info, &wire);
         }
         opened?;
         self.ib_info.check()?;

@@ -5,7 +5,7 @@ use http::{HeaderValue, Method, Response, StatusCode, header};
 
 use super::reply::{self, Answer, Content};
 use super::worded::Worded;
-use super::{Request, Wire, head};
+use super::{Request, Wire, parameters};
 use crate::body::xml::escape;
 use crate::body::{Packing, zip};
 use crate::catalog::Rest;
@@ -48,7 +48,7 @@ pub(super) fn open(request: &mut Request, wire: &Wire, packing: Packing) -> Resu
         &percent_decoded(operation),
         FieldSource::Path,
     );
-    head::read_basic(ib_info, wire);
+    parameters::read_basic(ib_info, wire);
     // Other names, such as From and To, are the operation's own to use.
     for field in [Field::ExternalMessageId, Field::SubQueue] {
         let value = wire.header(field.word()).unwrap_or_default();

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use http::header::{self, HeaderName};
 
-use crate::connector::{Wire, head, mime};
+use crate::connector::{Wire, mime, parameters};
 use crate::model::{Field, FieldSource, IbInfo, LongAction};
 
 const SOAP_ACTION: HeaderName = HeaderName::from_static("soapaction");
@@ -19,7 +19,7 @@ pub fn read_action_last(ib_info: &mut IbInfo, wire: &Wire) {
         return;
     };
     if LongAction::find(action).is_none() {
-        head::read_parameters(ib_info, wire);
+        parameters::read(ib_info, wire);
     }
     set_fields(ib_info, action);
 }

@@ -10,7 +10,7 @@ use http::header;
 pub(super) use write::render;
 pub use write::{async_reply, write_request};
 
-use super::{Request, Wire, bad_envelope, describe, envelope, head, mime, peoplesoft, reply};
+use super::{Request, Wire, bad_envelope, describe, envelope, mime, parameters, peoplesoft, reply};
 use crate::body::{DecodeLimits, Segment};
 use crate::model::{Field, FieldSource, IbInfo, MemoryReservation, Refusal, percent_decoded};
 
@@ -83,7 +83,7 @@ pub(super) fn open(
 
     reservation.grow(wire.body.len())?;
     action::read_action(&mut request.ib_info, wire);
-    head::read_parameters(&mut request.ib_info, wire);
+    parameters::read(&mut request.ib_info, wire);
     read_node_in_path(&mut request.ib_info, wire);
 
     if envelope::root(wire)?.as_deref() == Some("Envelope") {
@@ -114,7 +114,7 @@ pub(super) fn open_or_pass(
 ) -> Result<(), Refusal> {
     reservation.grow(wire.body.len())?;
     action::read_action(&mut request.ib_info, wire);
-    head::read_parameters(&mut request.ib_info, wire);
+    parameters::read(&mut request.ib_info, wire);
 
     let mut soap = Soap::default();
     soap.content = Some(read::read(&mut soap, &mut request.ib_info, wire, limits));
