@@ -157,5 +157,5 @@ fn wrap(ib_info: &IbInfo, bodies: &[Payload], is_compressed: bool) -> String {
         let data = xml::cdata(&data);
         sections += &format!("<ContentSection>{headers}<Data>{data}</Data></ContentSection>");
     }
-    ib_request::write("IBRequest", ib_info, &sections)
+    ib_request::write(ib_request::Root::IbRequest, ib_info, &sections)
 }

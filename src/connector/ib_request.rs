@@ -28,6 +28,15 @@ const PLACES: [(&str, &str, Field); 14] = [
     ("To", "SubQueue", Field::SubQueue),
 ];
 
+/// The root under which the tree is written.
+#[derive(Clone, Copy)]
+pub(super) enum Root {
+    /// The wrapper, on HttpListeningConnector.
+    IbRequest,
+    /// The first part of a MIME document.
+    IbInfo,
+}
+
 /// One ContentSection.
 #[derive(Default)]
 pub(super) struct Section<'a> {
@@ -82,10 +91,15 @@ pub(super) fn read<'a>(
 }
 
 /// Writes the tree under `root`. `sections` is the content of ContentSections.
-pub(super) fn write(root: &str, ib_info: &IbInfo, sections: &str) -> String {
+pub(super) fn write(root: Root, ib_info: &IbInfo, sections: &str) -> String {
     let top = children_of(TOP, root, ib_info);
     let from = children_of("From", root, ib_info);
     let to = children_of("To", root, ib_info);
+
+    let root = match root {
+        Root::IbRequest => "IBRequest",
+        Root::IbInfo => "IBInfo",
+    };
     format!(
         "<?xml version=\"1.0\"?><{root}>{top}<From>{from}</From><To>{to}</To>\
          <ContentSections>{sections}</ContentSections></{root}>"
@@ -176,14 +190,14 @@ fn field_at(path: &[&str]) -> Option<Field> {
 }
 
 /// The elements under `wanted_parent`, for the fields that `ib_info` has.
-fn children_of(wanted_parent: &str, root: &str, ib_info: &IbInfo) -> String {
+fn children_of(wanted_parent: &str, root: Root, ib_info: &IbInfo) -> String {
     let mut text = String::new();
     for (parent, name, field) in PLACES {
         let Some(value) = ib_info.get(field).filter(|_| parent == wanted_parent) else {
             continue;
         };
         let name = match (root, field) {
-            ("IBInfo", Field::Password) => "NodePassword",
+            (Root::IbInfo, Field::Password) => "NodePassword",
             _ => name,
         };
         let _ = write!(text, "<{name}>{}</{name}>", xml::escape(value));

@@ -80,7 +80,7 @@ pub(super) fn render(content: &Content) -> Response<Bytes> {
     let (code, content) = match content {
         Content::Ping | Content::Acknowledgement(_) => (0, String::new()),
         Content::Answer(answer) => (0, plain_data(&answer.body.in_utf8())),
-        Content::Error(worded) => (worded.refusal.status_code(), worded.error_element("", true)),
+        Content::Error(worded) => (worded.refusal.status_code(), worded.error_element()),
     };
 
     let text = format!(

@@ -211,7 +211,7 @@ fn render_plain(content: &Content, id: &str) -> Response<Bytes> {
             )
         }
         Content::Error(worded) => {
-            let error = worded.error_element("", true);
+            let error = worded.error_element();
             response(
                 StatusCode::OK,
                 XML,

@@ -14,6 +14,9 @@ const NOT_MIME: MessageNumber = MessageNumber {
     number: 10408,
 };
 
+/// Keeps the IBResponse out of any default namespace around it.
+pub(super) const NO_NAMESPACE: &str = " xmlns=\"\"";
+
 /// What a reply says of a refusal.
 pub(super) struct Worded<'a> {
     pub refusal: &'a Refusal,
@@ -91,13 +94,18 @@ impl<'a> Worded<'a> {
         )
     }
 
-    /// The IBResponse. A SOAP fault's has no MessageSet.
-    pub fn error_element(&self, attributes: &str, with_set: bool) -> String {
-        let set = if with_set {
-            format!("<MessageSet>{}</MessageSet>", self.number.set)
-        } else {
-            String::new()
-        };
+    /// The IBResponse.
+    pub fn error_element(&self) -> String {
+        let set = format!("<MessageSet>{}</MessageSet>", self.number.set);
+        self.ib_response("", &set)
+    }
+
+    /// The IBResponse in a SOAP fault, which has no MessageSet.
+    pub fn fault_detail(&self) -> String {
+        self.ib_response(NO_NAMESPACE, "")
+    }
+
+    fn ib_response(&self, attributes: &str, set: &str) -> String {
         format!(
             "<IBResponse type=\"error\"{attributes}>\
              <DefaultTitle>Integration Broker Response</DefaultTitle>\

@@ -29,7 +29,7 @@ enum Test {
     },
     State {
         key: Template,
-        wanted: String,
+        wanted: WantedState,
     },
     Resource(UriTemplate),
     Body {
@@ -46,6 +46,15 @@ enum Test {
         source: String,
         xpath: XPath,
     },
+}
+
+/// What `when.state` asks of one key.
+enum WantedState {
+    /// Written as "*".
+    Present,
+    /// Written as "". A value that is empty counts too.
+    Absent,
+    Exactly(String),
 }
 
 /// Where a request has values by name.
@@ -77,6 +86,11 @@ impl Condition {
         }
         for (key, wanted) in when.state.clone() {
             let key = Template::plain(&key)?;
+            let wanted = match wanted.as_str() {
+                "*" => WantedState::Present,
+                "" => WantedState::Absent,
+                _ => WantedState::Exactly(wanted),
+            };
             tests.push(Test::State { key, wanted });
         }
 
@@ -145,9 +159,12 @@ impl Test {
             }
             Self::State { key, wanted } => {
                 let key = key.render(call, state, 0).unwrap_or_default();
-                match (wanted.as_str(), state.get(&key).map(String::as_str)) {
-                    ("*", Some(_)) | ("", None) => Ok(()),
-                    (_, actual) => compare(&format!("the state {key}"), wanted, actual),
+                let subject = format!("the state {key}");
+                match (wanted, state.get(&key).map(String::as_str)) {
+                    (WantedState::Present, Some(_)) | (WantedState::Absent, None) => Ok(()),
+                    (WantedState::Present, None) => compare(&subject, "*", None),
+                    (WantedState::Absent, actual) => compare(&subject, "", actual),
+                    (WantedState::Exactly(wanted), actual) => compare(&subject, wanted, actual),
                 }
             }
             Self::Resource(template) => {

@@ -45,7 +45,7 @@ pub fn write_request(
         sections.add(body, is_packed(body));
     }
 
-    let info = ib_request::write("IBInfo", ib_info, &sections.listing);
+    let info = ib_request::write(ib_request::Root::IbInfo, ib_info, &sections.listing);
     document(REQUEST_HEADERS, info, sections.parts)
 }
 

@@ -2,15 +2,12 @@
 
 use super::{Root, Soap, SoapVersion};
 use crate::body::xml::{cdata, escape};
-use crate::connector::worded::Worded;
+use crate::connector::worded::{NO_NAMESPACE, Worded};
 use crate::model::{ErrorForm, Reason};
 
 /// The faultstring for a body that is not SOAP.
 const NOT_SOAP: &str =
     "PeopleSoftServiceListeningConnector: HTTPRequest : Invalid SoapRequest - Wrong SoapVersion";
-
-/// Keeps the IBResponse out of any default namespace around it.
-const NO_NAMESPACE: &str = " xmlns=\"\"";
 
 /// The whole envelope.
 pub(super) fn write(soap: &Soap, worded: &Worded) -> String {
@@ -28,7 +25,7 @@ pub(super) fn write(soap: &Soap, worded: &Worded) -> String {
     let detail = match refusal.form.as_deref() {
         Some(ErrorForm::FaultDetail(detail)) => detail.clone(),
         _ if is_not_soap => not_soap_detail(worded),
-        _ => worded.error_element(NO_NAMESPACE, false),
+        _ => worded.fault_detail(),
     };
 
     let code = code(soap, is_clients);
