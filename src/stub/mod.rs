@@ -3,6 +3,7 @@
 
 mod call;
 mod condition;
+mod delay;
 mod fault;
 mod json_path;
 mod raw;
@@ -11,9 +12,10 @@ mod template;
 
 pub use call::Call;
 pub use condition::{Condition, without_values};
+pub use delay::Delay;
 pub use fault::{ConnectionFault, FaultSpec};
 pub use raw::{CONNECTION_HEADERS, raw_bytes};
-pub use spec::{Delay, Step, StubSpec, When};
+pub use spec::{Step, StubSpec, When};
 pub use template::{EMPTY_VALUE, Escape, Template};
 
 use crate::body::xml::XmlError;

@@ -1,22 +1,21 @@
-//! The templates of stubs and routings. What a sender wrote reaches them only as values, and values are escaped.
+//! The templates of stubs and routings. What a sender wrote reaches them only as values, and values
+//! are escaped.
 
 mod csv;
 mod escape;
+mod functions;
 mod names;
 
 use std::io;
 use std::ops::ControlFlow;
 use std::time::Instant;
 
-use minijinja::value::{Rest, Serde};
 use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior, Value, context};
 
-use super::json_path::JsonPath;
 use super::{Call, State};
-use crate::body::sheet::{self, Sheet, column_name};
-use crate::body::xml::XPath;
 use crate::model::{Pairs, TransactionId};
 pub use escape::{EMPTY_VALUE, Escape};
+use functions::{BODY_FUNCTIONS, bound_to};
 
 /// Bounds the work of one rendering.
 const MAX_STEPS: u64 = 1_000_000;
@@ -25,18 +24,6 @@ const MAX_STEPS_FOR_LONG_BODIES: u64 = 50_000_000;
 
 /// Each environment holds one template, under this name.
 const NAME: &str = "template";
-
-/// A function that reads a call's body, given a path into it and any further arguments.
-type BodyFunction = fn(&Call, &str, &[String]) -> Result<Value, String>;
-
-const BODY_FUNCTIONS: [(&str, BodyFunction); 6] = [
-    ("xpath", |call, path, _| xpath(call, path)),
-    ("xpath_all", |call, path, _| xpath_all(call, path)),
-    ("xpath_rows", xpath_rows),
-    ("json", |call, path, _| json(call, path)),
-    ("json_all", |call, path, _| json_all(call, path)),
-    ("csv_rows", csv_rows),
-];
 
 /// A text in MiniJinja's dialect that is known to parse, and to call only what exists.
 pub struct Template(Form);
@@ -57,6 +44,29 @@ enum Form {
 struct Sink<F>(F);
 
 impl Template {
+    pub fn new(source: &str, escape: Escape) -> Result<Self, String> {
+        let openings = ["{{", "{%", "{#"];
+        if !openings.iter().any(|opening| source.contains(opening)) {
+            return Ok(Self::literal(source));
+        }
+
+        let mut environment = environment(escape);
+        let added = environment.add_template_owned(NAME, source.to_owned());
+        let explain = |error| explain(error, &environment);
+        added.map_err(explain)?;
+
+        let template = environment.get_template(NAME).map_err(explain)?;
+        let free_names = template.undeclared_variables(false);
+        names::check(&environment, source, &free_names)?;
+        Ok(Self(Form::Dynamic {
+            reads_state: free_names.contains("state"),
+            reads_body: free_names.contains("body"),
+            reads_request: free_names.contains("headers") || free_names.contains("query"),
+            environment: environment.into(),
+            escape,
+        }))
+    }
+
     /// Text that is sent as it is, whatever it holds.
     pub fn literal(text: &str) -> Self {
         Self(Form::Fixed(text.into()))
@@ -185,29 +195,6 @@ impl Template {
             body, state, xpath, xpath_all, xpath_rows, json, json_all, csv_rows,
         }
     }
-
-    pub fn new(source: &str, escape: Escape) -> Result<Self, String> {
-        let openings = ["{{", "{%", "{#"];
-        if !openings.iter().any(|opening| source.contains(opening)) {
-            return Ok(Self::literal(source));
-        }
-
-        let mut environment = environment(escape);
-        let added = environment.add_template_owned(NAME, source.to_owned());
-        let explain = |error| explain(error, &environment);
-        added.map_err(explain)?;
-
-        let template = environment.get_template(NAME).map_err(explain)?;
-        let free_names = template.undeclared_variables(false);
-        names::check(&environment, source, &free_names)?;
-        Ok(Self(Form::Dynamic {
-            reads_state: free_names.contains("state"),
-            reads_body: free_names.contains("body"),
-            reads_request: free_names.contains("headers") || free_names.contains("query"),
-            environment: environment.into(),
-            escape,
-        }))
-    }
 }
 
 impl<F: FnMut(&[u8]) -> ControlFlow<()>> io::Write for Sink<F> {
@@ -254,66 +241,4 @@ fn explain(error: Error, environment: &Environment) -> String {
 /// In a map, the last value of a name would win.
 fn first_of_each_name(pairs: &Pairs) -> Value {
     Value::from_pairs(pairs.iter().rev().cloned())
-}
-
-fn bound_to(call: &Call, function: BodyFunction, deadline: Option<Instant>) -> Value {
-    let call = call.clone();
-    Value::from_function(move |path: String, more: Rest<String>| {
-        if deadline.is_some_and(|deadline| Instant::now() > deadline) {
-            return Err(Error::new(ErrorKind::InvalidOperation, "its time is up"));
-        }
-        function(&call, &path, &more)
-            .map_err(|cause| Error::new(ErrorKind::InvalidOperation, cause))
-    })
-}
-
-fn xpath(call: &Call, expression: &str) -> Result<Value, String> {
-    let text = XPath::new(expression)?.string(call.tree()?);
-    text.map(Value::from).map_err(|limit| limit.to_string())
-}
-
-fn xpath_all(call: &Call, expression: &str) -> Result<Value, String> {
-    let texts = XPath::new(expression)?.strings(call.tree()?);
-    texts.map(Value::from).map_err(|limit| limit.to_string())
-}
-
-fn xpath_rows(call: &Call, expression: &str, columns: &[String]) -> Result<Value, String> {
-    let columns = columns.iter().map(|column| XPath::new(column));
-    let columns: Vec<_> = columns.collect::<Result<_, _>>()?;
-
-    let rows = XPath::new(expression)?.rows(&columns, call.tree()?);
-    rows.map(Value::from).map_err(|limit| limit.to_string())
-}
-
-/// The columns that a template names show which row is the header.
-fn csv_rows(call: &Call, first: &str, more: &[String]) -> Result<Value, String> {
-    let given = more.iter().map(String::as_str);
-    let wanted: Vec<_> = [first].into_iter().chain(given).map(column_name).collect();
-    let score = |names: &[String]| wanted.iter().filter(|name| names.contains(name)).count();
-
-    let sheet = Sheet::read(call.text_to_parse(sheet::size_in_memory)?, score);
-    let sheet = sheet.map_err(|error| format!("the CSV, at line {error}"))?;
-    let mut columns = Vec::new();
-    for name in &wanted {
-        let header = sheet.as_ref().map_or(&[][..], Sheet::header);
-        let mut places = (0..header.len()).filter(|index| header[*index] == *name);
-        match (places.next(), places.next()) {
-            (Some(index), None) => columns.push(index),
-            (None, _) => return Err(format!("the CSV has no column {name}")),
-            _ => return Err(format!("the CSV has two columns named {name}")),
-        }
-    }
-
-    let cells = |row: &sheet::Row| Value::from_iter(columns.iter().map(|index| row.cell(*index)));
-    Ok(sheet.iter().flat_map(Sheet::rows).map(cells).collect())
-}
-
-fn json(call: &Call, path: &str) -> Result<Value, String> {
-    let selected = call.json(&JsonPath::new(path)?)?;
-    let first = selected.first();
-    Ok(first.map_or(Value::UNDEFINED, |value| Serde(value).into()))
-}
-
-fn json_all(call: &Call, path: &str) -> Result<Value, String> {
-    Ok(Serde(call.json(&JsonPath::new(path)?)?).into())
 }

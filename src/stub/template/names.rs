@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 use minijinja::{Environment, Error, ErrorKind, State, Value};
 use regex::bytes::Regex;
 
-use super::BODY_FUNCTIONS;
+use super::functions::BODY_FUNCTIONS;
 
 /// The methods of Python's strings and dictionaries that work, each with the filter that does it.
 const METHODS: [(&str, &str); 8] = [
