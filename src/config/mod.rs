@@ -3,7 +3,6 @@
 //! `file` parses the TOML, `build` checks it and makes a [`Config`], and `warnings` looks that
 //! over. [`import`] writes a config from other files, and [`sheet`] reads CSV.
 
-mod application_tables;
 mod build;
 mod data_folder;
 mod diagnostics;
@@ -13,7 +12,6 @@ mod problem;
 mod schemas;
 mod settings;
 pub mod sheet;
-mod transport_tables;
 mod warnings;
 
 #[cfg(test)]

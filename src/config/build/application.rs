@@ -11,9 +11,8 @@ use crate::application::{
 use crate::body::rowset::check_name;
 use crate::catalog::{Catalog, Definitions, Named};
 use crate::config::Limits;
-use crate::config::application_tables::{ComponentTable, ProcessTable, QueryTable};
 use crate::config::diagnostics::Diagnostics;
-use crate::config::file::{At, File};
+use crate::config::file::{At, ComponentTable, File, ProcessTable, QueryTable};
 use crate::model::{RoutingType, did_you_mean, list};
 use crate::records::{Record, Records, field_name};
 

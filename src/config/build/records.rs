@@ -6,9 +6,8 @@ use std::sync::Arc;
 use super::name::UniqueEntries;
 use crate::body::rowset::{FieldType, check_name};
 use crate::catalog::Named;
-use crate::config::application_tables::RecordTable;
 use crate::config::diagnostics::Diagnostics;
-use crate::config::file::At;
+use crate::config::file::{At, RecordTable};
 use crate::config::sheet::{Column, MissingField, Notation, Sheet};
 use crate::model::{did_you_mean, list};
 use crate::records::{

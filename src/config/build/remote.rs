@@ -7,8 +7,7 @@ use http::uri::Authority;
 use super::secret::secret;
 use crate::catalog::{Endpoint, KafkaTopic, Sasl, SaslMechanism, SftpServer, Target};
 use crate::config::diagnostics::Diagnostics;
-use crate::config::file::{At, NodeTable};
-use crate::config::transport_tables::{KafkaTable, SshTable};
+use crate::config::file::{At, KafkaTable, NodeTable, SshTable};
 use crate::model::{Secret, percent_decoded};
 
 /// The BASE64 of a SHA-256 digest, without its padding.

@@ -8,8 +8,7 @@ use encoding_rs::Encoding;
 
 use crate::catalog::{Catalog, Node, RoutingQuery, Target, today};
 use crate::config::diagnostics::Diagnostics;
-use crate::config::file::{At, File};
-use crate::config::transport_tables::SourceTable;
+use crate::config::file::{At, File, SourceTable};
 use crate::model::{Mode, Routing, RoutingType, did_you_mean};
 
 const DEFAULT_SETTLE: Duration = Duration::from_secs(2);

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
-use super::file::{At, table};
+use super::{At, table};
 use crate::catalog::SaslMechanism;
 use crate::model::{HumanDuration, Secret};
 

@@ -6,10 +6,10 @@ use std::path::PathBuf;
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-use super::file::{At, table};
-use super::sheet::{DateOrder, DecimalMark};
+use super::{At, table};
 use crate::application::RunStatus;
 use crate::body::rowset::FieldType;
+use crate::config::sheet::{DateOrder, DecimalMark};
 use crate::model::{HumanDuration, keywords};
 
 keywords! {

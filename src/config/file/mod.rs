@@ -1,62 +1,25 @@
 //! The config file's shape. Doc comments here become the JSON Schema's descriptions.
 
-use std::fmt;
-use std::ops::{Deref, Range};
+mod application;
+mod at;
+mod transport;
+
 use std::path::PathBuf;
 
 use indexmap::IndexMap;
 use jiff::civil::Date;
 use serde::{Deserialize, Deserializer, de};
 
-use super::application_tables::{ComponentTable, ProcessTable, QueryTable, RecordTable};
 use super::sheet::read_date;
-use super::transport_tables::{KafkaTable, SourceTable, SshTable};
 use super::{ArchiveSettings, DeliverySettings, Limits, OperatorRole};
 use crate::body::rowset::Records;
 use crate::catalog::{ClientAuth, NodeKind};
 use crate::model::{HumanDuration, LogLevel, RoutingType, Secret};
 use crate::stub::{FaultSpec, StubSpec, When};
 use crate::transform::RequestSpec;
-
-/// A value and where in the file it stands.
-#[derive(Deserialize)]
-#[serde(transparent)]
-pub struct At<T>(toml::Spanned<T>);
-
-impl<T> At<T> {
-    pub fn span(&self) -> Range<usize> {
-        self.0.span()
-    }
-}
-
-impl<T> Deref for At<T> {
-    type Target = T;
-
-    fn deref(&self) -> &T {
-        self.0.get_ref()
-    }
-}
-
-impl<T: fmt::Display> fmt::Display for At<T> {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.get_ref().fmt(out)
-    }
-}
-
-#[cfg(test)]
-impl<T: schemars::JsonSchema> schemars::JsonSchema for At<T> {
-    fn schema_name() -> std::borrow::Cow<'static, str> {
-        T::schema_name()
-    }
-
-    fn inline_schema() -> bool {
-        true
-    }
-
-    fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
-        generator.subschema_for::<T>()
-    }
-}
+pub use application::{ComponentTable, ProcessTable, QueryTable, RecordTable};
+pub use at::At;
+pub use transport::{KafkaTable, SourceTable, SshTable};
 
 /// Declares tables of the file: public structs that refuse unknown keys.
 macro_rules! table {
@@ -71,7 +34,7 @@ macro_rules! table {
         pub struct $name { $($(#[$doc])* pub $key: $kind,)* }
     )+};
 }
-pub(super) use table;
+use table;
 
 /// The keys that say how to call an HTTP server.
 pub struct EndpointKeys<'a> {
