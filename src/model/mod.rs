@@ -1,6 +1,5 @@
 //! The words that every other module shares. No I/O.
 
-mod action;
 mod budget;
 mod connector;
 mod context;
@@ -18,10 +17,10 @@ mod raw_reply;
 mod refusal;
 mod routing;
 mod secret;
+mod soap_action;
 mod status;
 mod wording;
 
-pub use action::LongAction;
 pub use budget::{MemoryBudget, MemoryPromise, MemoryReservation};
 pub use connector::Connector;
 pub use context::{Pairs, RequestContext};
@@ -39,5 +38,6 @@ pub use raw_reply::RawReply;
 pub use refusal::{CatalogueEntry, ErrorForm, Reason, Refusal, UserFault};
 pub use routing::{ANONYMOUS, ANY_NODE, LogLevel, Mode, Routing, RoutingType, RulesId};
 pub use secret::Secret;
+pub use soap_action::LongAction;
 pub use status::{Action, Kind, Status};
 pub use wording::{clip, did_you_mean, list, printable};

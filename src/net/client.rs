@@ -20,7 +20,7 @@ use hyper_util::rt::{TokioExecutor, TokioTimer};
 use parking_lot::RwLock;
 use tower_service::Service;
 
-use super::proxy::Dialer;
+use super::dialer::Dialer;
 use super::tls::with_advice;
 use super::{RequestBody, with_causes};
 use crate::catalog::Proxy;

@@ -2,10 +2,10 @@
 
 mod client;
 mod connection;
+mod dialer;
 mod header_case;
 mod listen;
 mod peer;
-mod proxy;
 mod read;
 mod request_body;
 pub mod tls;

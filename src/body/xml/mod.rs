@@ -5,10 +5,10 @@
 mod costly;
 mod cut;
 mod error;
-mod lanes;
 mod prefixes;
 mod read;
 mod scan;
+mod simd;
 mod write;
 mod xpath;
 

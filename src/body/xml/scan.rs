@@ -11,8 +11,8 @@
 use memchr::memmem;
 
 use super::costly::MAX_NAMESPACE_BYTES;
-use super::lanes::{Baseline, Block, Lanes, WIDTH};
 use super::prefixes::{Name, Prefixes};
+use super::simd::{Baseline, Block, Simd, WIDTH};
 
 /// Small enough to be in the first-level cache for the second pass.
 const STRETCH_BYTES: usize = 2048;
@@ -22,10 +22,10 @@ const MAX_ATTRIBUTES: usize = 16;
 
 pub(super) fn certainly_well_formed(text: &str, max_depth: u32) -> bool {
     #[cfg(target_arch = "x86_64")]
-    if let Some(lanes) = super::lanes::Avx2::detect() {
-        return lanes.run(
+    if let Some(simd) = super::simd::Avx2::detect() {
+        return simd.run(
             #[inline(always)]
-            || scan(lanes, text, max_depth).is_some(),
+            || scan(simd, text, max_depth).is_some(),
         );
     }
     scan(Baseline, text, max_depth).is_some()
@@ -33,7 +33,7 @@ pub(super) fn certainly_well_formed(text: &str, max_depth: u32) -> bool {
 
 /// One function, so that the state of its loop stays in registers.
 #[inline(always)]
-pub(super) fn scan<L: Lanes>(lanes: L, text: &str, max_depth: u32) -> Option<()> {
+pub(super) fn scan<S: Simd>(simd: S, text: &str, max_depth: u32) -> Option<()> {
     u32::try_from(text.len()).ok()?;
     let bytes = text.as_bytes();
 
@@ -41,7 +41,7 @@ pub(super) fn scan<L: Lanes>(lanes: L, text: &str, max_depth: u32) -> Option<()>
     let last = bytes.len().min(WIDTH);
     tail[WIDTH - last..WIDTH].copy_from_slice(&bytes[bytes.len() - last..]);
     let input = Input {
-        lanes,
+        simd,
         bytes,
         tail: &tail,
     };
@@ -131,14 +131,14 @@ fn require(condition: bool) -> Option<()> {
 
 /// The text, readable a block at a time from any offset.
 #[derive(Clone, Copy)]
-struct Input<'a, L> {
-    lanes: L,
+struct Input<'a, S> {
+    simd: S,
     bytes: &'a [u8],
     /// The last block of `bytes`, and then a block of spaces.
     tail: &'a [u8; 2 * WIDTH],
 }
 
-impl<'a, L: Lanes> Input<'a, L> {
+impl<'a, S: Simd> Input<'a, S> {
     /// The bytes from `at`, padded past the end with spaces.
     #[inline(always)]
     fn block(self, at: usize) -> &'a Block {
@@ -168,10 +168,10 @@ impl<'a, L: Lanes> Input<'a, L> {
         for offset in (0..STRETCH_BYTES.min(self.bytes.len() - stretch)).step_by(2 * WIDTH) {
             let low = self.block(stretch + offset);
             let high = self.block(stretch + offset + WIDTH);
-            controls |= self.lanes.controls(low) | self.lanes.controls(high);
+            controls |= self.simd.controls(low) | self.simd.controls(high);
 
             let mut mask =
-                u64::from(self.lanes.marks(low)) | u64::from(self.lanes.marks(high)) << WIDTH;
+                u64::from(self.simd.marks(low)) | u64::from(self.simd.marks(high)) << WIDTH;
             let found = mask.count_ones() as usize;
 
             // Writing eight at a time, needed or not, costs less than a branch on their number.
@@ -193,13 +193,13 @@ impl<'a, L: Lanes> Input<'a, L> {
     #[inline(always)]
     fn name_length(self, at: usize, block: &Block) -> Option<usize> {
         require(starts_name(block[0]))?;
-        let length = self.lanes.name_bytes(block).trailing_ones() as usize;
+        let length = self.simd.name_bytes(block).trailing_ones() as usize;
         if length < WIDTH {
             return Some(length);
         }
 
         let next_block = self.block(at + WIDTH);
-        let more = self.lanes.name_bytes(next_block).trailing_ones() as usize;
+        let more = self.simd.name_bytes(next_block).trailing_ones() as usize;
         (more < WIDTH).then_some(WIDTH + more)
     }
 
@@ -211,7 +211,7 @@ impl<'a, L: Lanes> Input<'a, L> {
         let end = at + 2 + length;
 
         // The slash lines up with the start tag's `<`, so bit 0 says nothing.
-        let same = (self.lanes.equal(block, self.block(start - 1)) | 1).trailing_ones() as usize;
+        let same = (self.simd.equal(block, self.block(start - 1)) | 1).trailing_ones() as usize;
         let matches =
             same > length || self.bytes.get(at + 2..end)? == &self.bytes[start..start + length];
         (matches && *self.bytes.get(end)? == b'>').then_some(end + 1)
@@ -288,7 +288,7 @@ impl<'a, L: Lanes> Input<'a, L> {
         let [b'=', quote @ (b'"' | b'\'')] = *self.bytes.get(name_end..value)? else {
             return None;
         };
-        let end = match self.lanes.equal(self.block(value), &[quote; WIDTH]) {
+        let end = match self.simd.equal(self.block(value), &[quote; WIDTH]) {
             0 => value + memchr::memchr(quote, &self.bytes[value..])?,
             found => value + found.trailing_zeros() as usize,
         };

@@ -1,4 +1,4 @@
-use super::lanes::{Baseline, Lanes, WIDTH};
+use super::simd::{Baseline, Simd, WIDTH};
 use super::*;
 use crate::body::rowset::Definition;
 
@@ -134,22 +134,22 @@ fn the_scanner_takes_usual_messages_itself() {
 
 #[test]
 fn every_byte_is_classified_as_stated() {
-    fn examine(lanes: impl Lanes) {
+    fn examine(simd: impl Simd) {
         for byte in 0..=255_u8 {
             let block = &[byte; WIDTH];
             let all_if = |wanted: bool| if wanted { u32::MAX } else { 0 };
             assert_eq!(
-                lanes.marks(block),
+                simd.marks(block),
                 all_if(b"<&]\xEF".contains(&byte)),
                 "{byte}"
             );
             assert_eq!(
-                lanes.controls(block),
+                simd.controls(block),
                 all_if(byte < 0x20 && !b"\t\n\r".contains(&byte)),
                 "{byte}"
             );
             assert_eq!(
-                lanes.name_bytes(block),
+                simd.name_bytes(block),
                 all_if(byte.is_ascii_alphanumeric() || b"_-.".contains(&byte)),
                 "{byte}"
             );
@@ -157,8 +157,8 @@ fn every_byte_is_classified_as_stated() {
     }
     examine(Baseline);
     #[cfg(target_arch = "x86_64")]
-    if let Some(lanes) = lanes::Avx2::detect() {
-        examine(lanes);
+    if let Some(simd) = simd::Avx2::detect() {
+        examine(simd);
     }
 }
 

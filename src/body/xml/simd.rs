@@ -6,7 +6,7 @@ pub const WIDTH: usize = 32;
 pub type Block = [u8; WIDTH];
 
 /// One instruction set's way of answering.
-pub trait Lanes: Copy {
+pub trait Simd: Copy {
     /// Bytes that need a look wherever they stand: `<`, `&`, `]`, and 0xEF, which starts U+FFFE and
     /// U+FFFF.
     fn marks(self, block: &Block) -> u32;
@@ -47,7 +47,7 @@ impl Baseline {
     }
 }
 
-impl Lanes for Baseline {
+impl Simd for Baseline {
     #[inline(always)]
     fn marks(self, block: &Block) -> u32 {
         Self::mask(block, |v| {
@@ -86,7 +86,7 @@ pub use avx2::Avx2;
 mod avx2 {
     use std::arch::x86_64::*;
 
-    use super::{Block, Lanes};
+    use super::{Block, Simd};
 
     /// Exists only on a processor that has the features, which is what makes every `unsafe` block
     /// below sound.
@@ -146,7 +146,7 @@ mod avx2 {
         table
     }
 
-    impl Lanes for Avx2 {
+    impl Simd for Avx2 {
         #[inline(always)]
         fn marks(self, block: &Block) -> u32 {
             let bytes = self.load(block);
