@@ -3,6 +3,7 @@
 
 pub mod base64;
 mod decode;
+mod edits;
 pub mod fields;
 pub mod json;
 pub mod partition;
@@ -17,6 +18,7 @@ pub mod xml;
 pub mod zip;
 
 pub use decode::{DecodeLimits, Expect, Packing, Segment, decode};
+pub use edits::Edits;
 pub use payload::Payload;
 pub use redact::{find_passwords, redact};
 

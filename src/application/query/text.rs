@@ -9,6 +9,8 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
+use crate::body::Edits;
+
 const COMPARISONS: [&str; 8] = ["=", "==", "<>", "!=", "<", "<=", ">", ">="];
 /// These bind more tightly than a comparison.
 const ARITHMETIC: [&str; 6] = ["+", "-", "*", "/", "%", "|"];
@@ -86,15 +88,14 @@ impl SqlText {
             };
             (&parameter.place, replacement)
         });
-        let mut edits: Vec<(_, String)> = divisions.chain(parameters).collect();
+        let mut replacements: Vec<_> = divisions.chain(parameters).collect();
+        replacements.sort_by_key(|(place, _)| place.start);
 
-        // From the end, so that the earlier places stay where they are.
-        edits.sort_by_key(|(place, _)| place.start);
-        let mut sql = self.sql.clone();
-        for (place, replacement) in edits.into_iter().rev() {
-            sql.replace_range(place.clone(), &replacement);
+        let mut sql = Edits::new(&self.sql);
+        for (place, replacement) in replacements {
+            sql.replace(place.clone(), Some(replacement));
         }
-        sql
+        sql.finish()
     }
 }
 

@@ -37,7 +37,7 @@ pub(super) fn rewrite(text: &str, walk: &mut Walk) -> Option<String> {
             header = Some(cells().collect());
         }
     }
-    edits.finish()
+    edits.changed()
 }
 
 /// The one that the most lines have, and then the most frequent.

@@ -24,5 +24,5 @@ pub(super) fn rewrite(text: &str, walk: &mut Walk) -> Option<String> {
         }
         at = end + 1;
     }
-    edits.finish()
+    edits.changed()
 }

@@ -46,7 +46,7 @@ pub(super) fn rewrite(text: &str, walk: &mut Walk) -> Option<String> {
     }
 
     walk.names.truncate(outer_names);
-    edits.finish()
+    edits.changed()
 }
 
 fn is_separator(c: char) -> bool {

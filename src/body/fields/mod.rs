@@ -9,12 +9,11 @@ mod json;
 mod xml;
 
 use std::borrow::Cow;
-use std::ops::Range;
 
 use bytes::Bytes;
 
 use super::zip::{self, Container};
-use super::{base64, pack, text};
+use super::{Edits, base64, pack, text};
 
 /// How often a document may stand inside a value of another.
 const MAX_NESTING: usize = 8;
@@ -59,13 +58,6 @@ struct Walk<'w, 'c> {
     nesting: usize,
     /// How many more bytes it may unpack.
     room: usize,
-}
-
-/// A text, and the replacements in it so far, which come in order.
-struct Edits<'a> {
-    source: &'a str,
-    written: Option<String>,
-    copied: usize,
 }
 
 impl<'w> Walk<'w, '_> {
@@ -136,28 +128,6 @@ impl<'w> Walk<'w, '_> {
         let changed = self.value(text);
         self.names.pop();
         changed
-    }
-}
-
-impl<'a> Edits<'a> {
-    fn new(source: &'a str) -> Self {
-        Self {
-            source,
-            written: None,
-            copied: 0,
-        }
-    }
-
-    fn replace(&mut self, range: Range<usize>, with: Option<String>) {
-        if let Some(with) = with {
-            let written = self.written.get_or_insert_default();
-            written.extend([&self.source[self.copied..range.start], &with]);
-            self.copied = range.end;
-        }
-    }
-
-    fn finish(self) -> Option<String> {
-        Some(self.written? + &self.source[self.copied..])
     }
 }
 

@@ -54,7 +54,7 @@ pub(super) fn rewrite(text: &str, walk: &mut Walk) -> Option<String> {
     }
 
     walk.names.truncate(outer_names);
-    edits.finish()
+    edits.changed()
 }
 
 /// Text and CDATA sections that stand side by side are one value.

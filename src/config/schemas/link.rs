@@ -1,11 +1,11 @@
 //! Rewrites the links between schemas into the form that the validator follows.
 
 use std::collections::{HashMap, HashSet};
-use std::ops::Range;
 
 use roxmltree::Node;
 
 use super::parse;
+use crate::body::Edits;
 use crate::body::schema::{SchemaDocument, XSD};
 
 /// Whether `node` brings in another schema.
@@ -85,7 +85,7 @@ pub(super) fn link_imports(schemas: &mut [SchemaDocument]) -> Result<(), String>
             .descendants()
             .filter(|node| node.has_tag_name((XSD, "import")));
 
-        let mut edits = Edits::default();
+        let mut edits = Edits::new(&schema.text);
         for import in imports {
             let namespace = import.attribute_node("namespace");
             let range = match (import.attribute_node("schemaLocation"), namespace) {
@@ -96,30 +96,9 @@ pub(super) fn link_imports(schemas: &mut [SchemaDocument]) -> Result<(), String>
             };
             let name = namespace.and_then(|namespace| names_by_namespace.get(namespace.value()));
             let location = name.map(|name| format!(" schemaLocation=\"{name}\""));
-            edits.replace(range, location.unwrap_or_default());
+            edits.replace(range, Some(location.unwrap_or_default()));
         }
-        schema.text = edits.apply(&schema.text);
+        schema.text = edits.finish();
     }
     Ok(())
-}
-
-/// Changes to a text, given from its start to its end. The rest stays as its author wrote it.
-#[derive(Default)]
-pub(super) struct Edits(Vec<(Range<usize>, String)>);
-
-impl Edits {
-    pub fn replace(&mut self, range: Range<usize>, replacement: String) {
-        self.0.push((range, replacement));
-    }
-
-    pub fn apply(self, text: &str) -> String {
-        let mut edited = String::with_capacity(text.len());
-        let mut copied = 0;
-        for (range, replacement) in self.0 {
-            edited.push_str(&text[copied..range.start]);
-            edited.push_str(&replacement);
-            copied = range.end;
-        }
-        edited + &text[copied..]
-    }
 }

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use roxmltree::{Attribute, Node};
 
-use super::link::{Edits, is_schema_link, link_imports, remove_incomplete};
+use super::link::{is_schema_link, link_imports, remove_incomplete};
 use super::locate::{Locator, MissingFile};
 use super::{LoadedService, WSDL, parse};
 use crate::body::schema::{SchemaDocument, SchemaSet, XSD};
-use crate::body::xml;
+use crate::body::{Edits, xml};
 use crate::catalog::Service;
 use crate::config::read_text;
 
@@ -173,7 +173,7 @@ impl Reader<'_> {
 
     /// Enqueues the files that `text` names, and returns it with their served names put in.
     fn follow_links(&mut self, path: &Path, text: &str) -> Result<String, String> {
-        let mut edits = Edits::default();
+        let mut edits = Edits::new(text);
         for node in parse(text)?.descendants() {
             let Some(location) = location_attribute(node) else {
                 continue;
@@ -182,13 +182,13 @@ impl Reader<'_> {
             let is_wsdl = node.has_tag_name((WSDL, "import"));
             let namespace = node.attribute("namespace").filter(|_| !is_wsdl);
             match self.locator.find(path, location.value(), namespace) {
-                Ok(file) => edits.replace(location.range_value(), self.enqueue(&file)?),
+                Ok(file) => edits.replace(location.range_value(), Some(self.enqueue(&file)?)),
                 // Without all of the WSDL, not even the operations are known.
                 Err(missing) if is_wsdl => return Err(missing.to_string()),
                 Err(missing) => self.missing.push(MissingSchema::new(node, missing)),
             }
         }
-        Ok(edits.apply(text))
+        Ok(edits.finish())
     }
 
     /// The namespaces that lack a schema. A missing import may be made up for by another one.

@@ -5,6 +5,7 @@ use std::fmt::Write;
 use indexmap::{IndexMap, IndexSet};
 
 use super::{active_inbound_routings, published_name};
+use crate::body::Edits;
 use crate::body::schema::{Schema, XSD};
 use crate::body::xml::escape;
 use crate::catalog::Catalog;
@@ -18,12 +19,11 @@ pub(super) fn with_address(text: &str, address: &str) -> Option<String> {
         .filter(|node| node.has_tag_name("address"))
         .filter_map(|node| node.attribute_node("location"));
 
-    // From the end, so that the earlier places stay where they are.
-    let mut served = text.to_owned();
-    for location in locations.rev() {
-        served.replace_range(location.range_value(), &escape(address));
+    let mut served = Edits::new(text);
+    for location in locations {
+        served.replace(location.range_value(), Some(escape(address).into()));
     }
-    Some(served)
+    Some(served.finish())
 }
 
 /// A document/literal WSDL for a service that has none of its own.
