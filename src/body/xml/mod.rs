@@ -21,7 +21,7 @@ pub use error::XmlError;
 pub use read::{Element, Event, Name, checked_root, events, non_xml_text, root_name, walk};
 pub(super) use read::{each_value, first_values};
 pub use write::{
-    cdata, escape, escape_attribute, is_forbidden, with_namespaces, without_declaration,
+    cdata, escape, escape_attribute, is_forbidden, safe_name, with_namespaces, without_declaration,
     wrap_non_xml,
 };
 pub use xpath::{MAX_TREE_BYTES, StepLimit, Tree, XPath};

@@ -26,6 +26,16 @@ pub fn cdata(text: &str) -> String {
     ["<![CDATA[", &inside, "]]>"].concat()
 }
 
+/// `name`, made fit to be that of an element or an attribute.
+pub fn safe_name(name: &str) -> String {
+    let name = name.replace(|c: char| !c.is_alphanumeric() && !"_-.".contains(c), "_");
+    if name.starts_with(char::is_alphabetic) {
+        name
+    } else {
+        format!("_{name}")
+    }
+}
+
 /// The form in which PeopleSoft takes text that is not XML.
 pub fn wrap_non_xml(text: &str) -> String {
     let data = cdata(text);

@@ -38,7 +38,7 @@ pub fn import(files: &[PathBuf], options: &ImportOptions) -> Result<Draft, Strin
         let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
 
         if wadl::is_wadl(&text) {
-            let resources = wadl::resources(path, &read_text(path)?, &mut draft)?;
+            let resources = wadl::resources(path, &mut draft)?;
             rest.add(path, resources, &mut draft)?;
         } else if is_xml(&text) {
             wsdl::import(path, &mut draft)?;

@@ -9,21 +9,13 @@ use super::rest::{Reply, Resource};
 use crate::body::xml;
 use crate::config::schemas::{self, LoadedService};
 
-/// The tree parser recurses.
-const MAX_DEPTH: u32 = 200;
-
 pub(super) fn is_wadl(text: &str) -> bool {
     xml::root_name(text).as_deref() == Some("application")
 }
 
-pub(super) fn resources(
-    path: &Path,
-    text: &str,
-    draft: &mut Draft,
-) -> Result<Vec<Resource>, String> {
-    let file = path.display();
-    xml::check(text, MAX_DEPTH).map_err(|error| format!("{file} {error}."))?;
-    let document = schemas::parse(text.trim_start())?;
+pub(super) fn resources(path: &Path, draft: &mut Draft) -> Result<Vec<Resource>, String> {
+    let text = schemas::read_xml(path)?;
+    let document = schemas::parse(&text)?;
     let root = document.root_element();
 
     let mut reader = Reader {

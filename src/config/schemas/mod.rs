@@ -15,6 +15,7 @@ use crate::body::schema::Schema;
 use crate::catalog::Service;
 use locate::MissingFile;
 use reader::ServedNames;
+pub(super) use reader::read_xml;
 
 pub(super) const WSDL: &str = "http://schemas.xmlsoap.org/wsdl/";
 

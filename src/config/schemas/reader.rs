@@ -61,7 +61,7 @@ pub(super) fn load(path: &Path, names: &mut ServedNames) -> Result<LoadedService
 }
 
 /// The text of a file that is well-formed XML, and safe to give to the tree parser.
-pub(super) fn read_xml(path: &Path) -> Result<String, String> {
+pub fn read_xml(path: &Path) -> Result<String, String> {
     let text = read_text(path)?;
     xml::check(&text, MAX_DEPTH).map_err(|error| format!("{} {error}.", path.display()))?;
     Ok(text.trim_start().to_owned())

@@ -4,6 +4,7 @@ use super::date::{Moment, read_time};
 use super::number::{NumberError, evident_mark, read_number};
 use super::{DateError, DateOrder, DecimalMark, Row, Sheet, evident_order};
 use crate::body::rowset::FieldType;
+use crate::body::xml;
 use crate::model::clip;
 
 /// What settles a value that could be read two ways. `None` leaves it to the file.
@@ -155,7 +156,7 @@ impl<'a> Column<'a> {
         match kind {
             FieldType::Number => self.number(text),
             FieldType::Date => Ok(Moment::read(text, order)?.date.to_string()),
-            FieldType::Char => match text.chars().find(|c| is_forbidden_in_xml(*c)) {
+            FieldType::Char => match text.chars().find(|c| xml::is_forbidden(*c)) {
                 Some(c) => Err(ValueError::ControlCharacter(c.into())),
                 None => Ok(text.into()),
             },
@@ -209,10 +210,6 @@ impl ValueError {
             kind,
         }
     }
-}
-
-fn is_forbidden_in_xml(c: char) -> bool {
-    (c < ' ' && !matches!(c, '\t' | '\n' | '\r')) || matches!(c, '\u{FFFE}' | '\u{FFFF}')
 }
 
 /// The value that all of `votes` have, if there are any.

@@ -7,7 +7,7 @@ use indexmap::{IndexMap, IndexSet};
 use super::{active_inbound_routings, published_name};
 use crate::body::Edits;
 use crate::body::schema::{Schema, XSD};
-use crate::body::xml::escape;
+use crate::body::xml::{escape, safe_name};
 use crate::catalog::Catalog;
 use crate::model::{ANY_NODE, Mode, Routing};
 
@@ -34,7 +34,7 @@ pub(super) fn generate(catalog: &Catalog, service: &str, address: &str) -> Optio
     }
 
     let mut wsdl = Wsdl {
-        service: element_name(service),
+        service: safe_name(service),
         ..Wsdl::default()
     };
     for routing in routings {
@@ -86,11 +86,11 @@ struct Wsdl {
 
 impl Wsdl {
     fn add_operation(&mut self, catalog: &Catalog, routing: &Routing) {
-        let plain_name = element_name(&routing.operation);
+        let plain_name = safe_name(&routing.operation);
         let name = if self.operation_names.insert(plain_name.clone()) {
             plain_name.clone()
         } else {
-            element_name(&format!("{plain_name}_{}", routing.version))
+            safe_name(&format!("{plain_name}_{}", routing.version))
         };
 
         let _ = write!(self.port_type, "<wsdl:operation name=\"{name}\">");
@@ -192,15 +192,5 @@ impl Wsdl {
             binding = self.binding,
             address = escape(address),
         )
-    }
-}
-
-/// `name`, made fit to be an XML name.
-fn element_name(name: &str) -> String {
-    let name = name.replace(|c: char| !c.is_alphanumeric() && !"-.".contains(c), "_");
-    if name.starts_with(char::is_alphabetic) {
-        name
-    } else {
-        format!("_{name}")
     }
 }

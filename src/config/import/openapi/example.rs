@@ -4,7 +4,7 @@ use indexmap::IndexSet;
 use serde_json::{Map, Value, json};
 
 use super::{Document, items, members};
-use crate::body::xml::{escape, escape_attribute};
+use crate::body::xml::{escape, escape_attribute, safe_name};
 
 /// These keep an example small, however a schema nests and repeats itself.
 const MAX_DEPTH: usize = 16;
@@ -142,7 +142,7 @@ impl<'a> Examples<'a> {
                     if property["xml"]["attribute"] == true {
                         let key = property["xml"]["name"].as_str().unwrap_or(key);
                         let text = escape_attribute(&scalar(member));
-                        attributes += &format!(" {}=\"{text}\"", xml_name(key));
+                        attributes += &format!(" {}=\"{text}\"", safe_name(key));
                     } else {
                         content += &self.element(key, member, property, false);
                     }
@@ -150,7 +150,7 @@ impl<'a> Examples<'a> {
             }
             _ => content = escape(&scalar(value)).into(),
         }
-        let name = xml_name(name);
+        let name = safe_name(name);
         format!("<{name}{attributes}>{content}</{name}>")
     }
 }
@@ -233,14 +233,5 @@ fn scalar(value: &Value) -> String {
         Value::String(text) => text.clone(),
         Value::Null => String::new(),
         other => other.to_string(),
-    }
-}
-
-fn xml_name(name: &str) -> String {
-    let name = name.replace(|c: char| !c.is_alphanumeric() && !"_-.".contains(c), "_");
-    if name.starts_with(char::is_alphabetic) {
-        name
-    } else {
-        format!("_{name}")
     }
 }
