@@ -30,6 +30,11 @@ pub fn encode_wrapped(bytes: &[u8]) -> String {
     text
 }
 
+/// The value of an Authorization header for HTTP Basic authentication.
+pub fn basic_credentials(user: &str, password: &str) -> String {
+    format!("Basic {}", encode(format!("{user}:{password}").as_bytes()))
+}
+
 /// Decodes, ignoring white space. The error says what is wrong.
 pub fn decode(text: &[u8]) -> Result<Vec<u8>, String> {
     if let Some(bytes) = decode_lines(text.trim_ascii()) {

@@ -127,12 +127,8 @@ fn field_headers(outgoing: &Outgoing) -> HeaderMap {
         && connector != Connector::Soap
     {
         let password = ib_info.get(Field::UserPassword).unwrap_or_default();
-        let encoded = base64::encode(format!("{user}:{password}").as_bytes());
-        set(
-            &mut headers,
-            header::AUTHORIZATION.as_str(),
-            &format!("Basic {encoded}"),
-        );
+        let credentials = base64::basic_credentials(user, password);
+        set(&mut headers, header::AUTHORIZATION.as_str(), &credentials);
     }
     headers
 }

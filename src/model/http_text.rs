@@ -2,6 +2,9 @@
 
 use std::borrow::Cow;
 
+use http::header::{CONTENT_LENGTH, TRANSFER_ENCODING};
+use http::{HeaderName, Method};
+
 /// Senders write it in UTF-8 or, as HTTP first had it, in Latin-1.
 pub fn utf8_or_latin1(bytes: &[u8]) -> Cow<'_, str> {
     match std::str::from_utf8(bytes) {
@@ -27,4 +30,26 @@ pub fn form_pairs(form: &[u8]) -> impl Iterator<Item = (String, String)> {
         let (name, value) = pair.split_once('=').unwrap_or((&pair, ""));
         (decode(name), decode(value))
     })
+}
+
+/// One of the methods that a REST operation or a routing's request may have, in any letter case.
+pub fn rest_method(name: &str) -> Option<Method> {
+    let methods = [
+        Method::GET,
+        Method::POST,
+        Method::PUT,
+        Method::PATCH,
+        Method::DELETE,
+        Method::HEAD,
+    ];
+    methods
+        .into_iter()
+        .find(|method| method.as_str().eq_ignore_ascii_case(name.trim()))
+}
+
+/// The name of a header that a config adds to requests. `None` for what HTTP forbids, and for the
+/// headers that frame a body, which the client sets.
+pub fn extra_header_name(name: &str) -> Option<HeaderName> {
+    let name = HeaderName::try_from(name).ok()?;
+    (name != CONTENT_LENGTH && name != TRANSFER_ENCODING).then_some(name)
 }

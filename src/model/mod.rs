@@ -26,7 +26,7 @@ pub use connector::Connector;
 pub use context::{Pairs, RequestContext};
 pub use destination::Destination;
 pub use duration::HumanDuration;
-pub use http_text::{form_pairs, percent_decoded, utf8_or_latin1};
+pub use http_text::{extra_header_name, form_pairs, percent_decoded, rest_method, utf8_or_latin1};
 pub use ib_info::{Chunk, Field, FieldSource, IbInfo};
 pub use id::TransactionId;
 pub(crate) use keyword::keywords;

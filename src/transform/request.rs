@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use http::header::{CONTENT_LENGTH, TRANSFER_ENCODING};
 use http::{HeaderMap, HeaderName, HeaderValue, Method};
 use indexmap::IndexMap;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
@@ -11,17 +10,11 @@ use serde::Deserialize;
 use super::Job;
 use crate::body::{Payload, text};
 use crate::cpu_pool;
-use crate::model::{Reason, Refusal, clip, percent_decoded, printable};
+use crate::model::{
+    Reason, Refusal, clip, extra_header_name, percent_decoded, printable, rest_method,
+};
 use crate::stub::{Call, EMPTY_VALUE, Escape, State, Template};
 
-const METHODS: [Method; 6] = [
-    Method::POST,
-    Method::PUT,
-    Method::PATCH,
-    Method::DELETE,
-    Method::GET,
-    Method::HEAD,
-];
 /// What a URL cannot hold, even where the config's own text has it.
 const NOT_IN_URLS: &AsciiSet = &CONTROLS
     .add(b' ')
@@ -92,9 +85,7 @@ impl RequestTemplate {
 
         let mut headers = Vec::new();
         for (name, source) in &spec.headers {
-            let name = HeaderName::try_from(name)
-                .ok()
-                .filter(|name| name != CONTENT_LENGTH && name != TRANSFER_ENCODING)
+            let name = extra_header_name(name)
                 .ok_or_else(|| format!("the header \"{name}\" cannot be sent as it is"))?;
             let value = Template::plain(source).map_err(|cause| at("headers", &cause))?;
             headers.push((name, value));
@@ -204,9 +195,7 @@ fn at(key: &str, cause: &str) -> String {
 }
 
 fn method(name: &str) -> Result<Method, String> {
-    let mut methods = METHODS.into_iter();
-    let found = methods.find(|method| method.as_str().eq_ignore_ascii_case(name.trim()));
-    found.ok_or_else(|| {
+    rest_method(name).ok_or_else(|| {
         let name = clip(name, 40);
         format!("\"{name}\" is not POST, PUT, PATCH, DELETE, GET or HEAD")
     })

@@ -105,8 +105,8 @@ fn parse_proxy(text: &str) -> Option<Proxy> {
 
     let authorization = credentials.and_then(|credentials| {
         let (user, password) = credentials.split_once(':').unwrap_or((credentials, ""));
-        let pair = format!("{}:{}", percent_decoded(user), percent_decoded(password));
-        HeaderValue::try_from(format!("Basic {}", base64::encode(pair.as_bytes()))).ok()
+        let value = base64::basic_credentials(&percent_decoded(user), &percent_decoded(password));
+        HeaderValue::try_from(value).ok()
     });
     Some(Proxy { url, authorization })
 }

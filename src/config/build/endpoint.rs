@@ -1,7 +1,7 @@
 //! The keys that say how to call an HTTP server, which nodes and handlers share.
 
-use http::header::{AUTHORIZATION, CONTENT_LENGTH, TRANSFER_ENCODING};
-use http::{HeaderMap, HeaderName, HeaderValue, Uri};
+use http::header::AUTHORIZATION;
+use http::{HeaderMap, HeaderValue, Uri};
 
 use super::certificate::{authorities, identity};
 use super::secret::secret;
@@ -9,7 +9,7 @@ use crate::body::base64;
 use crate::catalog::{ClientTls, Endpoint};
 use crate::config::diagnostics::Diagnostics;
 use crate::config::file::{At, BasicTable, EndpointKeys};
-use crate::model::Secret;
+use crate::model::{Secret, extra_header_name};
 
 pub(super) fn endpoint(keys: EndpointKeys, report: &mut Diagnostics) -> Endpoint {
     if let (None, [backup, ..]) = (keys.url, keys.backup_urls) {
@@ -67,7 +67,8 @@ fn headers(keys: &EndpointKeys, report: &mut Diagnostics) -> HeaderMap {
     let mut headers = HeaderMap::new();
     if let Some(table) = keys.headers {
         for (name, value) in table.iter() {
-            let Some((name, value)) = header(name, value) else {
+            let value = HeaderValue::try_from(value.reveal()).ok();
+            let Some((name, value)) = extra_header_name(name).zip(value) else {
                 let message = format!("the header \"{name}\" cannot be sent as it is.");
                 report.error(table.span(), message);
                 continue;
@@ -84,21 +85,9 @@ fn headers(keys: &EndpointKeys, report: &mut Diagnostics) -> HeaderMap {
     headers
 }
 
-/// `None` for what HTTP forbids, and for the headers that frame a body, which the client sets.
-fn header(name: &str, value: &Secret) -> Option<(HeaderName, HeaderValue)> {
-    let name = HeaderName::try_from(name).ok()?;
-    if name == CONTENT_LENGTH || name == TRANSFER_ENCODING {
-        return None;
-    }
-
-    let value = HeaderValue::try_from(value.reveal()).ok()?;
-    Some((name, value))
-}
-
 fn basic_authorization(basic: &BasicTable, report: &mut Diagnostics) -> Option<HeaderValue> {
     let password = secret(&basic.password, &basic.password_env, report);
     let password = password.as_ref().map_or("", Secret::reveal);
 
-    let encoded = base64::encode(format!("{}:{password}", basic.user).as_bytes());
-    HeaderValue::try_from(format!("Basic {encoded}")).ok()
+    HeaderValue::try_from(base64::basic_credentials(&basic.user, password)).ok()
 }

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use http::{Method, StatusCode};
+use http::StatusCode;
 
 use super::endpoint::endpoint;
 use super::name::{UniqueEntries, name, optional_name};
@@ -13,16 +13,7 @@ use crate::catalog::{Endpoint, Messages, Named, Operation, Rest, UriTemplate};
 use crate::config::diagnostics::Diagnostics;
 use crate::config::file::{At, File, OperationTable, RestTable, SchemaTable, VersionTable};
 use crate::config::schemas::Library;
-use crate::model::did_you_mean;
-
-const REST_METHODS: [Method; 6] = [
-    Method::GET,
-    Method::POST,
-    Method::PUT,
-    Method::PATCH,
-    Method::DELETE,
-    Method::HEAD,
-];
+use crate::model::{did_you_mean, rest_method};
 
 pub(super) fn operations(
     file: &File,
@@ -109,9 +100,7 @@ fn handlers(operation: &OperationTable, report: &mut Diagnostics) -> Named<Arc<E
 }
 
 fn rest(table: &RestTable) -> Result<Rest, String> {
-    let method = REST_METHODS
-        .into_iter()
-        .find(|method| method.as_str().eq_ignore_ascii_case(table.method.trim()))
+    let method = rest_method(&table.method)
         .ok_or("method is one of GET, POST, PUT, PATCH, DELETE and HEAD.")?;
     let templates = uri_templates(&table.templates)?;
     let status = StatusCode::from_u16(table.status.unwrap_or(200))
@@ -127,7 +116,7 @@ fn rest(table: &RestTable) -> Result<Rest, String> {
     })
 }
 
-/// The most specific comes first, since the first that matches is taken.
+/// The most specific comes first, which is how refusals and the OpenAPI document list them.
 fn uri_templates(texts: &[String]) -> Result<Vec<UriTemplate>, String> {
     if texts.is_empty() {
         return Ok(vec![UriTemplate::parse("")?]);

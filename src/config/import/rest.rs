@@ -7,10 +7,9 @@ use toml::Table;
 
 use super::Draft;
 use crate::catalog::UriTemplate;
-use crate::model::{ANONYMOUS, ANY_NODE, Routing, RoutingType, is_valid_name};
+use crate::model::{ANONYMOUS, ANY_NODE, Routing, RoutingType, is_valid_name, rest_method};
 use crate::stub::{StubSpec, When};
 
-const METHODS: [&str; 6] = ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD"];
 const CONNECTOR: &str = "/RESTListeningConnector";
 
 /// One method of one path.
@@ -91,7 +90,7 @@ impl RestImport {
     }
 
     fn add_one(&mut self, resource: Resource, draft: &mut Draft) -> Result<(), String> {
-        if !METHODS.contains(&resource.method.as_str()) {
+        if rest_method(&resource.method).is_none() {
             return Err("the connector has no such method.".into());
         }
         let address = Address::of(&resource.url).ok_or("its path names no operation.")?;
