@@ -17,7 +17,8 @@ pub struct Segment {
     pub packing: Packing,
     pub charset: Option<CompactString>,
     pub content_type: Option<CompactString>,
-    /// It was text inside an XML envelope, so it is UTF-8 now, whatever it declares.
+    /// It was text already, as inside an XML envelope or out of a template. So it is UTF-8 now,
+    /// whatever it declares.
     pub from_envelope: bool,
 }
 
@@ -63,11 +64,8 @@ impl Segment {
         }
     }
 
-    /// Whether it starts as BASE64 of a compressed stream does.
     pub fn starts_packed(&self) -> bool {
-        let first = self.bytes.trim_ascii_start().first();
-        first.is_some_and(u8::is_ascii_alphanumeric)
-            && base64::signature(&self.bytes).is_some_and(|start| Container::of(&start).is_some())
+        starts_packed(&self.bytes)
     }
 }
 
@@ -82,6 +80,13 @@ impl DecodeLimits {
             parts: 100_000,
         }
     };
+}
+
+/// Whether `text` starts as BASE64 of a compressed stream does.
+pub fn starts_packed(text: &[u8]) -> bool {
+    let first = text.trim_ascii_start().first();
+    first.is_some_and(u8::is_ascii_alphanumeric)
+        && base64::signature(text).is_some_and(|start| Container::of(&start).is_some())
 }
 
 /// Unpacks and checks `segment`. `inspect` sees the text while it is at hand, which saves a second

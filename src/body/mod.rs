@@ -17,7 +17,7 @@ pub mod text;
 pub mod xml;
 pub mod zip;
 
-pub use decode::{DecodeLimits, Expect, Packing, Segment, decode};
+pub use decode::{DecodeLimits, Expect, Packing, Segment, decode, starts_packed};
 pub use edits::Edits;
 pub use payload::Payload;
 pub use redact::{find_passwords, redact};

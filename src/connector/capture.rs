@@ -167,7 +167,7 @@ fn packed_bodies(text: &[u8], decode: impl FnMut(&Segment) -> Found) -> Vec<Foun
 
 fn starts_packed(word: &[u8]) -> bool {
     word.get(..MIN_STREAM_CHARS)
-        .is_some_and(|start| Segment::plain(start.to_vec()).starts_packed())
+        .is_some_and(body::starts_packed)
 }
 
 /// zlib at its four levels, gzip and ZIP.

@@ -5,7 +5,7 @@ use http::{HeaderMap, Response};
 
 use super::reply::{EXPLANATION, REASON, SUCCESS_START};
 use super::{ErrorReply, Wire, envelope, peoplesoft};
-use crate::body::{DecodeLimits, Packing, Segment, text, zip};
+use crate::body::{DecodeLimits, Packing, Segment, starts_packed, text, zip};
 use crate::model::{IbInfo, MemoryBudget, Refusal, percent_decoded};
 
 /// A reply up to this size is read whole for an error. Of a larger one, only the start is.
@@ -81,7 +81,7 @@ fn check_packed_start(
 fn evident_packing(wire: &Wire) -> Packing {
     if wire.body.starts_with(GZIP_START) {
         Packing::Gzip
-    } else if Segment::plain(wire.body.clone()).starts_packed() {
+    } else if starts_packed(&wire.body) {
         Packing::Base64Deflate
     } else {
         Packing::Undeclared
@@ -163,5 +163,5 @@ fn unzipped(
 }
 
 fn is_plain_text(wire: &Wire) -> bool {
-    std::str::from_utf8(&wire.body).is_ok() && !Segment::plain(wire.body.clone()).starts_packed()
+    std::str::from_utf8(&wire.body).is_ok() && !starts_packed(&wire.body)
 }

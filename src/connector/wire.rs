@@ -55,7 +55,7 @@ impl<'a> Wire<'a> {
         let Some(list) = self.header(header::CONTENT_ENCODING) else {
             return Packing::Undeclared;
         };
-        if is_base64_deflate(&list.trim().to_ascii_lowercase()) {
+        if is_base64_deflate(list) {
             return Packing::Base64Deflate;
         }
 
@@ -66,8 +66,12 @@ impl<'a> Wire<'a> {
             // Senders also put "identity" and even character sets here.
             _ => None,
         };
-        let layers = list.split(',').filter_map(packing);
-        (layers.reduce(|_, _| Packing::Unknown)).unwrap_or(Packing::Undeclared)
+        let mut layers = list.split(',').filter_map(packing);
+        match (layers.next(), layers.next()) {
+            (None, _) => Packing::Undeclared,
+            (Some(only), None) => only,
+            (Some(_), Some(_)) => Packing::Unknown,
+        }
     }
 
     /// The compressed stream in the body. Of BASE64, only about `max_bytes` are decoded.
