@@ -8,7 +8,7 @@ use toml::Table;
 use super::Draft;
 use crate::catalog::UriTemplate;
 use crate::model::{ANONYMOUS, ANY_NODE, Routing, RoutingType, is_valid_name, rest_method};
-use crate::stub::{StubSpec, When};
+use crate::stub::{StubSpec, Template, When};
 
 const CONNECTOR: &str = "/RESTListeningConnector";
 
@@ -222,9 +222,7 @@ fn add_operation(
             status: reply.status.filter(|status| *status != 200),
             content_type: reply.content_type,
             // A brace in an example must not be read as the start of an expression.
-            template: !["{{", "{%", "{#"]
-                .iter()
-                .any(|start| reply.body.contains(start)),
+            template: !Template::has_tags(&reply.body),
             body: Some(reply.body),
             ..StubSpec::default()
         });

@@ -45,8 +45,7 @@ struct Sink<F>(F);
 
 impl Template {
     pub fn new(source: &str, escape: Escape) -> Result<Self, String> {
-        let openings = ["{{", "{%", "{#"];
-        if !openings.iter().any(|opening| source.contains(opening)) {
+        if !Self::has_tags(source) {
             return Ok(Self::literal(source));
         }
 
@@ -65,6 +64,13 @@ impl Template {
             environment: environment.into(),
             escape,
         }))
+    }
+
+    /// Whether `text` would be read as more than itself.
+    pub fn has_tags(text: &str) -> bool {
+        ["{{", "{%", "{#"]
+            .iter()
+            .any(|opening| text.contains(opening))
     }
 
     /// Text that is sent as it is, whatever it holds.
