@@ -37,13 +37,15 @@ export interface Space {
   setRecords(name: string, rows: Row[]): Promise<void>;
   /** Publishes as the local node. */
   publish(message: Message): Promise<Published>;
-  /** Forgets the journal, the state, changed rows, and added stubs and faults. */
+  /** Publishes a record's rows, and gives the number of messages once they are delivered. */
+  sync(sync: Sync): Promise<number>;
+  /** Forgets the journal, the state, changed rows, and added stubs and faults. Cancels what is undelivered. */
   reset(): Promise<void>;
   /** The latest requests with their explanations, for a person to read. */
   report(): Promise<string>;
   /** Calls any route under `/api/`, with the API's own keys, and gives its JSON. */
   api<Reply = unknown>(method: string, route: string, body?: unknown): Promise<Reply>;
-  /** Frees this space's place in the gateway. */
+  /** Frees this space's place in the gateway, and cancels what is undelivered. */
   close(): Promise<void>;
 }
 
@@ -158,6 +160,15 @@ export interface Message {
   to?: string;
   rows?: number;
   /** Rejects with an AssertionError unless the message is delivered in this time. */
+  within?: string;
+}
+
+export interface Sync {
+  record: string;
+  operation: string;
+  /** The text of a CSV file, whose differences from the rows are published. Default: all rows. */
+  changes?: string;
+  /** Rejects with an AssertionError unless all is delivered in this time. Default: 30s. */
   within?: string;
 }
 

@@ -80,15 +80,32 @@ class Space {
 
     // A synchronous message has been delivered by now.
     if (within !== undefined && published.reply === null) {
-      /** @type {Verdict} */
-      const waited = await this.api("POST", "wait", { transaction_ids: [published.transactionId], within });
-      if (!waited.ok) throw new AssertionError({ message: String(waited.explanation) });
+      await this.#awaitDelivery([published.transactionId], within);
     }
     return published;
   }
 
+  /** @param {api.Sync} sync */
+  async sync({ record, operation, changes, within = "30s" }) {
+    const rows = changes === undefined ? { full: {} } : { changes };
+    /** @type {{ transaction_ids: string[], messages: number }} */
+    const synced = await this.api("POST", `records/${encodeURIComponent(record)}/publish`, { operation, ...rows });
+    await this.#awaitDelivery(synced.transaction_ids, within);
+    return synced.messages;
+  }
+
+  /**
+   * @param {string[]} ids
+   * @param {string} within
+   */
+  async #awaitDelivery(ids, within) {
+    /** @type {Verdict} */
+    const waited = await this.api("POST", "wait", { transaction_ids: ids, within });
+    if (!waited.ok) throw new AssertionError({ message: String(waited.explanation) });
+  }
+
   async reset() {
-    await this.api("POST", "reset", {});
+    await this.api("POST", "reset?cancel=true", {});
   }
 
   async report() {
@@ -119,7 +136,7 @@ class Space {
   }
 
   async close() {
-    await this.api("DELETE", "space");
+    await this.api("DELETE", "space?cancel=true");
   }
 }
 

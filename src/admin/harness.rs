@@ -5,10 +5,11 @@ use axum::{Extension, Json};
 use http::StatusCode;
 
 use super::error::ApiResult;
-use super::extract::{Id, InSpace, Input};
+use super::extract::{Caller, Id, InSpace, Input, Parameters};
 use super::reply::Created;
-use super::{AdminState, ApiError, Role, api};
+use super::{AdminState, ApiError, Identity, Role, api};
 use crate::catalog::Catalog;
+use crate::harness::Space;
 
 pub(super) async fn stubs(
     State(state): State<AdminState>,
@@ -96,10 +97,15 @@ pub(super) async fn verify(
 
 pub(super) async fn reset(
     State(state): State<AdminState>,
+    Extension(caller): Caller,
     Extension(space): InSpace,
-) -> Json<api::Empty> {
+    Parameters(query): Parameters<api::ResetQuery>,
+) -> ApiResult<api::Empty> {
+    if query.cancel {
+        cancel_messages(&state, &caller, &space).await?;
+    }
     state.harness.reset(&space);
-    Json(api::Empty {})
+    Ok(Json(api::Empty {}))
 }
 
 pub(super) async fn spaces(State(state): State<AdminState>) -> Json<api::Spaces> {
@@ -109,10 +115,15 @@ pub(super) async fn spaces(State(state): State<AdminState>) -> Json<api::Spaces>
 
 pub(super) async fn remove_space(
     State(state): State<AdminState>,
+    Extension(caller): Caller,
     Extension(space): InSpace,
-) -> Json<api::Empty> {
+    Parameters(query): Parameters<api::ResetQuery>,
+) -> ApiResult<api::Empty> {
+    if query.cancel {
+        cancel_messages(&state, &caller, &space).await?;
+    }
     state.harness.remove_space(&space);
-    Json(api::Empty {})
+    Ok(Json(api::Empty {}))
 }
 
 pub(super) async fn learned(State(state): State<AdminState>) -> ApiResult<api::Learned> {
@@ -123,6 +134,15 @@ pub(super) async fn learned(State(state): State<AdminState>) -> ApiResult<api::L
 
     let config = learner.draft().to_toml();
     Ok(Json(api::Learned { config }))
+}
+
+async fn cancel_messages(
+    state: &AdminState,
+    caller: &Identity,
+    space: &Space,
+) -> Result<(), ApiError> {
+    let by = state.actor(caller, &api::Actor::default())?;
+    Ok(state.monitor.cancel_scope(&space.scope(), &by).await?)
 }
 
 /// A name that the catalog lacks is no error, because a reload may bring it. A gateway that learns

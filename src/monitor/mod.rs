@@ -22,6 +22,7 @@ mod quotes;
 mod reload;
 mod replay;
 mod search;
+mod space;
 
 use std::sync::Arc;
 

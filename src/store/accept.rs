@@ -219,7 +219,7 @@ impl Tx<'_> {
         let lane = if message.is_ordered {
             message.in_scope(&message.subqueue)
         } else {
-            format!("#{sequence}")
+            message.in_scope(&format!("#{sequence}"))
         };
 
         Item {
@@ -361,9 +361,13 @@ impl NewMessage {
 
     /// A lane's name or a key, as it is stored.
     fn in_scope(&self, name: &str) -> String {
-        match self.scope.as_str() {
-            "" => name.to_owned(),
-            scope => format!("{scope}{SCOPE_SEPARATOR}{name}"),
-        }
+        in_scope(&self.scope, name)
+    }
+}
+
+pub(super) fn in_scope(scope: &str, name: &str) -> String {
+    match scope {
+        "" => name.to_owned(),
+        _ => format!("{scope}{SCOPE_SEPARATOR}{name}"),
     }
 }

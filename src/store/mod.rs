@@ -27,6 +27,7 @@ mod query;
 mod replay;
 mod scan;
 mod search;
+mod space;
 mod sync_log;
 
 // What they share.

@@ -16,6 +16,7 @@ mod harness;
 mod import;
 mod imports_in_order;
 mod journal;
+mod leftovers;
 mod limits;
 mod load;
 mod manual;

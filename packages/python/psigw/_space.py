@@ -93,14 +93,23 @@ class Space:
 
         # A synchronous message has been delivered by now.
         if within is not None and published["reply"] is None:
-            waited = self.api("POST", "wait", {"transaction_ids": [published["transaction_id"]], "within": within})
-            if not waited["ok"]:
-                raise AssertionError(waited["explanation"])
+            self._await_delivery([published["transaction_id"]], within)
         return published
 
+    def sync(self, record: str, operation: str, *, changes: str | None = None, within: str = "30s") -> int:
+        """Publishes all of a record's rows, or what the CSV text `changes` changes, and returns the number of messages.
+
+        Raises an AssertionError unless they are delivered in time.
+        """
+        __tracebackhide__ = True
+        rows: Mapping[str, object] = {"full": {}} if changes is None else {"changes": changes}
+        synced = self.api("POST", f"records/{quote(record, safe='')}/publish", {"operation": operation, **rows})
+        self._await_delivery(synced["transaction_ids"], within)
+        return int(synced["messages"])
+
     def reset(self) -> None:
-        """Forgets the journal, the state, changed rows, and added stubs and faults."""
-        self.api("POST", "reset", {})
+        """Forgets the journal, the state, changed rows, and added stubs and faults. Cancels what is undelivered."""
+        self.api("POST", "reset?cancel=true", {})
 
     def report(self) -> str:
         """The latest requests with their explanations, for a person to read."""
@@ -138,8 +147,14 @@ class Space:
         return json.loads(reply)
 
     def close(self) -> None:
-        """Frees this space's place in the gateway."""
-        self.api("DELETE", "space")
+        """Frees this space's place in the gateway, and cancels what is undelivered."""
+        self.api("DELETE", "space?cancel=true")
+
+    def _await_delivery(self, transaction_ids: Sequence[str], within: str) -> None:
+        __tracebackhide__ = True
+        waited = self.api("POST", "wait", {"transaction_ids": transaction_ids, "within": within})
+        if not waited["ok"]:
+            raise AssertionError(waited["explanation"])
 
     def __enter__(self) -> Self:
         return self

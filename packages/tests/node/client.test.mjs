@@ -97,6 +97,16 @@ test("a published message is delivered", async () => {
   assert.deepEqual(published.targets, ["LAKE"]);
 });
 
+test("a full sync has a header, the rows and a trailer", async () => {
+  assert.equal(await gateway.space().sync({ record: "PERSON", operation: "PERSON_ROWS.v1" }), 3);
+});
+
+test("a sync of changes has a message for each", async () => {
+  const changes = "EMPLID,NAME,FTE,HIRE_DT\nKU0001,Renamed,0.5,2015-08-17\n";
+
+  assert.equal(await gateway.space().sync({ record: "PERSON", operation: "PERSON_ROWS.v1", changes }), 1);
+});
+
 test("a message that is not delivered fails the test", async () => {
   await gateway.api("POST", "pause", { scope: "node", name: "ASLEEP" });
 

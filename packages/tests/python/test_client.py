@@ -92,6 +92,27 @@ def test_a_message_that_is_not_delivered_fails_the_test(psigw: Space) -> None:
         psigw.publish("PERSON_SYNC.v1", to="ASLEEP", within="10ms")
 
 
+def test_a_full_sync_has_a_header_the_rows_and_a_trailer(psigw: Space) -> None:
+    assert psigw.sync("PERSON", "PERSON_ROWS.v1") == 3
+
+
+@pytest.mark.parametrize(("name", "messages"), [("Example One", 0), ("Renamed", 1)])
+def test_a_sync_of_changes_has_a_message_for_each(psigw: Space, name: str, messages: int) -> None:
+    changes = f"EMPLID,NAME,FTE,HIRE_DT\nKU0001,{name},0.5,2015-08-17\n"
+
+    assert psigw.sync("PERSON", "PERSON_ROWS.v1", changes=changes) == messages
+
+
+def test_a_reset_cancels_what_is_undelivered(psigw: Space) -> None:
+    psigw.api("POST", "pause", {"scope": "node", "name": "ASLEEP"})
+    published = psigw.publish("PERSON_SYNC.v1", to="ASLEEP")
+
+    psigw.reset()
+
+    (contract,) = psigw.api("GET", f"messages/{published['transaction_id']}")["contracts"]
+    assert contract["status"] == "cancelled"
+
+
 def test_the_client_takes_no_proxy(psigw: Space, monkeypatch: pytest.MonkeyPatch) -> None:
     # The senders' port has no admin API.
     monkeypatch.setenv("http_proxy", psigw.url)

@@ -7,6 +7,15 @@ pub use crate::harness::{Expectation, Verdict};
 use crate::stub::State;
 pub use crate::stub::{FaultSpec, StubSpec};
 
+/// What a space's reset or removal does with its stored messages.
+#[derive(Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(default, deny_unknown_fields)]
+pub struct ResetQuery {
+    /// Cancels those of a named space that are not yet delivered. By default they go on.
+    pub cancel: bool,
+}
+
 /// The stubs that a space sees, and what they have remembered.
 #[derive(Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]

@@ -92,15 +92,24 @@ public class Space implements AutoCloseable {
 
         // A synchronous message has been delivered by now.
         if (published.reply() == null) {
-            List<String> ids = List.of(published.transactionId());
-            assertOk(api("POST", "wait", Map.of("transaction_ids", ids, "within", within)));
+            awaitDelivery(List.of(published.transactionId()), within);
         }
         return published;
     }
 
-    /** Forgets the journal, the state, changed rows, and added stubs and faults. */
+    /** Publishes all of a record's rows, and returns the number of messages once they are delivered. */
+    public int sync(String record, String operation, Duration within) {
+        return publishRows(record, Map.of("operation", operation, "full", Map.of()), within);
+    }
+
+    /** The same, for the differences between the record's rows and the text of a CSV file. */
+    public int sync(String record, String operation, String changes, Duration within) {
+        return publishRows(record, Map.of("operation", operation, "changes", changes), within);
+    }
+
+    /** Forgets the journal, the state, changed rows, and added stubs and faults. Cancels what is undelivered. */
     public void reset() {
-        api("POST", "reset", Map.of());
+        api("POST", "reset?cancel=true", Map.of());
     }
 
     /** The latest requests with their explanations, for a person to read. */
@@ -137,7 +146,7 @@ public class Space implements AutoCloseable {
     /** Frees this space's place in the gateway. */
     @Override
     public void close() {
-        api("DELETE", "space", null);
+        api("DELETE", "space?cancel=true", null);
     }
 
     @Override
@@ -172,6 +181,16 @@ public class Space implements AutoCloseable {
         if (reply.get("warning") != null) {
             LOG.log(System.Logger.Level.WARNING, reply.get("warning"));
         }
+    }
+
+    private int publishRows(String record, Map<String, ?> request, Duration within) {
+        Map<String, Object> synced = api("POST", "records/" + encode(record) + "/publish", request);
+        awaitDelivery(Json.cast(synced.get("transaction_ids")), within);
+        return ((Number) synced.get("messages")).intValue();
+    }
+
+    private void awaitDelivery(List<String> ids, Duration within) {
+        assertOk(api("POST", "wait", Map.of("transaction_ids", ids, "within", within)));
     }
 
     private static String encode(String text) {

@@ -87,6 +87,18 @@ class ClientTest {
     }
 
     @Test
+    void aFullSyncHasAHeaderTheRowsAndATrailer(Space psigw) {
+        assertThat(psigw.sync("PERSON", "PERSON_ROWS.v1", Duration.ofMinutes(1))).isEqualTo(3);
+    }
+
+    @Test
+    void aSyncOfChangesHasAMessageForEach(Space psigw) {
+        String changes = "EMPLID,NAME,FTE,HIRE_DT\nKU0001,Renamed,0.5,2015-08-17\n";
+
+        assertThat(psigw.sync("PERSON", "PERSON_ROWS.v1", changes, Duration.ofMinutes(1))).isEqualTo(1);
+    }
+
+    @Test
     void aMessageThatIsNotDeliveredFailsTheTest(Space psigw) {
         psigw.api("POST", "pause", Map.of("scope", "node", "name", "ASLEEP"));
 
