@@ -12,7 +12,7 @@ use super::signals::{exit_when_stdin_closes, stop_on_signal};
 use crate::config::Origin;
 use crate::harness::{RecordOptions, Recorder};
 use crate::model::Secret;
-use crate::server::{self, Options, Server};
+use crate::server::{self, FallbackToken, Options, Server};
 use crate::store::Location;
 
 /// Run the gateway
@@ -94,6 +94,7 @@ impl Serve {
         };
         let store = Location::parse(&self.store).map_err(Failure::Usage)?;
         let token = std::env::var("PSIGW_TOKEN").ok();
+        let token = token.filter(|token| !token.is_empty()).map(Secret::new);
         let record = self
             .upstream
             .zip(self.record)
@@ -108,7 +109,7 @@ impl Serve {
             listen: self.listen,
             admin: self.admin,
             store: store.filter(|_| !is_recording),
-            token: token.filter(|token| !token.is_empty()).map(Secret::new),
+            token: token.map(FallbackToken::new),
             learn: self.learn,
             record,
         })

@@ -32,6 +32,8 @@ pub struct Access {
     /// Sees no bodies and takes no actions.
     pub read_token: Option<Secret>,
     pub operators: Vec<Operator>,
+    /// A token is needed even when the last one has been taken away.
+    pub is_never_open: bool,
     /// Host names to answer under, besides localhost and IP addresses.
     pub hosts: Vec<String>,
     pub tls: bool,
@@ -40,7 +42,7 @@ pub struct Access {
 impl Access {
     /// If not, whoever reaches the listener may do everything.
     pub fn needs_token(&self) -> bool {
-        self.token.is_some() || !self.operators.is_empty()
+        self.token.is_some() || !self.operators.is_empty() || self.is_never_open
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod app;
 mod embedded;
+mod fallback_token;
 mod listeners;
 mod options;
 mod reload;
@@ -12,6 +13,7 @@ use std::time::Duration;
 
 use app::App;
 pub use embedded::{Builder, Error, Gateway, Received};
+pub use fallback_token::FallbackToken;
 use listeners::{AdminSide, SenderSide};
 pub use options::Options;
 use reload::ConfigWatcher;

@@ -2,10 +2,11 @@
 
 use std::net::SocketAddr;
 
+use super::FallbackToken;
 use crate::catalog::Catalog;
 use crate::config::{Config, Origin};
 use crate::harness::RecordOptions;
-use crate::model::{RoutingType, Secret};
+use crate::model::RoutingType;
 use crate::store::Location;
 
 /// The flags of `psigw serve`.
@@ -15,8 +16,7 @@ pub struct Options {
     pub listen: String,
     pub admin: String,
     pub store: Option<Location>,
-    /// Stands in where the config has no admin token.
-    pub token: Option<Secret>,
+    pub token: Option<FallbackToken>,
     pub learn: bool,
     pub record: Option<RecordOptions>,
 }
@@ -38,8 +38,9 @@ impl Options {
             ));
         }
 
-        let access = &mut config.settings.access;
-        access.token = access.token.take().or(self.token.clone());
+        if let Some(token) = &self.token {
+            token.apply_to(&mut config.settings.access);
+        }
         Ok(config)
     }
 }

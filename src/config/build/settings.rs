@@ -45,9 +45,9 @@ fn access(admin: &At<AdminTable>, file: &File, report: &mut Diagnostics) -> Acce
     Access {
         token,
         read_token,
-        operators: Vec::new(),
         hosts: admin.hosts.clone(),
         tls: admin.tls,
+        ..Access::default()
     }
 }
 

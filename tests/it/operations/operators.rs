@@ -157,3 +157,44 @@ fn an_operator_needs_a_token_of_their_own() {
     assert_has(&text, &["somebody else's too", "needs a token"]);
     assert!(!text.contains("view-token"), "{text}");
 }
+
+/// A gateway that is started with `token` as PSIGW_TOKEN.
+fn started_with(token: &str, config: &Config) -> Gateway {
+    let shell = format!("PSIGW_TOKEN='{token}' exec psigw");
+    Gateway::with(config, Store::Memory, &[], &shell)
+}
+
+#[test]
+fn the_environments_token_is_the_admin_token_beside_operators() {
+    let gateway = started_with("own-token", &staffed(Config::new()));
+
+    assert_eq!(ask(&gateway, "own", "POST /api/archive", "").status(), 200);
+}
+
+#[test]
+fn a_removed_operators_token_in_the_environment_is_refused() {
+    let gateway = started_with("operate-token", &staffed(Config::new()));
+
+    gateway.reconfigure(|text| text.replace("operate-token", "another-token"));
+
+    let reply = ask(&gateway, "operate", "GET /api/messages", "");
+    assert_eq!(reply.status(), 401);
+}
+
+#[test]
+fn removing_the_last_operator_does_not_let_the_environments_token_in() {
+    let gateway = started_with("operate-token", &staffed(Config::new()));
+
+    gateway.reload(&Config::new());
+
+    let reply = ask(&gateway, "operate", "GET /api/messages", "");
+    assert_eq!(reply.status(), 401);
+}
+
+#[test]
+fn the_read_only_token_in_the_environment_stays_read_only() {
+    let config = staffed(Config::new()).set("admin.read_token", "read-token");
+    let gateway = started_with("read-token", &config);
+
+    assert_eq!(ask(&gateway, "read", "POST /api/archive", "").status(), 403);
+}
