@@ -11,8 +11,8 @@ use super::diagnostics::Diagnostics;
 use super::file::{At, File, TransactionTable};
 use super::problem::MAX_NAMES_COMPARED;
 use crate::application::Application;
-use crate::catalog::{Catalog, RoutingQuery, Target, today};
-use crate::model::{Reason, Routing, RoutingType, did_you_mean, list};
+use crate::catalog::{Catalog, Node, RoutingQuery, Target, today};
+use crate::model::{ANY_NODE, Reason, Routing, RoutingType, did_you_mean, list};
 use crate::stub::{Stub, When};
 
 /// Looks over a config that has no mistakes. So `catalog` has a routing for each of the file's
@@ -38,6 +38,7 @@ pub(super) fn collect(
     review.faults();
     review.unused_queues();
     review.unused_targets();
+    review.open_source_nodes();
     for (table, stub) in file.stub.iter().zip(stubs) {
         review.unused_operation(&stub.spec.operation, table.span());
         review.stub_bodies(stub, table.span());
@@ -289,6 +290,34 @@ impl<'a> Review<'a> {
                      for it."
                 );
                 self.report.warn(name.span(), message);
+            }
+        }
+    }
+
+    /// A source works without its node's password, so it is easy to give that node none.
+    fn open_source_nodes(&mut self) {
+        let senders: HashSet<_> = self
+            .transactions()
+            .filter(|(_, routing)| routing.kind.is_inbound())
+            .map(|(_, routing)| routing.node.as_str())
+            .collect();
+        let sends =
+            |node: &Node| senders.contains(node.name.as_str()) || senders.contains(ANY_NODE);
+        let is_open = |node: &Node| node.password.is_none() && node.certificates.is_empty();
+
+        let mut nodes = self.catalog.definitions().nodes.values();
+        if !nodes.any(|node| sends(node) && !is_open(node)) {
+            return;
+        }
+
+        for table in &self.file.source {
+            let name = table.node.trim();
+            if self.catalog.node(name).is_some_and(|node| is_open(node)) {
+                let message = format!(
+                    "the node {name} has no password, so anybody who reaches the gateway can send \
+                     as {name} too. Give it a password_env, which its files do not need."
+                );
+                self.report.warn(table.node.span(), message);
             }
         }
     }

@@ -81,3 +81,34 @@ fn the_kept_config_loads() {
         &["is valid"],
     );
 }
+
+/// SRC has a folder, and HR sends over the network.
+fn hub_with_two_senders() -> Config {
+    let source = Table::default()
+        .set("folder", "inbox")
+        .set("node", "SRC")
+        .set("operation", "JOB");
+    hub_config(&[])
+        .node(named("HR"))
+        .transactions(&["HR JOB.v1 IA"])
+        .with("source", source)
+}
+
+#[test]
+fn a_sources_node_without_a_password_is_warned_of_where_another_sender_has_one() {
+    let config = hub_with_two_senders().set_in("node", named("HR"), "password", "s3cret");
+
+    assert_has(&check(&config.to_string()).err, &["can send as SRC too"]);
+}
+
+#[test]
+fn a_sources_node_is_not_warned_of_where_all_senders_are_alike() {
+    let open = hub_with_two_senders();
+    let closed = hub_with_two_senders()
+        .set_in("node", named("HR"), "password", "s3cret")
+        .set_in("node", named("SRC"), "password", "other");
+
+    for config in [open, closed] {
+        assert_has(&check(&config.to_string()).ok(), &["0 warnings"]);
+    }
+}
