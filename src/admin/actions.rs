@@ -9,8 +9,9 @@ use super::extract::{Caller, Id, Input, Parameters};
 use super::reply::{Listing, Rows};
 use super::selection::{next_after, page_rows, parse_time};
 use super::{AdminState, ApiError, Identity, api};
+use crate::catalog::Catalog;
 use crate::model::{Action, TransactionId};
-use crate::monitor::{Ages, MonitorError, NewBody, Replay};
+use crate::monitor::{Ages, MonitorError, NewBody, Period, Replay};
 use crate::store::{ActionFilter, Pause};
 
 impl Rows for api::Actions {
@@ -93,38 +94,57 @@ pub(super) async fn replay(
 ) -> ApiResult<api::Replayed> {
     let by = state.actor(&caller, &request.by)?;
     let monitor = state.monitor;
-    let (node, since) = match (request.node, request.since, request.plan) {
-        (Some(node), Some(since), None) => (node, since),
-        (None, None, Some(plan)) if !request.dry_run => {
+    let dry_run = request.dry_run;
+
+    let replay = match (&request.ids, &request.node, &request.since, request.plan) {
+        (None, None, None, Some(plan)) if !dry_run => {
             return to_the_end(async move { monitor.replay_as_planned(plan, by).await }).await;
+        }
+        (None, Some(node), Some(since), None) => {
+            Replay::Period(period(node, since, &request, &state.broker.catalog())?)
+        }
+        (Some(ids), node, None, None)
+            if !ids.is_empty() && request.operation.is_none() && request.until.is_none() =>
+        {
+            Replay::Ids {
+                ids: ids.clone(),
+                node: node.clone(),
+            }
         }
         _ => {
             return Err(ApiError::bad_request(
-                "give node and since, or after a dry run its plan",
+                "give either ids, or node and since, or after a dry run its plan",
             ));
         }
     };
 
-    let catalog = state.broker.catalog();
-    let name = request
-        .operation
-        .as_deref()
-        .map(|name| catalog.parse_name(name));
-    let replay = Replay {
-        node,
-        operation: name.map(|name| name.operation.into()),
-        version: name.and_then(|name| name.version).map(Into::into),
-        since: parse_time(&since)?,
-        until: request.until.as_deref().map(parse_time).transpose()?,
-    };
-    if replay.until.is_some_and(|until| until <= replay.since) {
-        return Err(ApiError::bad_request("the period ends before it begins"));
-    }
-
-    if request.dry_run {
+    if dry_run {
         return Ok(Json(monitor.plan_replay(replay).await?));
     }
     to_the_end(async move { monitor.replay(replay, by).await }).await
+}
+
+fn period(
+    node: &str,
+    since: &str,
+    request: &api::ReplayRequest,
+    catalog: &Catalog,
+) -> Result<Period, String> {
+    let since = parse_time(since)?;
+    let until = request.until.as_deref().map(parse_time).transpose()?;
+    if until.is_some_and(|until| until <= since) {
+        return Err("the period ends before it begins".into());
+    }
+
+    let name = request.operation.as_deref();
+    let name = name.map(|name| catalog.parse_name(name));
+    Ok(Period {
+        node: node.into(),
+        operation: name.map(|name| name.operation.into()),
+        version: name.and_then(|name| name.version).map(Into::into),
+        since,
+        until,
+    })
 }
 
 pub(super) async fn reindex(

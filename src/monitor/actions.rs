@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde::{Deserialize, Serialize};
 
+use super::choice::CHOSEN_BY_ID;
 use super::finding::is_in_outage;
 use super::plans::{Plan, plan_of_another_action};
 use super::{Monitor, MonitorError};
@@ -136,7 +137,7 @@ impl Monitor {
         by: String,
     ) -> Result<Acted, MonitorError> {
         let (items, mut acted) = self.examine_ids(ids, action).await?;
-        let bulk = (items.len() > 1).then(|| Bulk::new("chosen by id".into()));
+        let bulk = (items.len() > 1).then(|| Bulk::new(CHOSEN_BY_ID.into()));
         let change = Change { action, by, bulk };
 
         for batch in items.chunks(BATCH_ITEMS) {
@@ -228,7 +229,7 @@ impl Monitor {
     ) -> Result<(Vec<Item>, Acted), MonitorError> {
         let mut acted = Acted::default();
         let mut items = Vec::new();
-        for item in self.live_items(ids, &mut acted).await? {
+        for item in self.live_items(ids, action, &mut acted).await? {
             if allows(item.status, action) {
                 items.push(item);
             } else {
@@ -248,13 +249,15 @@ impl Monitor {
     async fn live_items(
         &self,
         ids: &[TransactionId],
+        action: Action,
         acted: &mut Acted,
     ) -> Result<Vec<Item>, MonitorError> {
         let mut items = Vec::new();
         for &id in ids {
             match self.item(id).await {
                 Ok(item) if item.archived => {
-                    acted.refuse(id, format!("{id} is archived, and stays as it is"));
+                    let advice = advice_for(&item, action);
+                    acted.refuse(id, format!("{id} is archived, and stays as it is{advice}"));
                 }
                 Ok(item) => items.push(item),
                 Err(MonitorError::NotFound(explanation)) => acted.refuse(id, explanation),
@@ -266,7 +269,7 @@ impl Monitor {
 
     pub(super) async fn why_not(&self, item: &Item, action: Action) -> String {
         let status = item.status.label();
-        let mut explanation = format!("{} is {status}, and {}", item.id, scope_of(action));
+        let explanation = format!("{} is {status}, and {}", item.id, scope_of(action));
 
         if item.kind == Kind::Instance
             && let Ok(message) = self.message_of(item).await
@@ -277,10 +280,12 @@ impl Monitor {
                 .map(|contract| format!("{} ({})", contract.id, contract.target));
             let meant = list(meant);
             if !meant.is_empty() {
-                explanation += &format!(". It is an instance: you may mean its contract {meant}");
+                return format!(
+                    "{explanation}. It is an instance: you may mean its contract {meant}"
+                );
             }
         }
-        explanation
+        explanation + &advice_for(item, action)
     }
 }
 
@@ -293,4 +298,36 @@ pub(super) fn scope_of(action: Action) -> String {
     let statuses = Status::ALL.iter().filter(|status| allows(**status, action));
     let labels = list(statuses.map(|status| status.label()));
     format!("{action} applies only to {labels}")
+}
+
+/// The verb for somebody who wants an item of this status to run, and has picked the wrong one.
+pub(super) fn verb_in_place_of(action: Action, status: Status) -> Option<&'static str> {
+    const RUNNING: [Action; 3] = [Action::Resubmit, Action::Retry, Action::Release];
+    if !RUNNING.contains(&action) || allows(status, action) {
+        return None;
+    }
+
+    match status {
+        Status::Done => (action != Action::Release).then_some("replay"),
+        _ => RUNNING
+            .into_iter()
+            .find(|other| allows(status, *other))
+            .map(Action::word),
+    }
+}
+
+/// A sentence to follow a refusal, with the command that was probably meant. Empty with none.
+fn advice_for(item: &Item, action: Action) -> String {
+    let Some(verb) = verb_in_place_of(action, item.status) else {
+        return String::new();
+    };
+
+    let command = format!("psigw monitor {verb} {}", item.id);
+    match (item.status, item.kind) {
+        (Status::Done, Kind::Instance) => format!(". To send it again: {command} --node NODE"),
+        (Status::Done, Kind::Publication) => format!(". To send it again: {command}"),
+        (Status::Done, Kind::Subscription) => String::new(),
+        _ if item.archived => String::new(),
+        _ => format!(". To run it: {command}"),
+    }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use super::actions::{BATCH_ITEMS, OrderCheck, Skipped, allows, scope_of};
+use super::actions::{BATCH_ITEMS, OrderCheck, Skipped, allows, scope_of, verb_in_place_of};
 use super::choice::{MAX_LISTED_ITEMS, in_words, why_skipped};
 use super::plans::Plan;
 use super::{Acted, Monitor, MonitorError};
@@ -82,7 +82,10 @@ impl Monitor {
     ) -> Result<BulkAction<'_>, MonitorError> {
         let wanted = wanted_statuses(&filter, action);
         if wanted.is_empty() {
-            return Err(MonitorError::Refused(scope_of(action)));
+            let advice = filter.statuses.iter().map(|it| advice_for(*it, action));
+            return Err(MonitorError::Refused(
+                scope_of(action) + &String::from_iter(advice),
+            ));
         }
         self.check_names(&filter).await?;
 
@@ -285,13 +288,25 @@ impl<'a> BulkAction<'a> {
 
         for (&status, &count) in &self.skipped {
             let count = count.min(MAX_LISTED_ITEMS);
+            let mut explanation = why_skipped(count, status, action);
+            if acted.count == 0 {
+                explanation += &advice_for(status, action);
+            }
             acted.skipped.push(Skipped {
                 status,
                 count,
-                explanation: why_skipped(count, status, action),
+                explanation,
             });
         }
         acted
+    }
+}
+
+/// A sentence to follow a refusal, with the verb that was probably meant. Empty with none.
+fn advice_for(status: Status, action: Action) -> String {
+    match verb_in_place_of(action, status) {
+        Some(verb) => format!(". For {} there is {verb}", status.label()),
+        None => String::new(),
     }
 }
 

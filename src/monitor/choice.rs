@@ -9,6 +9,8 @@ use crate::store::Filter;
 
 /// So many of the changed items are listed, and so many of each skipped status are counted.
 pub(super) const MAX_LISTED_ITEMS: usize = 1000;
+/// In the audit trail, in place of a filter.
+pub(super) const CHOSEN_BY_ID: &str = "chosen by id";
 
 impl Monitor {
     /// A misspelt name must not look like a job done. One that only the store still knows is good.

@@ -35,7 +35,7 @@ pub use health::Health;
 use parking_lot::Mutex;
 pub use ping::Pinged;
 pub use quotes::{QUOTE_LEFT_OUT, without_cause_of_filtering, without_quotes};
-pub use replay::{Replay, Replayed};
+pub use replay::{Period, Replay, Replayed};
 pub use search::{Reindexed, Scanned, Search};
 
 use crate::body::Payload;

@@ -1,22 +1,34 @@
-//! Sending one node again what it was sent in a period.
+//! Sending one node again what it was sent: some messages, or all of a period.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
+use indexmap::IndexSet;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::choice::in_words;
+use super::choice::{CHOSEN_BY_ID, in_words};
 use super::plans::{Plan, plan_of_another_action};
 use super::{Monitor, MonitorError};
-use crate::model::{Destination, Kind, OperationName, RoutingType, Status, TransactionId};
-use crate::store::{Bulk, Filter, Sent};
+use crate::catalog::Catalog;
+use crate::model::{Destination, Kind, OperationName, RoutingType, Status, TransactionId, list};
+use crate::store::{Bulk, Filter, Item, Sent};
 
 const PAGE_CONTRACTS: usize = 500;
 /// Each is copied with its body, so few share a commit.
 const BATCH_CONTRACTS: usize = 50;
 
-/// What to send again. The period is that of the deliveries.
-pub struct Replay {
+/// What to send again.
+pub enum Replay {
+    /// Contracts, or instances whose contracts to `node` are meant.
+    Ids {
+        ids: Vec<TransactionId>,
+        node: Option<String>,
+    },
+    Period(Period),
+}
+
+/// What was delivered to one node between two times.
+pub struct Period {
     pub node: String,
     pub operation: Option<String>,
     pub version: Option<String>,
@@ -28,6 +40,8 @@ pub struct Replay {
 #[derive(Clone, Default, Deserialize, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Replayed {
+    /// The node that gets them.
+    pub node: String,
     pub count: usize,
     /// How many of them are of each operation and version.
     pub operations: BTreeMap<String, usize>,
@@ -43,6 +57,15 @@ pub(super) struct ReplayPlan {
     queues: BTreeSet<String>,
     contracts: Vec<TransactionId>,
     summary: Replayed,
+}
+
+/// The contracts to send again, as they are found.
+#[derive(Default)]
+struct Found {
+    queues: BTreeSet<String>,
+    /// Operations, with their versions.
+    names: IndexSet<(String, String)>,
+    places: Vec<Place>,
 }
 
 /// What is kept of a contract until all are sorted.
@@ -104,68 +127,142 @@ impl Monitor {
     }
 
     async fn find_sent(&self, replay: &Replay) -> Result<ReplayPlan, MonitorError> {
+        match replay {
+            Replay::Ids { ids, node } => self.find_by_id(ids, node.as_deref()).await,
+            Replay::Period(period) => self.find_in_period(period).await,
+        }
+    }
+
+    async fn find_by_id(
+        &self,
+        ids: &[TransactionId],
+        node: Option<&str>,
+    ) -> Result<ReplayPlan, MonitorError> {
         let catalog = self.broker.catalog();
-        let node = replay.node.as_str();
-        if let Some(problem) = catalog.check_names(replay.operation.as_deref(), Some(node)) {
+        if let Some(problem) = catalog.check_names(None, node) {
             return Err(MonitorError::NotFound(problem));
         }
 
-        let mut queues = BTreeSet::new();
-        let mut names = indexmap::IndexSet::new();
-        let mut places = Vec::new();
-        self.each_sent(replay, |Sent { contract, original }| {
-            // An asynchronous reply answers one request, and is not sent twice.
-            if matches!(contract.destination(&catalog), Some(Destination::Node(_))) {
-                queues.insert(contract.queue);
-                places.push(Place {
-                    created: contract.created,
-                    sequence: contract.sequence,
-                    id: contract.id,
-                    original,
-                    name: names.insert_full((contract.operation, contract.version)).0,
-                });
+        let mut found = Found::default();
+        let mut contracts = Vec::new();
+        for &id in ids {
+            let sent = self.sent_as(id, node).await?;
+            contracts.push(sent.contract.clone());
+            found.add(sent);
+        }
+
+        let nodes: BTreeSet<_> = contracts.iter().map(|it| it.target.as_str()).collect();
+        let Some(node) = nodes.first().filter(|_| nodes.len() == 1) else {
+            let problem = format!(
+                "A replay is for one node, and these went to {}.",
+                list(&nodes)
+            );
+            return Err(nothing_replayed(&problem));
+        };
+
+        let mut plan = found.into_plan(&catalog, node, format!("to {node}, {CHOSEN_BY_ID}"))?;
+        if self.leaves_out_newer(&contracts).await? {
+            plan.summary.warnings.push(format!(
+                "{node} was sent later messages of the same lane, so older data may replace newer."
+            ));
+        }
+        let to_node = Filter {
+            target: Some(node.to_string()),
+            ..Filter::default()
+        };
+        plan.summary
+            .warnings
+            .extend(self.waiting_ahead(node, to_node).await?);
+        Ok(plan)
+    }
+
+    /// The delivery that an id stands for.
+    async fn sent_as(&self, id: TransactionId, node: Option<&str>) -> Result<Sent, MonitorError> {
+        let item = self.item(id).await?;
+        let message = self.message_of(&item).await?;
+        let catalog = self.broker.catalog();
+
+        let contracts = message.contracts.iter().map(|history| &history.item);
+        let meant = contracts.filter(|it| item.kind == Kind::Instance || it.id == id);
+        let to_nodes: Vec<_> = meant.filter(|it| goes_to_a_node(it, &catalog)).collect();
+        if to_nodes.is_empty() {
+            let problem =
+                format!("{id} went along no routing to a node, and only that is replayed.");
+            return Err(nothing_replayed(&problem));
+        }
+
+        let is_chosen = |contract: &&&Item| match node {
+            Some(node) => contract.target == node,
+            None => contract.id == id,
+        };
+        let Some(&contract) = to_nodes.iter().find(is_chosen) else {
+            let nodes = list(to_nodes.iter().map(|contract| &contract.target));
+            let problem = format!("Name a node that {id} went to: {nodes}.");
+            return Err(nothing_replayed(&problem));
+        };
+        if contract.status != Status::Done {
+            return Err(nothing_replayed(&format!(
+                "{0} is {1}, and replay applies only to Done. See psigw monitor why {0}",
+                contract.id,
+                contract.status.label()
+            )));
+        }
+
+        Ok(Sent {
+            contract: contract.clone(),
+            original: message.header.plan.replay_of.unwrap_or(contract.instance),
+        })
+    }
+
+    /// Whether the newest delivery in one of their lanes is none of these contracts.
+    async fn leaves_out_newer(&self, contracts: &[Item]) -> Result<bool, MonitorError> {
+        let chosen: HashSet<_> = contracts
+            .iter()
+            .map(|it| (&it.queue, it.sequence))
+            .collect();
+        for contract in contracts {
+            if let Some(newest) = self.overtaken_by(contract).await?
+                && !chosen.contains(&(&contract.queue, newest))
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    async fn find_in_period(&self, period: &Period) -> Result<ReplayPlan, MonitorError> {
+        let catalog = self.broker.catalog();
+        let node = period.node.as_str();
+        if let Some(problem) = catalog.check_names(period.operation.as_deref(), Some(node)) {
+            return Err(MonitorError::NotFound(problem));
+        }
+
+        let mut found = Found::default();
+        self.each_sent(period, |sent| {
+            if goes_to_a_node(&sent.contract, &catalog) {
+                found.add(sent);
             }
         })
         .await?;
 
-        // A message that was replayed before is still one message.
-        let mut seen = HashSet::new();
-        places.sort();
-        places.retain(|place| seen.insert(place.original));
-
-        let mut operations = BTreeMap::new();
-        for (index, (operation, version)) in names.iter().enumerate() {
-            let name = OperationName::new(operation, version);
-            let routing = catalog.routing_to(node, name, RoutingType::OutboundAsync);
-            routing.map_err(|refusal| {
-                MonitorError::Refused(format!("nothing was replayed. {}", refusal.explanation))
-            })?;
-
-            let count = places.iter().filter(|place| place.name == index).count();
-            operations.insert(name.to_string(), count);
+        let subject = in_words(&Filter {
+            since: Some(period.since),
+            until: period.until,
+            ..period.filter()
+        });
+        let mut plan = found.into_plan(&catalog, node, subject)?;
+        if !plan.contracts.is_empty() {
+            let warnings = &mut plan.summary.warnings;
+            warnings.extend(self.waiting_ahead(node, period.filter()).await?);
+            warnings.extend(self.sent_after(period).await?);
         }
-
-        Ok(ReplayPlan {
-            subject: in_words(&Filter {
-                since: Some(replay.since),
-                until: replay.until,
-                ..replay.filter()
-            }),
-            queues,
-            contracts: places.iter().map(|place| place.id).collect(),
-            summary: Replayed {
-                count: places.len(),
-                operations,
-                warnings: self.newer_data(replay, !places.is_empty()).await?,
-                plan: None,
-            },
-        })
+        Ok(plan)
     }
 
     /// The archive comes last, so that a message that moves there meanwhile is not missed.
     async fn each_sent(
         &self,
-        replay: &Replay,
+        period: &Period,
         mut each: impl FnMut(Sent),
     ) -> Result<(), MonitorError> {
         let store = self.needed_store()?;
@@ -174,10 +271,10 @@ impl Monitor {
                 archived,
                 oldest_first: true,
                 limit: PAGE_CONTRACTS,
-                ..replay.filter()
+                ..period.filter()
             };
             loop {
-                let sent = store.sent(page.clone(), replay.since, replay.until).await?;
+                let sent = store.sent(page.clone(), period.since, period.until).await?;
                 let is_last = sent.len() < page.limit;
                 page.after = sent.last().map(|sent| sent.contract.id);
                 sent.into_iter().for_each(&mut each);
@@ -189,59 +286,114 @@ impl Monitor {
         Ok(())
     }
 
-    /// Warnings of messages that are newer than the replay's, and reach the node before them.
-    async fn newer_data(
+    /// A warning of unfinished messages that match `filter`, and reach the node before the replay.
+    async fn waiting_ahead(
         &self,
-        replay: &Replay,
-        has_any: bool,
-    ) -> Result<Vec<String>, MonitorError> {
-        let store = self.needed_store()?;
-        let node = &replay.node;
-        let mut warnings = Vec::new();
-        if !has_any {
-            return Ok(warnings);
-        }
-
+        node: &str,
+        filter: Filter,
+    ) -> Result<Option<String>, MonitorError> {
+        let statuses = Status::ALL.iter().copied();
         let unfinished = Filter {
             kind: Some(Kind::Publication),
-            statuses: Status::ALL
-                .iter()
-                .copied()
-                .filter(|it| !it.is_finished())
-                .collect(),
-            ..replay.filter()
+            statuses: statuses.filter(|it| !it.is_finished()).collect(),
+            ..filter
         };
-        let waiting = store.total(unfinished).await?.count;
-        if waiting > 0 {
-            warnings.push(format!(
+
+        let waiting = self.needed_store()?.total(unfinished).await?.count;
+        Ok((waiting > 0).then(|| {
+            format!(
                 "{node} has unfinished messages ({waiting}). The replay goes out behind them, so \
                  older data may replace newer."
-            ));
-        }
+            )
+        }))
+    }
 
-        let Some(until) = replay.until else {
-            return Ok(warnings);
+    /// A warning of deliveries after the period's end.
+    async fn sent_after(&self, period: &Period) -> Result<Option<String>, MonitorError> {
+        let Some(until) = period.until else {
+            return Ok(None);
         };
+
         for archived in [false, true] {
             let any = Filter {
                 archived,
                 limit: 1,
-                ..replay.filter()
+                ..period.filter()
             };
-            if !store.sent(any, until, None).await?.is_empty() {
-                warnings.push(format!(
-                    "{node} was sent more after this period, so older data may replace newer. To \
-                     end with the newest, leave the period's end out."
-                ));
-                break;
+            if !self
+                .needed_store()?
+                .sent(any, until, None)
+                .await?
+                .is_empty()
+            {
+                return Ok(Some(format!(
+                    "{} was sent more after this period, so older data may replace newer. To end \
+                     with the newest, leave the period's end out.",
+                    period.node
+                )));
             }
         }
-        Ok(warnings)
+        Ok(None)
     }
 }
 
-impl Replay {
-    /// All but the period.
+impl Found {
+    fn add(&mut self, Sent { contract, original }: Sent) {
+        let (name, _) = self
+            .names
+            .insert_full((contract.operation, contract.version));
+        self.queues.insert(contract.queue);
+        self.places.push(Place {
+            created: contract.created,
+            sequence: contract.sequence,
+            id: contract.id,
+            original,
+            name,
+        });
+    }
+
+    /// Fails if today's config could not deliver one of them.
+    fn into_plan(
+        mut self,
+        catalog: &Catalog,
+        node: &str,
+        subject: String,
+    ) -> Result<ReplayPlan, MonitorError> {
+        // A message that was replayed before is still one message.
+        let mut seen = HashSet::new();
+        self.places.sort();
+        self.places.retain(|place| seen.insert(place.original));
+
+        let mut operations = BTreeMap::new();
+        for (index, (operation, version)) in self.names.iter().enumerate() {
+            let name = OperationName::new(operation, version);
+            let routing = catalog.routing_to(node, name, RoutingType::OutboundAsync);
+            routing.map_err(|refusal| nothing_replayed(&refusal.explanation))?;
+
+            let count = self
+                .places
+                .iter()
+                .filter(|place| place.name == index)
+                .count();
+            operations.insert(name.to_string(), count);
+        }
+
+        Ok(ReplayPlan {
+            subject,
+            queues: self.queues,
+            contracts: self.places.iter().map(|place| place.id).collect(),
+            summary: Replayed {
+                node: node.into(),
+                count: self.places.len(),
+                operations,
+                ..Replayed::default()
+            },
+        })
+    }
+}
+
+impl Period {
+    /// All but the times.
     fn filter(&self) -> Filter {
         Filter {
             target: Some(self.node.clone()),
@@ -250,4 +402,13 @@ impl Replay {
             ..Filter::default()
         }
     }
+}
+
+/// An asynchronous reply does not count: it answers one request, and is not sent twice.
+fn goes_to_a_node(contract: &Item, catalog: &Catalog) -> bool {
+    matches!(contract.destination(catalog), Some(Destination::Node(_)))
+}
+
+fn nothing_replayed(problem: &str) -> MonitorError {
+    MonitorError::Refused(format!("nothing was replayed. {problem}"))
 }

@@ -415,7 +415,10 @@ fn a_bulk_action_that_matches_only_what_it_cannot_change_fails() {
 
     let output = gateway.monitor("resubmit --node A --since 1d").failed();
 
-    assert_eq!(output, "1 is Done, and cannot be resubmitted\n");
+    assert_eq!(
+        output,
+        "1 is Done, and cannot be resubmitted. For Done there is replay\n"
+    );
 }
 
 #[test]

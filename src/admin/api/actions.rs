@@ -55,11 +55,13 @@ pub struct EditRequest {
     pub dry_run: bool,
 }
 
-/// Sends one node again what it was sent in a period, or what a dry run counted.
+/// Sends one node again some messages, what it was sent in a period, or what a dry run counted.
 #[derive(Default, Deserialize, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct ReplayRequest {
+    /// In place of a period: contracts that are Done, or with `node` their instances.
+    pub ids: Option<Vec<TransactionId>>,
     pub node: Option<String>,
     /// NAME or NAME.version.
     pub operation: Option<String>,
@@ -69,7 +71,7 @@ pub struct ReplayRequest {
     pub until: Option<String>,
     /// Queues nothing. The reply has the count, and a `plan`.
     pub dry_run: bool,
-    /// In place of the node and the period. It can be used once, on the gateway that made it.
+    /// In place of the ids, the node and the period. It can be used once, on the gateway that made it.
     pub plan: Option<TransactionId>,
     pub by: Actor,
 }

@@ -244,9 +244,10 @@ impl Session {
 
     async fn replay(&self, replay: Replay) -> CommandResult {
         let request = api::ReplayRequest {
-            node: Some(replay.node.clone()),
+            ids: Some(replay.ids).filter(|ids| !ids.is_empty()),
+            node: replay.node,
             operation: replay.operation,
-            since: Some(replay.since),
+            since: replay.since,
             until: replay.until,
             dry_run: replay.dry_run,
             plan: None,
@@ -255,8 +256,7 @@ impl Session {
 
         let replayed: api::Replayed = self.admin.post("/api/replay", &request).await?;
         warn(&replayed.warnings);
-        self.admin
-            .print(&replayed, |it| outcome::replayed(it, &replay.node))
+        self.admin.print(&replayed, outcome::replayed)
     }
 
     async fn reindex(&self, operation: Option<String>) -> CommandResult {

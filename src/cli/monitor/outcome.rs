@@ -53,8 +53,8 @@ pub(super) fn acted(acted: &api::Acted, action: Action) -> String {
     text
 }
 
-pub(super) fn replayed(replayed: &api::Replayed, node: &str) -> String {
-    let node = printable(node);
+pub(super) fn replayed(replayed: &api::Replayed) -> String {
+    let node = printable(&replayed.node);
     let mut text = match (replayed.count, replayed.plan) {
         (0, _) => format!("Nothing that matches was delivered to {node} in that period.\n"),
         (1, Some(_)) => format!("1 message would be sent to {node} again\n"),

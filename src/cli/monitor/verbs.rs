@@ -75,8 +75,9 @@ pub(super) enum Verb {
     /// Try now what is in Retry, without waiting until it is due
     #[command(after_help = example!("retry" ID))]
     Retry(Items),
-    /// Send one node again what it was sent in a period, in order and under new ids
-    #[command(after_help = example!("replay --node BADGES --since 24h --dry-run"))]
+    /// Send one node again what is Done, by id or for a period, in order and under new ids
+    #[command(after_help = example!("replay" ID "\n  \
+        psigw monitor replay --node BADGES --since 24h --dry-run"))]
     Replay(Replay),
     /// Index the stored messages by the search_by fields that the config has now
     #[command(after_help = example!("reindex --operation PERSON_SYNC"))]
@@ -212,15 +213,18 @@ pub(super) struct Items {
 /// What to send again.
 #[derive(Args)]
 pub(super) struct Replay {
+    /// Contracts, or with --node their instances. Or leave them out, and give a period
+    #[arg(value_name = "ID", conflicts_with_all = ["operation", "since", "until"])]
+    pub ids: Vec<TransactionId>,
     /// The node that gets them again. No other does
-    #[arg(long)]
-    pub node: String,
+    #[arg(long, visible_alias = "to", required_unless_present = "ids")]
+    pub node: Option<String>,
     /// Only this operation, as NAME or NAME.version
     #[arg(long, value_name = "NAME")]
     pub operation: Option<String>,
     /// Delivered at or after this, in UTC: 2026-03-25, 2026-03-25T14:00Z, or 2h ago as 2h
-    #[arg(long, value_name = "TIME")]
-    pub since: String,
+    #[arg(long, value_name = "TIME", required_unless_present = "ids")]
+    pub since: Option<String>,
     /// Delivered before this
     #[arg(long, value_name = "TIME")]
     pub until: Option<String>,

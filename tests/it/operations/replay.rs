@@ -174,3 +174,113 @@ fn a_replay_that_could_not_be_delivered_is_refused() {
         &["write A"],
     );
 }
+
+/// A hub that has delivered two messages to A and B, with A and the ids of the instances.
+fn after_two_deliveries() -> (Gateway, Receiver, [String; 2]) {
+    let (a, b) = (Receiver::new(), Receiver::new());
+    let gateway = Gateway::start(&hub_config(&[("A", &a.url), ("B", &b.url)]), Store::Sqlite);
+    let ids = ["<a>1</a>", "<a>2</a>"].map(|body| publish(&gateway, body));
+    wait_until_delivered(&gateway);
+    (gateway, a, ids)
+}
+
+#[test]
+fn a_contract_is_replayed_by_its_id() {
+    let (gateway, a, [_, second]) = after_two_deliveries();
+
+    let output = gateway.monitor(&format!("replay {}", gateway.contract(&second, "A")));
+
+    assert_eq!(output.err, "");
+    assert_has(&output.ok(), &["1 message is queued for A again"]);
+    wait_until_delivered(&gateway);
+    assert_eq!(a.bodies()[2..], ["<a>2</a>"]);
+}
+
+#[test]
+fn archived_instances_are_replayed_to_the_named_node_in_their_first_order() {
+    let (gateway, a, [first, second]) = after_two_deliveries();
+    gateway.monitor("archive").ok();
+
+    gateway
+        .monitor(&format!("replay {second} {first} --to A"))
+        .ok();
+
+    gateway.wait_for_rows(CONTRACTS, &["DONE", "DONE"]);
+    assert_eq!(a.bodies()[2..], ["<a>1</a>", "<a>2</a>"]);
+}
+
+#[test]
+fn replaying_an_older_message_of_a_lane_gets_a_warning() {
+    let (gateway, _a, [first, _]) = after_two_deliveries();
+
+    let output = gateway.monitor(&format!("replay {first} --node A --dry-run"));
+
+    assert_has(&output.err, &["older data may replace newer"]);
+}
+
+#[test]
+fn ids_that_do_not_name_one_node_replay_nothing() {
+    let (gateway, _a, [first, _]) = after_two_deliveries();
+    let [to_a, to_b] = ["A", "B"].map(|node| gateway.contract(&first, node));
+
+    for (ids, expected) in [
+        (first, "went to: A, B"),
+        (format!("{to_a} --node B"), "went to: A."),
+        (format!("{to_a} {to_b}"), "is for one node"),
+    ] {
+        assert_has(
+            &gateway.monitor(&format!("replay {ids}")).failed(),
+            &[expected],
+        );
+    }
+    assert_eq!(gateway.sql(CONTRACTS).len(), 4);
+}
+
+#[test]
+fn ids_and_a_period_together_are_refused() {
+    let (gateway, _a, ids) = after_two_deliveries();
+
+    let request = json!({"ids": ids, "node": "A", "since": "1h"});
+    let reply = gateway.ask_admin("POST /api/replay", "", request.to_string());
+
+    assert_eq!(reply.status(), 400);
+}
+
+#[test]
+fn resubmitting_what_is_done_names_replay() {
+    let (gateway, _a, [first, _]) = after_two_deliveries();
+    let contract = gateway.contract(&first, "A");
+
+    let said = gateway.monitor(&format!("resubmit {contract}")).failed();
+
+    assert_has(&said, &[&format!("psigw monitor replay {contract}")]);
+}
+
+/// A hub with one contract in Error, and the id of that.
+fn after_an_error() -> (Gateway, String) {
+    let gateway = Gateway::start(&hub_config(&[("A", &picky().url)]), Store::Sqlite);
+    let contract = gateway.contract(&publish(&gateway, "<a>bad</a>"), "A");
+    gateway.wait_for_rows(CONTRACTS, &["ERROR"]);
+    (gateway, contract)
+}
+
+#[test]
+fn what_is_not_done_is_not_replayed() {
+    let (gateway, contract) = after_an_error();
+
+    let said = gateway.monitor(&format!("replay {contract}")).failed();
+
+    assert_has(&said, &["is Error, and replay applies only to Done"]);
+}
+
+#[test]
+fn retrying_an_error_names_resubmit() {
+    let (gateway, contract) = after_an_error();
+
+    for chosen in [&contract, "--status Error", "--to A"] {
+        assert_has(
+            &gateway.monitor(&format!("retry {chosen}")).failed(),
+            &["resubmit"],
+        );
+    }
+}
