@@ -37,11 +37,14 @@ impl Target for FolderTarget<'_> {
     fn ping(&self) -> BoxFuture<'_, Result<String, Refusal>> {
         Box::pin(async {
             let path = self.path.display();
-            if self.path.is_dir() {
-                return Ok(format!("The folder {path} exists."));
-            }
-
-            let explanation = format!("The folder {path} does not exist yet.");
+            let explanation = match self.path.metadata() {
+                Ok(found) if found.is_dir() => return Ok(format!("The folder {path} exists.")),
+                Ok(_) => format!("{path} is a file. Move it away, or name another folder."),
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                    format!("The folder {path} does not exist yet.")
+                }
+                Err(error) => format!("The folder {path} cannot be used: {error}."),
+            };
             Err(Refusal::new(Reason::TargetUnreachable, explanation))
         })
     }

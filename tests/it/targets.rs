@@ -492,6 +492,24 @@ fn a_ping_tells_whether_a_node_answers() {
 }
 
 #[test]
+fn a_ping_that_is_turned_down_says_that_the_node_can_be_reached() {
+    let api = Receiver::always(Answer::status(415));
+    let gateway = Gateway::start(&hub_config(&[("A", &api.url)]), Store::Memory);
+
+    let said = gateway.monitor("ping A").failed();
+
+    assert_has(&said, &["A can be reached", "empty POST", "HTTP 415"]);
+}
+
+#[test]
+fn a_ping_says_that_a_file_is_in_a_folders_place() {
+    let config = hub_config(&[]).node(named("A").set("folder", "out"));
+    let gateway = Gateway::with_files(&config, Store::Memory, &[("out", b"")]);
+
+    assert_has(&gateway.monitor("ping A").failed(), &["out is a file"]);
+}
+
+#[test]
 fn why_names_the_routing_of_a_message_that_went_nowhere() {
     let config = hub_config(&[])
         .target("A", "http://127.0.0.1:9/")

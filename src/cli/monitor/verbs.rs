@@ -132,7 +132,10 @@ pub(super) enum Verb {
     /// Who did what, newest first
     #[command(after_help = example!("actions --grouped --search OPERATOR1"))]
     Actions(Actions),
-    /// See whether a node answers. Exits 1 if it does not
+    /// See whether a node answers. Exits 1 if it does not, or answers with an error
+    ///
+    /// An external HTTP node gets an empty POST to its url, with its real credentials. A 4xx to that
+    /// still shows that it can be reached. A peoplesoft node gets PeopleSoft's own ping
     #[command(after_help = example!("ping BADGES"))]
     Ping { node: String },
 }

@@ -61,9 +61,25 @@ impl Target for HttpTarget<'_> {
         Box::pin(async {
             let started = Instant::now();
             let message = OutboundMessage::new(self.local_node, Mode::Ping, Payload::empty());
-            self.send_segments(&message)
-                .await
-                .map_err(DeliveryError::into_refusal)?;
+            let reply = self
+                .request(&message, vec![Payload::empty()], None, None)
+                .await;
+            let reply = reply.map_err(DeliveryError::into_refusal)?;
+
+            // An API need not know what a ping is.
+            let is_turned_down =
+                self.protocol == Protocol::Plain && reply.response.status().is_client_error();
+            if let Err(error) = judge(reply, &message).await {
+                let mut refusal = error.into_refusal();
+                if is_turned_down {
+                    refusal.explanation = format!(
+                        "{} can be reached, but turned down the ping, which is an empty POST to its \
+                         url. It may take messages all the same. {}",
+                        self.recipient, refusal.explanation
+                    );
+                }
+                return Err(refusal);
+            }
 
             let milliseconds = started.elapsed().as_millis();
             Ok(format!("{} answered in {milliseconds} ms.", self.recipient))
@@ -87,28 +103,30 @@ impl HttpTarget<'_> {
             }
             let bodies = message.chunks().map(|(body, _)| body.clone()).collect();
             let overrides = message.overrides.first();
-            return self.send_request(message, bodies, None, overrides).await;
+            let reply = self.request(message, bodies, None, overrides).await?;
+            return judge(reply, message).await;
         }
 
         let mut answer = Payload::empty().into();
         for (index, (body, chunk)) in message.chunks().enumerate() {
             let overrides = message.overrides.get(index);
-            answer = self
-                .send_request(message, vec![body.clone()], chunk, overrides)
+            let reply = self
+                .request(message, vec![body.clone()], chunk, overrides)
                 .await?;
+            answer = judge(reply, message).await?;
         }
         Ok(answer)
     }
 
     /// A token that is refused may have been revoked, so the request is made once more with a new
     /// one.
-    async fn send_request(
+    async fn request(
         &self,
         message: &OutboundMessage,
         bodies: Vec<Payload>,
         chunk: Option<Chunk>,
         overrides: Option<&RequestOverrides>,
-    ) -> SendResult {
+    ) -> Result<Reply, DeliveryError> {
         let mut post = self.prepare(message, bodies, chunk, overrides).await;
 
         let mut token = self.get_ready(message.mode, &mut post, None).await?;
@@ -122,9 +140,7 @@ impl HttpTarget<'_> {
         }
 
         reply.secrets.extend(token.iter().map(credentials));
-        let size = reply.response.body().len();
-        let wants_answer = message.wants_answer;
-        cpu_pool::run_if_large(size, move || reply.judge(wants_answer)).await
+        Ok(reply)
     }
 
     /// Waits for the request's turn under the endpoint's rate, and returns the token that it got.
@@ -279,6 +295,12 @@ impl HttpTarget<'_> {
             Failure::TooLarge(_) => DeliveryError::Permanent(refusal(error_reason)),
         }
     }
+}
+
+async fn judge(reply: Reply, message: &OutboundMessage) -> SendResult {
+    let size = reply.response.body().len();
+    let wants_answer = message.wants_answer;
+    cpu_pool::run_if_large(size, move || reply.judge(wants_answer)).await
 }
 
 /// What follows the scheme in an Authorization header.
