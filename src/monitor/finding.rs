@@ -1,5 +1,6 @@
 //! One cause of a wait or a failure, in plain English, and what ends it.
 
+use super::remedy::remedy;
 use super::{without_cause_of_filtering, without_quotes};
 use crate::model::{Action, Kind, Reason, Status, TransactionId, keywords};
 use crate::store::{ErrorRecord, Item, ItemHistory, Message, Pause, Scope};
@@ -174,7 +175,9 @@ fn freeing_action(item: &Item, message: &Message) -> Option<Action> {
 /// The rest of a sentence that starts with the item's name.
 fn state_in_words(history: &ItemHistory, message: &Message) -> String {
     let item = &history.item;
-    let cause = cause_in_words(history);
+    let error = current_error(history);
+    let explanation = error.map_or("", |error| &error.explanation);
+    let cause = error.map_or(String::new(), |_| format!(" {}", as_sentence(explanation)));
     let actor = |action: Action| {
         let last = history.last_action(action);
         last.map_or("somebody", |record| &record.by)
@@ -200,10 +203,12 @@ fn state_in_words(history: &ItemHistory, message: &Message) -> String {
         ),
         Status::Retry => format!("is in Retry, and will be tried again by itself.{cause}"),
         Status::Error => {
-            format!("is in Error.{cause} Mend that or edit the body, and resubmit; or cancel it.")
+            let remedy = remedy(error.and_then(reason_of), explanation);
+            format!("is in Error.{cause} {remedy}, and resubmit; or cancel it.")
         }
         Status::Timeout => format!(
-            "is in Timeout after {} tries.{cause} Mend that, and resubmit; or cancel it.",
+            "is in Timeout after {} tries, as delivery.max_retries allows no more.{cause} Mend \
+             that, and resubmit; or cancel it.",
             item.retries + 1
         ),
         Status::Edited => format!(
@@ -218,19 +223,6 @@ fn state_in_words(history: &ItemHistory, message: &Message) -> String {
         Status::Hold => format!("was put on Hold by {}.", actor(Action::Hold)),
         Status::Cancelled => format!("was cancelled by {}.", actor(Action::Cancel)),
     }
-}
-
-/// The error and where its fault lies, as sentences with a space before them. Empty with no error.
-fn cause_in_words(history: &ItemHistory) -> String {
-    let Some(error) = current_error(history) else {
-        return String::new();
-    };
-
-    let blame = match side_of(&history.item, error) {
-        Side::Outward => "The fault lies outward, with the target.",
-        Side::Inward => "The fault lies inward, with the handler, the data or the config.",
-    };
-    format!(" {} {blame}", as_sentence(&error.explanation))
 }
 
 /// The error that gave the item its status, if one did.

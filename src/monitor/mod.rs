@@ -20,6 +20,7 @@ mod plans;
 mod progress;
 mod quotes;
 mod reload;
+mod remedy;
 mod replay;
 mod search;
 mod space;

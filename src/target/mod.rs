@@ -20,7 +20,7 @@ use std::sync::Arc;
 pub use attempt::{Attempt, DeliveryError, SendResult};
 use folder::FolderTarget;
 use futures_util::future::BoxFuture;
-pub use http::HttpClients;
+pub use http::{GOT_NO_TOKEN, HttpClients};
 use http::{HttpTarget, Protocol, Recipient};
 pub use message::OutboundMessage;
 

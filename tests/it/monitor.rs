@@ -117,7 +117,7 @@ fn why_names_the_error_at_the_head_of_the_lane(store: Store) {
     let why = hub.monitor("why", &hub.instances[1]).ok();
 
     let fix = format!("psigw monitor resubmit {first}");
-    assert_has(&why, &[first, "no such employee", "outward", &fix]);
+    assert_has(&why, &[first, "no such employee", "Edit the body", &fix]);
 }
 
 fn why_blames_a_routing_that_was_switched_off(store: Store) {
@@ -128,7 +128,7 @@ fn why_blames_a_routing_that_was_switched_off(store: Store) {
 
     hub.monitor("resubmit", &hub.contracts[0]).ok();
 
-    let blame = "to A is inactive. Set active = true on its transaction. The fault lies inward";
+    let blame = "to A is inactive. Set active = true on its transaction. Mend the config";
     wait_for("the routing is blamed", || {
         hub.monitor("why", &hub.contracts[0]).ok().contains(blame)
     });

@@ -276,7 +276,7 @@ fn a_handler_gets_the_query_the_cookies_and_the_real_sender() {
 }
 
 #[test]
-fn each_handler_has_its_own_contract_and_its_error_lies_inward() {
+fn each_handler_has_its_own_contract_and_its_own_error() {
     let audit = Receiver::new();
     let apply = Receiver::always(Answer::status(422).body("row 3 is wrong"));
     let operation = named("JOB")
@@ -294,7 +294,7 @@ fn each_handler_has_its_own_contract_and_its_error_lies_inward() {
     gateway.wait_for_rows(contracts, &["APPLY|ERROR", "AUDIT|DONE"]);
     assert_has(
         &gateway.monitor(&format!("why {id}")).ok(),
-        &["row 3 is wrong", "inward"],
+        &["row 3 is wrong", "Edit the body"],
     );
 }
 
@@ -507,6 +507,19 @@ fn a_ping_says_that_a_file_is_in_a_folders_place() {
     let gateway = Gateway::with_files(&config, Store::Memory, &[("out", b"")]);
 
     assert_has(&gateway.monitor("ping A").failed(), &["out is a file"]);
+}
+
+#[test]
+fn why_names_the_limit_behind_a_timeout() {
+    let busy = Receiver::always(Answer::status(503));
+    let gateway = Gateway::start(&hub_config(&[("A", &busy.url)]), Store::Sqlite);
+    let id = gateway.post(JOB, "<a/>").accepted();
+    gateway.wait_for_rows(CONTRACTS, &["TIME"]);
+
+    assert_has(
+        &gateway.monitor(&format!("why {id}")).ok(),
+        &["delivery.max_retries"],
+    );
 }
 
 #[test]

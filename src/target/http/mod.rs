@@ -12,6 +12,7 @@ use futures_util::future::BoxFuture;
 use http::{HeaderValue, Request, StatusCode, Uri, header};
 use reply::Reply;
 use request::Post;
+pub use token::GOT_NO_TOKEN;
 
 use super::pace::Pace;
 use super::{Attempt, BodyForm, DeliveryError, OutboundMessage, SendResult, Target};

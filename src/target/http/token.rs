@@ -15,6 +15,9 @@ use crate::model::{Reason, Refusal, clip};
 use crate::net::Failure;
 use crate::target::DeliveryError;
 
+/// By these words a stored error is known to be about the token, and not about the message.
+pub const GOT_NO_TOKEN: &str = "needs a token, and psigw got none";
+
 const MAX_REPLY_BYTES: usize = 1 << 20;
 const MAX_QUOTED_CHARS: usize = 300;
 /// A token is renewed this long before it expires, or after three quarters of a short life.
@@ -166,7 +169,7 @@ impl Grant<'_> {
     }
 
     fn mistake(&self, what: &str) -> DeliveryError {
-        let explanation = format!("{} needs a token, and psigw got none.", self.recipient);
+        let explanation = format!("{} {GOT_NO_TOKEN}.", self.recipient);
         let hint = format!("{} {what}. Check the node's oauth2.", self.service());
         DeliveryError::Permanent(Refusal::new(Reason::TargetError, explanation).with_hint(hint))
     }
