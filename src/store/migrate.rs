@@ -12,10 +12,13 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/2.sql"),
 ];
 
-/// Runs all the migrations that the database lacks, or none of them.
-pub(super) fn migrate(database: &mut dyn Database) -> Result<()> {
+pub(super) const LATEST_FORMAT: usize = MIGRATIONS.len();
+
+/// Runs all the migrations that the database lacks, or none of them. Returns the format that it
+/// had, which is 0 for a new one.
+pub(super) fn migrate(database: &mut dyn Database) -> Result<usize> {
     database.begin()?;
-    let result = apply(database, MIGRATIONS).and_then(|()| database.commit());
+    let result = apply(database, MIGRATIONS).and_then(|format| database.commit().map(|()| format));
     if result.is_err() {
         database.rollback();
     }
@@ -23,11 +26,11 @@ pub(super) fn migrate(database: &mut dyn Database) -> Result<()> {
 }
 
 /// The work of [`migrate`], inside a transaction.
-pub(super) fn apply(database: &mut dyn Database, migrations: &[&str]) -> Result<()> {
+pub(super) fn apply(database: &mut dyn Database, migrations: &[&str]) -> Result<usize> {
     let format = stored_format(database)?;
     let latest = migrations.len();
     if format == latest {
-        return Ok(());
+        return Ok(format);
     }
     if format > latest {
         return Err(StoreError::new(format!(
@@ -40,7 +43,8 @@ pub(super) fn apply(database: &mut dyn Database, migrations: &[&str]) -> Result<
         database.script(migration)?;
     }
     database.write("DELETE FROM PSIGW_FORMAT", &[])?;
-    database.insert(FORMAT_TABLE, columns!["VERSION" => latest])
+    database.insert(FORMAT_TABLE, columns!["VERSION" => latest])?;
+    Ok(format)
 }
 
 /// 0 for a database that psigw has not used yet.

@@ -78,6 +78,7 @@ use crate::model::MemoryBudget;
 use backlog_limit::BacklogGauge;
 use database::Database;
 use error::Result;
+use migrate::{LATEST_FORMAT, migrate};
 use postgres::Postgres;
 use sqlite::Sqlite;
 use worker::Reader;
@@ -142,9 +143,18 @@ impl Store {
             Location::File(path) => Box::new(Sqlite::writer(path)?),
             Location::Postgres(url) => Box::new(Postgres::new(url)?),
         };
-        migrate::migrate(database.as_mut()).map_err(|error| {
+        let format = migrate(database.as_mut()).map_err(|error| {
             StoreError::new(format!("the store {location} cannot be used: {error}"))
         })?;
+        match format {
+            _ if location == Location::Memory => {}
+            LATEST_FORMAT => {}
+            0 => tracing::info!("created the store {location}, which is empty"),
+            _ => tracing::info!(
+                "migrated the store {location} from format {format} to {LATEST_FORMAT}, which an \
+                 older psigw cannot open"
+            ),
+        }
 
         let signals = Arc::new(Signals::default());
         Ok(Self {

@@ -101,9 +101,7 @@ impl Sqlite {
         let path = path.canonicalize().map_err(StoreError::new)?;
         let mut database = Self::new(Connection::open(&path)?)?;
 
-        let tables = database
-            .tables_for_migration()
-            .map_err(|error| StoreError::new(format!("{error}. Give --store another path.")))?;
+        let tables = database.tables_for_migration()?;
         if !tables.is_empty() && !tables.iter().any(|table| table == FORMAT_TABLE) {
             return Err(StoreError::new(
                 "it is another program's SQLite database, not psigw's. Give --store another path.",
@@ -203,11 +201,21 @@ impl Database for Sqlite {
 
 impl From<rusqlite::Error> for StoreError {
     fn from(error: rusqlite::Error) -> Self {
-        let cause = match error.sqlite_error_code() {
-            Some(ErrorCode::TooBig | ErrorCode::ConstraintViolation) => Cause::Data,
-            _ => Cause::Lasting,
-        };
-        Self::of(cause, error)
+        match error.sqlite_error_code() {
+            Some(ErrorCode::TooBig | ErrorCode::ConstraintViolation) => {
+                Self::of(Cause::Data, error)
+            }
+            Some(ErrorCode::NotADatabase) => {
+                Self::new(format!("{error}. Give --store another path."))
+            }
+            // The old log may be in the file by now, so removing only the log is not enough.
+            Some(ErrorCode::DatabaseCorrupt) => Self::new(format!(
+                "{error}. The file is damaged, as when a backup is restored beside an old -wal \
+                 file. With psigw stopped, move the file and its -wal and -shm files away, and put \
+                 a fresh copy of the backup in its place."
+            )),
+            _ => Self::new(error),
+        }
     }
 }
 

@@ -196,3 +196,37 @@ fn a_hub_does_not_start_without_a_store() {
     let message = refusal_of(folder.path(), "none --config psigw.toml");
     assert_has(&message, &["JOB.v1 (OA) to A"]);
 }
+
+#[test]
+fn the_log_tells_of_a_new_store_once() {
+    let mut gateway = gateway();
+    gateway.crash_and_restart();
+
+    assert_eq!(
+        gateway.log().matches("created the store psigw.db").count(),
+        1
+    );
+}
+
+#[test]
+fn the_log_tells_from_which_format_a_store_was_migrated() {
+    let old = std::fs::read(repository("tests/fixtures/format-1/store.sqlite")).unwrap();
+    let gateway = Gateway::with_files(&hub_config(&[]), Store::Sqlite, &[("psigw.db", &old)]);
+
+    assert_has(
+        &gateway.log(),
+        &["migrated the store psigw.db from format 1"],
+    );
+}
+
+#[test]
+fn a_damaged_file_is_refused_with_the_way_to_restore_it() {
+    let mut gateway = gateway();
+    gateway.kill();
+    let damage = "PRAGMA writable_schema = ON; \
+                  UPDATE sqlite_schema SET sql = 'CREATE nonsense' WHERE name = 'PSIGW_QUEUE'";
+    execute(&gateway, &Store::Sqlite, damage);
+
+    let message = refusal_of(gateway.folder(), "psigw.db");
+    assert_has(&message, &["malformed", "-wal and -shm files away"]);
+}
