@@ -163,7 +163,7 @@ impl Failure {
         if error.is_connect() || is_certificate_refused {
             Self::Unreachable(with_advice(cause))
         } else {
-            Self::Dropped(cause)
+            Self::Dropped(with_advice(cause))
         }
     }
 }

@@ -87,7 +87,7 @@ pub fn client_config(
 
 /// An error's text, and the fix if it is one of TLS's usual ones.
 pub fn with_advice(cause: String) -> String {
-    const ADVICE: [(&str, &str); 7] = [
+    const ADVICE: [(&str, &str); 8] = [
         (
             "CaUsedAsEndEntity",
             "Make the certificate with basicConstraints=CA:FALSE",
@@ -113,6 +113,10 @@ pub fn with_advice(cause: String) -> String {
         (
             "InvalidContentType",
             "One side speaks TLS and the other plain HTTP: check http:// and https://",
+        ),
+        (
+            "invalid HTTP version parsed",
+            "It may speak TLS on this port: try https://",
         ),
     ];
 

@@ -62,6 +62,17 @@ fn curl_is_served_over_http2() {
 }
 
 #[test]
+fn sending_plain_http_to_a_tls_port_suggests_https() {
+    let tls = TlsGateway::start();
+    let line = format!("send {} --from PAY --operation PERSON", tls.gateway.url());
+
+    assert_has(
+        &psigw(tls.gateway.folder(), &line, "").failed(),
+        &["try https://"],
+    );
+}
+
+#[test]
 fn curl_is_served_over_tls_1_2() {
     let reply = TlsGateway::start().curl("--http1.1 --tls-max 1.2 --cert own.pem --key own.key");
     assert_has(&reply, &["HTTP/1.1 200", ACK]);
