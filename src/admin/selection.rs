@@ -17,17 +17,19 @@ const MAX_PAGE_ROWS: usize = 10_000;
 impl Selection {
     /// Whether it leaves nothing out.
     pub(super) fn is_everything(&self) -> bool {
-        let parts = [
-            &self.status,
+        let others = [&self.status, &self.since, &self.until];
+        self.kind.is_none() && !self.has_names() && others.iter().all(|part| part.is_none())
+    }
+
+    pub fn has_names(&self) -> bool {
+        let names = [
             &self.operation,
             &self.node,
             &self.from,
             &self.to,
             &self.queue,
-            &self.since,
-            &self.until,
         ];
-        self.kind.is_none() && parts.iter().all(|part| part.is_none())
+        names.iter().any(|name| name.is_some())
     }
 
     pub(super) fn is_search(&self) -> bool {

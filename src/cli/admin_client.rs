@@ -95,6 +95,13 @@ impl AdminClient {
 
         let api::Error { error } = parse(reply.body())?;
         match reply.status() {
+            // A command sends only the keys and routes of its own version.
+            _ if error.starts_with("unknown key") || error.starts_with("there is no route") => {
+                Err(Failure::Other(format!(
+                    "the gateway seems older than this psigw. Upgrade it, or use the psigw that it \
+                     runs. It said: {error}"
+                )))
+            }
             StatusCode::BAD_REQUEST => Err(Failure::Usage(error)),
             _ => Err(Failure::Other(error)),
         }
@@ -152,7 +159,7 @@ pub(super) fn path_segment(name: &str) -> String {
     utf8_percent_encode(name, NOT_IN_A_PATH).to_string()
 }
 
-/// A path, with each field of `query` that has a value.
+/// A path, with each field of `query` that is set. An older gateway may not know the others.
 pub(super) fn with_query(path: &str, query: &impl Serialize) -> String {
     let Ok(Value::Object(fields)) = serde_json::to_value(query) else {
         unreachable!("a query is a struct of plain values");
@@ -161,7 +168,7 @@ pub(super) fn with_query(path: &str, query: &impl Serialize) -> String {
     let mut encoded = form_urlencoded::Serializer::new(String::new());
     for (name, value) in &fields {
         match value {
-            Value::Null => continue,
+            Value::Null | Value::Bool(false) => continue,
             Value::String(text) => encoded.append_pair(name, text),
             other => encoded.append_pair(name, &other.to_string()),
         };

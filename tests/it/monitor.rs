@@ -520,3 +520,31 @@ fn a_refused_reload_shows_no_value_from_the_config() {
     assert_has(&shown, &["There is a mistake at psigw.toml:"]);
     assert!(!shown.contains("987654321"), "{shown}");
 }
+
+/// Runs a verb against something that answers every request alike.
+fn against(admin: &Receiver, verb: &str) -> Output {
+    let line = format!("monitor {verb} --admin {}", admin.url);
+    psigw(&repository(""), &line, "")
+}
+
+#[test]
+fn a_gateway_that_lacks_a_key_or_a_route_is_called_older() {
+    for (status, error) in [
+        (400, "unknown key \"to\""),
+        (404, "there is no route GET /api/x"),
+    ] {
+        let body = serde_json::json!({ "error": error }).to_string();
+        let older = Receiver::always(Answer::status(status).body(body));
+
+        assert_has(&against(&older, "list").failed(), &["seems older", error]);
+    }
+}
+
+#[test]
+fn a_plain_list_sends_no_key_that_an_older_gateway_lacks() {
+    let older = Receiver::always(Answer::status(200).body(r#"{"items": []}"#));
+
+    against(&older, "list").ok();
+
+    assert_has(&older.requests()[0].head, &["?limit=50&format=json "]);
+}

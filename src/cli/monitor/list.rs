@@ -42,7 +42,8 @@ pub(super) async fn run<P: Page>(
     }
     selection.oldest_first = listing.oldest_first;
     selection.after = listing.after;
-    selection.any_case = true;
+    // Only when it matters, as an older gateway does not know the key.
+    selection.any_case = selection.has_names();
 
     if listing.csv {
         let limit = listing.limit.unwrap_or(usize::MAX);
