@@ -5,11 +5,12 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::input::{load_config, read_input};
+use super::input::read_input;
 use super::output::{CommandResult, write_out};
 use crate::body::{Segment, text};
 use crate::broker::{Preview, PreviewedRequest, Sample};
 use crate::catalog::{Catalog, today};
+use crate::config::Config;
 use crate::model::{ANY_NODE, Mode, Routing, RoutingType, did_you_mean, list, printable};
 
 /// Show each request that a body would become on one routing, with no server
@@ -45,7 +46,8 @@ pub(super) struct Transform {
 
 impl Transform {
     pub async fn run(self) -> CommandResult {
-        let config = load_config(Some(&self.config), None)?;
+        let config = Config::load_without_secrets(&self.config);
+        let config = config.map_err(|problems| problems.to_string())?;
         let routing = self.routing(&config.catalog)?;
         let default_sender = if routing.kind.is_inbound() {
             &self.node

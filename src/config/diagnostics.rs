@@ -12,6 +12,8 @@ use super::{Problem, Problems, read_bytes, read_text};
 pub(super) struct Diagnostics {
     pub warnings: Vec<Problem>,
     pub files: Vec<PathBuf>,
+    /// If not, a secret whose environment variable is not set is left out, and is no mistake.
+    pub needs_secrets: bool,
     errors: Vec<Problem>,
     config_path: PathBuf,
     line_ends: Vec<usize>,
@@ -22,6 +24,7 @@ impl Diagnostics {
         Self {
             warnings: Vec::new(),
             files: Vec::new(),
+            needs_secrets: true,
             errors: Vec::new(),
             config_path: config_path.into(),
             line_ends: memchr::memchr_iter(b'\n', text.as_bytes()).collect(),

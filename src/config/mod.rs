@@ -82,6 +82,13 @@ impl Config {
         }
     }
 
+    /// For a command that neither sends nor serves: a node whose password is not in the environment
+    /// then has none.
+    pub fn load_without_secrets(path: &Path) -> Result<Self, Problems> {
+        let text = read_text(path).map_err(|message| Problems(vec![Problem::new(message)]))?;
+        build::config_without_secrets(&text, path)
+    }
+
     /// Whether it has neither nodes nor transactions.
     pub fn is_empty(&self) -> bool {
         let definitions = self.catalog.definitions();

@@ -31,7 +31,17 @@ use crate::catalog::Catalog;
 
 /// The config that `text` describes. Other files are looked for relative to `path`.
 pub(super) fn config(text: &str, path: &Path) -> Result<Config, Problems> {
+    checked(text, Diagnostics::new(text, path))
+}
+
+/// The same, less the secrets that the environment lacks.
+pub(super) fn config_without_secrets(text: &str, path: &Path) -> Result<Config, Problems> {
     let mut report = Diagnostics::new(text, path);
+    report.needs_secrets = false;
+    checked(text, report)
+}
+
+fn checked(text: &str, mut report: Diagnostics) -> Result<Config, Problems> {
     let file: File = match toml::from_str(text) {
         Ok(file) => file,
         Err(error) => {

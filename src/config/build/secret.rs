@@ -13,6 +13,7 @@ pub(super) fn secret(
     match (in_place, variable) {
         (None, None) => None,
         (Some(secret), None) => trimmed(secret.reveal()),
+        (None, Some(variable)) if !report.needs_secrets => from_environment(variable).ok(),
         (None, Some(variable)) => report.ok(variable.span(), from_environment(variable)),
         (Some(_), Some(variable)) => {
             report.error(

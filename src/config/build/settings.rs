@@ -29,7 +29,8 @@ fn access(admin: &At<AdminTable>, file: &File, report: &mut Diagnostics) -> Acce
     let token = secret(&admin.token, &admin.token_env, report);
     let read_token = secret(&admin.read_token, &admin.read_token_env, report);
 
-    if read_token.is_some() && token.is_none() && file.operator.is_empty() {
+    let has_token = token.is_some() || admin.token_env.is_some();
+    if read_token.is_some() && !has_token && file.operator.is_empty() {
         report.error(
             admin.span(),
             "read_token restricts nothing while there is no token. Set token too.",

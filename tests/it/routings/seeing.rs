@@ -166,3 +166,20 @@ fn transform_makes_up_a_body_if_it_is_given_none() {
 
     assert_has(&hub.transform("").ok(), &["<PERSON", "<EMPLID"]);
 }
+
+#[test]
+fn transform_needs_no_secrets() {
+    let oauth2 = Table::default()
+        .set("token_url", "http://127.0.0.1:9/token")
+        .set("client_id", "hub")
+        .set("client_secret_env", "NOT_SET");
+    let config = hub_config(&[("A", "http://127.0.0.1:9/")])
+        .set_in("node", named("SRC"), "password_env", "NOT_SET")
+        .set_in("node", named("A"), "oauth2", oauth2)
+        .set("admin.token_env", "NOT_SET")
+        .set("admin.read_token", "read");
+    let folder = folder_with(&[("psigw.toml", config.to_string().as_bytes())]);
+
+    let line = "transform --config psigw.toml --node A --operation JOB.v1";
+    assert_eq!(psigw(folder.path(), line, "<a/>").ok(), "<a/>\n");
+}
