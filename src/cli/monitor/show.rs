@@ -194,7 +194,8 @@ fn instance(history: &api::History, header: &api::Header) -> String {
 fn contract(history: &api::History) -> String {
     let item = &history.item;
     let facts = facts(&[
-        ("status", &item.status.label()),
+        ("status", &contract_status(history)),
+        ("filtered", &history.filtered.as_deref().unwrap_or_default()),
         ("target", &item.target),
         ("routing", &item.routing),
         ("retries", &item.retries),
@@ -207,6 +208,14 @@ fn contract(history: &api::History) -> String {
     };
     let events = events(&history.errors, &history.actions);
     format!("\n{kind} contract {}\n{facts}{events}", item.id)
+}
+
+/// Done alone would say that the target has all of the message.
+pub(super) fn contract_status(history: &api::History) -> &'static str {
+    match (history.item.status, &history.filtered) {
+        (Status::Done, Some(_)) => "Done, filtered",
+        (status, _) => status.label(),
+    }
 }
 
 /// Errors and actions together, in the order of time.

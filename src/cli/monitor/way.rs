@@ -1,9 +1,9 @@
 //! What a search found: each message, with its way to each target.
 
-use super::show::{cells, time};
+use super::show::{cells, contract_status, time};
 use crate::admin::api;
 use crate::cli::output::indented_table;
-use crate::model::{Status, printable};
+use crate::model::printable;
 
 pub(super) fn ways(messages: &[api::Message]) -> String {
     let each: Vec<_> = messages.iter().map(way).collect();
@@ -50,13 +50,9 @@ fn way(message: &api::Message) -> String {
 
 fn stop(contract: &api::History) -> Vec<String> {
     let item = &contract.item;
-    let status = match (item.status, &contract.filtered) {
-        (Status::Done, Some(_)) => "Done, filtered",
-        (status, _) => status.label(),
-    };
     cells(&[
         &format!("to {}", item.target),
-        &status,
+        &contract_status(contract),
         &time(item.updated),
         &item.id,
     ])

@@ -183,3 +183,17 @@ fn transform_needs_no_secrets() {
     let line = "transform --config psigw.toml --node A --operation JOB.v1";
     assert_eq!(psigw(folder.path(), line, "<a/>").ok(), "<a/>\n");
 }
+
+#[test]
+fn show_says_that_a_contract_was_filtered() {
+    let receiver = Receiver::new();
+    let gateway = badges(&receiver).start();
+    let id = deliver(&gateway, PEOPLE);
+
+    let shown = gateway.monitor(&format!("show {id}")).ok();
+
+    assert_has(
+        &shown,
+        &["Done, filtered", "Of its 3 pieces, 1 was not sent"],
+    );
+}
