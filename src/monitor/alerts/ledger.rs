@@ -98,9 +98,12 @@ impl Account {
             }
             !is_over
         });
+    }
 
+    /// Takes out the oldest notices, where too many wait.
+    pub fn take_excess(&mut self) -> Vec<Notice> {
         let excess = self.unsent.len().saturating_sub(MAX_UNSENT);
-        self.unsent.drain(..excess);
+        self.unsent.drain(..excess).collect()
     }
 
     pub fn has_open_problems(&self) -> bool {
@@ -159,6 +162,25 @@ mod tests {
             notices("xxxxxx......"),
             [(3, State::Firing), (9, State::Resolved)]
         );
+    }
+
+    #[test]
+    fn the_oldest_notices_past_the_limit_are_handed_back() {
+        let entry = Entry {
+            subject: Subject::of_gateway(Trouble::Reload),
+            since: Timestamp::UNIX_EPOCH,
+            id: None,
+            gone_since: None,
+        };
+        let notice = |number: usize| {
+            entry.notice(TransactionId::generate(), State::Firing, number.to_string())
+        };
+        let mut account = Account::default();
+        account.unsent.extend((0..=MAX_UNSENT).map(notice));
+
+        let excess = account.take_excess();
+
+        assert_eq!(Vec::from_iter(excess.iter().map(|it| &it.text)), ["0"]);
     }
 
     #[test]

@@ -11,7 +11,7 @@ mod webhook;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use ledger::Ledger;
+use ledger::{Account, Ledger};
 use problems::{Problem, Subject, Trouble};
 use webhook::{Setbacks, key_of};
 
@@ -96,6 +96,7 @@ impl Alerter<'_> {
         for webhook in webhooks {
             let account = self.store_ledger.entry(key_of(webhook)).or_default();
             account.observe(in_store.as_slice(), webhook.after.0, now, hub);
+            drop_excess(account, webhook);
 
             // While the store cannot be read, nothing is known to have begun or ended there.
             if let (Some(ledger), Ok(backlog)) = (&mut self.ledger, &read) {
@@ -105,6 +106,7 @@ impl Alerter<'_> {
                 }
                 let account = ledger.entry(key_of(webhook)).or_default();
                 account.observe(&problems, webhook.after.0, now, hub);
+                drop_excess(account, webhook);
             }
         }
 
@@ -237,6 +239,17 @@ impl Alerter<'_> {
         let is_waiting =
             |key: &str| !webhooks.is_empty() && ledgers().any(|it| has_unsent(it, key));
         *self.monitor.webhook_failures.lock() = self.setbacks.explain(is_waiting);
+    }
+}
+
+/// The log is then the only place that has them.
+fn drop_excess(account: &mut Account, webhook: &Webhook) {
+    let host = webhook.url.host().unwrap_or_default();
+    for notice in account.take_excess() {
+        tracing::warn!(
+            "too many alerts wait for the webhook at {host}, so the oldest is dropped: {}",
+            notice.text
+        );
     }
 }
 
