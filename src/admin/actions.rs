@@ -159,7 +159,7 @@ pub(super) async fn reindex(
         ..api::Selection::default()
     };
     let filter = selection.into_filter(&state.broker.catalog())?;
-    Ok(Json(state.monitor.reindex(filter, by).await?))
+    to_the_end(async move { state.monitor.reindex(filter, by).await }).await
 }
 
 pub(super) async fn list(
@@ -223,7 +223,7 @@ pub(super) async fn archive(
     }
 
     let by = state.actor(&caller, &request.by)?;
-    Ok(Json(state.monitor.archive(ages, &by).await?))
+    to_the_end(async move { state.monitor.archive(ages, &by).await }).await
 }
 
 async fn set_paused(
