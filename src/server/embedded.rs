@@ -32,7 +32,7 @@ pub struct Gateway {
 
 /// Sets up a [`Gateway`]. By default it serves the demo catalog, with a store in memory.
 #[must_use]
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Builder {
     config: Origin,
     store: String,
@@ -232,6 +232,13 @@ impl Gateway {
     }
 }
 
+/// Shows neither the config nor the store, which may hold passwords.
+impl std::fmt::Debug for Builder {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.debug_struct("Builder").finish_non_exhaustive()
+    }
+}
+
 impl std::fmt::Debug for Gateway {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         out.debug_struct("Gateway")
@@ -297,4 +304,18 @@ async fn serve(
     // A test that ends does not wait for delays and retries. Whatever was acknowledged is stored.
     let no_clean_stop = CancellationToken::new();
     stop.run_until_cancelled(server.run(no_clean_stop)).await;
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Gateway;
+
+    #[test]
+    fn a_builder_prints_no_password() {
+        let builder = Gateway::builder()
+            .config("admin.token = 's3cret'")
+            .store("postgres://psigw:s3cret@db/psigw");
+
+        assert!(!format!("{builder:?}").contains("s3cret"));
+    }
 }
