@@ -60,6 +60,12 @@ impl Connector {
 
     /// What to tell somebody who asked for a path that is no connector.
     pub fn explain_unknown(path: &str) -> String {
+        if path.starts_with("/api/") && !path.contains("Connector") {
+            return "No connector has this path. This is the senders' port, and /api is on the \
+                    admin port, which is 8001 by default."
+                .into();
+        }
+
         let names = || Self::ALL.iter().map(|connector| connector.name());
         let misplaced = names().find(|name| path.split('/').any(|part| part == *name));
 

@@ -299,3 +299,12 @@ fn the_duration_buckets_keep_their_labels() {
          60 +Inf"
     );
 }
+
+#[test]
+fn the_senders_port_points_to_the_admin_port_for_the_api() {
+    let gateway = Gateway::start(&payroll_config(), Store::None);
+
+    let reply = gateway.request("GET /api/health", "", "");
+
+    assert_has(&reply.text(), &["on the admin port"]);
+}
