@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use serde::Deserialize;
+
 use crate::body::{DecodeLimits, Segment, xml};
 use crate::model::{MessageNumber, clip, printable};
 
@@ -27,6 +29,13 @@ pub struct ErrorReply {
     /// These two come only from psigw.
     pub reason: Option<String>,
     pub explanation: Option<String>,
+}
+
+/// How a query that was asked for JSON fails: `{"status":"fail","data":"TEXT"}`.
+#[derive(Deserialize)]
+struct QueryFailure {
+    status: String,
+    data: String,
 }
 
 impl ErrorReply {
@@ -87,6 +96,18 @@ impl ErrorReply {
                 .unwrap_or(text.into())
                 .into(),
             ..Self::default()
+        }
+    }
+
+    pub(super) fn in_query_json(json: &[u8]) -> Self {
+        match serde_json::from_slice(json) {
+            Ok(QueryFailure { status, data }) if status == "fail" => Self {
+                status_code: FAILURE,
+                has_message: true,
+                text: data,
+                ..Self::default()
+            },
+            _ => Self::default(),
         }
     }
 

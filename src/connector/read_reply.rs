@@ -1,7 +1,7 @@
 //! Reads a gateway's reply, in which an error may come inside HTTP 200.
 
 use bytes::Bytes;
-use http::{HeaderMap, Response};
+use http::{HeaderMap, Response, StatusCode};
 
 use super::reply::{EXPLANATION, REASON, SUCCESS_START};
 use super::{ErrorReply, Wire, envelope, peoplesoft};
@@ -32,7 +32,7 @@ pub fn read_reply(reply: &Response<Bytes>, limits: DecodeLimits) -> Result<Segme
             Err(unreadable) => return Err(unreadable),
         }
     }
-    read_plain(&wire, limits)
+    read_plain(reply.status(), &wire, limits)
 }
 
 /// A reply's whole HTTP body, still to be decoded.
@@ -74,7 +74,7 @@ fn check_packed_start(
     if peoplesoft::is_mime(&start) {
         return Ok(());
     }
-    read_plain(&start, limits).map(drop)
+    read_plain(reply.status(), &start, limits).map(drop)
 }
 
 /// Of a body whose headers declare none.
@@ -88,7 +88,11 @@ fn evident_packing(wire: &Wire) -> Packing {
     }
 }
 
-fn read_plain(wire: &Wire, limits: DecodeLimits) -> Result<Segment, ErrorReply> {
+fn read_plain(
+    status: StatusCode,
+    wire: &Wire,
+    limits: DecodeLimits,
+) -> Result<Segment, ErrorReply> {
     let mut body = wire.bare_segment(Packing::Undeclared);
     if wire.body.starts_with(SUCCESS_START.as_bytes()) {
         return Ok(body);
@@ -115,6 +119,12 @@ fn read_plain(wire: &Wire, limits: DecodeLimits) -> Result<Segment, ErrorReply> 
                 .map_err(|refusal| ErrorReply::unreadable(&refusal.explanation))?;
             body = segments.into_iter().next().unwrap_or_default();
             ErrorReply::in_document(&info, limits)
+        }
+        // Under another status, the same JSON is a service's own answer.
+        None if status == StatusCode::INTERNAL_SERVER_ERROR
+            && wire.body.len() <= MAX_ERROR_BYTES =>
+        {
+            ErrorReply::in_query_json(&wire.body)
         }
         _ => return Ok(body),
     };

@@ -104,6 +104,17 @@ fn a_rest_error_is_a_refusal() {
 }
 
 #[test]
+fn a_json_query_that_fails_is_a_refusal_with_its_text() {
+    let config = std::fs::read_to_string(repository("examples/demo.toml")).unwrap();
+    let gateway = Gateway::start(&config, Store::None);
+    let flags = "--connector rest --operation ExecuteQuery.v1 --path public/STAF/JSON/NONFILE";
+
+    let summary = load(&gateway, &format!("{flags} --count 2")).ok();
+
+    assert_has(&summary, &["Refused   2", "Did you mean STAFF?"]);
+}
+
+#[test]
 fn a_reply_that_is_cut_off_is_a_failure() {
     let gateway = payroll();
     gateway.api("/api/faults", json!({ "break": "cut-off", "times": 4 }));
@@ -345,6 +356,12 @@ fn load_receiver(receiver: &Receiver, flags: &str) -> String {
         receiver.url
     );
     psigw(&repository(""), &line, "").ok()
+}
+
+#[test]
+fn a_services_own_json_that_says_fail_is_an_answer() {
+    let receiver = Receiver::always(Answer::status(200).body(r#"{"status":"fail","data":"no"}"#));
+    assert_has(&load_receiver(&receiver, "--count 2"), &["Accepted  2"]);
 }
 
 #[test]

@@ -43,7 +43,7 @@ fn a_query_gets_each_rows_prompt() {
 
     let counts = Counts::of(&report(&gateway, flags));
 
-    assert_eq!((counts.accepted, counts.refused + counts.failed), (2, 1));
+    assert_eq!(counts, Counts::answered(2, 1));
 }
 
 #[test]
