@@ -146,6 +146,12 @@ fn only_errors_above_the_allowance_fail_a_run() {
 }
 
 #[test]
+fn with_json_a_broken_threshold_is_named_on_standard_error() {
+    let flags = "--from PAY --count 2 --operation NONE --max-errors 0 --json";
+    assert_has(&load(&payroll(), flags).err, &["above --max-errors 0"]);
+}
+
+#[test]
 fn a_run_with_a_threshold_fails_if_nothing_was_accepted() {
     let flags = "--from PAY --count 8 --operation NONE --max-p99 1m";
     assert_has(&load(&payroll(), flags).failed(), &["nothing was accepted"]);

@@ -89,6 +89,7 @@ impl Load {
 
         if self.json {
             write_json(&report)?;
+            eprint!("{}", show::warnings(&report));
         } else {
             write_out(show::summary(&report))?;
         }

@@ -51,6 +51,12 @@ pub(super) fn summary(report: &LoadReport) -> String {
     parts.join("\n")
 }
 
+/// The notes and the broken thresholds, which a person would not see in JSON that goes to a file.
+pub(super) fn warnings(report: &LoadReport) -> String {
+    let facts = report.warning_facts().into_iter();
+    aligned(facts.map(|fact| [fact.label.into(), fact.value]))
+}
+
 fn with_heading(table: Table) -> String {
     let rows = table.rows.into_iter().map(|row| row.cells);
     let rows = std::iter::once(table.columns).chain(rows);

@@ -80,10 +80,15 @@ impl LoadReport {
             let sentences = self.limit_sentences(|check| check.breach.clone());
             facts.extend(sentences.iter().map(Fact::detail));
         }
-
-        facts.extend(self.notes().map(|note| Fact::new("Note", note)));
-        facts.extend(self.breaches.iter().map(|it| Fact::new("BREACHED", it)));
+        facts.extend(self.warning_facts());
         facts
+    }
+
+    /// The notes, and the thresholds that were broken.
+    pub fn warning_facts(&self) -> Vec<Fact> {
+        let notes = self.notes().map(|note| Fact::new("Note", note));
+        let breaches = self.breaches.iter().map(|it| Fact::new("BREACHED", it));
+        notes.chain(breaches).collect()
     }
 
     /// What a reader must know before trusting the figures.

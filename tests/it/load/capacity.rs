@@ -67,6 +67,7 @@ fn interrupted_search(gateway: &Gateway, flags: &str, requests: u64) -> Value {
         .args(["load", &gateway.url()])
         .args(format!("--find-max --json {flags}").split(' '))
         .stdout(Stdio::piped())
+        .stderr(Stdio::null())
         .spawn()
         .unwrap();
     wait_for("it has got that far", || {
@@ -95,7 +96,7 @@ fn a_step_ends_as_soon_as_it_cannot_pass() {
     let flags = "--from PAY --operation NONE --find-max --rate 4 --duration 30s --drain 10ms \
                  --max-errors 0 --json";
 
-    let report: Value = serde_json::from_str(&load(&gateway, flags).failed()).unwrap();
+    let report: Value = serde_json::from_str(&load(&gateway, flags).out).unwrap();
 
     let rates: Vec<&Value> = steps(&report).iter().map(|step| &step["rate"]).collect();
     assert_eq!(rates, [4.0, 2.0, 1.0]);
