@@ -2,12 +2,15 @@
 
 use std::path::Path;
 
-use super::report::{Change, Check, Comparison, Figures, Limit, LoadReport};
+use super::report::{Change, Check, Comparison, Figures, Latency, Limit, LoadReport};
 use super::{Percent, Workload};
 use crate::config::read_text;
+use crate::model::list;
 
 /// A smaller rise in latency is noise, however large a share it is.
 const MIN_RISE_MS: f64 = 1.0;
+/// With fewer, a p99 is one of the ten slowest requests, and so differs from run to run by chance.
+const MIN_SAMPLES: u64 = 1000;
 
 /// An earlier run's report.
 pub struct Baseline(LoadReport);
@@ -25,6 +28,8 @@ struct Pair {
 enum Rule {
     Rate,
     Latency,
+    /// A latency that is only shown, because one of the runs has too few requests to trust it.
+    TooFewSamples,
     OnlyShown,
 }
 
@@ -60,12 +65,14 @@ impl Baseline {
             None => pairs_of_runs(&before.figures, &report.figures),
         };
 
-        report
-            .checks
-            .extend(limit.map(|limit| check(&pairs, limit)));
+        let mut notes = differences(before, report);
+        if let Some(limit) = limit {
+            report.checks.push(check(&pairs, limit));
+            notes.extend(note_on_samples(&pairs));
+        }
         report.baseline = Some(Comparison {
             started: before.started.clone(),
-            notes: differences(before, report),
+            notes,
             changes: pairs.into_iter().map(|it| it.into_change(limit)).collect(),
             curve: before.curve(),
         });
@@ -149,24 +156,39 @@ fn pairs_of_searches(before: &LoadReport, now: &LoadReport) -> Vec<Pair> {
 
 /// Of all replies, of each operation that both mixes have, and of deliveries.
 fn p99_pairs(before: &Figures, now: &Figures, at: &str, rule: Rule) -> Vec<Pair> {
-    let pair = |of: &str, before, now| Pair::new(format!("p99{of}{at} (ms)"), before, now, rule);
-    let mut pairs = vec![pair("", before.latency_ms.p99, now.latency_ms.p99)];
+    let pair = |of: &str, before: (Latency, u64), now: (Latency, u64)| {
+        let rule = match rule {
+            Rule::Latency if before.1.min(now.1) < MIN_SAMPLES => Rule::TooFewSamples,
+            rule => rule,
+        };
+        Pair::new(format!("p99{of}{at} (ms)"), before.0.p99, now.0.p99, rule)
+    };
+    let [earlier, later] = [before, now].map(|it| (it.latency_ms, it.sent));
+    let mut pairs = vec![pair("", earlier, later)];
 
     for operation in now.operations.iter().filter(|_| now.operations.len() > 1) {
         let name = operation.name();
         if let Some(earlier) = before.operations.iter().find(|it| it.name() == name) {
-            let of = format!(" of {name}");
-            pairs.push(pair(&of, earlier.latency_ms.p99, operation.latency_ms.p99));
+            let [earlier, later] = [earlier, operation].map(|it| (it.latency_ms, it.sent()));
+            pairs.push(pair(&format!(" of {name}"), earlier, later));
         }
     }
     if let Some((before, now)) = before.delivery.zip(now.delivery) {
-        pairs.push(pair(
-            " of delivery",
-            before.latency_ms.p99,
-            now.latency_ms.p99,
-        ));
+        let [earlier, later] = [before, now].map(|it| (it.latency_ms, it.delivered));
+        pairs.push(pair(" of delivery", earlier, later));
     }
     pairs
+}
+
+fn note_on_samples(pairs: &[Pair]) -> Option<String> {
+    let unjudged = pairs.iter().filter(|it| it.rule == Rule::TooFewSamples);
+    let names = list(unjudged.map(|it| it.name.trim_end_matches(" (ms)")));
+    (!names.is_empty()).then(|| {
+        format!(
+            "Not checked for regression: {names}. A p99 needs {MIN_SAMPLES} requests in both \
+             runs, so run for longer."
+        )
+    })
 }
 
 /// The verdict on the figure that has got worse by most.

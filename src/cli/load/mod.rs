@@ -128,18 +128,28 @@ impl Load {
         self.title = self.title.take().or(file.title);
         self.receive = self.receive.take().or(file.receive);
         self.drain = self.drain.or(file.drain);
-        self.baseline = self.baseline.take().or(file.baseline);
         self.transport.timeout = self.transport.timeout.or(file.timeout);
         self.transport.tls.fill_from(file.tls);
         self.thresholds = self.thresholds.or(file.thresholds);
         self.pace.fill_from(file.pace);
 
         // The first run of a scenario is the one that makes its baseline.
-        if self.baseline.is_none() && file.thresholds.max_regression.is_some() {
-            eprintln!("note: there is no --baseline, so max_regression is not checked");
-            self.thresholds.max_regression = None;
+        if self.baseline.is_none() {
+            match file.baseline {
+                Some(path) if path.exists() => self.baseline = Some(path),
+                Some(path) => self.skip_baseline(&format!("{} does not exist yet", path.display())),
+                None if file.thresholds.max_regression.is_some() => {
+                    self.skip_baseline("there is no --baseline");
+                }
+                None => {}
+            }
         }
         (file.operations, file.request)
+    }
+
+    fn skip_baseline(&mut self, cause: &str) {
+        eprintln!("note: {cause}, so this run is not checked for regression");
+        self.thresholds.max_regression = None;
     }
 
     /// A threshold that nothing is measured against would always be met.

@@ -42,18 +42,32 @@ fn a_run_that_is_better_passes_and_shows_the_baseline_beside_it() {
     }
 }
 
+fn compare_with_faster_balance(flags: &str) -> Output {
+    let gateway = Gateway::start(&slow_payroll_config("10ms"), Store::None);
+    save_baseline(&gateway, flags, |report| {
+        report["operations"][0]["latency_ms"]["p99"] = json!(5);
+    });
+    compare(&gateway, flags)
+}
+
 #[test]
 fn one_operation_that_has_slowed_fails_a_run() {
-    let gateway = slow_payroll();
-    save_baseline(&gateway, RUN, |report| {
-        report["operations"][0]["latency_ms"]["p99"] = json!(50);
-    });
+    let flags = "--from PAY --operation BALANCE --operation PERSON --count 2000";
 
-    let summary = compare(&gateway, RUN).failed();
+    let summary = compare_with_faster_balance(flags).failed();
 
     assert_has(
         &summary,
-        &["p99 of BALANCE (ms) went from 50", "--max-regression 20%"],
+        &["p99 of BALANCE (ms) went from 5 ", "--max-regression 20%"],
+    );
+}
+
+#[test]
+fn a_p99_of_too_few_requests_gets_a_note_and_fails_nothing() {
+    let summary = compare_with_faster_balance(RUN).ok();
+    assert_has(
+        &summary,
+        &["Not checked for regression: p99, p99 of BALANCE"],
     );
 }
 

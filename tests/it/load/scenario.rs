@@ -87,6 +87,18 @@ fn its_stages_and_thresholds_apply() {
 }
 
 #[test]
+fn a_baseline_that_does_not_exist_yet_is_passed_over_with_a_note() {
+    let scenario = "baseline = 'last.json'\nthresholds.max_regression = '10%'\n\
+                    [[operation]]\nname = 'A'";
+    let receiver = Receiver::new();
+
+    let output = run_scenario(scenario, &format!("{} --count 1", receiver.url));
+
+    assert_has(&output.err, &["last.json does not exist yet"]);
+    output.ok();
+}
+
+#[test]
 fn an_operation_that_is_there_twice_gets_two_names() {
     let scenario = "[[operation]]\nname = 'A'\n[[operation]]\nname = 'A'";
     let receiver = Receiver::new();
