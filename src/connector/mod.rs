@@ -28,7 +28,7 @@ pub use compose::{Outgoing, compose, compose_in_parts, is_soap_envelope};
 pub use error_reply::ErrorReply;
 pub use head::{Head, is_secret, request_context, without_stray_password};
 pub use peoplesoft::status_page;
-pub use read_reply::{mime_parts, read_reply, whole_body};
+pub use read_reply::{is_acknowledgement, mime_parts, read_reply, whole_body};
 pub use reply::{Answer, Outcome, ReplyContext, explained, render};
 pub use request::Request;
 pub use request_spec::{PreparedRequest, RequestSpec, gateway_url, whole_url};

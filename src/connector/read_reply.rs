@@ -35,6 +35,20 @@ pub fn read_reply(reply: &Response<Bytes>, limits: DecodeLimits) -> Result<Segme
     read_plain(reply.status(), &wire, limits)
 }
 
+/// Whether a reply says only that the message was taken, and so is no answer to a synchronous call.
+/// `body` is what [`read_reply`] found in it.
+pub fn is_acknowledgement(reply: &Response<Bytes>, body: &Segment) -> bool {
+    let wire = Wire::of_document(reply.headers(), body.bytes.clone());
+    let has = |text: &[u8]| memchr::memmem::find(&wire.body, text).is_some();
+
+    match envelope::root_name(&wire.body, &wire).as_deref() {
+        Some("IBResponse" | "IBInfo") => true,
+        Some("Envelope") => has(b"<IBResponse"),
+        Some("reply") => has(b"<operations") && !has(b"<data"),
+        _ => wire.body.trim_ascii().is_empty(),
+    }
+}
+
 /// A reply's whole HTTP body, still to be decoded.
 pub fn whole_body(reply: &Response<Bytes>) -> Segment {
     let wire = Wire::of_document(reply.headers(), reply.body().clone());

@@ -89,6 +89,9 @@ pub async fn run(
         Workload::Search(search) => search.run(generator, &plan.thresholds).await?,
     };
 
+    if let Some(address) = &plan.receive {
+        report.explain_no_delivery(address);
+    }
     if let Some(baseline) = plan.baseline {
         baseline.compare(&mut report, plan.thresholds.max_regression);
     }

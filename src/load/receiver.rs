@@ -96,7 +96,10 @@ impl Receiver {
     pub fn note_sent(&self, connection: usize, class: &ReplyClass) {
         let sent = &mut self.ledger.lock().connections[connection];
         match class {
-            ReplyClass::Accepted => {
+            // A call that was answered and has not come here never will. Its number is used again.
+            ReplyClass::Accepted { is_awaited: false }
+                if sent.delivered.highest() < Some(sent.next) => {}
+            ReplyClass::Accepted { .. } => {
                 sent.accepted.insert(sent.next);
                 sent.next += 1;
             }
@@ -276,7 +279,8 @@ mod tests {
         receiver.report()
     }
 
-    const THREE_ACCEPTED: [ReplyClass; 3] = [const { ReplyClass::Accepted }; 3];
+    const ACCEPTED: ReplyClass = ReplyClass::Accepted { is_awaited: true };
+    const THREE_ACCEPTED: [ReplyClass; 3] = [ACCEPTED; 3];
 
     #[tokio::test]
     async fn an_accepted_message_that_does_not_arrive_is_lost() {
@@ -290,8 +294,18 @@ mod tests {
         let failed = ReplyClass::Failed {
             cause: "reset".into(),
         };
-        let report = report_after(&[failed, ReplyClass::Accepted], &[1]).await;
+        let report = report_after(&[failed, ACCEPTED], &[1]).await;
         assert_eq!((report.delivered, report.lost), (1, 0));
+    }
+
+    #[tokio::test]
+    async fn an_answered_call_that_came_here_does_not_hide_the_loss_of_the_next_message() {
+        let receiver = Receiver::start("127.0.0.1:0", 1).await.unwrap();
+        receiver.note_delivered(receiver.mark(0, Instant::now()).as_bytes());
+        receiver.note_sent(0, &ReplyClass::Accepted { is_awaited: false });
+        receiver.note_sent(0, &ACCEPTED);
+
+        assert_eq!(receiver.report().lost, 1);
     }
 
     #[tokio::test]

@@ -14,7 +14,7 @@ use super::receiver::Receiver;
 use super::schedule::Tickets;
 use super::tally::{ReplyClass, Sample, Tally};
 use crate::body::DecodeLimits;
-use crate::connector::read_reply;
+use crate::connector::{is_acknowledgement, read_reply};
 use crate::model::{clip, printable};
 use crate::net::tls::with_advice;
 
@@ -72,7 +72,7 @@ pub(super) async fn run(
         let url = source.url();
         let attempt = exchange(&mut connection, may_be_stale, url, &shared.tls, &request);
         let class = match tokio::time::timeout(shared.timeout, attempt).await {
-            Ok(Ok(reply)) => classify(&reply),
+            Ok(Ok(reply)) => classify(&reply, mark.is_some()),
             Ok(Err(error)) => ReplyClass::failed(with_advice(error.to_string())),
             Err(_) => ReplyClass::failed("no reply within the timeout"),
         };
@@ -169,10 +169,12 @@ fn needed_header(name: &str, value: &[u8]) -> Option<HeaderName> {
     }
 }
 
-fn classify(reply: &Response<Bytes>) -> ReplyClass {
+fn classify(reply: &Response<Bytes>, is_marked: bool) -> ReplyClass {
     let status = reply.status();
     match read_reply(reply, DecodeLimits::GENEROUS) {
-        Ok(_) if status.is_success() => ReplyClass::Accepted,
+        Ok(body) if status.is_success() => ReplyClass::Accepted {
+            is_awaited: is_marked && is_acknowledgement(reply, &body),
+        },
         Ok(_) => ReplyClass::failed(format!("HTTP {status}")),
         Err(error) => ReplyClass::Refused {
             number: error

@@ -17,16 +17,14 @@ const MAX_LATENCY_MICROS: u64 = 3_600_000_000;
 
 /// How a request ended.
 pub(super) enum ReplyClass {
-    Accepted,
+    Accepted {
+        /// The receiver is to wait for it: it has a mark, and was acknowledged and not answered.
+        is_awaited: bool,
+    },
     /// The gateway answered with an error, which has this catalogue number.
-    Refused {
-        number: String,
-        text: String,
-    },
+    Refused { number: String, text: String },
     /// There was no reply, or an HTTP error that is not the gateway's.
-    Failed {
-        cause: String,
-    },
+    Failed { cause: String },
 }
 
 /// The measurements of one request. Its times count from when it was due.
@@ -134,7 +132,7 @@ impl Tally {
         self.bytes += sample.bytes as u64;
 
         let cause = match sample.class {
-            ReplyClass::Accepted => return,
+            ReplyClass::Accepted { .. } => return,
             ReplyClass::Refused { number, text } => self.refusals.record(number, text),
             ReplyClass::Failed { cause } => self.failures.record(cause, String::new()),
         };
@@ -268,7 +266,7 @@ impl Default for Latencies {
 impl Counts {
     fn record(&mut self, sample: &Sample) {
         match sample.class {
-            ReplyClass::Accepted => self.accepted += 1,
+            ReplyClass::Accepted { .. } => self.accepted += 1,
             ReplyClass::Refused { .. } => self.refused += 1,
             ReplyClass::Failed { .. } => self.failed += 1,
         }

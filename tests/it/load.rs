@@ -297,6 +297,33 @@ fn as_the_receiver_it_counts_what_never_comes_as_lost() {
 }
 
 #[test]
+fn as_the_receiver_it_says_where_to_look_if_nothing_comes() {
+    let (gateway, flags) = hub_and_receiving_flags();
+    gateway.monitor("pause node A").ok();
+
+    let summary = load(&gateway, &format!("{flags} --drain 100ms")).failed();
+
+    assert_has(&summary, &["Nothing reached 127.0.0.1:", "raise --drain"]);
+}
+
+#[test]
+fn as_the_receiver_it_waits_for_what_was_acknowledged_and_not_for_what_was_answered() {
+    let gateway = payroll();
+    for connector in ["http", "peoplesoft", "ps81", "soap"] {
+        let flags = format!(
+            "--from PAY --operation PERSON --operation BALANCE=2 --count 6 --connections 1 \
+             --connector {connector} --receive 127.0.0.1:{} --drain 1ms",
+            free_port()
+        );
+
+        let report = report(&gateway, &flags);
+
+        assert_eq!(report["accepted"], 6, "{connector}");
+        assert_eq!(report["delivery"]["lost"], 2, "{connector}");
+    }
+}
+
+#[test]
 fn ctrl_c_still_prints_the_report() {
     let gateway = payroll();
     let generator = Command::new(BINARY)

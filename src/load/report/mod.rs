@@ -51,6 +51,9 @@ pub struct LoadReport {
     pub failures: Vec<Cause>,
     /// Set if the figures say more about the generator than about the server.
     pub bottleneck: Option<String>,
+    /// What else explains the figures.
+    #[serde(default)]
+    pub notes: Vec<String>,
     /// With `--find-max`, the highest rate that met every threshold, if one did.
     pub max_rate: Option<f64>,
     /// Set with `--find-max`.

@@ -94,7 +94,7 @@ impl LoadReport {
     /// What a reader must know before trusting the figures.
     pub(super) fn notes(&self) -> impl Iterator<Item = &String> {
         let of_baseline = self.baseline.iter().flat_map(|baseline| &baseline.notes);
-        self.bottleneck.iter().chain(of_baseline)
+        self.bottleneck.iter().chain(&self.notes).chain(of_baseline)
     }
 
     /// Why a search went no higher. `breach_of` words a threshold if it was broken.
@@ -123,6 +123,30 @@ impl LoadReport {
         };
         sentences.extend(caveat.map(|it| format!("{it}, so the target may take more.")));
         sentences
+    }
+
+    /// Says why, if no message came to the receiver at `address`.
+    pub(in crate::load) fn explain_no_delivery(&mut self, address: &str) {
+        let Some(delivery) = self.figures.delivery.filter(|it| it.delivered == 0) else {
+            return;
+        };
+
+        let note = match (delivery.lost, delivery.unknown) {
+            _ if self.figures.accepted == 0 => return,
+            (0, _) => {
+                "No call was acknowledged as an asynchronous message, so none was waited for."
+                    .into()
+            }
+            (_, 0) => format!(
+                "Nothing reached {address}. Check that it is in the url of one of the hub's nodes. \
+                 If it is, the hub may be waiting to retry, so raise --drain."
+            ),
+            _ => format!(
+                "Nothing that reached {address} had this run's mark. The hub may still be sending \
+                 older messages. If it drops comments, put {{{{ mark }}}} in a template."
+            ),
+        };
+        self.notes.push(note);
     }
 }
 
