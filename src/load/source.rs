@@ -38,7 +38,11 @@ pub enum Bodies {
     File(Payload),
     /// Rowsets of about this many bytes.
     Generated(usize),
-    Template(String),
+    Template {
+        /// Names it in an error.
+        file: String,
+        text: String,
+    },
 }
 
 /// Makes the requests of one operation, as bytes for the wire.
@@ -59,7 +63,10 @@ pub struct MessageSource {
 enum Content {
     /// Used in turn.
     Fixed(Vec<Payload>),
-    Template(Template),
+    Template {
+        file: String,
+        template: Template,
+    },
 }
 
 impl MessageSource {
@@ -70,7 +77,12 @@ impl MessageSource {
             Bodies::Generated(size) => {
                 Content::Fixed(generate_rowsets(call.envelope.operation(), size))
             }
-            Bodies::Template(text) => Content::Template(Template::for_body(&text, None)?.strict()),
+            Bodies::Template { file, text } => {
+                let template = Template::for_body(&text, None)
+                    .map_err(|cause| format!("{file} is not a valid template: {cause}"))?
+                    .strict();
+                Content::Template { file, template }
+            }
         };
         let mut source = Self {
             envelope: call.envelope,
@@ -171,7 +183,7 @@ impl MessageSource {
                 }
                 body.in_utf8().text()
             }
-            Content::Template(template) => variables.fill(template, "the template")?,
+            Content::Template { file, template } => variables.fill(template, file)?,
         };
 
         if let Some(mark) = &variables.mark {

@@ -232,7 +232,7 @@ fn a_ramp_schedules_the_area_under_its_rate() {
 fn payroll_with_template(template: &str) -> Gateway {
     let files = [
         ("t.xml", template.as_bytes()),
-        ("rows.csv", b"Name;Dept\nA & B;1\nC;2\n"),
+        ("rows.csv", b"Name (*);Dept\nA & B;1\nC;2\n"),
     ];
     Gateway::with_files(&payroll_config(), Store::None, &files)
 }
@@ -258,9 +258,17 @@ fn a_template_takes_the_rows_in_turn_and_escapes_them() {
 }
 
 #[test]
-fn a_template_that_names_no_column_is_an_error() {
-    let gateway = payroll_with_template("<p>{{ nmae }}</p>");
-    assert_has(&load(&gateway, FROM_TEMPLATE).failed(), &["undefined"]);
+fn a_missing_column_is_named_with_its_template_and_a_near_miss() {
+    let gateway = payroll_with_template("<p>{{ dept }}{{ nmae ~ uuid() }}</p>");
+    let error = "t.xml uses nmae, which is not a column of rows.csv. Did you mean NAME?";
+    assert_has(&load(&gateway, FROM_TEMPLATE).failed(), &[error]);
+}
+
+#[test]
+fn a_template_that_does_not_parse_is_named() {
+    let gateway = payroll_with_template("<p>{{ name </p>");
+    let error = load(&gateway, FROM_TEMPLATE).failed();
+    assert_has(&error, &["t.xml is not a valid template"]);
 }
 
 /// A hub that compresses what it delivers, and the flags that make the generator its target.

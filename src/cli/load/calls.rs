@@ -157,7 +157,10 @@ impl Draft<'_> {
         let bodies = match self.body {
             BodyChoice::Empty => Bodies::Empty,
             BodyChoice::File(path) => Bodies::File(read_body(path)?),
-            BodyChoice::Template(path) => Bodies::Template(read_input_text(Some(path))?),
+            BodyChoice::Template(path) => Bodies::Template {
+                file: path.display().to_string(),
+                text: read_input_text(Some(path))?,
+            },
             BodyChoice::Generated(size) => Bodies::Generated(size.0 as usize),
         };
         MessageSource::new(Call {
