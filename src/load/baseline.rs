@@ -193,7 +193,8 @@ fn note_on_samples(pairs: &[Pair]) -> Option<String> {
 
 /// The verdict on the figure that has got worse by most.
 fn check(pairs: &[Pair], limit: Percent) -> Check {
-    let check = |measured: &str| Check::new("Regression", format!("at most {limit}"), measured);
+    let check =
+        |measured: &str| Check::new(Check::REGRESSION, format!("at most {limit}"), measured);
     let worse = pairs.iter().filter(|pair| pair.regression() > 0.0);
     let Some(worst) = worse.max_by(|one, other| one.regression().total_cmp(&other.regression()))
     else {

@@ -78,10 +78,12 @@ impl Thresholds {
             let p99 = figures.latency_ms.p99;
             let max_ms = max.0.as_secs_f64() * 1000.0;
             let check = Check::new(Check::P99, format!("at most {max_ms} ms"), millis(p99));
-            checks.push(check.broken_if(
-                p99 > max_ms,
-                format!("p99 is {p99} ms, above --max-p99 {max}"),
-            ));
+            let breach = format!("p99 is {p99} ms, above --max-p99 {max}");
+
+            // To fail quickly is not to meet it.
+            if figures.accepted > 0 || p99 > max_ms {
+                checks.push(check.broken_if(p99 > max_ms, breach));
+            }
         }
 
         if let Some(max) = self.max_errors {

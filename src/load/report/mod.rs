@@ -91,6 +91,9 @@ pub struct StageReport {
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct SearchReport {
     pub limit: Limit,
+    /// How long each rate was to be held.
+    #[serde(default)]
+    pub step_seconds: f64,
     /// The lowest rate above `max_rate` that failed.
     pub failed_rate: Option<f64>,
     /// The thresholds that broke at `failed_rate`.
@@ -223,6 +226,8 @@ impl StageReport {
 impl Check {
     pub(super) const P99: &str = "p99 latency";
     pub(super) const ERRORS: &str = "Errors";
+    pub(super) const HIGHEST_RATE: &str = "Highest rate";
+    pub(super) const REGRESSION: &str = "Regression";
     pub(super) const REPLIES: &str = "Backlog of replies";
     pub(super) const DELIVERIES: &str = "Backlog of deliveries";
 

@@ -9,7 +9,7 @@ use super::chart::{Axis, Chart, Shape, Xy};
 use super::curve::{CurvePoint, knee};
 use super::text::rounded;
 use super::timeline::merged;
-use super::{Cause, Check, Comparison, Limit, LoadReport, Point, millis, share};
+use super::{Cause, Check, Comparison, Figures, LoadReport, Point, millis, share};
 use crate::model::clip;
 
 /// The most frequent errors get one of these styles each, and the rest share one.
@@ -75,31 +75,29 @@ impl LoadReport {
 
     /// In a word or two, and the style to show it in.
     fn verdict(&self) -> (&'static str, &'static str) {
+        let judges_rate =
+            |it: &Check| [Check::HIGHEST_RATE, Check::REGRESSION].contains(&&*it.name);
         if !self.breaches.is_empty() {
             ("Failed", "bad")
         } else if self.interrupted {
             ("Interrupted", "plain")
         } else if self.checks.is_empty() {
             ("No thresholds were set", "plain")
+        } else if self.search.is_some() && !self.checks.iter().any(judges_rate) {
+            ("No rate was required", "plain")
         } else {
             ("Passed", "good")
         }
     }
 
     fn headline(&self) -> String {
-        let figures = &self.figures;
         match (&self.search, self.max_rate) {
-            (Some(search), Some(rate)) if search.limit == Limit::Target => {
-                format!("The target takes {rate} requests a second.")
-            }
-            (Some(_), Some(rate)) => format!("The target takes at least {rate} requests a second."),
-            (Some(_), None) => "No rate met every threshold.".into(),
-            (None, _) => format!(
-                "{} requests a second were accepted, with {} errors. 99% ended within {}.",
-                rounded(figures.accepted_per_second),
-                share(figures.errors(), figures.sent),
-                millis(figures.latency_ms.p99)
+            (Some(search), Some(rate)) => format!(
+                "The highest rate that passed, in steps of {} s, is {rate} requests a second.",
+                search.step_seconds
             ),
+            (Some(_), None) => "No rate met every threshold.".into(),
+            (None, _) => headline_of_run(&self.figures),
         }
     }
 
@@ -210,6 +208,31 @@ impl LoadReport {
     }
 }
 
+fn headline_of_run(figures: &Figures) -> String {
+    if figures.accepted == 0 {
+        return format!(
+            "No request was accepted: {} were refused, and {} failed.",
+            figures.refused, figures.failed
+        );
+    }
+
+    let mut headline = format!(
+        "{} requests a second were accepted, with {} errors. 99% ended within {}.",
+        rounded(figures.accepted_per_second),
+        share(figures.errors(), figures.sent),
+        millis(figures.latency_ms.p99)
+    );
+    if let Some(delivery) = figures.delivery {
+        let (delivered, lost) = (delivery.delivered, delivery.lost);
+        headline += &format!(" {delivered} were delivered, and {lost} lost.");
+        if delivered > 0 {
+            let p99 = millis(delivery.latency_ms.p99);
+            headline += &format!(" 99% of deliveries arrived within {p99}.");
+        }
+    }
+    headline
+}
+
 /// The page's reader has not seen the command line.
 fn breach_without_flags(check: &Check) -> Option<String> {
     let (name, measured, limit) = (check.name.to_lowercase(), &check.measured, &check.limit);
@@ -224,6 +247,59 @@ fn highest<'a>(values: impl Iterator<Item = &'a Xy>) -> Xy {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::load::report::{DeliveryReport, Limit, SearchReport};
+
+    fn search_judged_by(check: &str) -> LoadReport {
+        LoadReport {
+            max_rate: Some(110.0),
+            search: Some(SearchReport {
+                limit: Limit::Target,
+                step_seconds: 3.0,
+                failed_rate: None,
+                breaches: Vec::new(),
+                first_to_give_way: None,
+                steps: Vec::new(),
+            }),
+            checks: vec![Check::new(check, "", "")],
+            ..LoadReport::default()
+        }
+    }
+
+    #[test]
+    fn a_search_passes_only_if_a_rate_was_required() {
+        let verdict = |check| search_judged_by(check).verdict().0;
+        assert_eq!(verdict(Check::P99), "No rate was required");
+        assert_eq!(verdict(Check::HIGHEST_RATE), "Passed");
+    }
+
+    #[test]
+    fn a_search_says_how_short_its_steps_were_and_asks_for_a_long_run() {
+        let page = search_judged_by(Check::P99).to_html();
+        assert!(page.contains("in steps of 3 s, is 110 requests"), "{page}");
+        assert!(page.contains("confirm 110 a second"), "{page}");
+    }
+
+    #[test]
+    fn a_run_with_nothing_accepted_claims_no_latency() {
+        let mut figures = Figures::default();
+        figures.add(0, 0, 40, 1.0);
+        assert_eq!(
+            headline_of_run(&figures),
+            "No request was accepted: 0 were refused, and 40 failed."
+        );
+    }
+
+    #[test]
+    fn deliveries_are_in_the_headline() {
+        let mut figures = Figures::default();
+        figures.add(9, 0, 0, 1.0);
+        figures.delivery = Some(DeliveryReport {
+            delivered: 7,
+            lost: 2,
+            ..DeliveryReport::default()
+        });
+        assert!(headline_of_run(&figures).contains("7 were delivered, and 2 lost."));
+    }
 
     #[test]
     fn markup_in_a_title_or_a_figure_stays_text() {

@@ -56,7 +56,7 @@ impl LoadReport {
             facts.push(Fact::new("Unsent", figures.unsent));
         }
 
-        if self.search.is_none() {
+        if self.search.is_none() && figures.failed < figures.sent {
             facts.push(Fact::new("Latency", figures.latency_ms));
             if figures.operations.len() > 1 {
                 facts.extend(figures.operations.iter().map(Fact::detail));
@@ -122,6 +122,11 @@ impl LoadReport {
             Limit::Interrupted => Some("The search was interrupted"),
         };
         sentences.extend(caveat.map(|it| format!("{it}, so the target may take more.")));
+        if let Some(rate) = self.max_rate {
+            sentences.push(format!(
+                "A short step can flatter a target, so confirm {rate} a second with a long run."
+            ));
+        }
         sentences
     }
 

@@ -38,7 +38,8 @@ impl Backlog {
         let between = requests * (LATE.start() - EARLY.start());
         let allowed = (between * TOLERANCE + early.sqrt()).ceil();
 
-        let check = Check::new(name, "no steady growth", format!("grew by {growth}"));
+        let limit = format!("grows by at most {allowed}");
+        let check = Check::new(name, limit, format!("grew by {growth}"));
         Some(check.broken_if(
             growth > allowed,
             format!("the {} grew by {growth}", name.to_lowercase()),
@@ -73,6 +74,16 @@ mod tests {
     #[test]
     fn a_stall_near_the_end_is_not_falling_behind() {
         assert!(keeps_up(2.0, |second| 2.0 + 100.0 * (second - 9.0).max(0.0)));
+    }
+
+    #[test]
+    fn the_limit_says_how_much_growth_is_allowed() {
+        let backlog = Backlog {
+            early: Some(25),
+            late: Some(35),
+        };
+        let check = backlog.check(Check::REPLIES, 990.0, 0.0).unwrap();
+        assert_eq!(check.limit, "grows by at most 35");
     }
 
     #[test]

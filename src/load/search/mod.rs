@@ -80,7 +80,7 @@ impl Search {
 
         generator.conclude();
         let mut report = generator.into_report();
-        conclude(&mut report, &finder, steps, thresholds.min_rate);
+        conclude(&mut report, &finder, steps, self.step, thresholds.min_rate);
         Ok(report)
     }
 
@@ -129,7 +129,13 @@ impl Search {
 }
 
 /// Gives the report the rate that was found, and what lay above it.
-fn conclude(report: &mut LoadReport, finder: &RateFinder, steps: Vec<Step>, min: Option<Rate>) {
+fn conclude(
+    report: &mut LoadReport,
+    finder: &RateFinder,
+    steps: Vec<Step>,
+    step_time: Duration,
+    min: Option<Rate>,
+) {
     let last_at = |rate: Option<f64>| steps.iter().rfind(|step| Some(step.report.rate) == rate);
     let best = last_at(finder.highest_passed());
     let broken = last_at(finder.lowest_failed());
@@ -156,6 +162,7 @@ fn conclude(report: &mut LoadReport, finder: &RateFinder, steps: Vec<Step>, min:
 
     report.search = Some(SearchReport {
         limit,
+        step_seconds: step_time.as_secs_f64(),
         failed_rate: finder.lowest_failed(),
         breaches: broken.map_or(Vec::new(), |step| breaches(&step.report.checks)),
         first_to_give_way,
@@ -164,7 +171,7 @@ fn conclude(report: &mut LoadReport, finder: &RateFinder, steps: Vec<Step>, min:
 }
 
 fn check_rate(found: Option<f64>, min: Option<Rate>) -> Option<Check> {
-    const NAME: &str = "Highest rate";
+    const NAME: &str = Check::HIGHEST_RATE;
     let limit = min.map_or("at least one rate passes".into(), |Rate(min)| {
         format!("at least {min} a second")
     });

@@ -43,7 +43,7 @@ fn it_finds_the_capacity_of_the_handlers_and_names_the_threshold_that_broke() {
         broken.contains("--max-p99") || broken.contains("backlog"),
         "{broken}"
     );
-    let headline = format!("takes {} requests", report["max_rate"].as_f64().unwrap());
+    let headline = format!("is {} requests", report["max_rate"].as_f64().unwrap());
     assert_has(&read_page(&gateway), &[&headline, "Latency against rate"]);
 }
 
