@@ -113,7 +113,10 @@ async fn run_schedule(
     generator.drain().await;
 
     let mut report = generator.into_report();
-    report.bottleneck = sent.starts.bottleneck(sent.utilisation, sent.unsent);
+    match sent.starts.saturation(sent.utilisation) {
+        Some(note) => report.notes.push(note),
+        None => report.bottleneck = sent.starts.bottleneck(sent.utilisation, sent.unsent),
+    }
     report.checks = thresholds.check(&report.figures);
 
     // A short peak would otherwise hide among the many good requests around it.

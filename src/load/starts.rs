@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::report::millis;
 use super::tally::Sample;
 
 /// A start this far behind its schedule counts as late.
@@ -19,6 +20,8 @@ pub(super) struct Starts {
     late_for_want_of_a_connection: u64,
     total_delay: Duration,
     total_latency: Duration,
+    /// The time that the server took over those that were late for want of a connection.
+    server_time_of_queued: Duration,
 }
 
 impl Starts {
@@ -30,6 +33,7 @@ impl Starts {
         if sample.start_delay > LATE_AFTER {
             if sample.had_to_queue {
                 self.late_for_want_of_a_connection += 1;
+                self.server_time_of_queued += sample.latency - sample.start_delay;
             } else {
                 self.late_with_a_free_connection += 1;
             }
@@ -46,17 +50,16 @@ impl Starts {
             ));
         }
 
-        let percent = |count: u64| count * 100 / self.count.max(1);
-        let queued = percent(self.late_for_want_of_a_connection);
+        let queued = self.percent(self.late_for_want_of_a_connection);
         if queued > 1 || unsent > 0 {
             return Some(format!(
-                "The generator could not keep the rate: {queued}% of the requests waited for a \
-                 free connection. That wait is in the latency. Raise --connections, unless the \
-                 server is saturated."
+                "{queued}% of the requests waited for a free connection, and that wait is in the \
+                 latency. Try more --connections: if no more are accepted a second, the server is \
+                 the limit."
             ));
         }
 
-        let late = percent(self.late_with_a_free_connection);
+        let late = self.percent(self.late_with_a_free_connection);
         if late > 1 {
             return Some(format!(
                 "The generator was the bottleneck: it started {late}% of the requests late, \
@@ -64,6 +67,28 @@ impl Starts {
             ));
         }
         None
+    }
+
+    /// Says so if the connections ran out because the server had slowed down.
+    pub fn saturation(&self, utilisation: f64) -> Option<String> {
+        let queued = self.late_for_want_of_a_connection;
+        let percent = self.percent(queued);
+        if utilisation > SATURATED || percent <= 1 || queued == self.count {
+            return None;
+        }
+
+        let mean_ms = |total: Duration, count: u64| total.as_secs_f64() * 1000.0 / count as f64;
+        let of_others = self.total_latency - self.total_delay - self.server_time_of_queued;
+        let before = mean_ms(of_others, self.count - queued);
+        let after = mean_ms(self.server_time_of_queued, queued);
+        (after > before * STRAINED).then(|| {
+            format!(
+                "The server fell behind: its mean time for a reply rose from {} to {}. So \
+                 {percent}% of the requests waited to be sent, and that wait is in the latency.",
+                millis(before),
+                millis(after)
+            )
+        })
     }
 
     /// Whether the generator, and not the server, added the time by which these requests were
@@ -74,6 +99,10 @@ impl Starts {
         let (now, before) = (self.mean_server_time(), at_ease.mean_server_time());
         let is_server_at_ease = now <= before * STRAINED;
         utilisation > SATURATED || (is_server_at_ease && self.mean(self.total_delay) > now - before)
+    }
+
+    fn percent(&self, count: u64) -> u64 {
+        count * 100 / self.count.max(1)
     }
 
     fn mean_server_time(&self) -> f64 {
@@ -96,6 +125,20 @@ mod tests {
             total_delay: Duration::from_millis(delay_ms),
             total_latency: Duration::from_millis(delay_ms + server_ms),
             ..Starts::default()
+        }
+    }
+
+    #[test]
+    fn a_wait_for_connections_is_the_servers_fault_only_if_it_slowed_down() {
+        for (server_ms, is_its_fault) in [(300, true), (110, false)] {
+            let one_prompt_and_one_queued = Starts {
+                count: 2,
+                late_for_want_of_a_connection: 1,
+                server_time_of_queued: Duration::from_millis(server_ms),
+                ..starts(500, 100 + server_ms)
+            };
+            let note = one_prompt_and_one_queued.saturation(0.1);
+            assert_eq!(note.is_some(), is_its_fault, "{server_ms}");
         }
     }
 
