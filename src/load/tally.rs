@@ -13,7 +13,8 @@ use super::starts::Starts;
 
 /// Further causes are counted together, as "other".
 const MAX_CAUSES: usize = 100;
-const MAX_LATENCY_MICROS: u64 = 3_600_000_000;
+const MAX_LATENCY: Duration = Duration::from_secs(3600);
+const SIGNIFICANT_DIGITS: u8 = 3;
 
 /// How a request ended.
 pub(super) enum ReplyClass {
@@ -67,8 +68,10 @@ pub(super) struct Progress {
     pub slow: u64,
 }
 
-/// A histogram in microseconds, up to an hour.
-pub(super) struct Latencies(Histogram<u64>);
+/// A histogram in microseconds, up to an hour. Each operation has one in each stage, so it takes
+/// no memory while it is empty, and then only what its highest value needs.
+#[derive(Default)]
+pub(super) struct Latencies(Option<Histogram<u64>>);
 
 /// The counts of each operation, in the whole run or in one stage.
 struct Mix {
@@ -154,7 +157,7 @@ impl Tally {
             p99_ms: latency.p99,
         };
 
-        self.interval.reset();
+        self.interval = Counts::default();
         self.interval_start = elapsed;
         point
     }
@@ -213,7 +216,7 @@ impl Mix {
 
         for (counts, (operation, label)) in self.operations.iter().zip(names) {
             figures.add(counts.accepted, counts.refused, counts.failed, seconds);
-            latencies.0 += &counts.latencies.0;
+            latencies.add(&counts.latencies);
             figures.operations.push(OperationReport {
                 operation: operation.clone(),
                 label: (label != operation).then(|| label.clone()),
@@ -230,22 +233,18 @@ impl Mix {
 
 impl Latencies {
     pub fn record(&mut self, latency: Duration) {
-        self.0.saturating_record(latency.as_micros() as u64);
-    }
-
-    fn count_above(&self, limit: Duration) -> u64 {
-        let (limit, highest) = (limit.as_micros() as u64, self.0.max());
-        if highest <= limit {
-            return 0;
-        }
-        self.0.count_between(limit + 1, highest)
+        *self.histogram() += latency.min(MAX_LATENCY).as_micros() as u64;
     }
 
     pub fn summary(&self) -> Latency {
-        let millis_at = |quantile| self.0.value_at_quantile(quantile) as f64 / 1000.0;
+        let Some(histogram) = &self.0 else {
+            return Latency::default();
+        };
+
+        let millis_at = |quantile| histogram.value_at_quantile(quantile) as f64 / 1000.0;
         Latency {
             min: millis_at(0.0),
-            mean: self.0.mean().round() / 1000.0,
+            mean: histogram.mean().round() / 1000.0,
             p50: millis_at(0.5),
             p90: millis_at(0.9),
             p99: millis_at(0.99),
@@ -253,13 +252,22 @@ impl Latencies {
             max: millis_at(1.0),
         }
     }
-}
 
-impl Default for Latencies {
-    fn default() -> Self {
-        let significant_digits = 3;
-        let histogram = Histogram::new_with_bounds(1, MAX_LATENCY_MICROS, significant_digits);
-        Self(histogram.expect("the bounds are valid"))
+    fn add(&mut self, other: &Self) {
+        if let Some(other) = &other.0 {
+            *self.histogram() += other;
+        }
+    }
+
+    fn count_above(&self, limit: Duration) -> u64 {
+        let limit = limit.as_micros() as u64;
+        let with_slower = self.0.as_ref().filter(|it| it.max() > limit);
+        with_slower.map_or(0, |it| it.count_between(limit + 1, it.max()))
+    }
+
+    fn histogram(&mut self) -> &mut Histogram<u64> {
+        let growing = || Histogram::new(SIGNIFICANT_DIGITS).expect("the precision is valid");
+        self.0.get_or_insert_with(growing)
     }
 }
 
@@ -271,14 +279,6 @@ impl Counts {
             ReplyClass::Failed { .. } => self.failed += 1,
         }
         self.latencies.record(sample.latency);
-    }
-
-    /// Keeps the histogram's memory.
-    fn reset(&mut self) {
-        self.accepted = 0;
-        self.refused = 0;
-        self.failed = 0;
-        self.latencies.0.reset();
     }
 }
 
@@ -302,5 +302,32 @@ impl Causes {
         let mut causes: Vec<Cause> = self.0.values().cloned().collect();
         causes.sort_by_key(|cause| Reverse(cause.count));
         causes
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn latencies_of(latency: Duration) -> Latencies {
+        let mut latencies = Latencies::default();
+        latencies.record(latency);
+        latencies
+    }
+
+    #[test]
+    fn a_histogram_takes_only_the_memory_that_its_values_need() {
+        let counters = |it: Latencies| it.0.map_or(0, |it| it.distinct_values());
+        assert_eq!(counters(Latencies::default()), 0);
+        assert_eq!(counters(latencies_of(Duration::from_millis(1))), 2048);
+    }
+
+    #[test]
+    fn histograms_of_different_sizes_add_up() {
+        let mut sum = latencies_of(Duration::from_millis(1));
+        sum.add(&latencies_of(Duration::from_secs(100)));
+
+        let Latency { min, max, .. } = sum.summary();
+        assert_eq!((min, (max / 1000.0).round()), (1.0, 100.0));
     }
 }

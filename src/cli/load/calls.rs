@@ -1,7 +1,9 @@
 //! The operations of a load test, from its flags and its scenario.
 
+use std::collections::HashMap;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use bytesize::ByteSize;
 use clap::Args;
@@ -90,6 +92,7 @@ impl Load {
             ));
         }
 
+        let csvs = open_each_once(drafts.iter().filter_map(|draft| draft.csv))?;
         let mut sources = Vec::new();
         let mut labels = Vec::new();
         for draft in drafts {
@@ -98,7 +101,8 @@ impl Load {
                 1 => problem,
                 _ => format!("{label}: {problem}"),
             };
-            let source = draft.into_source(label.clone(), self.receive.is_some());
+            let rows = draft.csv.map(|path| csvs[path].clone());
+            let source = draft.into_source(label.clone(), rows, self.receive.is_some());
             sources.push(source.map_err(in_mix)?);
             labels.push(label);
         }
@@ -153,7 +157,12 @@ impl Draft<'_> {
         self.envelope.varies() || matches!(self.body, BodyChoice::Template(_))
     }
 
-    fn into_source(self, label: String, has_receiver: bool) -> Result<MessageSource, String> {
+    fn into_source(
+        self,
+        label: String,
+        rows: Option<Arc<Rows>>,
+        has_receiver: bool,
+    ) -> Result<MessageSource, String> {
         let bodies = match self.body {
             BodyChoice::Empty => Bodies::Empty,
             BodyChoice::File(path) => Bodies::File(read_body(path)?),
@@ -166,7 +175,7 @@ impl Draft<'_> {
         MessageSource::new(Call {
             envelope: self.envelope,
             bodies,
-            rows: self.csv.map(Rows::open).transpose()?,
+            rows,
             label,
             weight: self.table.weight.map_or(1, NonZeroU32::get),
             is_marked: has_receiver && self.is_delivered,
@@ -188,6 +197,19 @@ impl<'a> BodyChoice<'a> {
     fn of_table(table: &'a CallTable) -> Option<Self> {
         Self::of(table.body.as_deref(), table.template.as_deref(), table.size)
     }
+}
+
+/// Operations that name the same CSV share its rows.
+fn open_each_once<'a>(
+    paths: impl Iterator<Item = &'a Path>,
+) -> Result<HashMap<&'a Path, Arc<Rows>>, String> {
+    let mut opened = HashMap::new();
+    for path in paths {
+        if !opened.contains_key(path) {
+            opened.insert(path, Rows::open(path)?);
+        }
+    }
+    Ok(opened)
 }
 
 /// One operation's file, from a flag that is given once for all operations or once for each.
