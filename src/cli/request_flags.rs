@@ -47,7 +47,7 @@ pub(super) struct Sender {
 /// How a request travels.
 #[derive(Args, Clone)]
 pub(super) struct Transport {
-    /// http, peoplesoft, ps81, soap or rest [default: the one in the URL, else http]
+    /// http, peoplesoft, ps81, soap or rest [default: the one in the URL, else rest with --path, else http]
     #[arg(long)]
     connector: Option<Connector>,
     /// Send the body compressed [default: only for peoplesoft]

@@ -49,7 +49,7 @@ impl Envelope {
         let outline = Self::outline(&url, &spec)?;
         let fills_path = templates.iter().any(|(part, _)| *part == Part::Path);
         if fills_path && outline.connector != Connector::Rest {
-            return Err("only a REST call has a path to fill. Add --connector rest.".into());
+            return Err("only a REST call has a path to fill. Use --connector rest.".into());
         }
 
         if templates.is_empty() {

@@ -81,10 +81,17 @@ impl Load {
 
         let mut with_rows = drafts.iter().filter(|it| it.csv.is_some()).peekable();
         if with_rows.peek().is_some() && !with_rows.any(Draft::has_something_to_fill) {
-            return Err(Failure::usage(
-                "a CSV cannot be used with requests that have nothing to fill. Give a template, \
-                 or put {{ COLUMN }} in the path, a header or the user.",
-            ));
+            let has_file = drafts
+                .iter()
+                .any(|it| matches!(it.body, BodyChoice::File(_)));
+            let fix = if has_file {
+                "A body is sent as it is, so use --template in place of --body."
+            } else {
+                "Give a template, or put {{ COLUMN }} in the path, a header or the user."
+            };
+            return Err(Failure::usage(format!(
+                "a CSV cannot be used with requests that have nothing to fill. {fix}"
+            )));
         }
         if self.receive.is_some() && !drafts.iter().any(|draft| draft.is_delivered) {
             return Err(Failure::usage(

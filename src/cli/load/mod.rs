@@ -34,7 +34,7 @@ const DEFAULT_DRAIN: HumanDuration = HumanDuration::seconds(10);
         --receive 127.0.0.1:9001 --max-lost 0")]
 pub(super) struct Load {
     /// A connector's URL, or only the gateway's address
-    #[arg(value_parser = crate::connector::whole_url, required_unless_present = "scenario")]
+    #[arg(value_parser = url_and_no_scenario, required_unless_present = "scenario")]
     url: Option<String>,
     /// NAME or NAME.version. Repeat it for a mix, with weights as NAME=3
     #[arg(long = "operation", value_name = "NAME")]
@@ -170,4 +170,12 @@ impl Load {
         std::fs::write(path, page)
             .map_err(|error| format!("cannot write {}: {error}", path.display()))
     }
+}
+
+/// A scenario's name would otherwise be taken for a host's.
+fn url_and_no_scenario(given: &str) -> Result<String, String> {
+    if given.ends_with(".toml") && !given.contains("://") {
+        return Err(format!("to run a scenario, write --scenario {given}"));
+    }
+    crate::connector::whole_url(given)
 }

@@ -33,6 +33,18 @@ fn a_rest_path_and_its_query_are_filled_and_encoded_with_no_body() {
 }
 
 #[test]
+fn a_path_makes_a_rest_call() {
+    let receiver = Receiver::new();
+
+    load_rows(&receiver, "--operation E.v1 --path employee/1 --count 1").ok();
+
+    assert_eq!(
+        request_lines(&receiver),
+        [format!("GET {REST}/E.v1/employee/1")]
+    );
+}
+
+#[test]
 fn a_query_gets_each_rows_prompt() {
     let config = std::fs::read_to_string(repository("examples/demo.toml")).unwrap();
     let gateway = Gateway::start(&config, Store::None);
@@ -106,7 +118,8 @@ fn rows_that_would_fill_nothing_are_a_mistake() {
     let receiver = Receiver::new();
     for (flags, fix) in [
         ("", "nothing to fill"),
-        (" --path {{n}}", "--connector rest"),
+        (" --body body.xml", "use --template in place of --body"),
+        (" --connector soap --path {{n}}", "--connector rest"),
     ] {
         let flags = format!("--operation A --count 1 --csv jobs.csv{flags}");
         assert_usage_error(load_rows(&receiver, &flags), fix);

@@ -149,6 +149,12 @@ fn a_mistake_names_its_place_and_shows_no_password() {
 }
 
 #[test]
+fn a_scenario_in_the_place_of_the_url_names_its_flag() {
+    let output = psigw(&repository(""), "load mix.toml", "");
+    assert_usage_error(output, "--scenario mix.toml");
+}
+
+#[test]
 fn the_example_runs_against_its_gateway() {
     let folder = repository("examples/enrollment");
     let config = std::fs::read_to_string(folder.join("psigw.toml")).unwrap();
