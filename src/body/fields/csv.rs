@@ -6,6 +6,16 @@ const SEPARATORS: [char; 4] = [',', ';', '\t', '|'];
 /// A title or a `sep=` line may stand above the header.
 const MAX_LINES_TO_HEADER: usize = 10;
 
+/// A quote that is never closed makes a text its own only cell, which is no table.
+pub(super) fn is_csv(text: &str) -> bool {
+    let is_own_cell = || {
+        text.starts_with('"')
+            && !text.ends_with('"')
+            && length_of_cell(text, separator_of(text)) == text.len()
+    };
+    text.contains(['\n', '\r']) && !is_own_cell()
+}
+
 /// The first row that has as many cells as most rows is the header. Any text is such a table, if
 /// only of one column.
 pub(super) fn rewrite(text: &str, walk: &mut Walk) -> Option<String> {

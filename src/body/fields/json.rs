@@ -4,9 +4,6 @@ use serde_json::{Number, Value};
 
 use super::{Edits, Walk};
 
-/// Deeper members share the names of the ones at this depth.
-const MAX_NAMES: usize = 1000;
-
 /// Text such as "[sic]" or "{name}" is not.
 pub(super) fn is_json(text: &str) -> bool {
     let inside = text.get(1..).unwrap_or_default().trim_start();
@@ -15,7 +12,7 @@ pub(super) fn is_json(text: &str) -> bool {
 }
 
 pub(super) fn rewrite(text: &str, walk: &mut Walk) -> Option<String> {
-    let outer_names = walk.names.len();
+    let outer_depth = walk.path.depth();
     // For each open object or array, the number of names around it.
     let mut open = Vec::new();
     let mut edits = Edits::new(text);
@@ -27,17 +24,15 @@ pub(super) fn rewrite(text: &str, walk: &mut Walk) -> Option<String> {
         at = range.end;
 
         match first {
-            '{' | '[' => open.push(walk.names.len()),
-            '}' | ']' => walk.names.truncate(open.pop().unwrap_or(outer_names)),
+            '{' | '[' => open.push(walk.path.depth()),
+            '}' | ']' => walk.path.truncate(open.pop().unwrap_or(outer_depth)),
             '"' if text[at..].trim_start().starts_with(':') => {
                 let key = unquoted(token);
-                walk.names
-                    .truncate(open.last().copied().unwrap_or(outer_names));
+                walk.path
+                    .truncate(open.last().copied().unwrap_or(outer_depth));
                 // A key can be a value too, as in a map from ids to people.
                 edits.replace(range, key_as_value(&key, walk));
-                if walk.names.len() < MAX_NAMES {
-                    walk.enter(&key);
-                }
+                walk.enter(&key);
             }
             '"' => edits.replace(range, walk.value(&unquoted(token)).map(quoted)),
             _ if is_separator(first) => {}
@@ -45,7 +40,7 @@ pub(super) fn rewrite(text: &str, walk: &mut Walk) -> Option<String> {
         }
     }
 
-    walk.names.truncate(outer_names);
+    walk.path.truncate(outer_depth);
     edits.changed()
 }
 
@@ -73,9 +68,9 @@ fn length_of_token(text: &str, first: char) -> usize {
 
 /// It goes by no name, so that the keys inside a named object stay.
 fn key_as_value(key: &str, walk: &mut Walk) -> Option<String> {
-    let names = std::mem::take(&mut walk.names);
+    let path = std::mem::take(&mut walk.path);
     let changed = walk.field(key);
-    walk.names = names;
+    walk.path = path;
     changed.map(quoted)
 }
 

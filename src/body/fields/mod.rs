@@ -6,6 +6,7 @@
 mod csv;
 mod form;
 mod json;
+mod path;
 mod xml;
 
 use std::borrow::Cow;
@@ -14,13 +15,12 @@ use bytes::Bytes;
 
 use super::zip::{self, Container};
 use super::{Edits, base64, pack, text};
+use path::Path;
 
 /// How often a document may stand inside a value of another.
 const MAX_NESTING: usize = 8;
 /// Of all the compressed values in one body.
 const MAX_UNPACKED_BYTES: usize = 64 << 20;
-/// A name is cut off here, because it may be copied for each of the values that go by it.
-const MAX_NAME_BYTES: usize = 1000;
 
 /// One value: an element's text, an attribute, a JSON scalar, a CSV cell, or a whole plain text.
 pub struct Field<'a> {
@@ -30,6 +30,8 @@ pub struct Field<'a> {
     pub sought: Option<&'a String>,
     /// Unescaped and trimmed. JSON's null is empty.
     pub value: &'a str,
+    /// It is a document that could not be entered, so it may hold any of the sought names.
+    pub is_unread: bool,
 }
 
 /// Gives a field's new value, or `None` to leave it.
@@ -42,7 +44,7 @@ pub fn rewrite<'a>(text: &'a str, sought: &[String], change: &mut Change) -> Cow
     let mut walk = Walk {
         change,
         sought,
-        names: Vec::new(),
+        path: Path::default(),
         nesting: 0,
         room: MAX_UNPACKED_BYTES,
     };
@@ -53,14 +55,22 @@ pub fn rewrite<'a>(text: &'a str, sought: &[String], change: &mut Change) -> Cow
 struct Walk<'w, 'c> {
     change: &'w mut Change<'c>,
     sought: &'w [String],
-    /// Of the elements, members or column that it is in, the outermost first.
-    names: Vec<String>,
+    path: Path,
     nesting: usize,
     /// How many more bytes it may unpack.
     room: usize,
 }
 
-impl<'w> Walk<'w, '_> {
+/// The kind of document that a value is.
+enum Format {
+    Xml,
+    Json,
+    Compressed(Bytes, Container),
+    Csv,
+    Form,
+}
+
+impl Walk<'_, '_> {
     /// `None` if nothing in it changed. White space at its ends is kept.
     fn value(&mut self, text: &str) -> Option<String> {
         let is_padding = |c: char| c.is_whitespace() || c == '\u{FEFF}';
@@ -74,25 +84,25 @@ impl<'w> Walk<'w, '_> {
     }
 
     fn document_or_field(&mut self, value: &str) -> Option<String> {
-        if self.nesting > MAX_NESTING || self.found().is_some() {
-            self.field(value)
-        } else if xml::is_xml(value) {
-            xml::rewrite(value, self)
-        } else if json::is_json(value) {
-            json::rewrite(value, self)
-        } else if let Some((stream, container)) = compressed_stream(value) {
-            self.compressed(&stream, container)
-        } else if value.contains(['\n', '\r']) {
-            csv::rewrite(value, self)
-        } else if form::is_form(value) {
-            form::rewrite(value, self)
-        } else {
-            self.field(value)
+        if self.path.found().is_some() {
+            return self.field(value);
+        }
+
+        match Format::of(value) {
+            None => self.field(value),
+            Some(_) if self.nesting > MAX_NESTING => self.offer(value, true),
+            Some(Format::Xml) => xml::rewrite(value, self),
+            Some(Format::Json) => json::rewrite(value, self),
+            Some(Format::Compressed(stream, container)) => {
+                self.compressed(value, &stream, container)
+            }
+            Some(Format::Csv) => csv::rewrite(value, self),
+            Some(Format::Form) => form::rewrite(value, self),
         }
     }
 
     /// One that is too large to be looked into is emptied.
-    fn compressed(&mut self, stream: &Bytes, container: Container) -> Option<String> {
+    fn compressed(&mut self, value: &str, stream: &Bytes, container: Container) -> Option<String> {
         let plain = zip::peek(stream, container, self.room + 1);
         let Some(room) = self.room.checked_sub(plain.len()) else {
             self.room = 0;
@@ -100,34 +110,53 @@ impl<'w> Walk<'w, '_> {
         };
         self.room = room;
 
-        let changed = self.value(&text::declare_utf8(text::read(&plain, None).ok()?))?;
+        let Ok(document) = text::read(&plain, None) else {
+            return self.offer(value, true);
+        };
+        let changed = self.value(&text::declare_utf8(document))?;
         Some(pack(changed.as_bytes()).trim_end().into())
     }
 
     fn field(&mut self, value: &str) -> Option<String> {
+        self.offer(value, false)
+    }
+
+    fn offer(&mut self, value: &str, is_unread: bool) -> Option<String> {
         let field = Field {
-            name: self.names.last(),
-            sought: self.found(),
+            name: self.path.name(),
+            sought: self.path.found().map(|index| &self.sought[index]),
             value,
+            is_unread,
         };
         (self.change)(&field)
     }
 
-    fn found(&self) -> Option<&'w String> {
-        let is_own = |name: &&String| self.names.iter().any(|own| own.eq_ignore_ascii_case(name));
-        self.sought.iter().find(is_own)
-    }
-
     fn enter(&mut self, name: &str) {
-        let end = name.floor_char_boundary(MAX_NAME_BYTES);
-        self.names.push(name[..end].into());
+        self.path.enter(name, self.sought);
     }
 
     fn value_named(&mut self, name: &str, text: &str) -> Option<String> {
+        let outer_depth = self.path.depth();
         self.enter(name);
         let changed = self.value(text);
-        self.names.pop();
+        self.path.truncate(outer_depth);
         changed
+    }
+}
+
+impl Format {
+    fn of(value: &str) -> Option<Self> {
+        if xml::is_xml(value) {
+            Some(Self::Xml)
+        } else if json::is_json(value) {
+            Some(Self::Json)
+        } else if let Some((stream, container)) = compressed_stream(value) {
+            Some(Self::Compressed(stream, container))
+        } else if csv::is_csv(value) {
+            Some(Self::Csv)
+        } else {
+            form::is_form(value).then_some(Self::Form)
+        }
     }
 }
 

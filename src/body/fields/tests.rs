@@ -1,3 +1,4 @@
+use super::path::MAX_NAME_BYTES;
 use super::*;
 
 /// With "x" for every value that goes by ID.
@@ -130,4 +131,27 @@ fn a_long_name_is_not_carried_to_each_of_its_values() {
         });
         assert_eq!(longest, MAX_NAME_BYTES);
     }
+}
+
+#[test]
+fn a_name_is_found_and_left_at_any_depth() {
+    for start in [
+        "<a>".repeat(5000),
+        format!("<html>{}", "y<br>".repeat(5000)),
+    ] {
+        let document = start + "<ID><b>#</b>#</ID><c>1</c>";
+        assert_eq!(crossed(&document), document.replace('#', "x"));
+    }
+
+    let document = r#"{"a":"#.repeat(5000) + r##"{"ID": {"b": "#"}, "c": 1}"##;
+    assert_eq!(crossed(&document), document.replace('#', "x"));
+}
+
+#[test]
+fn of_several_names_around_a_value_the_first_sought_counts() {
+    let names = ["id", "person"].map(String::from);
+    let text = "<person><id><person>1</person></id><b>2</b></person>";
+
+    let named = rewrite(text, &names, &mut |field| field.sought.cloned());
+    assert_eq!(named, text.replace('1', "id").replace('2', "person"));
 }

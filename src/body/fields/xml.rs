@@ -7,8 +7,6 @@ use super::{Edits, Walk};
 use crate::body::xml::{escape, escape_attribute};
 
 const CDATA: (&str, &str) = ("<![CDATA[", "]]>");
-/// Deeper elements share the names of the ones at this depth.
-const MAX_NAMES: usize = 1000;
 
 pub(super) fn is_xml(text: &str) -> bool {
     let starts_tag = |c: char| c.is_alphabetic() || matches!(c, '?' | '!' | '_');
@@ -17,8 +15,7 @@ pub(super) fn is_xml(text: &str) -> bool {
 }
 
 pub(super) fn rewrite(text: &str, walk: &mut Walk) -> Option<String> {
-    let outer_names = walk.names.len();
-    let mut depth = outer_names;
+    let outer_depth = walk.path.depth();
     let mut edits = Edits::new(text);
 
     let mut at = 0;
@@ -32,18 +29,15 @@ pub(super) fn rewrite(text: &str, walk: &mut Walk) -> Option<String> {
 
         let markup = &text[end..at];
         if markup.starts_with("</") {
-            depth = depth.saturating_sub(1).max(outer_names);
-            walk.names.truncate(depth);
+            let depth = walk.path.depth().saturating_sub(1);
+            walk.path.truncate(depth.max(outer_depth));
         } else if markup.starts_with("<!--") && markup.len() > 6 && markup.ends_with("-->") {
             let inside = end + 4..at - 3;
             edits.replace(inside.clone(), walk.value(&text[inside]));
         } else if !markup.is_empty() && !markup[1..].starts_with(['?', '!']) {
             attributes(text, end..at, walk, &mut edits);
             if !markup.ends_with("/>") {
-                depth += 1;
-                if depth <= MAX_NAMES {
-                    walk.enter(local(name_of(&markup[1..])));
-                }
+                walk.enter(local(name_of(&markup[1..])));
                 // An empty element is a field too.
                 let rest = text[at..].trim_start();
                 if rest.starts_with("</") {
@@ -53,7 +47,7 @@ pub(super) fn rewrite(text: &str, walk: &mut Walk) -> Option<String> {
         }
     }
 
-    walk.names.truncate(outer_names);
+    walk.path.truncate(outer_depth);
     edits.changed()
 }
 
@@ -112,7 +106,7 @@ fn content(written: &str, walk: &mut Walk) -> Option<String> {
 
 /// An attribute does not go by its element's name: a rowset's `<EMPLID type="CHAR"/>` is no id.
 fn attributes(text: &str, tag: Range<usize>, walk: &mut Walk, edits: &mut Edits) {
-    let elements = std::mem::take(&mut walk.names);
+    let elements = std::mem::take(&mut walk.path);
 
     let mut at = tag.start;
     while let Some((before, after)) = text[at..tag.end].split_once('=') {
@@ -134,7 +128,7 @@ fn attributes(text: &str, tag: Range<usize>, walk: &mut Walk, edits: &mut Edits)
             edits.replace(range, escaped);
         }
     }
-    walk.names = elements;
+    walk.path = elements;
 }
 
 fn name_of(tag: &str) -> &str {

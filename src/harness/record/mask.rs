@@ -83,11 +83,16 @@ impl Mask {
             name: None,
             sought: Some(&sought),
             value,
+            is_unread: false,
         };
         self.field(&field).map_or(value.into(), Cow::Owned)
     }
 
     fn field(&mut self, field: &Field) -> Option<String> {
+        // A row of equals signs reads as forms inside forms, and hides nothing.
+        if field.is_unread && field.value.contains(char::is_alphanumeric) {
+            return Some(String::new());
+        }
         let Some(name) = field.sought else {
             return self.without_known(field.value);
         };
@@ -148,5 +153,37 @@ impl Mask {
             }
             Some((*length, self.stand_ins.get(word)?.as_str()))
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::body::pack;
+
+    fn masked(text: &str) -> String {
+        Mask::new(&["SSN".into()]).body(text).into()
+    }
+
+    #[test]
+    fn no_depth_of_documents_inside_strings_keeps_a_value() {
+        let mut text = r#"{"SSN": "123456789"}"#.to_owned();
+        for _ in 0..12 {
+            text = serde_json::json!({ "a": text }).to_string();
+            assert!(!masked(&text).contains("123456789"), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_compressed_value_that_is_not_text_is_emptied() {
+        let packed = pack(b"\0\xFF<SSN>123456789</SSN>");
+        assert_eq!(masked(&format!("<a>{}</a>", packed.trim_end())), "<a></a>");
+    }
+
+    #[test]
+    fn plain_text_is_not_taken_for_documents_inside_documents() {
+        for text in ["<a>====================</a>", "<a>\"Two\nlines</a>"] {
+            assert_eq!(masked(text), text);
+        }
     }
 }

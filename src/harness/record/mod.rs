@@ -170,13 +170,15 @@ impl Recorder {
     }
 
     fn to_toml(&self) -> String {
-        let (stubs, local_node) = {
+        let (stubs, tape_warning, local_node) = {
             let recording = self.recording.lock();
-            (recording.tape.stubs(), recording.local_node.clone())
+            let tape = &recording.tape;
+            (tape.stubs(), tape.warning(), recording.local_node.clone())
         };
 
         let mut draft = self.learner.draft();
         draft.local_node = local_node.or(draft.local_node);
+        draft.notes.extend(tape_warning);
         draft.notes.extend(self.mask_warning());
         for stub in stubs {
             draft.add_stub(stub);
@@ -263,18 +265,36 @@ impl Recording {
 mod tests {
     use super::*;
 
+    fn recorder(file: PathBuf) -> Recorder {
+        let options = RecordOptions {
+            upstream: "http://127.0.0.1:9".into(),
+            file,
+            mask: Vec::new(),
+        };
+        Recorder::new(&options).unwrap()
+    }
+
+    #[test]
+    fn a_full_recording_says_so_at_its_top() {
+        let folder = tempfile::tempdir().unwrap();
+        let recorder = recorder(folder.path().join("tape.toml"));
+        assert!(!recorder.to_toml().contains("incomplete"));
+
+        assert!(recorder.recording.lock().tape.reserve(0, 65 << 20).is_err());
+        assert!(
+            recorder
+                .to_toml()
+                .starts_with("# This recording is incomplete")
+        );
+    }
+
     #[test]
     fn a_save_that_failed_is_tried_again() {
         let parent = tempfile::tempdir().unwrap();
         let folder = parent.path().join("tapes");
         let file = folder.join("tape.toml");
         std::fs::create_dir(&folder).unwrap();
-        let options = RecordOptions {
-            upstream: "http://127.0.0.1:9".into(),
-            file: file.clone(),
-            mask: Vec::new(),
-        };
-        let recorder = Recorder::new(&options).unwrap();
+        let recorder = recorder(file.clone());
 
         recorder.is_unsaved.store(true, Relaxed);
         std::fs::remove_dir_all(&folder).unwrap();

@@ -12,6 +12,8 @@ pub(super) struct Tape {
     /// By the operation and what was asked of it. The same question asked again makes a sequence.
     stubs: IndexMap<(String, String), StubSpec>,
     size: usize,
+    /// How many exchanges found no room.
+    left_out: usize,
 }
 
 impl Tape {
@@ -20,10 +22,23 @@ impl Tape {
         // The question is held twice, as the key and as the condition.
         let size = self.size + 2 * request_bytes + reply_bytes + 1024;
         if size > MAX_BYTES {
+            self.left_out += 1;
             return Err(format!("a recording holds up to {} MiB", MAX_BYTES >> 20));
         }
         self.size = size;
         Ok(())
+    }
+
+    /// Says that it lacks exchanges, if it does.
+    pub fn warning(&self) -> Option<String> {
+        (self.left_out > 0).then(|| {
+            format!(
+                "This recording is incomplete: it holds up to {} MiB, and had no room for {} of \
+                 the exchanges.",
+                MAX_BYTES >> 20,
+                self.left_out
+            )
+        })
     }
 
     pub fn add(&mut self, operation: &str, when: When, step: Step) {
