@@ -9,6 +9,8 @@ use crate::body::xml::{escape, escape_attribute, safe_name};
 /// These keep an example small, however a schema nests and repeats itself.
 const MAX_DEPTH: usize = 16;
 const MAX_VALUES: usize = 5000;
+/// Of the names and the given values that are copied from the document. The last may pass it.
+const MAX_COPIED_BYTES: usize = 1 << 20;
 const MAX_ITEMS: u64 = 20;
 const MAX_LENGTH: u64 = 1000;
 
@@ -19,6 +21,7 @@ pub(super) struct Examples<'a> {
     /// The schemas that the value in hand stands inside.
     open: Vec<&'a Value>,
     values_left: usize,
+    copied_bytes: usize,
 }
 
 impl<'a> Examples<'a> {
@@ -28,6 +31,7 @@ impl<'a> Examples<'a> {
             unresolved: IndexSet::new(),
             open: Vec::new(),
             values_left: 0,
+            copied_bytes: 0,
         }
     }
 
@@ -46,6 +50,7 @@ impl<'a> Examples<'a> {
     /// `given` is the document's own example of the whole body.
     pub fn body(&mut self, given: Option<&Value>, schema: &'a Value, content_type: &str) -> String {
         self.values_left = MAX_VALUES;
+        self.copied_bytes = 0;
         let value = given
             .cloned()
             .or_else(|| self.value(schema))
@@ -66,8 +71,11 @@ impl<'a> Examples<'a> {
 
     /// `None` where a schema holds itself, or a limit is reached.
     fn value(&mut self, schema: &'a Value) -> Option<Value> {
+        if self.copied_bytes >= MAX_COPIED_BYTES {
+            return None;
+        }
         if let Some(given) = given_value(schema) {
-            return Some(given.clone());
+            return Some(self.copy(given));
         }
         let schema = self.resolved(schema);
         let is_open = self.open.iter().any(|open| std::ptr::eq(*open, schema));
@@ -77,11 +85,17 @@ impl<'a> Examples<'a> {
         self.values_left = self.values_left.checked_sub(1)?;
 
         self.open.push(schema);
-        let value = given_value(schema)
-            .cloned()
-            .unwrap_or_else(|| self.invented(schema));
+        let value = match given_value(schema) {
+            Some(given) => self.copy(given),
+            None => self.invented(schema),
+        };
         self.open.pop();
         Some(value)
+    }
+
+    fn copy(&mut self, given: &Value) -> Value {
+        self.copied_bytes += given.to_string().len();
+        given.clone()
     }
 
     fn invented(&mut self, schema: &'a Value) -> Value {
@@ -109,7 +123,10 @@ impl<'a> Examples<'a> {
                 let shown =
                     members(&schema["properties"]).filter(|(_, it)| it["writeOnly"] != true);
                 for (name, property) in shown {
-                    object.extend(self.value(property).map(|value| (name.clone(), value)));
+                    if let Some(value) = self.value(property) {
+                        self.copied_bytes += name.len();
+                        object.insert(name.clone(), value);
+                    }
                 }
                 object.into()
             }

@@ -1,5 +1,6 @@
 //! OpenAPI 3 and Swagger 2, in JSON or YAML.
 
+mod aliases;
 mod example;
 
 use std::path::Path;
@@ -82,6 +83,7 @@ fn parse(text: &str) -> Result<Value, String> {
         return Err("is Markdown. Remove the lines that start with ```.".into());
     }
 
+    aliases::check(text)?;
     let not_yaml = |error: &dyn std::fmt::Display| format!("is not valid YAML: {error}.");
     let mut yaml: yaml_serde::Value = yaml_serde::from_str(text).map_err(|it| not_yaml(&it))?;
     yaml.apply_merge().map_err(|it| not_yaml(&it))?;
