@@ -265,7 +265,8 @@ fn left_side(call: &Call, expression: &str) -> Option<String> {
     let (left, _) = expression.rsplit_once(['=', '<', '>'])?;
     let left = left.trim_end_matches(['!', '<', '>']).trim();
 
-    let values = XPath::new(left).ok()?.strings(call.tree().ok()?).ok()?;
-    let first = values.first().map(String::as_str);
+    let path = XPath::new(left).ok()?;
+    let values = path.strings(call.tree().ok()?).ok()?.result;
+    let first = values.first().map(AsRef::as_ref);
     Some(format!(" ({left} is {})", quoted(first)))
 }

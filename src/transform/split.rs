@@ -28,8 +28,9 @@ impl Split {
         let xpath = XPath::new(source)?;
 
         // The type of an XPath's result is the same for every document.
+        let any_document = Tree::parse("<_/>").map_err(|error| error.to_string())?;
         xpath
-            .elements(&Tree::parse("<_/>")?)
+            .elements(&any_document)
             .map_err(|cause| format!("{cause}. Write a path such as //Transaction"))?;
         Ok(Self {
             source: source.into(),

@@ -206,7 +206,10 @@ async fn require_xml(job: &Job, body: &Call) -> Result<(), StepError> {
     let check = move || xml::check(call.text(), max_depth);
 
     let checked = cpu_pool::run_if_large(body.body_size(), check).await;
-    checked.map_err(|error| StepError::Failed(format!("it needs XML, and the body {error}")))
+    checked.map_err(|error| {
+        let cause = error.naming_the_setting();
+        StepError::Failed(format!("it needs XML, and the body {cause}"))
+    })
 }
 
 /// Always in the pool, since a small body says nothing of how long a template runs.
@@ -276,7 +279,7 @@ fn check_form(text: &str, content_type: &str, job: &Job) -> Result<(), StepError
         // Some targets want a DOCTYPE, which psigw's parser refuses.
         Some('<') if content_type.starts_with("text/xml") && !text.contains("<!DOCTYPE") => {
             let error = xml::check(text, job.limits.bodies.xml_depth).err();
-            error.map(|error| format!("its result {error}"))
+            error.map(|error| format!("its result {}", error.naming_the_setting()))
         }
         _ => None,
     };

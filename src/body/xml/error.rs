@@ -12,7 +12,7 @@ const DOCTYPE_MESSAGE: &str = "DOCTYPE declarations are not allowed";
 /// Why a text is not XML that psigw takes. Its text ends a sentence about the document.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum XmlError {
-    #[error("nests elements deeper than {0} (limits.xml_depth)")]
+    #[error("nests elements deeper than the limit of {0}")]
     TooDeep(u32),
     #[error("has a tag with more than the limit of {MAX_ATTRIBUTES} attributes")]
     TooManyAttributes,
@@ -38,6 +38,21 @@ impl XmlError {
              message: {cause}"
         );
         ["ParseXmlString".into(), detail]
+    }
+
+    /// Whether the document passes a limit, and may well be sound.
+    pub fn is_limit(&self) -> bool {
+        !matches!(self, Self::Doctype | Self::Malformed { .. })
+    }
+
+    /// Its text, where the depth that was allowed is the config's and not a fixed one.
+    pub fn naming_the_setting(&self) -> String {
+        match self {
+            Self::TooDeep(depth) => {
+                format!("nests elements deeper than {depth} (limits.xml_depth)")
+            }
+            _ => self.to_string(),
+        }
     }
 
     /// The refusal for a body that is bound for PeopleSoft.
@@ -68,17 +83,18 @@ impl XmlError {
                 let cause = "a DOCTYPE is not allowed";
                 bad_xml(format!("The body {self}."), position_after(before), cause)
             }
-            _ => Refusal::new(Reason::TooLarge, format!("The body {self}.")),
+            _ => self.in_envelope("The body"),
         }
     }
 
     /// The refusal for a wrapper, such as "The SOAP envelope".
     pub fn in_envelope(self, envelope: &str) -> Refusal {
-        let reason = match self {
-            Self::Doctype | Self::Malformed { .. } => Reason::BadEnvelope,
-            _ => Reason::TooLarge,
+        let reason = if self.is_limit() {
+            Reason::TooLarge
+        } else {
+            Reason::BadEnvelope
         };
-        Refusal::new(reason, format!("{envelope} {self}."))
+        Refusal::new(reason, format!("{envelope} {}.", self.naming_the_setting()))
     }
 
     pub(super) fn malformed_at(text: &str, offset: usize, cause: &str) -> Self {

@@ -24,7 +24,7 @@ pub use write::{
     cdata, escape, escape_attribute, is_forbidden, safe_name, with_namespaces, without_declaration,
     wrap_non_xml,
 };
-pub use xpath::{MAX_TREE_BYTES, StepLimit, Tree, XPath};
+pub use xpath::{Counted, MAX_TREE_BYTES, StepLimit, Tree, TreeError, XPath};
 
 use costly::{MAX_NAMESPACES, refuse_costly_tags};
 use uppsala::{PullEvent, PullParser};

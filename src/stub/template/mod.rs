@@ -1,10 +1,15 @@
 //! The templates of stubs and routings. What a sender wrote reaches them only as values, and values
 //! are escaped.
 
+mod chains;
 mod csv;
 mod escape;
 mod functions;
 mod names;
+mod tags;
+
+#[cfg(test)]
+mod tests;
 
 use std::io;
 use std::ops::ControlFlow;
@@ -15,12 +20,14 @@ use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior, Value, context
 use super::{Call, State};
 use crate::model::{Pairs, TransactionId};
 pub use escape::{EMPTY_VALUE, Escape};
-use functions::{BODY_FUNCTIONS, bound_to};
+use functions::{Bound, bound_to};
 
 /// Bounds the work of one rendering.
 const MAX_STEPS: u64 = 1_000_000;
 /// The same, for a template that may go through every row of a large body.
 const MAX_STEPS_FOR_LONG_BODIES: u64 = 50_000_000;
+/// The engine counts this much of a value or of the output as one step.
+const BYTES_PER_STEP: usize = 64;
 
 /// Each environment holds one template, under this name.
 const NAME: &str = "template";
@@ -49,6 +56,11 @@ impl Template {
             return Ok(Self::literal(source));
         }
 
+        let codes = tags::codes(source);
+        chains::with_stack_for(&codes, || Self::compile(source, &codes, escape))?
+    }
+
+    fn compile(source: &str, codes: &[&[u8]], escape: Escape) -> Result<Self, String> {
         let mut environment = environment(escape);
         let added = environment.add_template_owned(NAME, source.to_owned());
         let explain = |error| explain(error, &environment);
@@ -56,7 +68,7 @@ impl Template {
 
         let template = environment.get_template(NAME).map_err(explain)?;
         let free_names = template.undeclared_variables(false);
-        names::check(&environment, source, &free_names)?;
+        names::check(&environment, codes, &free_names)?;
         Ok(Self(Form::Dynamic {
             reads_state: free_names.contains("state"),
             reads_body: free_names.contains("body"),
@@ -122,11 +134,11 @@ impl Template {
 
     /// `number` is 1 for a stub's first call.
     pub fn render(&self, call: &Call, state: &State, number: u64) -> Result<String, String> {
-        self.render_values(self.values(call, state, number, None))
+        self.render_values(self.values(call, state, number, Bound::XPathSteps))
     }
 
-    /// Renders with no state, and gives the text to `write` as it is made. Past the `deadline`, the
-    /// body can no longer be read.
+    /// Renders with no state, and gives the text to `write` as it is made. Past the `deadline`, it
+    /// fails when it next writes or reads the body.
     pub fn render_to(
         &self,
         call: &Call,
@@ -140,10 +152,18 @@ impl Template {
             Form::Fixed(_) => return Err("its text was not taken".into()),
         };
 
-        let values = self.values(call, &State::new(), number, deadline);
+        let bound = Bound::Deadline(deadline);
+        let sink = Sink(|bytes: &[u8]| {
+            if bound.is_overdue() {
+                return ControlFlow::Break(());
+            }
+            write(bytes)
+        });
+
+        let values = self.values(call, &State::new(), number, bound);
         let explain = |error| explain(error, environment);
         let template = environment.get_template(NAME).map_err(explain)?;
-        let rendered = template.render_captured_to(values, Sink(write));
+        let rendered = template.render_captured_to(values, sink);
         rendered.map(drop).map_err(explain)
     }
 
@@ -170,7 +190,7 @@ impl Template {
         template.render(values).map_err(explain)
     }
 
-    fn values(&self, call: &Call, state: &State, number: u64, deadline: Option<Instant>) -> Value {
+    fn values(&self, call: &Call, state: &State, number: u64, bound: Bound) -> Value {
         let Form::Dynamic {
             reads_state,
             reads_body,
@@ -187,8 +207,7 @@ impl Template {
         } else {
             Value::UNDEFINED
         };
-        let [xpath, xpath_all, xpath_rows, json, json_all, csv_rows] =
-            BODY_FUNCTIONS.map(|(_, function)| bound_to(call, function, deadline));
+        let [xpath, xpath_all, xpath_rows, json, json_all, csv_rows] = bound_to(call, bound);
 
         context! {
             node => call.node(),
@@ -238,7 +257,9 @@ fn explain(error: Error, environment: &Environment) -> String {
     if passed_the_limit {
         let max_steps = environment.fuel().unwrap_or_default();
         return format!(
-            "it passes the limit of {max_steps} steps for one rendering. Loop over less"
+            "it passes the limit of {max_steps} steps for one rendering, where each \
+             {BYTES_PER_STEP} bytes of values and output are a step too. Loop over less, or make \
+             less text"
         );
     }
     error.to_string()

@@ -10,6 +10,7 @@ use minijinja::{Environment, Error, ErrorKind, State, Value};
 use regex::bytes::Regex;
 
 use super::functions::BODY_FUNCTIONS;
+use super::tags::regex;
 
 /// The methods of Python's strings and dictionaries that work, each with the filter that does it.
 const METHODS: [(&str, &str); 8] = [
@@ -26,19 +27,11 @@ const METHODS: [(&str, &str); 8] = [
 /// The engine's own objects, which have methods of their own.
 const OBJECTS: [&str; 2] = ["loop", "self"];
 
-/// Comments and raw blocks, or else one tag's code as the first group.
-static TAG: LazyLock<Regex> = LazyLock::new(|| {
-    regex(concat!(
-        r"\{#.*?#\}|\{%[-+]?\s*raw\s*[-+]?%\}.*?endraw",
-        r#"|\{[{%]((?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[^"'])*?)[}%]\}"#
-    ))
-});
-
 /// A string, which is passed over, or else a name in the group that says how it is used.
 static USE: LazyLock<Regex> = LazyLock::new(|| {
     regex(concat!(
         r#""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"#,
-        r"|(?:\||^[-+]?\s*filter\s)\s*(?<filter>\w+)",
+        r"|(?:\||^\s*filter\s)\s*(?<filter>\w+)",
         r"|\bis\s+(?:not\s+)?(?<test>\w+)",
         r"|(?<object>\w*)\.\s*(?<method>\w+)\s*\(",
         r"|(?<function>\w+)\s*\(",
@@ -48,14 +41,13 @@ static USE: LazyLock<Regex> = LazyLock::new(|| {
 /// `free_names` are those that the template does not define itself.
 pub(super) fn check(
     environment: &Environment,
-    source: &str,
+    codes: &[&[u8]],
     free_names: &HashSet<String>,
 ) -> Result<(), String> {
     let mut state = environment.empty_state();
-    let tags = TAG.captures_iter(source.as_bytes());
 
-    for code in tags.filter_map(|tag| tag.get(1)) {
-        for found in USE.captures_iter(code.as_bytes()) {
+    for code in codes {
+        for found in USE.captures_iter(code) {
             let group = |name| str::from_utf8(found.name(name)?.as_bytes()).ok();
 
             // With no arguments, one that exists fails in another way.
@@ -117,8 +109,4 @@ fn is_function(environment: &Environment, name: &str) -> bool {
 
 fn is_kind<T>(result: Result<T, Error>, kind: ErrorKind) -> bool {
     result.is_err_and(|error| error.kind() == kind)
-}
-
-fn regex(pattern: &str) -> Regex {
-    Regex::new(&format!("(?s-u){pattern}")).expect("the pattern is valid")
 }

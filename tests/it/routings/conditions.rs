@@ -145,3 +145,18 @@ fn a_published_message_meets_the_conditions_too() {
 
     assert_eq!([publish("<no/>"), publish("<yes/>")], ["[]", "[\"A\"]"]);
 }
+
+#[test]
+fn a_body_too_deep_to_judge_is_refused_and_not_turned_away() {
+    let gateway = Hub::to(&Receiver::new())
+        .outbound("when.json.active", true)
+        .start();
+
+    let deep = "[".repeat(127) + &"]".repeat(127);
+    let body = format!(r#"{{"active": true, "more": {deep}}}"#);
+
+    assert_has(
+        &gateway.post(JOB, body).refused("too-large"),
+        &["127 levels"],
+    );
+}

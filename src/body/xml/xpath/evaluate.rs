@@ -4,10 +4,10 @@ use std::borrow::Cow;
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 
-use super::StepLimit;
 use super::syntax::{Expr, Operator, Path, Start, Step};
 use super::tree::{Node, Tree};
 use super::value::{NodeSet, Value, format_number, parse_number};
+use super::{Counted, StepLimit};
 
 /// Work may grow with the body, but not with its square.
 const BASE_STEPS: usize = 1_000_000;
@@ -56,6 +56,11 @@ impl<'a> Evaluator<'a> {
             position: 1,
             size: 1,
         }
+    }
+
+    pub fn counted<T>(&self, result: T) -> Counted<T> {
+        let steps = max_steps(self.tree) - self.steps_left.get();
+        Counted { result, steps }
     }
 
     pub fn value(&self, expr: &'a Expr, context: Context) -> Evaluated<Value<'a>> {

@@ -13,7 +13,9 @@ mod token;
 mod tree;
 mod value;
 
-pub use tree::{MAX_TREE_BYTES, Tree};
+use std::borrow::Cow;
+
+pub use tree::{MAX_TREE_BYTES, Tree, TreeError};
 
 use crate::model::clip;
 use evaluate::{Context, Evaluator};
@@ -32,6 +34,15 @@ pub struct XPath(Expr);
 )]
 pub struct StepLimit(usize);
 
+/// A result, and the steps that it took.
+pub struct Counted<T> {
+    pub result: T,
+    pub steps: usize,
+}
+
+/// A node's text stays in its tree, so that its size is known before it is copied.
+type Texts<'a> = Vec<Cow<'a, str>>;
+
 impl XPath {
     pub fn new(expression: &str) -> Result<Self, String> {
         parser::parse(expression)
@@ -46,9 +57,10 @@ impl XPath {
     }
 
     /// The result, as `string()` converts it.
-    pub fn string(&self, tree: &Tree) -> Result<String, StepLimit> {
+    pub fn string(&self, tree: &Tree) -> Result<Counted<String>, StepLimit> {
         let evaluator = Evaluator::new(tree);
-        Ok(evaluator.string(&self.0, evaluator.at_root())?.into())
+        let text = evaluator.string(&self.0, evaluator.at_root())?;
+        Ok(evaluator.counted(text.into()))
     }
 
     /// The place of each selected element among all the elements, in document order. It is an
@@ -74,10 +86,14 @@ impl XPath {
     }
 
     /// For each selected node, the text that each of `columns` gives from there.
-    pub fn rows(&self, columns: &[Self], tree: &Tree) -> Result<Vec<Vec<String>>, StepLimit> {
+    pub fn rows<'a>(
+        &'a self,
+        columns: &'a [Self],
+        tree: &'a Tree,
+    ) -> Result<Counted<Vec<Texts<'a>>>, StepLimit> {
         let evaluator = Evaluator::new(tree);
         let Value::Nodes(nodes) = evaluator.value(&self.0, evaluator.at_root())? else {
-            return Ok(Vec::new());
+            return Ok(evaluator.counted(Vec::new()));
         };
 
         let mut rows = Vec::with_capacity(nodes.len());
@@ -88,31 +104,26 @@ impl XPath {
                 position,
                 size,
             };
-            let cell = |column| evaluator.string(column, context).map(String::from);
-            rows.push(
-                columns
-                    .iter()
-                    .map(|it| cell(&it.0))
-                    .collect::<Result<_, _>>()?,
-            );
+            let cells = columns.iter().map(|it| evaluator.string(&it.0, context));
+            rows.push(cells.collect::<Result<_, _>>()?);
         }
-        Ok(rows)
+        Ok(evaluator.counted(rows))
     }
 
     /// The text of each selected node, in document order. Any other result is one string.
-    pub fn strings(&self, tree: &Tree) -> Result<Vec<String>, StepLimit> {
+    pub fn strings<'a>(&'a self, tree: &'a Tree) -> Result<Counted<Texts<'a>>, StepLimit> {
         let evaluator = Evaluator::new(tree);
         let nodes = match evaluator.value(&self.0, evaluator.at_root())? {
             Value::Nodes(nodes) => nodes,
-            other => return Ok(vec![evaluator.to_string(other)?.into()]),
+            other => return Ok(evaluator.counted(vec![evaluator.to_string(other)?])),
         };
 
         let mut strings = Vec::with_capacity(nodes.len());
         for node in nodes.iter() {
             let text = tree.string_value(*node);
             evaluator.charge_characters(text)?;
-            strings.push(text.to_owned());
+            strings.push(text.into());
         }
-        Ok(strings)
+        Ok(evaluator.counted(strings))
     }
 }

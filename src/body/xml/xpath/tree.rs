@@ -67,20 +67,34 @@ pub(super) struct Entry {
     text: Range<u32>,
 }
 
+/// Why a text gives no [`Tree`].
+#[derive(Debug, thiserror::Error)]
+pub enum TreeError {
+    #[error("the body is not XML: {0}")]
+    NotXml(String),
+    /// The text ends a sentence about the body, which may well be XML.
+    #[error("the body {0}")]
+    Limit(String),
+}
+
 impl Tree {
-    pub fn parse(text: &str) -> Result<Self, String> {
+    pub fn parse(text: &str) -> Result<Self, TreeError> {
         if u32::try_from(text.len()).is_err() {
-            return Err("the body is too large for XPath".into());
+            return Err(TreeError::Limit("is too large for XPath".into()));
         }
+
+        let start = text.trim_start_matches('\u{FEFF}').trim_ascii_start();
         xml::check(text, MAX_TREE_DEPTH).map_err(|error| match error {
-            XmlError::TooDeep(_) => {
-                format!("the body nests deeper than the {MAX_TREE_DEPTH} elements that XPath reads")
-            }
-            _ => format!("the body is not XML: it {error}"),
+            XmlError::TooDeep(_) => TreeError::Limit(format!(
+                "nests deeper than the {MAX_TREE_DEPTH} elements that XPath reads"
+            )),
+            // Costly tags are looked for first, and so are found in JSON's strings too.
+            _ if error.is_limit() && start.starts_with('<') => TreeError::Limit(error.to_string()),
+            _ => TreeError::NotXml(format!("it {error}")),
         })?;
 
         let document = roxmltree::Document::parse(text.trim_ascii_start())
-            .map_err(|error| format!("the body is not XML: {error}"))?;
+            .map_err(|error| TreeError::NotXml(error.to_string()))?;
         let mut builder = Builder::default();
         builder.add_subtree(document.root(), None);
         Ok(builder.finish(text.len()))
