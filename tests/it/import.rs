@@ -435,3 +435,44 @@ fn a_code_is_read_however_its_number_was_saved() {
         &["t.csv:2: ACTIVE_NODE"],
     );
 }
+
+/// Imports a WSDL and the first of `schemas`, which are named `0.xsd`, `1.xsd` and so on.
+fn import_schemas(schemas: impl IntoIterator<Item = String>) -> Output {
+    let folder = folder_with(&[]);
+    let wsdl = "<definitions xmlns='http://schemas.xmlsoap.org/wsdl/'>\
+                <portType><operation name='ASK'/></portType></definitions>";
+    std::fs::write(folder.path().join("ask.wsdl"), wsdl).unwrap();
+    for (number, content) in schemas.into_iter().enumerate() {
+        let text = format!("<schema xmlns='http://www.w3.org/2001/XMLSchema'>{content}</schema>");
+        std::fs::write(folder.path().join(format!("{number}.xsd")), text).unwrap();
+    }
+    psigw(folder.path(), "import ask.wsdl 0.xsd", "")
+}
+
+#[test]
+fn a_chain_of_includes_names_its_true_limit() {
+    let chain = |files| {
+        let links = (1..files).map(|next| format!("<include schemaLocation='{next}.xsd'/>"));
+        import_schemas(links.chain([String::new()]))
+    };
+
+    chain(15).ok();
+    assert_has(&chain(16).failed(), &["limit of 15 schemas"]);
+}
+
+#[test]
+fn a_deep_schema_names_its_true_limit() {
+    // With the root and 42 levels of three, `innermost` starts at the 128th.
+    let nested = |innermost: &str| {
+        let starts = "<element name='e'><complexType><sequence>".repeat(42);
+        let ends = "</sequence></complexType></element>".repeat(42);
+        import_schemas([starts + innermost + &ends])
+    };
+
+    nested("<element name='e'/>").ok();
+    let too_deep = nested("<element name='e'><complexType/></element>").failed();
+    assert_has(
+        &too_deep,
+        &["0.xsd nests elements deeper than the limit of 128"],
+    );
+}

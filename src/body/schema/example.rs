@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use super::index::{self, Index, Node, Occurs, children, is_true, kind};
 use super::simple_type::SimpleType;
-use super::{Schema, XSD, value};
+use super::{Schema, SchemaSet, XSD, value};
 use crate::body::xml::escape;
 
 /// Optional content is left out past this many elements, which keeps an example editable.
@@ -15,22 +15,39 @@ const MAX_ELEMENTS: usize = 100 * COMFORTABLE_ELEMENTS;
 const MAX_OPEN_DEFINITIONS: usize = 120;
 const MAX_DERIVATION_DEPTH: usize = 40;
 
-pub(super) fn generate(schema: &Schema) -> String {
-    // They were parsed before, when the set was compiled.
-    let trees = index::parse_all(&schema.set.documents).unwrap_or_default();
-    let index = Index::new(&trees);
-    let mut generator = Generator {
-        index: &index,
-        open: Vec::new(),
-        elements: 0,
-        ids: 0,
-    };
+/// The documents of a set as trees, which [`Examples`] borrows.
+pub struct ParsedSet<'a>(Vec<roxmltree::Document<'a>>);
 
-    let mut text = String::new();
-    if let Some(root) = index.named("element", &schema.namespace, &schema.element) {
-        generator.element(root, "", &mut text);
+/// Invents documents for any number of one set's elements, and reads the set only once.
+pub struct Examples<'a>(Index<'a>);
+
+impl<'a> ParsedSet<'a> {
+    pub fn new(set: &'a SchemaSet) -> Self {
+        // They were parsed before, when the set was compiled.
+        Self(index::parse_all(&set.documents).unwrap_or_default())
     }
-    text.trim_start().to_owned()
+}
+
+impl<'a> Examples<'a> {
+    pub fn new(set: &'a ParsedSet<'a>) -> Self {
+        Self(Index::new(&set.0))
+    }
+
+    /// As [`Schema::example`]. `schema` must be of the same set.
+    pub fn of(&self, schema: &Schema) -> String {
+        let mut generator = Generator {
+            index: &self.0,
+            open: Vec::new(),
+            elements: 0,
+            ids: 0,
+        };
+
+        let mut text = String::new();
+        if let Some(root) = self.0.named("element", &schema.namespace, &schema.element) {
+            generator.element(root, "", &mut text);
+        }
+        text.trim_start().to_owned()
+    }
 }
 
 /// Walks a schema from one element down.

@@ -18,6 +18,7 @@ mod value;
 
 use std::sync::Arc;
 
+pub use example::{Examples, ParsedSet};
 use index::Index;
 pub use outline::Outline;
 use validator::{Naming, Validator};
@@ -91,7 +92,10 @@ impl SchemaSet {
     /// Picks a top-level element by `name` or `{namespace}name`, or else the first.
     pub fn element(self: &Arc<Self>, wanted: Option<&str>) -> Result<Schema, String> {
         let is_wanted = |ExpandedName { namespace, local }: &&ExpandedName| {
-            wanted.is_none_or(|name| name == local || name == format!("{{{namespace}}}{local}"))
+            wanted.is_none_or(|name| match name.strip_suffix(local.as_str()) {
+                Some(before) => before.is_empty() || before == format!("{{{namespace}}}"),
+                None => false,
+            })
         };
         if let Some(found) = self.top_level_elements.iter().find(is_wanted) {
             return Ok(Schema {
@@ -147,7 +151,7 @@ impl Schema {
     /// An indented document that is meant to pass [`Self::check`]. Whoever hands it to a user
     /// checks it, since not every schema can be satisfied.
     pub fn example(&self) -> String {
-        example::generate(self)
+        Examples::new(&ParsedSet::new(&self.set)).of(self)
     }
 
     /// The first document of its set that has its namespace.
@@ -162,7 +166,8 @@ impl Schema {
             return Err(empty());
         }
 
-        let root = xml::checked_root(text, max_depth).map_err(|error| format!("it {error}."))?;
+        let root = xml::checked_root(text, max_depth);
+        let root = root.map_err(|error| format!("it {}.", error.naming_the_setting()))?;
         root.ok_or_else(empty)
     }
 

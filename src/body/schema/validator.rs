@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::fmt::Write;
+use std::path::{MAIN_SEPARATOR, Path};
 
 use uppsala::{Document, Parser, ValidationError, XsdValidator};
 
@@ -11,12 +12,18 @@ use super::index::Index;
 use super::rewrite::{Rewriter, STAND_INS};
 use super::simple_type::{Facets, Family};
 use super::{SchemaDocument, XSD};
-use crate::body::xml::{self, Event};
+use crate::body::xml::{self, Event, XmlError};
 use crate::model::clip;
 
 /// The library finds each error's line by reading the document again. Past this many errors times
 /// bytes, an error is reported without its path.
 const MAX_LOCATING_COST: usize = 500_000_000;
+
+/// The library's limit on the elements of a schema, as it is rewritten.
+const MAX_SCHEMA_DEPTH: u32 = uppsala::parser::DEFAULT_MAX_DEPTH;
+/// Its limit of 16 files that each bring in the next, less the one that [`load`] adds.
+const MAX_CHAINED_FILES: usize = 15;
+const LONG_CHAIN_MESSAGE: &str = "include/import/redefine nesting exceeds";
 
 /// No user's schema has a `+` in its name.
 const STAND_INS_FILE: &str = "+stand-ins.xsd";
@@ -152,6 +159,13 @@ fn load(documents: &[SchemaDocument]) -> Result<XsdValidator, String> {
 
     let mut links = String::new();
     for document in documents {
+        // The library would pass over an included schema that is too deep, and say nothing.
+        if let Err(error @ XmlError::TooDeep(_)) = xml::check(&document.text, MAX_SCHEMA_DEPTH) {
+            return Err(format!(
+                "{} {error}. Give its inner types names.",
+                document.name
+            ));
+        }
         std::fs::write(folder.path().join(&document.name), &document.text)
             .map_err(|error| format!("{}: {error}", document.name))?;
 
@@ -168,7 +182,19 @@ fn load(documents: &[SchemaDocument]) -> Result<XsdValidator, String> {
     let root = format!("<schema xmlns=\"{XSD}\">{links}</schema>");
     let root = uppsala::parse(&root).map_err(|error| error.to_string())?;
     XsdValidator::from_schema_with_base_path(&root, Some(folder.path()))
-        .map_err(|error| error.to_string())
+        .map_err(|error| reworded(&error.to_string(), folder.path()))
+}
+
+/// The library's message, without the temporary `folder` and the file that [`load`] adds.
+fn reworded(message: &str, folder: &Path) -> String {
+    if message.contains(LONG_CHAIN_MESSAGE) {
+        return format!(
+            "more than the limit of {MAX_CHAINED_FILES} schemas each include or import the next."
+        );
+    }
+
+    let folder = folder.canonicalize().unwrap_or_else(|_| folder.into());
+    message.replace(&format!("{}{MAIN_SEPARATOR}", folder.display()), "")
 }
 
 /// The library gives a line and a column, and people want a path and a value.

@@ -1,11 +1,13 @@
 //! WADL, which PeopleSoft's Provide Web Service wizard writes for a REST service.
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use roxmltree::Node;
 
 use super::Draft;
 use super::rest::{Reply, Resource};
+use crate::body::schema::{Examples, ParsedSet};
 use crate::body::xml;
 use crate::config::schemas::{self, LoadedService};
 
@@ -18,9 +20,22 @@ pub(super) fn resources(path: &Path, draft: &mut Draft) -> Result<Vec<Resource>,
     let document = schemas::parse(&text)?;
     let root = document.root_element();
 
+    let grammars = grammars(root, path, draft);
+    let sets = grammars
+        .iter()
+        .map(|it| ParsedSet::new(&it.service.schemas));
+    let sets: Vec<_> = sets.collect();
+
+    // Of several with one id, the first stands.
+    let elements = root.descendants().rev();
     let mut reader = Reader {
-        root,
-        grammars: grammars(root, path, draft),
+        by_id: elements
+            .filter_map(|it| Some((it.attribute("id")?, it)))
+            .collect(),
+        grammars: grammars
+            .iter()
+            .zip(sets.iter().map(Examples::new))
+            .collect(),
         resources: Vec::new(),
         draft,
     };
@@ -61,8 +76,8 @@ fn grammars(root: Node, wadl: &Path, draft: &mut Draft) -> Vec<LoadedService> {
 
 /// Gathers the resources of one document.
 struct Reader<'a, 'd> {
-    root: Node<'a, 'a>,
-    grammars: Vec<LoadedService>,
+    by_id: HashMap<&'a str, Node<'a, 'a>>,
+    grammars: Vec<(&'a LoadedService, Examples<'a>)>,
     resources: Vec<Resource>,
     draft: &'d mut Draft,
 }
@@ -156,16 +171,12 @@ impl<'a> Reader<'a, '_> {
             .lookup_namespace_uri(prefix)
             .map(|it| format!("{{{it}}}{name}"));
 
-        let mut schemas = whole
-            .as_deref()
-            .into_iter()
-            .chain([name])
-            .flat_map(|wanted| {
-                self.grammars
-                    .iter()
-                    .filter_map(move |it| it.element(Some(wanted)).ok())
-            });
-        Some(schemas.next()?.example())
+        let mut spellings = whole.as_deref().into_iter().chain([name]);
+        spellings.find_map(|wanted| {
+            self.grammars.iter().find_map(|(grammar, examples)| {
+                Some(examples.of(&grammar.element(Some(wanted)).ok()?))
+            })
+        })
     }
 
     /// What an element's `href` refers to, or itself.
@@ -175,10 +186,7 @@ impl<'a> Reader<'a, '_> {
     }
 
     fn referred(&self, reference: &str) -> Option<Node<'a, 'a>> {
-        let id = reference.strip_prefix('#')?;
-        self.root
-            .descendants()
-            .find(|it| it.attribute("id") == Some(id))
+        self.by_id.get(reference.strip_prefix('#')?).copied()
     }
 }
 

@@ -45,7 +45,7 @@ pub(super) fn load(path: &Path, names: &mut ServedNames) -> Result<LoadedService
     link_imports(&mut reader.schemas)?;
 
     let schemas = SchemaSet::compile(reader.schemas)
-        .map_err(|cause| format!("the schemas of {} are not valid: {cause}", path.display()))?;
+        .map_err(|cause| format!("the schemas of {} cannot be used: {cause}", path.display()))?;
     Ok(LoadedService {
         service: Service {
             wsdls: reader.wsdls,

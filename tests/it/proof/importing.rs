@@ -177,3 +177,30 @@ fn a_wadl_without_its_schema_says_where_to_save_it() {
     assert_has(&output.err, &["Save the schema WEATHER.v1.xsd beside api"]);
     assert_has(&output.ok(), &["<Forecast/>"]);
 }
+
+#[test]
+fn what_a_schema_gives_is_not_repeated_without_end() {
+    let long = "x".repeat(1000);
+    for mut schema in [
+        json!({ "example": long }),
+        json!({ "properties": { long.repeat(5): { "type": "null" } } }),
+    ] {
+        for _ in 0..4 {
+            schema = json!({ "minItems": 20, "items": schema });
+        }
+        let response = json!({ "content": { "application/json": { "schema": schema } } });
+        let paths = json!({ "/A.v1": { "get": { "responses": { "200": response } } } });
+
+        let config = import_text(json!({ "openapi": "3.0.0", "paths": paths }).to_string());
+        assert!(config.ok().len() < 2 << 20);
+    }
+}
+
+#[test]
+fn a_fixed_limit_on_depth_names_no_setting() {
+    let wadl = format!("<application>{}", "<a>".repeat(200));
+    assert_has(
+        &import_text(wadl).failed(),
+        &["deeper than the limit of 200."],
+    );
+}

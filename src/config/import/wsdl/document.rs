@@ -1,5 +1,6 @@
 //! What a WSDL 1.1 says, whether in one file or several.
 
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 
 use roxmltree::{Document, Node};
@@ -10,6 +11,12 @@ use crate::config::schemas::WSDL;
 /// The `definitions` of a WSDL and of those that it imports.
 pub(super) struct Wsdl<'a> {
     roots: Vec<Node<'a, 'a>>,
+    /// The first of each name.
+    messages: HashMap<&'a str, Node<'a, 'a>>,
+    /// The first that is not empty, by the operation's name.
+    soap_actions: HashMap<&'a str, &'a str>,
+    /// The names of a message and of a part of it that a binding puts in the SOAP header.
+    header_parts: HashSet<(&'a str, Option<&'a str>)>,
 }
 
 /// The name of a schema's top-level element. It is shown as `{namespace}name`.
@@ -20,8 +27,33 @@ pub(super) struct ElementName<'a> {
 
 impl<'a> Wsdl<'a> {
     pub fn new(documents: &'a [Document<'a>]) -> Self {
+        let roots: Vec<_> = documents.iter().map(Document::root_element).collect();
+        let definitions = |kind| roots.iter().flat_map(move |root| children(*root, kind));
+
+        let mut messages = HashMap::new();
+        for message in definitions("message") {
+            if let Some(name) = message.attribute("name") {
+                messages.entry(name).or_insert(message);
+            }
+        }
+
+        let mut soap_actions = HashMap::new();
+        for bound in definitions("binding").flat_map(|binding| children(binding, "operation")) {
+            if let (Some(name), Some(action)) = (bound.attribute("name"), soap_action_of(bound)) {
+                soap_actions.entry(name).or_insert(action);
+            }
+        }
+
+        let header_parts = definitions("binding")
+            .flat_map(|binding| binding.descendants())
+            .filter(|node| node.has_tag_name("header"))
+            .filter_map(|it| Some((local_name(it.attribute("message")?), it.attribute("part"))))
+            .collect();
         Self {
-            roots: documents.iter().map(Document::root_element).collect(),
+            roots,
+            messages,
+            soap_actions,
+            header_parts,
         }
     }
 
@@ -47,12 +79,7 @@ impl<'a> Wsdl<'a> {
     }
 
     pub fn soap_action(&self, operation: &str) -> Option<&'a str> {
-        self.definitions("binding")
-            .flat_map(|binding| children(binding, "operation"))
-            .filter(|bound| bound.attribute("name") == Some(operation))
-            .flat_map(|bound| bound.children())
-            .filter_map(|detail| detail.attribute("soapAction"))
-            .find(|action| !action.is_empty())
+        self.soap_actions.get(operation).copied()
     }
 
     /// The element in the body of an operation's `input` or `output`. `None` if it has no such
@@ -67,25 +94,14 @@ impl<'a> Wsdl<'a> {
             return Ok(None);
         };
         let message = self
-            .definitions("message")
-            .find(|message| message.attribute("name") == Some(name))
+            .messages
+            .get(name)
             .ok_or_else(|| format!("the message {name} is not defined."))?;
 
-        let header_parts = self.header_parts(name);
-        let element = children(message, "part")
-            .filter(|part| !header_parts.contains(&part.attribute("name")))
+        let element = children(*message, "part")
+            .filter(|part| !self.header_parts.contains(&(name, part.attribute("name"))))
             .find_map(element_of);
         Ok(element)
-    }
-
-    /// The names of those parts of a message that a binding puts in the SOAP header.
-    fn header_parts(&self, message: &str) -> Vec<Option<&'a str>> {
-        self.definitions("binding")
-            .flat_map(|binding| binding.descendants())
-            .filter(|node| node.has_tag_name("header"))
-            .filter(|header| header.attribute("message").map(local_name) == Some(message))
-            .map(|header| header.attribute("part"))
-            .collect()
     }
 
     /// The top-level elements of one kind, such as `message`.
@@ -113,6 +129,13 @@ pub(super) fn is_one_way(operation: Node) -> bool {
     !operation
         .children()
         .any(|child| child.has_tag_name((WSDL, "output")))
+}
+
+fn soap_action_of<'a>(bound_operation: Node<'a, 'a>) -> Option<&'a str> {
+    bound_operation
+        .children()
+        .filter_map(|detail| detail.attribute("soapAction"))
+        .find(|action| !action.is_empty())
 }
 
 fn element_of<'a>(part: Node<'a, 'a>) -> Option<ElementName<'a>> {

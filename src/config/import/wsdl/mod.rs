@@ -9,7 +9,7 @@ use toml::{Table, Value};
 
 use super::Draft;
 use super::draft::table;
-use crate::body::schema::Schema;
+use crate::body::schema::{Examples, ParsedSet, Schema};
 use crate::config::schemas::{self, LoadedService};
 use crate::model::{ANONYMOUS, ANY_NODE, LongAction, Routing, RoutingType};
 use crate::stub::{StubSpec, When};
@@ -46,8 +46,10 @@ pub(super) fn import(path: &Path, draft: &mut Draft) -> Result<(), String> {
     let stem = served_name.trim_end_matches(".wsdl");
     let service = add_service(wsdl.name().unwrap_or(stem), stem, &file, draft);
 
+    let parsed = ParsedSet::new(&loaded.service.schemas);
     let mut importer = Importer {
         wsdl,
+        examples: Examples::new(&parsed),
         loaded: &loaded,
         service: &service,
         file: &file,
@@ -84,6 +86,7 @@ fn add_service(name: &str, stem: &str, file: &str, draft: &mut Draft) -> String 
 /// Adds the operations of one WSDL to a draft.
 struct Importer<'a> {
     wsdl: Wsdl<'a>,
+    examples: Examples<'a>,
     loaded: &'a LoadedService,
     service: &'a str,
     /// The WSDL's absolute path.
@@ -125,7 +128,7 @@ impl<'a> Importer<'a> {
 
         if is_new && kind == RoutingType::InboundSync {
             let body = match (response, output) {
-                (Some(schema), _) => schema.example(),
+                (Some(schema), _) => self.examples.of(&schema),
                 (None, Some(element)) => element.to_empty_xml(),
                 (None, None) => format!("<{name}Response/>"),
             };
