@@ -87,7 +87,9 @@ impl<'a> Review<'a> {
         for (table, routing) in self.transactions() {
             let suffix = format!(".{}", routing.version);
             if let Some(name) = routing.operation.strip_suffix(&suffix) {
-                let message = format!("the version stands twice. Write operation = \"{name}\".");
+                let message = format!(
+                    "the operation has the version in it, which version gives already. Write operation = \"{name}\"."
+                );
                 self.report.warn(table.operation.span(), message);
             }
         }

@@ -27,6 +27,8 @@ use journal::Journal;
 pub use learn::Learner;
 pub use lint::Linter;
 use parking_lot::RwLock;
+#[cfg(feature = "internals")]
+pub use record::Mask;
 pub use record::{RecordOptions, RecordedRequest, Recorder};
 use serde::Serialize;
 use space::{Numbered, StubsByOperation};

@@ -212,7 +212,7 @@ fn check_warns_of_what_nothing_uses() {
 #[test]
 fn check_warns_of_a_version_in_an_operations_name() {
     let config = Config::new().transaction(transaction("* OP.v1 IA").set("operation", "OP.v1"));
-    assert_has(&check(&config.to_string()).err, &["version stands twice"]);
+    assert_has(&check(&config.to_string()).err, &["has the version in it"]);
 }
 
 #[test]

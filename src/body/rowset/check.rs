@@ -27,7 +27,7 @@ impl Definition {
             }
         });
 
-        walked.map_err(|error| format!("it {error}."))?;
+        walked.map_err(|error| format!("it {}.", error.naming_the_setting()))?;
         match breach {
             Some(breach) => Err(breach),
             None => Ok(checker.warnings()),

@@ -15,7 +15,7 @@ const MAX_TRIES: usize = 50;
 
 /// Replaces the values of the named fields, and the same value always in the same way.
 #[derive(Default)]
-pub(super) struct Mask {
+pub struct Mask {
     names: Vec<String>,
     found_names: HashSet<String>,
     /// By the original, without the marks at its ends.

@@ -15,7 +15,7 @@ use bytes::Bytes;
 use clean::Cleaner;
 use http::Response;
 use indexmap::IndexMap;
-use mask::Mask;
+pub use mask::Mask;
 use parking_lot::Mutex;
 use step::RecordedReply;
 use tape::Tape;

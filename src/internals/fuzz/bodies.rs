@@ -9,6 +9,7 @@ use crate::body::schema::{SchemaDocument, SchemaSet};
 use crate::body::search::{self, Phrase, Terms};
 use crate::body::xml::{Cuts, Tree, XPath};
 use crate::body::{self, Payload};
+use crate::harness::Mask;
 use crate::internals::{check_xml, check_xml_with_parser};
 use crate::model::RequestContext;
 use crate::stub::{Call, Condition, Escape, State, Template, When};
@@ -66,15 +67,18 @@ pub fn fields(input: &[u8]) {
     search::collect_terms(&text, &names, &mut Terms::new());
     Phrase::new("a&b").is_in(&text);
 
-    let masked = body::fields::rewrite(&text, &names, &mut |field| {
+    let hostile = body::fields::rewrite(&text, &names, &mut |field| {
         field.sought.map(|_| "<'a\", &\\b]]>".into())
     });
+    let invented = Mask::new(&names).body(&text);
 
     let is_json = |text: &str| serde_json::from_str::<IgnoredAny>(text).is_ok();
-    if is_well_formed(&text) {
-        assert_well_formed(&masked);
-    } else if text.starts_with(['{', '[']) && is_json(&text) {
-        assert!(is_json(&masked), "{masked:?} is not JSON");
+    for masked in [hostile, invented] {
+        if is_well_formed(&text) {
+            assert_well_formed(&masked);
+        } else if text.starts_with(['{', '[']) && is_json(&text) {
+            assert!(is_json(&masked), "{masked:?} is not JSON");
+        }
     }
 }
 
