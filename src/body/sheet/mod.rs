@@ -3,24 +3,17 @@
 //! A [`Sheet`] is the header and the rows as text, without the titles, padding and footers around
 //! them.
 
+mod header;
 mod records;
 
-use std::cmp::Reverse;
 use std::collections::HashSet;
+use std::sync::LazyLock;
 
+use header::Header;
 use records::{Record, records};
+use regex::Regex;
 
-pub const SEPARATORS: [u8; 4] = *b",;\t|";
-/// How many rows of titles may stand above the header.
-const MAX_TITLE_ROWS: usize = 30;
-/// What database tools print below a result.
-const FOOTERS: [&str; 5] = [
-    "rows affected",
-    "row affected",
-    "rows selected",
-    "row selected",
-    "Completion time",
-];
+const SEPARATORS: [u8; 4] = *b",;\t|";
 
 /// The table in a CSV file.
 pub struct Sheet {
@@ -47,10 +40,18 @@ impl Sheet {
     /// Takes as the header the row near the top, under any separator, with the highest `score`.
     /// `None` if no row scores above zero.
     pub fn read(text: &str, score: impl Fn(&[String]) -> usize) -> Result<Option<Self>, RowError> {
-        let Some(header) = Header::find(text, score) else {
-            return Ok(None);
-        };
+        let header = Header::with_highest(text, score);
+        header.map(|header| Self::under(header, text)).transpose()
+    }
 
+    /// As [`Self::read`], for columns that are not known beforehand. `None` if no row near the top
+    /// holds only names.
+    pub fn read_unknown(text: &str, is_name: fn(&str) -> bool) -> Result<Option<Self>, RowError> {
+        let header = Header::by_shape(text, is_name);
+        header.map(|header| Self::under(header, text)).transpose()
+    }
+
+    fn under(header: Header, text: &str) -> Result<Self, RowError> {
         let mut rows = Vec::new();
         for record in records(text, header.separator).skip(header.index + 1) {
             // Some tools repeat the header on each page.
@@ -62,11 +63,11 @@ impl Sheet {
             rows.pop_if(|last| is_total(&last.cells));
         }
 
-        Ok(Some(Self {
+        Ok(Self {
             header: header.names,
             rows,
             separator: header.separator,
-        }))
+        })
     }
 
     /// The columns' names, in upper case and with underscores. A column may have an empty one.
@@ -105,37 +106,7 @@ impl Row {
     }
 }
 
-/// The row that names the columns, and the separator under which it does.
-struct Header {
-    separator: u8,
-    /// How many records stand above it.
-    index: usize,
-    names: Vec<String>,
-}
-
 impl Header {
-    fn find(text: &str, score: impl Fn(&[String]) -> usize) -> Option<Self> {
-        let mut candidates = Vec::new();
-        for separator in SEPARATORS {
-            for (index, record) in records(text, separator).take(MAX_TITLE_ROWS).enumerate() {
-                let names = column_names(&record.cells);
-                if score(&names) > 0 {
-                    candidates.push(Self {
-                        separator,
-                        index,
-                        names,
-                    });
-                }
-            }
-        }
-
-        // Of equal scores the first row wins, and then the separator that splits it most.
-        candidates.into_iter().min_by_key(|header| {
-            let width = header.names.len();
-            (Reverse(score(&header.names)), header.index, Reverse(width))
-        })
-    }
-
     /// The record as a row, if it fits under this header.
     fn check(&self, record: Record) -> Result<Row, RowError> {
         let Record { line, cells, .. } = record;
@@ -161,19 +132,6 @@ impl Header {
     }
 }
 
-/// Scores a row as the header of unknown columns: by its width, unless a cell starts as a number
-/// does, or shows that the separator is another.
-pub fn count_plausible_names(names: &[String]) -> usize {
-    let is_implausible = |name: &String| {
-        name.starts_with(|c: char| c.is_ascii_digit())
-            || name.bytes().any(|byte| SEPARATORS.contains(&byte))
-    };
-    if names.iter().any(is_implausible) {
-        return 0;
-    }
-    names.iter().filter(|name| !name.is_empty()).count()
-}
-
 /// Roughly what a sheet of this text takes, together with a copy of its cells.
 pub fn size_in_memory(text: &str) -> usize {
     const CELL_BYTES: usize = 96;
@@ -191,14 +149,23 @@ pub fn column_name(written: &str) -> String {
     written.to_uppercase().replace(is_gap, "_")
 }
 
-/// An empty row, SQL Server's row of dashes, a footer such as "(3 rows affected)", or the end of
-/// a Markdown code block.
+/// An empty row, SQL Server's row of dashes, or a footer that is alone in its row.
 fn is_decoration(cells: &[String]) -> bool {
-    let is_blank = |cell: &&String| cell.chars().all(|c| c == '-');
-    let Some(first) = cells.iter().find(|cell| !is_blank(cell)) else {
-        return true;
-    };
-    first.starts_with("```") || FOOTERS.iter().any(|footer| first.contains(footer))
+    let mut filled = cells.iter().filter(|cell| cell.chars().any(|c| c != '-'));
+    match (filled.next(), filled.next()) {
+        (None, _) => true,
+        (Some(only), None) => is_footer(only),
+        _ => false,
+    }
+}
+
+/// What database tools print below a result, or the end of a Markdown code block.
+fn is_footer(text: &str) -> bool {
+    static FOOTER: LazyLock<Regex> = LazyLock::new(|| {
+        let count = r"\(?([0-9]+|[Nn]o) rows? (affected|selected)[.)]*( \(.*\))?$";
+        Regex::new(&format!("^({count}|Completion time:|```)")).expect("the pattern is valid")
+    });
+    FOOTER.is_match(text)
 }
 
 /// A spreadsheet's last row: its label, and otherwise only sums.
@@ -211,4 +178,72 @@ fn is_total(cells: &[String]) -> bool {
     let label = label.trim_end_matches(':').to_lowercase();
     matches!(label.as_str(), "total" | "totals" | "grand total")
         && filled.all(|cell| !cell.contains(char::is_alphabetic))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(text: &str) -> Result<Sheet, RowError> {
+        Sheet::read_unknown(text, |_| true).map(Option::unwrap)
+    }
+
+    fn first_cells(text: &str) -> Vec<String> {
+        let rows = read(text).unwrap().rows;
+        rows.iter().map(|row| row.cell(0).into()).collect()
+    }
+
+    #[test]
+    fn a_long_row_is_an_error_wherever_it_stands() {
+        for (text, line) in [
+            ("ID,NAME\nK1,Ann\nK2,Bo\nK3,Smith,John\nK4,Di", 4),
+            ("ID,NAME\nK1,Smith,John\nK2,Bo", 2),
+            ("ID,NAME\nK1,Smith,John", 2),
+            ("ID,NAME\nK1,Ann\nK2,Smith,John\nK3,Jones,Al", 3),
+            ("Staff\n\nID,NAME\nK1,Ann\nK2,Smith,John", 5),
+            ("NAME\nAnn\nSmith,John\nDi", 3),
+            ("NAME\nAnn\nSmith;John", 3),
+        ] {
+            assert_eq!(read(text).err().map(|it| it.line), Some(line), "{text}");
+        }
+    }
+
+    #[test]
+    fn titles_above_the_header_are_passed_over() {
+        for titles in [
+            "Staff",
+            "Staff\nAll campuses\nSpring\n",
+            "Staff,,\n,,",
+            "Staff, by name",
+            "Staff,,Confidential",
+            "Report:,Staff\nRun by:,Ann",
+        ] {
+            let text = format!("{titles}\nID,NAME,DEPT\nK1,Ann,D1\nK2,Bo,");
+            assert_eq!(first_cells(&text), ["K1", "K2"], "{titles}");
+        }
+    }
+
+    #[test]
+    fn a_value_beside_a_padded_table_does_not_make_its_row_the_header() {
+        let text = "ID,NAME,\nK1,Ann,\nK2,Bo,left\nK3,Di,";
+        assert_eq!(first_cells(text), ["K1", "K2", "K3"]);
+    }
+
+    #[test]
+    fn a_title_may_stand_above_a_header_with_no_rows() {
+        assert_eq!(read("Staff\nID,NAME").unwrap().header, ["ID", "NAME"]);
+    }
+
+    #[test]
+    fn a_row_with_the_words_of_a_footer_is_kept() {
+        let text = "NOTE,ID\nNo rows selected in report,\n3 rows affected,K2\n```,K3";
+        assert_eq!(first_cells(text).len(), 3);
+    }
+
+    #[test]
+    fn footers_are_passed_over() {
+        let footers = "(1 row affected)\n3 rows selected.\nno rows selected\n\
+                       2 rows selected (0.1 seconds)\nCompletion time: 2021-03-08\n```";
+        assert_eq!(first_cells(&format!("ID,NAME\nK1,A\n{footers}")), ["K1"]);
+    }
 }

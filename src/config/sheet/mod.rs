@@ -21,14 +21,14 @@ pub use table::{MissingField, read_rows};
 
 use super::read_text;
 pub use crate::body::sheet::{Row, Sheet, column_name};
-use crate::body::sheet::{SEPARATORS, count_plausible_names};
 
 impl Sheet {
     /// Reads a file whose columns are not known beforehand. It must have rows.
     pub fn open(path: &Path) -> Result<Self, String> {
         let file = path.display();
         let text = read_text(path)?;
-        let sheet = Self::read(&text, count_plausible_names)
+        let is_name = |name: &str| !name.starts_with(|c: char| c.is_ascii_digit());
+        let sheet = Self::read_unknown(&text, is_name)
             .map_err(|error| format!("{file}:{error}"))?
             .filter(|sheet| !sheet.rows().is_empty())
             .ok_or_else(|| format!("{file} needs a header of field names, and at least one row"))?;

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{CellError, Column, DateError, Notation, SEPARATORS, Sheet, ValueError};
+use super::{CellError, Column, DateError, Notation, Sheet, ValueError};
 use crate::body::rowset::check_name;
 use crate::records::{InputRow, Record, Row, RowProblem, field_name};
 
@@ -19,7 +19,11 @@ pub enum MissingField {
 impl Sheet {
     /// Reads a record's file, which may have no rows. `known` helps to find its header.
     pub fn of_record(text: &str, known: &[String]) -> Result<Self, RowProblem> {
-        let sheet = Self::read(text, |names| score(names, known)).map_err(|error| RowProblem {
+        let sheet = match Self::read(text, |names| score(names, known)) {
+            Ok(None) => Self::read_unknown(text, |name| name.contains(char::is_alphabetic)),
+            found => found,
+        };
+        let sheet = sheet.map_err(|error| RowProblem {
             line: error.line,
             message: error.cause,
         })?;
@@ -84,20 +88,16 @@ pub fn read_rows(
     sheet.record_rows(&sheet.columns(Notation::default()), record, missing)
 }
 
-/// A row is no header if a cell has no letter in it, or shows that the separator is another.
+/// Nothing for a row that has no known name.
 fn score(names: &[String], known: &[String]) -> usize {
     let filled = || names.iter().filter(|name| !name.is_empty());
-    let known_count = filled()
+    match filled()
         .filter(|it| known.contains(&field_name(it)))
-        .count();
-    let is_implausible = |name: &String| {
-        !name.contains(char::is_alphabetic) || name.bytes().any(|it| SEPARATORS.contains(&it))
-    };
-
-    if known_count == 0 && filled().any(is_implausible) {
-        return 0;
+        .count()
+    {
+        0 => 0,
+        known_count => known_count * KNOWN_NAME_SCORE + filled().count(),
     }
-    known_count * KNOWN_NAME_SCORE + filled().count()
 }
 
 /// For each column, the index of its field.

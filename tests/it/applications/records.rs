@@ -245,3 +245,13 @@ fn the_api_refuses_a_body_file() {
         assert_has(&reply.text(), &["only in the config file"]);
     }
 }
+
+#[test]
+fn a_long_row_is_not_taken_for_the_header() {
+    let rows = b"ID,NAME\nK1,Ann\nK2,Bo\nK3,Smith,John\nK4,Di\n";
+    let folder = folder_with(&[("a.csv", rows)]);
+    for line in ["check --data .", "generate --operation A --csv a.csv"] {
+        let said = psigw(folder.path(), line, "").failed();
+        assert_has(&said, &["a.csv:4: the row has 3 values"]);
+    }
+}
