@@ -23,9 +23,9 @@ pub(super) type Caller = Extension<Identity>;
 /// A JSON body, whatever its Content-Type. An empty one is `{}`.
 pub(super) struct Input<T>(pub T);
 
-/// As [`Input`], unless its Content-Type is `text/csv`.
-pub(super) enum InputOrCsv<T> {
-    Json(T),
+/// A record's rows, still to be parsed: JSON, unless its Content-Type is `text/csv`.
+pub(super) enum JsonOrCsv {
+    Json(String),
     Csv(String),
 }
 
@@ -39,32 +39,33 @@ impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Input<T> {
     type Rejection = ApiError;
 
     async fn from_request(request: Request, _: &S) -> Result<Self, ApiError> {
-        let text = body_text(request).await?;
+        Self::parse(&body_text(request).await?)
+    }
+}
+
+impl<T: DeserializeOwned> Input<T> {
+    pub fn parse(text: &str) -> Result<Self, ApiError> {
         if text.trim_start().starts_with('[') {
             return Err(ApiError::bad_request(
                 "the body is a list, and must be a JSON object that holds it under its key",
             ));
         }
 
-        let json = if text.trim().is_empty() { "{}" } else { &text };
+        let json = if text.trim().is_empty() { "{}" } else { text };
         serde_json::from_str(json).map(Self).map_err(json_mistake)
     }
 }
 
-impl<S: Sync, T: DeserializeOwned> FromRequest<S> for InputOrCsv<T> {
+impl<S: Sync> FromRequest<S> for JsonOrCsv {
     type Rejection = ApiError;
 
-    async fn from_request(request: Request, state: &S) -> Result<Self, ApiError> {
+    async fn from_request(request: Request, _: &S) -> Result<Self, ApiError> {
         let media_type = request.headers().get(http::header::CONTENT_TYPE);
         if media_type.is_some_and(|it| it.as_bytes().to_ascii_lowercase().starts_with(b"text/csv"))
         {
             return body_text(request).await.map(Self::Csv);
         }
-
-        match Input::from_request(request, state).await {
-            Ok(Input(value)) => Ok(Self::Json(value)),
-            Err(error) => Err(error.after("send {\"rows\": [...]}, or a CSV file as text/csv")),
-        }
+        body_text(request).await.map(Self::Json)
     }
 }
 

@@ -10,7 +10,7 @@ use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde_json::{Map, Value, json};
 
-use super::extract::{Id, Input, InputOrCsv, Parameters};
+use super::extract::{Id, Input, JsonOrCsv, Parameters};
 use super::metrics::PrometheusText;
 use super::reply::{Created, Listing};
 use super::status::OpenApiDocument;
@@ -126,9 +126,9 @@ impl<T: JsonSchema> Part for Input<T> {
     }
 }
 
-impl<T: JsonSchema> Part for InputOrCsv<T> {
+impl Part for JsonOrCsv {
     fn describe(operation: &mut Operation) {
-        Input::<T>::describe(operation);
+        Input::<super::api::RecordRows>::describe(operation);
         operation.object["requestBody"]["content"]["text/csv"]["schema"] =
             json!({ "type": "string" });
     }

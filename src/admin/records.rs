@@ -8,13 +8,16 @@ use serde_json::{Map, Value};
 use tokio::runtime::Handle;
 
 use super::error::ApiResult;
-use super::extract::{Caller, Id, InSpace, Input, InputOrCsv, Parameters};
+use super::extract::{Caller, Id, InSpace, Input, JsonOrCsv, Parameters};
 use super::{AdminState, ApiError, Role, api};
 use crate::application::{Instance, Sync, message_name};
+use crate::body::json;
 use crate::broker::{Broker, Publication};
 use crate::config::sheet::{MissingField, read_rows};
 use crate::model::MemoryReservation;
-use crate::records::{Change, Record, RecordsError, Row, Selection, Tables, rows_from_json};
+use crate::records::{
+    Change, InputRow, Record, RecordsError, Row, Selection, Tables, charge, rows_from_json,
+};
 
 /// What a value takes as JSON in memory, besides its text and its field's name.
 const JSON_VALUE_OVERHEAD: usize = 160;
@@ -81,14 +84,12 @@ pub(super) async fn replace(
     State(state): State<AdminState>,
     Extension(space): InSpace,
     Id(name): Id<String>,
-    given: InputOrCsv<api::RecordRows>,
+    given: JsonOrCsv,
 ) -> ApiResult<api::Replaced> {
+    let mut memory = state.broker.memory().reservation();
     let replaced = state.harness.with_instance(&space, move |instance| {
         let record = record(instance, &name)?;
-        let rows = match given {
-            InputOrCsv::Json(given) => rows_from_json(record, &given.rows),
-            InputOrCsv::Csv(text) => read_rows(&text, record, MissingField::IsBlank),
-        };
+        let rows = given_rows(&given, record, &mut memory)?;
 
         let mut counts = api::Replaced::default();
         let count = |change: &Change| {
@@ -99,7 +100,7 @@ pub(super) async fn replace(
             }
             Ok::<_, RecordsError>(())
         };
-        (instance.rows).replace(record, rows.map_err(RecordsError::Rows)?, count)?;
+        instance.rows.replace(record, rows, &mut memory, count)?;
         Ok(Json(counts))
     });
     replaced.await
@@ -130,14 +131,15 @@ pub(super) async fn publish(
         },
     };
 
+    let mut memory = state.broker.memory().reservation();
     let published = state.harness.with_instance(&space, move |instance| {
         let record = record(instance, &name)?;
-        let sync = requested_sync(&request, record)?;
+        let sync = requested_sync(&request, record, &mut memory)?;
         let send = |text| output.take(text);
         let sent = if request.return_bodies {
-            sync.preview(&message, record, &instance.rows, send)
+            sync.preview(&message, record, &instance.rows, &mut memory, send)
         } else {
-            sync.publish(&message, record, &instance.rows, send)
+            sync.publish(&message, record, &instance.rows, &mut memory, send)
         };
         output.finish(sent)
     });
@@ -184,12 +186,32 @@ fn record<'i>(instance: &'i Instance, name: &str) -> Result<&'i Record, ApiError
     Ok(record.map_err(ApiError::not_found)?)
 }
 
-fn requested_sync(request: &api::SyncRequest, record: &Record) -> Result<Sync, ApiError> {
+fn given_rows(
+    given: &JsonOrCsv,
+    record: &Record,
+    memory: &mut MemoryReservation,
+) -> Result<Vec<InputRow>, ApiError> {
+    match given {
+        JsonOrCsv::Csv(text) => Ok(read_rows(text, record, MissingField::IsBlank, memory)?),
+        JsonOrCsv::Json(text) => {
+            charge(memory, json::tree_size(text))?;
+            let Input(api::RecordRows { rows }) = Input::parse(text)
+                .map_err(|it| it.after("send {\"rows\": [...]}, or a CSV file as text/csv"))?;
+            Ok(rows_from_json(record, &rows, memory)?)
+        }
+    }
+}
+
+fn requested_sync(
+    request: &api::SyncRequest,
+    record: &Record,
+    memory: &mut MemoryReservation,
+) -> Result<Sync, ApiError> {
     match (&request.full, &request.changes) {
         (Some(full), None) => Ok(Sync::Full(full.into())),
         (None, Some(text)) => {
-            let rows = read_rows(text, record, MissingField::IsRefused);
-            Ok(Sync::Changes(rows.map_err(RecordsError::Rows)?))
+            let rows = read_rows(text, record, MissingField::IsRefused, memory)?;
+            Ok(Sync::Changes(rows))
         }
         _ => Err(ApiError::bad_request("give either full or changes")),
     }

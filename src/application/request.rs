@@ -17,7 +17,7 @@ pub struct Call<'a> {
     pub user: &'a str,
     pub context: &'a RequestContext,
     pub body: &'a str,
-    /// Charged for the request's tree, and for a query's result.
+    /// Charged for the request's tree, and for the rows that it reads or builds.
     pub memory: MemoryReservation,
 }
 

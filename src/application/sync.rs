@@ -2,6 +2,7 @@
 
 use crate::body::rowset::check_name;
 use crate::catalog::Catalog;
+use crate::model::MemoryReservation;
 use crate::records::{Change, FullSync, InputRow, Record, RecordsError, Workspace, change_message};
 
 /// What is published of a record.
@@ -18,13 +19,13 @@ impl Sync {
         message: &str,
         record: &Record,
         rows: &Workspace,
+        memory: &mut MemoryReservation,
         mut send: impl FnMut(String) -> Result<(), E>,
     ) -> Result<(), E> {
         match self {
-            Self::Full(full) => {
-                rows.read_in_turn(|tables| full.write(message, record, tables, send))
-            }
-            Self::Changes(new_rows) => rows.replace(record, new_rows, |change| {
+            Self::Full(full) => rows
+                .read_in_turn(|tables| full.write(message, record, tables, memory.budget(), send)),
+            Self::Changes(new_rows) => rows.replace(record, new_rows, memory, |change| {
                 send(change_message(message, record, change))
             }),
         }
@@ -36,13 +37,14 @@ impl Sync {
         message: &str,
         record: &Record,
         rows: &Workspace,
+        memory: &mut MemoryReservation,
         mut send: impl FnMut(String) -> Result<(), E>,
     ) -> Result<(), E> {
         let Self::Changes(new_rows) = self else {
-            return self.publish(message, record, rows, send);
+            return self.publish(message, record, rows, memory, send);
         };
 
-        for change in rows.read(|tables| Change::to_reach(tables, record, new_rows))? {
+        for change in rows.read(|tables| Change::to_reach(tables, record, new_rows, memory))? {
             send(change_message(message, record, &change))?;
         }
         Ok(())

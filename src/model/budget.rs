@@ -123,6 +123,10 @@ impl MemoryReservation {
         self.release(self.held.saturating_sub(bytes));
     }
 
+    pub fn held(&self) -> usize {
+        self.held
+    }
+
     pub fn budget(&self) -> &MemoryBudget {
         &self.budget
     }

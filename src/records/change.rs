@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use indexmap::IndexMap;
 
-use super::{InputRow, Key, Record, RecordsError, Row, Selection, Tables, check_keys};
+use super::{InputRow, Key, Record, RecordsError, Row, Selection, Tables, charge, check_keys};
+use crate::model::MemoryReservation;
 
 /// A row, with the rows of all the records below it.
 #[derive(Clone, PartialEq)]
@@ -38,6 +39,7 @@ impl Change {
         tables: &Tables,
         record: &Record,
         wanted: Vec<InputRow>,
+        memory: &mut MemoryReservation,
     ) -> Result<Vec<Self>, RecordsError> {
         let has_parent = |key: &[String]| matches!(tables.has_parent(record, key), Ok(true));
         check_keys(record, &wanted, has_parent).map_err(RecordsError::Rows)?;
@@ -53,7 +55,8 @@ impl Change {
             let position = positions.get(&record.key_of(&row));
             let values = position.and_then(|position| unmatched[*position].take());
             if values.as_ref() != Some(&row) {
-                let before = tables.with_collections(record, row)?;
+                charge(memory, record.row_size(&row))?;
+                let before = tables.with_collections(record, row, memory)?;
                 let after = values.map(|values| RowTree {
                     values,
                     collections: before.collections.clone(),

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use serde_json::{Map, Value};
 
-use super::{Record, Row, field_name};
+use super::{Record, RecordsError, Row, charge, field_name};
+use crate::model::MemoryReservation;
 
 /// More would bury the first, which often explains the others.
 const MAX_PROBLEMS: usize = 20;
@@ -78,12 +79,16 @@ pub fn check_keys(
 pub fn rows_from_json(
     record: &Record,
     objects: &[Map<String, Value>],
-) -> Result<Vec<InputRow>, Vec<RowProblem>> {
+    memory: &mut MemoryReservation,
+) -> Result<Vec<InputRow>, RecordsError> {
+    charge(memory, objects.len().saturating_mul(record.row_size(&[])))?;
+
     let mut rows = Vec::with_capacity(objects.len());
     RowProblem::gather((1..).zip(objects).filter_map(|(line, object)| {
         let row = row_from_json(record, object).map(|values| rows.push(InputRow { line, values }));
         row.err().map(|message| RowProblem { line, message })
-    }))?;
+    }))
+    .map_err(RecordsError::Rows)?;
     Ok(rows)
 }
 

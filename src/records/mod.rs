@@ -52,6 +52,8 @@ pub enum RecordsError {
          (limits.records). Reset or delete the spaces that are finished, or raise the limit."
     )]
     Full(ByteSize),
+    #[error("{}", .0.full_explanation())]
+    Memory(Refusal),
     #[error("{}", .0.iter().map(RowProblem::to_string).collect::<Vec<_>>().join("\n"))]
     Rows(Vec<RowProblem>),
 }
@@ -138,9 +140,27 @@ impl From<RecordsError> for Refusal {
     fn from(error: RecordsError) -> Self {
         match error {
             RecordsError::Full(_) => Self::new(Reason::Busy, error.to_string()),
+            RecordsError::Memory(refusal) => refusal,
             _ => Self::new(Reason::HandlerError, format!("The SQL failed: {error}.")),
         }
     }
+}
+
+/// Takes room in `limits.memory` for rows, before they are built or kept.
+pub fn charge(memory: &mut MemoryReservation, bytes: usize) -> Result<(), RecordsError> {
+    memory.grow(bytes).map_err(|refusal| {
+        // The request's own body has some of the rest, so such rows would be `busy` for ever.
+        let limit = memory.budget().limit();
+        if memory.held().saturating_add(bytes) <= limit / 4 * 3 {
+            return RecordsError::Memory(refusal);
+        }
+        let explanation = format!(
+            "These rows do not fit in the {} that all bodies in flight share (limits.memory). \
+             Handle fewer at once, or raise the limit.",
+            ByteSize(limit as u64)
+        );
+        RecordsError::Memory(Refusal::new(Reason::TooLarge, explanation))
+    })
 }
 
 fn grow(reservation: &mut MemoryReservation, bytes: usize) -> Result<(), RecordsError> {

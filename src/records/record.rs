@@ -5,6 +5,11 @@ use std::sync::Arc;
 use super::{Field, without_alias};
 use crate::model::{clip, did_you_mean, list};
 
+/// What a row takes in memory besides its values: its lists, and its place in a map.
+const ROW_OVERHEAD: usize = 160;
+/// What a value takes besides its text, even if it is empty.
+const VALUE_OVERHEAD: usize = 40;
+
 /// A value for each field of a record, in its stored spelling.
 pub type Row = Vec<String>;
 
@@ -80,6 +85,12 @@ impl Record {
             row[*index].clone_from(value);
         }
         row
+    }
+
+    /// About the memory of a row that has these values and no others, and of a copy as its key.
+    pub fn row_size(&self, values: &[String]) -> usize {
+        let text: usize = values.iter().map(String::len).sum();
+        ROW_OVERHEAD + self.fields.len() * VALUE_OVERHEAD + 2 * text
     }
 
     /// A key, or the start of one, for a person: EMPLID "0042", PHONE_TYPE "HOME".

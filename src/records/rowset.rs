@@ -5,6 +5,7 @@ use std::fmt::Write;
 use super::{Change, Record, RecordsError, RowTree, Selection, Tables};
 use crate::body::rowset::AuditAction;
 use crate::body::xml::escape;
+use crate::model::MemoryBudget;
 
 const PSCAMA_TYPES: &str = "<PSCAMA class=\"R\"><LANGUAGE_CD type=\"CHAR\"/>\
     <AUDIT_ACTN type=\"CHAR\"/><BASE_LANGUAGE_CD type=\"CHAR\"/><MSG_SEQ_FLG type=\"CHAR\"/>\
@@ -48,6 +49,7 @@ impl FullSync {
         name: &str,
         record: &Record,
         tables: &Tables,
+        memory: &MemoryBudget,
         mut send: impl FnMut(String) -> Result<(), E>,
     ) -> Result<(), E> {
         let process_instance = fastrand::u32(1..1_000_000_000);
@@ -61,7 +63,9 @@ impl FullSync {
             if chunk.transactions > 0 && chunk.text.len() >= self.chunk_bytes {
                 send(std::mem::replace(&mut chunk, new_message()).finish())?;
             }
-            chunk.add(None, Some(&tables.with_collections(record, row)?));
+            let mut memory = memory.reservation();
+            let tree = tables.with_collections(record, row, &mut memory)?;
+            chunk.add(None, Some(&tree));
             Ok::<_, E>(())
         })?;
         if chunk.transactions > 0 {

@@ -3,9 +3,9 @@
 use rusqlite::{Connection, OptionalExtension, params_from_iter};
 
 use super::statement::Cell;
-use super::{Change, Record, RecordsError, Row, RowTree};
+use super::{Change, Record, RecordsError, Row, RowTree, charge};
 use crate::body::rowset::FieldType;
-use crate::model::keywords;
+use crate::model::{MemoryReservation, keywords};
 
 /// A connection to one space's rows.
 pub struct Tables<'c> {
@@ -104,17 +104,28 @@ impl Tables<'_> {
         Ok(())
     }
 
-    pub fn rows(&self, record: &Record, selection: &Selection) -> Result<Vec<Row>, RecordsError> {
+    pub fn rows(
+        &self,
+        record: &Record,
+        selection: &Selection,
+        memory: &mut MemoryReservation,
+    ) -> Result<Vec<Row>, RecordsError> {
         let mut rows = Vec::new();
         self.select(record, selection, |row| {
-            rows.push(row);
-            Ok::<_, RecordsError>(())
+            charge(memory, record.row_size(&row)).map(|()| rows.push(row))
         })?;
         Ok(rows)
     }
 
-    pub fn row(&self, record: &Record, key: &[String]) -> Result<Option<Row>, RecordsError> {
-        Ok(self.rows(record, &Selection::under(record, key))?.pop())
+    pub fn row(
+        &self,
+        record: &Record,
+        key: &[String],
+        memory: &mut MemoryReservation,
+    ) -> Result<Option<Row>, RecordsError> {
+        Ok(self
+            .rows(record, &Selection::under(record, key), memory)?
+            .pop())
     }
 
     /// Whether a row with this key would have its parent. One of a top record needs none.
@@ -131,9 +142,14 @@ impl Tables<'_> {
         Ok(statement.exists(params_from_iter(key))?)
     }
 
-    pub fn tree(&self, record: &Record, key: &[String]) -> Result<Option<RowTree>, RecordsError> {
-        let row = self.row(record, key)?;
-        row.map(|row| self.with_collections(record, row))
+    pub fn tree(
+        &self,
+        record: &Record,
+        key: &[String],
+        memory: &mut MemoryReservation,
+    ) -> Result<Option<RowTree>, RecordsError> {
+        let row = self.row(record, key, memory)?;
+        row.map(|row| self.with_collections(record, row, memory))
             .transpose()
     }
 
@@ -141,13 +157,15 @@ impl Tables<'_> {
         &self,
         record: &Record,
         row: Row,
+        memory: &mut MemoryReservation,
     ) -> Result<RowTree, RecordsError> {
         let key = record.key_of(&row);
         let mut tree = RowTree::new(record, row);
 
         for (child, collection) in record.children.iter().zip(&mut tree.collections) {
-            for row in self.rows(child, &Selection::under(child, &key))? {
-                collection.insert(child.key_of(&row), self.with_collections(child, row)?);
+            for row in self.rows(child, &Selection::under(child, &key), memory)? {
+                let key = child.key_of(&row);
+                collection.insert(key, self.with_collections(child, row, memory)?);
             }
         }
         Ok(tree)

@@ -97,9 +97,10 @@ impl Workspace {
         &self,
         record: &Record,
         rows: Vec<InputRow>,
+        memory: &mut MemoryReservation,
         publish: impl FnMut(&Change) -> Result<(), E>,
     ) -> Result<(), E> {
-        let plan = |tables: &Tables| Ok(Change::to_reach(tables, record, rows)?);
+        let plan = |tables: &Tables| Ok(Change::to_reach(tables, record, rows, memory)?);
         self.write(record, plan, publish)
     }
 

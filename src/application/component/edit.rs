@@ -8,8 +8,11 @@ use super::fault;
 use super::shape::{child_named, field_named};
 use crate::application::request::Element;
 use crate::application::{failure, unknown};
-use crate::model::{Refusal, keywords};
-use crate::records::{Key, Record, RowTree};
+use crate::model::{MemoryReservation, Refusal, keywords};
+use crate::records::{Key, Record, RowTree, charge};
+
+/// A row that is saved is held by the call, by its change, and by the message that announces it.
+const SAVED_COPIES: usize = 3;
 
 keywords! {
     /// What a collection's row asks for. With none it is changed if it exists, and else inserted.
@@ -35,7 +38,9 @@ impl Edit {
         element: Element,
         record: &Record,
         ignored: &BTreeSet<String>,
+        memory: &mut MemoryReservation,
     ) -> Result<Self, Refusal> {
+        charge(memory, record.row_size(&[]))?;
         let mut edit = Self {
             texts: vec![None; record.fields.len()],
             rows: Vec::new(),
@@ -55,7 +60,7 @@ impl Edit {
                         "{name} is a collection, so it holds elements and no text."
                     )));
                 }
-                let row = Self::read(inner, &record.children[index], ignored)?;
+                let row = Self::read(inner, &record.children[index], ignored, memory)?;
                 edit.rows.extend((!row.is_blank()).then_some((index, row)));
             } else if !ignored.iter().any(|it| it.eq_ignore_ascii_case(name)) {
                 return Err(unknown_member(record, name, is_property));
@@ -115,6 +120,7 @@ impl Edit {
         component: &str,
         record: &Record,
         row: &mut RowTree,
+        memory: &mut MemoryReservation,
     ) -> Result<(), Refusal> {
         for index in (0..record.fields.len()).filter(|index| !record.keys.contains(index)) {
             if let Some(value) = self.value(record, index)? {
@@ -125,7 +131,9 @@ impl Edit {
         let key = record.key_of(&row.values);
         for (index, edit) in &self.rows {
             let (child, collection) = (&record.children[*index], &mut row.collections[*index]);
-            edit.apply_in(component, child, edit.key(child, &key)?, collection)?;
+            // However little of it was sent, a row has every field, and its parent's key.
+            charge(memory, SAVED_COPIES * child.row_size(&key))?;
+            edit.apply_in(component, child, edit.key(child, &key)?, collection, memory)?;
         }
         Ok(())
     }
@@ -136,6 +144,7 @@ impl Edit {
         record: &Record,
         key: Key,
         collection: &mut IndexMap<Key, RowTree>,
+        memory: &mut MemoryReservation,
     ) -> Result<(), Refusal> {
         match (self.action, collection.contains_key(&key)) {
             (Some(NodeAction::Insert), true) => Err(fault::row_exists(component, record, &key)),
@@ -149,7 +158,7 @@ impl Edit {
             _ => {
                 let blank = |key: &Key| RowTree::new(record, record.blank_row(key));
                 let row = collection.entry(key).or_insert_with_key(blank);
-                self.apply(component, record, row)
+                self.apply(component, record, row, memory)
             }
         }
     }

@@ -4,7 +4,7 @@ use super::edit::Edit;
 use super::{Component, Publication, fault};
 use crate::application::{Publisher, failure};
 use crate::body::rowset::FieldType;
-use crate::model::{Refusal, list};
+use crate::model::{MemoryReservation, Refusal, list};
 use crate::records::{
     Change, Comparison, Filter, Key, RowTree, Selection, Tables, Workspace, change_message,
 };
@@ -13,12 +13,22 @@ use crate::records::{
 const MAX_FOUND: usize = 300;
 
 impl Component {
-    pub(super) fn get(&self, rows: &Workspace, edit: &Edit) -> Result<RowTree, Refusal> {
+    pub(super) fn get(
+        &self,
+        rows: &Workspace,
+        edit: &Edit,
+        memory: &mut MemoryReservation,
+    ) -> Result<RowTree, Refusal> {
         let key = edit.key(&self.record, &[])?;
-        rows.read(|tables| self.stored(tables, &key))
+        rows.read(|tables| self.stored(tables, &key, memory))
     }
 
-    pub(super) fn find(&self, rows: &Workspace, edit: &Edit) -> Result<Vec<RowTree>, Refusal> {
+    pub(super) fn find(
+        &self,
+        rows: &Workspace,
+        edit: &Edit,
+        memory: &mut MemoryReservation,
+    ) -> Result<Vec<RowTree>, Refusal> {
         let mut selection = Selection {
             limit: Some(MAX_FOUND),
             ..Selection::default()
@@ -29,7 +39,7 @@ impl Component {
             }
         }
 
-        let found = rows.read(|tables| tables.rows(&self.record, &selection))?;
+        let found = rows.read(|tables| tables.rows(&self.record, &selection, memory))?;
         let trees = found.into_iter().map(|row| RowTree::new(&self.record, row));
         Ok(trees.collect())
     }
@@ -39,6 +49,7 @@ impl Component {
         &self,
         rows: &Workspace,
         edit: &Edit,
+        memory: &mut MemoryReservation,
         publisher: Publisher,
     ) -> Result<RowTree, Refusal> {
         let record = &self.record;
@@ -46,7 +57,7 @@ impl Component {
 
         self.save(rows, publisher, |tables| {
             let key = self.new_key(tables, edit)?;
-            if tables.row(record, &key)?.is_some() {
+            if tables.row(record, &key, memory)?.is_some() {
                 return Err(fault::row_exists(&self.name, record, &key));
             }
             if !tables.has_parent(record, &key)? {
@@ -54,7 +65,7 @@ impl Component {
             }
 
             created.values = record.blank_row(&key);
-            edit.apply(&self.name, record, &mut created)?;
+            edit.apply(&self.name, record, &mut created, memory)?;
             Ok(Change {
                 before: None,
                 after: Some(created.clone()),
@@ -67,13 +78,14 @@ impl Component {
         &self,
         rows: &Workspace,
         edit: &Edit,
+        memory: &mut MemoryReservation,
         publisher: Publisher,
     ) -> Result<(), Refusal> {
         let key = edit.key(&self.record, &[])?;
         self.save(rows, publisher, |tables| {
-            let before = self.stored(tables, &key)?;
+            let before = self.stored(tables, &key, memory)?;
             let mut after = before.clone();
-            edit.apply(&self.name, &self.record, &mut after)?;
+            edit.apply(&self.name, &self.record, &mut after, memory)?;
             Ok(Change {
                 before: Some(before),
                 after: Some(after),
@@ -100,8 +112,13 @@ impl Component {
         })
     }
 
-    fn stored(&self, tables: &Tables, key: &[String]) -> Result<RowTree, Refusal> {
-        let row = tables.tree(&self.record, key)?;
+    fn stored(
+        &self,
+        tables: &Tables,
+        key: &[String],
+        memory: &mut MemoryReservation,
+    ) -> Result<RowTree, Refusal> {
+        let row = tables.tree(&self.record, key, memory)?;
         row.ok_or_else(|| fault::no_row(&self.name, &self.record, key))
     }
 

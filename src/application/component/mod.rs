@@ -185,19 +185,20 @@ impl Component {
         let exchange = self.exchange(method);
         let document = call.document(&exchange.request.element)?;
         let root = Element::root(&document);
-        let edit = Edit::read(root, &self.record, &self.unbacked)?;
+        let memory = &mut call.memory;
+        let edit = Edit::read(root, &self.record, &self.unbacked, memory)?;
 
         let mut reply = ReplyWriter::new(root.prefix(), &exchange.response);
         let shape = exchange.reply_row.as_ref();
         let answered = match method {
-            Method::Get => (self.get(rows, &edit)).map(|row| reply.properties(shape, &row)),
-            Method::Find => (self.find(rows, &edit)).map(|found| reply.rows(shape, &found)),
+            Method::Get => (self.get(rows, &edit, memory)).map(|row| reply.properties(shape, &row)),
+            Method::Find => (self.find(rows, &edit, memory)).map(|found| reply.rows(shape, &found)),
             Method::Create => {
-                (self.create(rows, &edit, publisher)).map(|row| reply.created(shape, &row))
+                (self.create(rows, &edit, memory, publisher)).map(|row| reply.created(shape, &row))
             }
-            Method::Update | Method::UpdateData => {
-                self.update(rows, &edit, publisher).map(|()| reply.saved())
-            }
+            Method::Update | Method::UpdateData => self
+                .update(rows, &edit, memory, publisher)
+                .map(|()| reply.saved()),
         };
 
         answered

@@ -16,7 +16,7 @@ use crate::cli::input::{load_config, read_text_if_given};
 use crate::cli::output::count_of;
 use crate::config::sheet::{MissingField, read_rows};
 use crate::connector::whole_url;
-use crate::model::{HumanDuration, TransactionId, printable};
+use crate::model::{HumanDuration, MemoryBudget, TransactionId, printable};
 use crate::records::{RecordsError, Workspace};
 
 /// Publish messages to their subscribers, as PeopleSoft would
@@ -223,19 +223,21 @@ impl Publish {
         let records = &config.application.records;
         let record = records.get(record)?;
         let message = message_name(&config.catalog, &self.operation)?;
+        let mut memory = MemoryBudget::unlimited().reservation();
         let sync = match read_text_if_given(self.changes.as_deref())? {
             None => Sync::Full((&self.full_sync()).into()),
             Some(text) => {
-                let rows = read_rows(&text, record, MissingField::IsRefused);
-                let named = |problems| self.naming_the_file(RecordsError::Rows(problems).into());
-                Sync::Changes(rows.map_err(named)?)
+                let rows = read_rows(&text, record, MissingField::IsRefused, &mut memory);
+                Sync::Changes(rows.map_err(|it| self.naming_the_file(it.into()))?)
             }
         };
 
         let mut subscriber = Subscriber::new(url, Some(config.catalog.local_node()), self)?;
         let rows = Workspace::new(records.clone());
-        sync.preview(&message, record, &rows, |body| subscriber.post(body))
-            .map_err(|it| self.naming_the_file(it))?;
+        sync.preview(&message, record, &rows, &mut memory, |body| {
+            subscriber.post(body)
+        })
+        .map_err(|it| self.naming_the_file(it))?;
         subscriber.report()
     }
 

@@ -4,7 +4,9 @@ use std::collections::HashSet;
 
 use super::{CellError, Column, DateError, Notation, Sheet, ValueError};
 use crate::body::rowset::check_name;
-use crate::records::{InputRow, Record, Row, RowProblem, field_name};
+use crate::body::sheet::size_in_memory;
+use crate::model::MemoryReservation;
+use crate::records::{InputRow, Record, RecordsError, Row, RowProblem, charge, field_name};
 
 /// What a column that is known to be there counts for, against any other.
 const KNOWN_NAME_SCORE: usize = 1000;
@@ -77,15 +79,28 @@ impl Sheet {
     }
 }
 
-/// New rows for a record that is already defined.
+/// New rows for a record that is already defined. `memory` stays charged for them.
 pub fn read_rows(
     text: &str,
     record: &Record,
     missing: MissingField,
-) -> Result<Vec<InputRow>, Vec<RowProblem>> {
+    memory: &mut MemoryReservation,
+) -> Result<Vec<InputRow>, RecordsError> {
+    let sheet_size = size_in_memory(text);
+    charge(memory, sheet_size)?;
     let known: Vec<_> = record.field_names().map(String::from).collect();
-    let sheet = Sheet::of_record(text, &known).map_err(|problem| vec![problem])?;
-    sheet.record_rows(&sheet.columns(Notation::default()), record, missing)
+    let sheet = Sheet::of_record(text, &known).map_err(|it| RecordsError::Rows(vec![it]))?;
+
+    // A row has a place for each field, however few columns the file has.
+    charge(
+        memory,
+        sheet.rows().len().saturating_mul(record.row_size(&[])),
+    )?;
+    let rows = sheet.record_rows(&sheet.columns(Notation::default()), record, missing);
+
+    // Of the sheet, only the text of its values lives on.
+    memory.release(sheet_size - text.len());
+    rows.map_err(RecordsError::Rows)
 }
 
 /// Nothing for a row that has no known name.

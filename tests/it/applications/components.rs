@@ -250,3 +250,37 @@ fn behind_an_imported_wsdl_it_has_that_wsdls_names_order_and_namespace() {
     assert_has(&reply.text(), &[expected]);
     assert_has(&gateway.log(), &["has Locked, for which USER has no field"]);
 }
+
+fn bare_phones(kinds: std::ops::Range<usize>) -> String {
+    kinds
+        .map(|kind| format!("<PHONE><KIND>{kind}</KIND></PHONE>"))
+        .collect()
+}
+
+#[test]
+fn each_copy_of_a_parents_key_is_charged_to_the_memory() {
+    let gateway = start(&config().set("limits.memory", "4MiB"));
+    let content = format!(
+        "<EMPLID>{}</EMPLID>{}",
+        "x".repeat(20_000),
+        bare_phones(0..300)
+    );
+    let said = staffer(&gateway, "Create", &content).refused("too-large");
+    assert_has(&said, &["These rows", "limits.memory"]);
+}
+
+#[test]
+fn the_fields_that_a_child_row_leaves_out_are_charged_to_the_memory() {
+    let content = format!("{ID}{}", bare_phones(0..1000));
+    let said = staffer(&start(&with_wide_phones()), "Update", &content).refused("too-large");
+    assert_has(&said, &["These rows", "limits.memory"]);
+}
+
+#[test]
+fn the_stored_rows_that_a_call_reads_are_charged_to_the_memory() {
+    let more: String = (0..200).map(|number| format!(",F{number}")).collect();
+    let rows: String = (0..1000).map(|kind| format!("0042,{kind}\n")).collect();
+    let rows = format!("EMPLID,KIND{more}\n{rows}");
+    let config = with_wide_phones().set_in("record", named("PHONE"), "rows", rows);
+    staffer(&start(&config), "Get", ID).refused("too-large");
+}

@@ -33,6 +33,19 @@ fn config() -> Config {
         .with("component", staffer.set("find", vec!["NAME", "FTE"]))
 }
 
+/// With 200 more fields in PHONE, and little memory.
+fn with_wide_phones() -> Config {
+    let more: String = (0..200).map(|number| format!(",F{number}")).collect();
+    config()
+        .set_in(
+            "record",
+            named("PHONE"),
+            "rows",
+            format!("EMPLID,KIND{more}"),
+        )
+        .set("limits.memory", "4MiB")
+}
+
 fn start(config: &Config) -> Gateway {
     Gateway::with_files(config, Store::Memory, &[("people.csv", PEOPLE.as_bytes())])
 }

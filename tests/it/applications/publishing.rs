@@ -287,3 +287,13 @@ fn the_api_takes_no_url() {
     assert_eq!(reply.status(), 400);
     assert_has(&reply.text(), &["unknown key"]);
 }
+
+#[test]
+fn a_file_of_changes_is_charged_to_the_memory() {
+    let gateway = start(&with_subscriber(&Receiver::new()).set("limits.memory", "4MiB"));
+    let rows: String = (0..20_000).map(|id| format!("{id}\n")).collect();
+    let request = json!({ "operation": "SYNC.v1", "changes": format!("{PEOPLE}{rows}") });
+
+    let reply = gateway.ask_admin("POST /api/records/PERSON/publish", "", request.to_string());
+    assert_eq!(reply.status(), 413);
+}

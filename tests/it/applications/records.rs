@@ -255,3 +255,20 @@ fn a_long_row_is_not_taken_for_the_header() {
         assert_has(&said, &["a.csv:4: the row has 3 values"]);
     }
 }
+
+#[test]
+fn rows_that_are_put_are_charged_for_the_fields_that_they_leave_out() {
+    let gateway = start(&with_wide_phones());
+    let csv: String = (0..1000).map(|kind| format!("0042,{kind}\n")).collect();
+    let objects = (0..1000).map(|kind| json!({ "EMPLID": "0042", "KIND": kind }));
+    let objects = json!({ "rows": Vec::from_iter(objects) });
+
+    for (header, body) in [
+        ("Content-Type: text/csv", format!("EMPLID,KIND\n{csv}")),
+        ("", objects.to_string()),
+    ] {
+        let reply = gateway.ask_admin("PUT /api/records/PHONE", header, body);
+        assert_eq!(reply.status(), 413);
+        assert_has(&reply.text(), &["These rows", "limits.memory"]);
+    }
+}
