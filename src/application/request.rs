@@ -4,7 +4,7 @@
 use roxmltree::{Document, Node};
 
 use super::failure;
-use crate::body::xml::{self, MAX_TREE_BYTES};
+use crate::body::xml::{self, MAX_TREE_BYTES, XmlError};
 use crate::model::{MemoryReservation, Reason, Refusal, RequestContext, clip};
 
 /// No request of these services comes near it, and a tree is built by recursion.
@@ -39,7 +39,13 @@ impl<'a> Call<'a> {
         if text.is_empty() {
             return Err(wrong("the body is empty"));
         }
-        xml::check(text, MAX_DEPTH).map_err(|error| wrong(&format!("the body {error}")))?;
+        xml::check(text, MAX_DEPTH).map_err(|error| match error {
+            XmlError::TooDeep(_) => Refusal::new(
+                Reason::TooLarge,
+                format!("{operation} takes a request of up to {MAX_DEPTH} nested elements."),
+            ),
+            _ => wrong(&format!("the body {error}")),
+        })?;
         self.memory.grow(xml::tree_size(text))?;
 
         let document = Document::parse(text).map_err(|error| wrong(&error.to_string()))?;

@@ -13,7 +13,11 @@ use super::{RecordsError, Tables};
 
 const MAX_IDLE_CONNECTIONS: usize = 8;
 /// Of one row, and of a text that a query computes.
-const MAX_VALUE_BYTES: i32 = 16 << 20;
+pub(super) const MAX_VALUE_BYTES: i32 = 16 << 20;
+/// One match cannot be interrupted, and may take the pattern's length times the value's.
+pub(super) const MAX_PATTERN_BYTES: i32 = 1000;
+/// SQLite's limit on a table.
+pub const MAX_FIELDS: usize = 2000;
 
 /// LIKE minds the case, as in PeopleSoft's databases. A result column is named as it was written,
 /// A.EMPLID. The pages are in memory already, so a connection needs few of its own.
@@ -100,6 +104,7 @@ impl Database {
         // Or a misspelt column in double quotes would be a text.
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_DQS_DML, false)?;
         connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES)?;
+        connection.set_limit(Limit::SQLITE_LIMIT_LIKE_PATTERN_LENGTH, MAX_PATTERN_BYTES)?;
         Ok(connection)
     }
 }

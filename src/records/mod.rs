@@ -6,6 +6,7 @@
 
 mod change;
 mod database;
+mod error;
 mod field;
 mod input;
 mod record;
@@ -19,11 +20,12 @@ use std::sync::Arc;
 use bytesize::ByteSize;
 pub use change::{Change, RowTree};
 use database::Database;
+pub use database::MAX_FIELDS;
+pub use error::RecordsError;
 pub use field::{Field, field_name, without_alias};
 pub use input::{InputRow, RowProblem, check_keys, rows_from_json};
 pub use record::{Key, Parent, Record, Row};
 pub use rowset::{FullSync, change_message};
-use statement::TIME_LIMIT;
 pub use statement::{Cell, Signature};
 pub use tables::{Comparison, Filter, Selection, Tables};
 pub use workspace::Workspace;
@@ -38,24 +40,6 @@ pub struct Records {
     original: Option<Arc<Database>>,
     /// For all that spaces keep of their own.
     budget: MemoryBudget,
-}
-
-/// Why rows could not be read or written.
-#[derive(Debug, thiserror::Error)]
-pub enum RecordsError {
-    #[error("{}", sqlite_message(.0))]
-    Sql(#[from] rusqlite::Error),
-    #[error("it was stopped at the limit of {} seconds", TIME_LIMIT.as_secs())]
-    TimedOut,
-    #[error(
-        "The spaces' own rows, polled results and process runs fill the {0} that they share \
-         (limits.records). Reset or delete the spaces that are finished, or raise the limit."
-    )]
-    Full(ByteSize),
-    #[error("{}", .0.full_explanation())]
-    Memory(Refusal),
-    #[error("{}", .0.iter().map(RowProblem::to_string).collect::<Vec<_>>().join("\n"))]
-    Rows(Vec<RowProblem>),
 }
 
 impl Records {
@@ -75,7 +59,7 @@ impl Records {
         let database = Database::new()?;
         database.write(|database| {
             for (record, rows) in tables {
-                database.create(&record)?;
+                database.create(&record, &rows)?;
                 database.insert(&record, rows.iter().map(|row| &row.values))?;
                 records.by_name.insert(record.name.clone(), record);
             }
@@ -136,16 +120,6 @@ impl Default for Records {
     }
 }
 
-impl From<RecordsError> for Refusal {
-    fn from(error: RecordsError) -> Self {
-        match error {
-            RecordsError::Full(_) => Self::new(Reason::Busy, error.to_string()),
-            RecordsError::Memory(refusal) => refusal,
-            _ => Self::new(Reason::HandlerError, format!("The SQL failed: {error}.")),
-        }
-    }
-}
-
 /// Takes room in `limits.memory` for rows, before they are built or kept.
 pub fn charge(memory: &mut MemoryReservation, bytes: usize) -> Result<(), RecordsError> {
     memory.grow(bytes).map_err(|refusal| {
@@ -168,12 +142,4 @@ fn grow(reservation: &mut MemoryReservation, bytes: usize) -> Result<(), Records
     reservation
         .grow(bytes)
         .map_err(|_| RecordsError::Full(limit))
-}
-
-/// SQLite's own words, without the statement that the library adds.
-fn sqlite_message(error: &rusqlite::Error) -> String {
-    match error {
-        rusqlite::Error::SqlInputError { msg, .. } => msg.clone(),
-        _ => error.to_string(),
-    }
 }

@@ -14,14 +14,17 @@ use crate::body::rowset::FieldType;
 /// How long one statement may run.
 pub(super) const TIME_LIMIT: Duration = Duration::from_secs(3);
 /// How many of SQLite's instructions run between two looks at the clock.
-const CLOCK_INTERVAL: i32 = 1000;
+const CLOCK_INTERVAL: i32 = 100;
 
 const NOT_READ_ONLY: &str = "only one SELECT, which changes nothing, is allowed";
 
 thread_local! {
-    /// Set while this thread runs a user's statement.
+    /// Set while this thread has a [`Deadline`].
     static DEADLINE: std::cell::Cell<Option<Instant>> = const { std::cell::Cell::new(None) };
 }
+
+/// Until it is dropped, this thread's statements are stopped at the time limit.
+pub(super) struct Deadline;
 
 /// What a statement takes and gives.
 pub struct Signature {
@@ -45,24 +48,13 @@ impl Tables<'_> {
         sql: &str,
         arguments: &[String],
         max_rows: usize,
-        each: impl FnMut(Vec<Cell>) -> Result<(), E>,
-    ) -> Result<(), E> {
-        DEADLINE.set(Some(Instant::now() + TIME_LIMIT));
-        let result = self.run(sql, arguments, max_rows, each);
-        DEADLINE.set(None);
-        result
-    }
-
-    fn run<E: From<RecordsError>>(
-        &self,
-        sql: &str,
-        arguments: &[String],
-        max_rows: usize,
         mut each: impl FnMut(Vec<Cell>) -> Result<(), E>,
     ) -> Result<(), E> {
-        let failure = |error: rusqlite::Error| match error.sqlite_error_code() {
-            Some(ErrorCode::OperationInterrupted) => RecordsError::TimedOut,
-            _ => error.into(),
+        let _deadline = Deadline::start();
+        // It writes nothing but temporary files.
+        let failure = |error: rusqlite::Error| match error.into() {
+            RecordsError::DatabaseFull => RecordsError::LargeSort,
+            error => error,
         };
 
         let mut statement = self.connection.prepare_cached(sql).map_err(failure)?;
@@ -74,6 +66,19 @@ impl Tables<'_> {
             each(row.map_err(failure)?)?;
         }
         Ok(())
+    }
+}
+
+impl Deadline {
+    pub fn start() -> Self {
+        DEADLINE.set(Some(Instant::now() + TIME_LIMIT));
+        Self
+    }
+}
+
+impl Drop for Deadline {
+    fn drop(&mut self) {
+        DEADLINE.set(None);
     }
 }
 
@@ -115,7 +120,7 @@ impl Signature {
     }
 }
 
-/// Has a connection stop a user's statement at its deadline.
+/// Has a connection stop a statement at its [`Deadline`].
 pub(super) fn watch_the_clock(connection: &mut Connection) -> rusqlite::Result<()> {
     let is_due = || DEADLINE.get().is_some_and(|it| Instant::now() > it);
     connection.progress_handler(CLOCK_INTERVAL, Some(is_due))

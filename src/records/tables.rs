@@ -2,10 +2,14 @@
 
 use rusqlite::{Connection, OptionalExtension, params_from_iter};
 
-use super::statement::Cell;
-use super::{Change, Record, RecordsError, Row, RowTree, charge};
+use super::statement::{Cell, Deadline};
+use super::{Change, InputRow, Record, RecordsError, Row, RowTree, charge};
 use crate::body::rowset::FieldType;
 use crate::model::{MemoryReservation, keywords};
+
+/// A table that is stored in key order gives each row of over 1 kB a further page of 4 kB. So one
+/// whose rows are longer than this on average is stored apart from an index of its keys.
+const LONG_ROW_BYTES: usize = 500;
 
 /// A connection to one space's rows.
 pub struct Tables<'c> {
@@ -82,6 +86,14 @@ impl Tables<'_> {
         selection: &Selection,
         mut each: impl FnMut(Row) -> Result<(), E>,
     ) -> Result<(), E> {
+        // Only a pattern can take much longer than it takes to read the rows.
+        let is_pattern = |filter: &Filter| filter.comparison == Comparison::Like;
+        let _deadline = selection
+            .filters
+            .iter()
+            .any(is_pattern)
+            .then(Deadline::start);
+
         let at_most = |count: usize| i64::try_from(count).unwrap_or(i64::MAX);
         let sql = format!(
             "SELECT * FROM {} {} ORDER BY {} LIMIT {} OFFSET {}",
@@ -208,7 +220,8 @@ impl Tables<'_> {
         Ok(highest.optional()?.map(Cell::into_text))
     }
 
-    pub(super) fn create(&self, record: &Record) -> Result<(), RecordsError> {
+    /// An empty table that suits rows such as these.
+    pub(super) fn create(&self, record: &Record, rows: &[InputRow]) -> Result<(), RecordsError> {
         let mut definitions = String::new();
         for (index, field) in record.fields.iter().enumerate() {
             // RTRIM lets PeopleSoft's idiom, = ' ', find an empty text.
@@ -216,8 +229,13 @@ impl Tables<'_> {
             definitions += &format!("{column} {kind} COLLATE RTRIM, ");
         }
 
+        let values = rows.iter().flat_map(|row| &row.values);
+        let bytes: usize = values.map(|value| value.len() + 1).sum();
+        let is_long = bytes > rows.len() * LONG_ROW_BYTES;
+        let layout = if is_long { "" } else { "WITHOUT ROWID" };
+
         Ok(self.connection.execute_batch(&format!(
-            "CREATE TABLE {} ({definitions}PRIMARY KEY ({})) WITHOUT ROWID",
+            "CREATE TABLE {} ({definitions}PRIMARY KEY ({})) {layout}",
             table(&record.name),
             columns(record, &record.keys)
         ))?)
@@ -241,7 +259,14 @@ impl Tables<'_> {
         let sql = format!("INSERT INTO {table} ({columns}) VALUES ({parameters})");
         let mut statement = self.connection.prepare_cached(&sql)?;
         for row in rows {
-            statement.execute(params_from_iter(row))?;
+            let inserted = statement.execute(params_from_iter(row));
+            inserted.map_err(|error| match error.into() {
+                RecordsError::LargeValue => RecordsError::LargeRow {
+                    record: record.name.clone(),
+                    key: record.describe(&record.key_of(row)),
+                },
+                error => error,
+            })?;
         }
         Ok(())
     }

@@ -6,7 +6,9 @@ use super::{CellError, Column, DateError, Notation, Sheet, ValueError};
 use crate::body::rowset::check_name;
 use crate::body::sheet::size_in_memory;
 use crate::model::MemoryReservation;
-use crate::records::{InputRow, Record, RecordsError, Row, RowProblem, charge, field_name};
+use crate::records::{
+    InputRow, MAX_FIELDS, Record, RecordsError, Row, RowProblem, charge, field_name,
+};
 
 /// What a column that is known to be there counts for, against any other.
 const KNOWN_NAME_SCORE: usize = 1000;
@@ -31,8 +33,15 @@ impl Sheet {
         })?;
         let sheet = sheet.ok_or_else(|| in_header("it needs a header of field names.".into()))?;
 
+        let names = || sheet.header().iter().filter(|name| !name.is_empty());
+        let count = names().count();
+        if count > MAX_FIELDS {
+            let message = format!("it has {count} columns, and a record's limit is {MAX_FIELDS}.");
+            return Err(in_header(message));
+        }
+
         let mut seen = HashSet::new();
-        for written in sheet.header().iter().filter(|name| !name.is_empty()) {
+        for written in names() {
             let name = field_name(written);
             check_name(if name.is_empty() { written } else { &name }).map_err(in_header)?;
             if !seen.insert(name.clone()) {

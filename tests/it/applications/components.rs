@@ -284,3 +284,17 @@ fn the_stored_rows_that_a_call_reads_are_charged_to_the_memory() {
     let config = with_wide_phones().set_in("record", named("PHONE"), "rows", rows);
     staffer(&start(&config), "Get", ID).refused("too-large");
 }
+
+#[test]
+fn a_long_pattern_is_refused() {
+    let content = format!("<NAME>%{}</NAME>", "a".repeat(1000));
+    let said = staffer(&start(&config()), "Find", &content).refused("too-large");
+    assert_has(&said, &["1000 bytes"]);
+}
+
+#[test]
+fn a_request_that_nests_too_deeply_is_too_large() {
+    let content = "<a>".repeat(64) + &"</a>".repeat(64);
+    let said = staffer(&start(&config()), "Get", &content).refused("too-large");
+    assert_has(&said, &["up to 64 nested elements"]);
+}

@@ -272,3 +272,27 @@ fn rows_that_are_put_are_charged_for_the_fields_that_they_leave_out() {
         assert_has(&reply.text(), &["These rows", "limits.memory"]);
     }
 }
+
+#[test]
+fn rows_of_over_a_kilobyte_take_about_their_size() {
+    let name = "n".repeat(1100);
+    let rows: String = (0..1000).map(|id| format!("K{id},{name}\n")).collect();
+    let people = format!("{PEOPLE}{rows}");
+    let config = config().set("limits.records", "2MiB");
+    let gateway = Gateway::with_files(&config, Store::None, &[("people.csv", people.as_bytes())]);
+    assert_eq!(staffer(&gateway, "Create", "<EMPLID/>").status(), 200);
+}
+
+#[test]
+fn check_names_the_limit_on_a_row() {
+    let people = format!("{PEOPLE}0200,{}\n", "n".repeat(17 << 20));
+    let said = check(&config(), &people).failed();
+    assert_has(&said, &["PERSON with EMPLID \"0200\"", "limit of 16 MiB"]);
+}
+
+#[test]
+fn check_names_the_limit_on_columns() {
+    let more: String = (0..2000).map(|number| format!(",F{number}")).collect();
+    let said = check(&config(), &format!("EMPLID{more}\n")).failed();
+    assert_has(&said, &["2001 columns", "limit is 2000"]);
+}
