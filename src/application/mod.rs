@@ -39,6 +39,8 @@ pub struct Application {
     processes: Named<Arc<Process>>,
     /// By the name of the operation in the catalog.
     services: HashMap<String, Service>,
+    /// How many transactions the config has, before those that the services add.
+    written_routings: usize,
 }
 
 /// What answers one operation.
@@ -58,9 +60,10 @@ pub struct Instance {
 }
 
 impl Application {
-    pub fn new(records: Records) -> Self {
+    pub fn new(records: Records, definitions: &Definitions) -> Self {
         Self {
             records: records.into(),
+            written_routings: definitions.transactions.len(),
             ..Self::default()
         }
     }
@@ -102,7 +105,7 @@ impl Application {
 
     fn install(&mut self, offers: Vec<Offer>, definitions: &mut Definitions) -> Result<(), String> {
         for offer in offers {
-            for operation in offer.install(definitions)? {
+            for operation in offer.install(definitions, self.written_routings)? {
                 self.services.insert(operation, offer.service.clone());
             }
         }

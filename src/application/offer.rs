@@ -32,9 +32,13 @@ impl Offer {
 
     /// Returns the operations that the service is to answer: the config's own if it has
     /// transactions for this, and otherwise the one that is added. Whatever the config says of an
-    /// operation stands.
-    pub fn install(&self, definitions: &mut Definitions) -> Result<Vec<String>, String> {
-        let mut routings = self.own_routings(definitions);
+    /// operation stands. The first `written` transactions are the config's.
+    pub fn install(
+        &self,
+        definitions: &mut Definitions,
+        written: usize,
+    ) -> Result<Vec<String>, String> {
+        let mut routings = self.own_routings(definitions, written);
         if let Some(routing) = routings.iter().find(|it| it.kind != self.routing.kind) {
             return Err(format!(
                 "it answers calls, so the transaction {routing} must have the type IS."
@@ -65,8 +69,11 @@ impl Offer {
     }
 
     /// The inbound routings that go by one of its names, or take its request.
-    fn own_routings(&self, definitions: &Definitions) -> Vec<Arc<Routing>> {
-        let root_of = |messages: &Messages| Some(messages.request.as_ref()?.element.clone());
+    fn own_routings(&self, definitions: &Definitions, written: usize) -> Vec<Arc<Routing>> {
+        fn root_of(messages: &Messages) -> Option<&str> {
+            Some(&messages.request.as_ref()?.element)
+        }
+
         let request_root = self.messages.as_ref().and_then(root_of);
         let takes_its_request = |routing: &Routing| {
             let operation = definitions.operations.get(&routing.operation);
@@ -81,7 +88,7 @@ impl Offer {
             let is_named = routing.goes_by(operation) || routing.goes_by(&wire_name);
             routing.kind.is_inbound() && (is_named || takes_its_request(routing))
         };
-        let routings = definitions.transactions.iter();
+        let routings = definitions.transactions[..written].iter();
         routings.filter(is_own).cloned().collect()
     }
 }

@@ -26,7 +26,7 @@ pub(super) fn application(
     report: &mut Diagnostics,
 ) -> Option<Application> {
     let records = records(&file.record, Limits::bytes(limits.records), report)?;
-    let mut application = Application::new(records);
+    let mut application = Application::new(records, definitions);
 
     if let Some(first) = file.query.first() {
         let queries = queries(&file.query, &application.records, report);

@@ -1,6 +1,6 @@
 //! `[[record]]`: its definition, and the rows of its file.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::name::UniqueEntries;
@@ -11,7 +11,7 @@ use crate::config::file::{At, RecordTable};
 use crate::config::sheet::{Column, MissingField, Notation, Sheet};
 use crate::model::{did_you_mean, list};
 use crate::records::{
-    Field, InputRow, Key, Parent, Record, Records, RowProblem, check_keys, field_name,
+    Field, InputRow, Key, Parent, Record, Records, Row, RowProblem, check_keys, field_name,
 };
 
 /// Below the top. PeopleSoft has three.
@@ -243,19 +243,18 @@ fn widen_keys(
     report: &mut Diagnostics,
 ) {
     let first_guess = record.keys.clone();
+    let mut alike = vec![rows.iter().map(|row| &row.values).collect()];
+    for index in &first_guess {
+        alike = still_alike(alike, *index);
+    }
+
     let mut others = (0..record.fields.len()).filter(|index| !first_guess.contains(index));
-    loop {
-        let mut seen = HashSet::with_capacity(rows.len());
-        if rows
-            .iter()
-            .all(|row| seen.insert(record.key_of(&row.values)))
-        {
-            break;
-        }
-        match others.next() {
-            Some(index) => record.keys.push(index),
-            None => return,
-        }
+    while !alike.is_empty() {
+        let Some(index) = others.next() else {
+            return;
+        };
+        record.keys.push(index);
+        alike = still_alike(alike, index);
     }
 
     if record.keys != first_guess {
@@ -264,6 +263,17 @@ fn widen_keys(
         let message = format!("the first column of {name} repeats, so its keys are {names}.");
         report.warn(table.name.span(), message);
     }
+}
+
+/// Splits each group by one more field, and drops the rows that are then alone.
+fn still_alike(groups: Vec<Vec<&Row>>, field: usize) -> Vec<Vec<&Row>> {
+    let mut parts: HashMap<_, Vec<_>> = HashMap::new();
+    for (number, group) in groups.into_iter().enumerate() {
+        for row in group {
+            parts.entry((number, &row[field])).or_default().push(row);
+        }
+    }
+    parts.into_values().filter(|part| part.len() > 1).collect()
 }
 
 fn blame_rows(table: &RecordTable, problems: Vec<RowProblem>, report: &mut Diagnostics) {

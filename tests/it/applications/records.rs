@@ -296,3 +296,10 @@ fn check_names_the_limit_on_columns() {
     let said = check(&config(), &format!("EMPLID{more}\n")).failed();
     assert_has(&said, &["2001 columns", "limit is 2000"]);
 }
+
+#[test]
+fn guessed_keys_end_at_the_first_column_that_tells_all_rows_apart() {
+    let rows = b"A,B,C,D\na,x,1,p\na,y,1,q\nb,x,1,r\nb,x,2,s\n";
+    let checked = psigw(folder_with(&[("a.csv", rows)]).path(), "check --data .", "");
+    assert_has(&checked.err, &["its keys are A, B, C."]);
+}
