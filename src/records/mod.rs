@@ -94,6 +94,27 @@ impl Records {
         Signature::inspect(connection, sql)
     }
 
+    /// A field's values in the first `count` rows of its file, by key.
+    pub fn sample(
+        &self,
+        record: &Record,
+        field: usize,
+        count: usize,
+    ) -> Result<Vec<String>, RecordsError> {
+        let selection = Selection {
+            limit: Some(count),
+            ..Selection::default()
+        };
+        let mut values = Vec::new();
+        self.original()?.read(|tables| {
+            tables.select(record, &selection, |mut row| {
+                values.push(row.swap_remove(field));
+                Ok::<_, RecordsError>(())
+            })
+        })?;
+        Ok(values)
+    }
+
     /// Takes room for something that a space keeps.
     pub fn reserve(&self, bytes: usize) -> Result<MemoryReservation, RecordsError> {
         let mut reservation = self.budget.reservation();

@@ -44,6 +44,13 @@ keywords! {
     }
 }
 
+impl Comparison {
+    /// Whether it asks which value comes first.
+    pub fn is_by_order(self) -> bool {
+        !matches!(self, Self::Equal | Self::NotEqual | Self::Like)
+    }
+}
+
 impl Selection {
     /// The rows whose key starts with these values.
     fn under(record: &Record, key: &[String]) -> Self {

@@ -73,6 +73,20 @@ impl Query {
         }
     }
 
+    /// The fields that a prompt is compared with by `<`, `>` or the like.
+    pub fn ordered_fields<'a>(&'a self, records: &'a Records) -> Vec<(&'a Record, usize)> {
+        match &self.source {
+            Source::Record(record, conditions) => {
+                let ordered = conditions.values().filter(|it| it.comparison.is_by_order());
+                ordered.map(|it| (&**record, it.field)).collect()
+            }
+            Source::Sql(statement) => (records.all())
+                .flat_map(|record| (0..record.fields.len()).map(move |index| (&**record, index)))
+                .filter(|(record, index)| statement.orders_by(record, &record.fields[*index].name))
+                .collect(),
+        }
+    }
+
     pub(super) fn run(
         &self,
         tables: &Tables,

@@ -9,7 +9,7 @@ use super::text::{Parameter, Reading, SqlText};
 use crate::application::failure;
 use crate::body::rowset::{FieldType, check_name};
 use crate::model::{Refusal, did_you_mean, list};
-use crate::records::{Field, Records, field_name};
+use crate::records::{Field, Record, Records, field_name};
 
 /// A SELECT that has passed its checks.
 pub(super) struct Statement {
@@ -59,6 +59,14 @@ impl Statement {
 
     pub fn prompt_names(&self) -> impl Iterator<Item = &str> {
         self.prompts.iter().map(|prompt| prompt.name.as_str())
+    }
+
+    /// Whether a prompt is compared by order with a column of this name, in a statement that reads
+    /// this record.
+    pub fn orders_by(&self, record: &Record, field: &str) -> bool {
+        let mut parameters = self.text.parameters.iter();
+        parameters.any(|it| it.is_by_order && it.column.as_deref() == Some(field))
+            && self.text.names_table(&format!("PS_{}", record.name))
     }
 
     /// The SQL for one run, and the values to bind.

@@ -12,6 +12,7 @@ use regex::bytes::Regex;
 use crate::body::Edits;
 
 const COMPARISONS: [&str; 8] = ["=", "==", "<>", "!=", "<", "<=", ">", ">="];
+const BY_ORDER: [&str; 5] = ["<", "<=", ">", ">=", "BETWEEN"];
 /// These bind more tightly than a comparison.
 const ARITHMETIC: [&str; 6] = ["+", "-", "*", "/", "%", "|"];
 
@@ -28,6 +29,8 @@ pub(super) struct Parameter {
     pub name: String,
     /// The name, without its alias, of the column that it is directly compared with.
     pub column: Option<String>,
+    /// That comparison asks which value comes first.
+    pub is_by_order: bool,
     place: Range<usize>,
 }
 
@@ -62,15 +65,21 @@ impl SqlText {
                     "?" => format!("?{}", text.parameters.len() + 1),
                     name => name.into(),
                 };
-                let column = compared_column(&tokens, index);
+                let (column, operator) = comparison(&tokens, index).unzip();
                 text.parameters.push(Parameter {
                     name,
                     column,
+                    is_by_order: operator.is_some_and(|it| BY_ORDER.contains(&it)),
                     place,
                 });
             }
         }
         text
+    }
+
+    pub fn names_table(&self, table: &str) -> bool {
+        let is_gap = |c: char| !c.is_alphanumeric() && c != '_';
+        self.sql.to_uppercase().split(is_gap).any(|it| it == table)
     }
 
     /// The statement to run. Its parameters keep their names and their order.
@@ -120,8 +129,8 @@ fn is_parameter(token: &str) -> bool {
     token.starts_with([':', '@', '$', '?'])
 }
 
-/// The column in `C = :1`, `:1 = C`, `C BETWEEN :1 AND :2` or `C IN (:1, :2)`.
-fn compared_column(tokens: &[String], index: usize) -> Option<String> {
+/// The column and the operator in `C = :1`, `:1 = C`, `C BETWEEN :1 AND :2` or `C IN (:1, :2)`.
+fn comparison(tokens: &[String], index: usize) -> Option<(String, &str)> {
     let token = |at: usize| tokens.get(at).map_or("", String::as_str);
     let before = |distance: usize| token(index.wrapping_sub(distance));
     let stands_alone = |at: usize| {
@@ -147,9 +156,10 @@ fn compared_column(tokens: &[String], index: usize) -> Option<String> {
         None if COMPARISONS.contains(&token(index + 1)) => index + 2,
         None => return None,
     };
+    let operator = to_operator.map_or(token(index + 1), before);
     let name = token(at).trim_matches('"').rsplit('.').next()?;
     let is_name = name.starts_with(|c: char| c.is_alphabetic() || c == '_');
-    (is_name && stands_alone(index) && stands_alone(at)).then(|| name.into())
+    (is_name && stands_alone(index) && stands_alone(at)).then(|| (name.into(), operator))
 }
 
 #[cfg(test)]

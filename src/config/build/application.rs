@@ -1,5 +1,6 @@
 //! `[[query]]`, `[[component]]` and `[[process]]`, and the operations that they bring.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,15 +9,18 @@ use super::records::records;
 use crate::application::{
     Application, Component, ComponentSpec, Process, Publication, Query, RunStatus, message_name,
 };
-use crate::body::rowset::check_name;
+use crate::body::rowset::{FieldType, check_name};
 use crate::catalog::{Catalog, Definitions, Named};
 use crate::config::Limits;
 use crate::config::diagnostics::Diagnostics;
-use crate::config::file::{At, ComponentTable, File, ProcessTable, QueryTable};
+use crate::config::file::{At, ComponentTable, File, ProcessTable, QueryTable, RecordTable};
+use crate::config::sheet::evident_type;
 use crate::model::{RoutingType, did_you_mean, list};
 use crate::records::{Record, Records, field_name};
 
 const DEFAULT_DURATION: Duration = Duration::from_secs(1);
+/// How many rows show what a field with no type holds.
+const SAMPLE_ROWS: usize = 1000;
 
 /// `None` if the records have mistakes, since all else builds on them.
 pub(super) fn application(
@@ -29,7 +33,7 @@ pub(super) fn application(
     let mut application = Application::new(records, definitions);
 
     if let Some(first) = file.query.first() {
-        let queries = queries(&file.query, &application.records, report);
+        let queries = queries(file, &application.records, report);
         let added = application.add_queries(queries, definitions);
         report.ok(first.name.span(), added);
     }
@@ -43,11 +47,12 @@ pub(super) fn application(
     Some(application)
 }
 
-fn queries(tables: &[QueryTable], records: &Records, report: &mut Diagnostics) -> Named<Query> {
+fn queries(file: &File, records: &Records, report: &mut Diagnostics) -> Named<Query> {
     let mut queries = UniqueEntries::new("query");
-    for table in tables {
+    for table in &file.query {
         let place = table.sql.as_ref().or(table.record.as_ref());
         if let Some(query) = report.ok(place.unwrap_or(&table.name).span(), query(table, records)) {
+            warn_of_text_order(&query, &table.name, &file.record, records, report);
             let query = query.with_description(&table.description);
             queries.add(&table.name, query, report);
         }
@@ -70,6 +75,44 @@ fn query(table: &QueryTable, records: &Records) -> Result<Query, String> {
         (None, Some(record)) => Query::of_record(name, records.get(record)?.clone(), prompts),
         _ => Err("a query needs either an sql or a record.".into()),
     }
+}
+
+/// As text, 9 comes after 10, and 3/5/2019 after 1/2/2020.
+fn warn_of_text_order(
+    query: &Query,
+    name: &At<String>,
+    tables: &[RecordTable],
+    records: &Records,
+    report: &mut Diagnostics,
+) {
+    let mut seen = HashSet::new();
+    for (record, index) in query.ordered_fields(records) {
+        if !seen.insert((&record.name, index)) || !is_text_by_default(record, index, tables) {
+            continue;
+        }
+        let values = records
+            .sample(record, index, SAMPLE_ROWS)
+            .unwrap_or_default();
+        let Some(kind) = evident_type(&Vec::from_iter(values.iter().map(String::as_str))) else {
+            continue;
+        };
+
+        let (record, field) = (&record.name, &record.fields[index].name);
+        let kind = kind.word().to_lowercase();
+        let message = format!(
+            "{name} compares {record}.{field} as text, though it holds {kind}s, and so may give \
+             the wrong rows. Give that [[record]] types = {{ \"{field}\" = \"{kind}\" }}, or \
+             guess = true."
+        );
+        report.warn(name.span(), message);
+    }
+}
+
+fn is_text_by_default(record: &Record, field: usize, tables: &[RecordTable]) -> bool {
+    let is_field = |name: &String| record.find(&field_name(name)) == Some(field);
+    let table = tables.iter().find(|it| field_name(&it.name) == record.name);
+    record.fields[field].kind == FieldType::Char
+        && table.is_some_and(|table| !table.guess && !table.types.keys().any(is_field))
 }
 
 fn add_components(

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use jiff::civil::Time;
 
 use super::date::Moment;
-use super::{Column, ValueError};
+use super::{Column, DecimalMark, ValueError, read_number};
 use crate::body::rowset::FieldType;
 use crate::model::clip;
 
@@ -143,6 +143,29 @@ impl Guess {
                 alternative,
             }),
         }
+    }
+}
+
+/// The type that all of these values have, if it does not sort as their text does.
+pub fn evident_type(values: &[&str]) -> Option<FieldType> {
+    let is_quantity = |cell: &str| {
+        let fits = |mark| read_number(cell, mark).is_ok();
+        !has_leading_zero(cell) && (fits(DecimalMark::Point) || fits(DecimalMark::Comma))
+    };
+    let filled = || values.iter().copied().filter(|value| !value.is_empty());
+
+    filled().next()?;
+    if filled().all(is_quantity) {
+        Some(FieldType::Number)
+    } else if filled().any(|cell| cell.bytes().all(|byte| byte.is_ascii_digit())) {
+        // Codes, though some would pass for a spreadsheet's dates.
+        None
+    } else if filled().all(is_day) {
+        Some(FieldType::Date)
+    } else {
+        filled()
+            .all(|cell| time_in(cell).is_some())
+            .then_some(FieldType::DateTime)
     }
 }
 

@@ -15,6 +15,7 @@ use std::path::Path;
 
 pub use column::{CellError, Column, Notation, ValueError};
 pub use date::{DateError, DateOrder, evident_order, read_date};
+pub use guess::evident_type;
 pub use number::{DecimalMark, evident_mark, read_number};
 pub use rowset::{RowsetError, write_rowset};
 pub use table::{MissingField, read_rows};

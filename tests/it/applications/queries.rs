@@ -351,3 +351,44 @@ fn an_operation_that_names_its_users_is_closed_to_others() {
         .operation(named("ExecuteQuery").set("users", vec!["APP"]));
     assert_eq!(execute(&start(&config), "PEOPLE", "JSON", "").status(), 401);
 }
+
+/// What `check` warns of, with `query` over the record PAY.
+fn warnings_over(pay: Table, query: Table) -> String {
+    let rows = "CODE,RATE,SINCE,NOTE\n010,9,3/25/2019,a\n020,10,,b";
+    let config = config().with("record", pay.set("rows", rows));
+    check(&config.with("query", query), PEOPLE).err
+}
+
+#[test]
+fn check_warns_of_a_prompt_that_orders_numbers_or_dates_as_text() {
+    let prompts = vec!["RATE >", "SINCE <="];
+    let query = named("Q").set("record", "PAY").set("prompts", prompts);
+    assert_has(
+        &warnings_over(named("PAY"), query),
+        &[
+            "Q compares PAY.RATE as text",
+            "\"SINCE\" = \"date\"",
+            "guess = true",
+        ],
+    );
+}
+
+#[test]
+fn check_warns_of_sql_that_orders_numbers_as_text() {
+    let sql = "SELECT A.CODE FROM PS_PAY A WHERE A.RATE BETWEEN :1 AND 99";
+    let query = named("Q").set("sql", sql).set("prompts", vec!["LOW"]);
+    assert_has(
+        &warnings_over(named("PAY"), query),
+        &["\"RATE\" = \"number\""],
+    );
+}
+
+#[test]
+fn codes_words_equality_and_declared_text_get_no_warning() {
+    let prompts = vec!["CODE >", "NOTE >", "SINCE", "RATE >"];
+    let query = named("Q").set("record", "PAY").set("prompts", prompts);
+    assert_eq!(
+        warnings_over(named("PAY").set("types.RATE", "text"), query),
+        ""
+    );
+}
