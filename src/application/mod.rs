@@ -19,7 +19,7 @@ pub use component::{Component, ComponentSpec, Publication};
 use offer::Offer;
 use parking_lot::Mutex;
 pub use process::{Process, RunStatus};
-pub use query::Query;
+pub use query::{Query, query_ignores};
 pub use request::Call;
 pub use sync::{Sync, message_name};
 

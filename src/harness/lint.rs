@@ -5,9 +5,10 @@ use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use super::Entry;
+use crate::application::query_ignores;
 use crate::body::Warning;
 use crate::connector::Connector;
-use crate::model::{Field, FieldSource, Mode};
+use crate::model::{Field, FieldSource, Mode, clip};
 
 /// Knows which requests of a journal were sent before.
 pub struct Linter {
@@ -50,6 +51,7 @@ impl Linter {
             ("no-version", no_version(entry)),
             ("resent-without-id", self.resent_without_id(number)),
             ("wrong-media-type", wrong_media_type(entry)),
+            ("ignored-parameter", ignored_parameter(entry)),
         ];
 
         let broken = rules.into_iter().filter_map(|(rule, explanation)| {
@@ -112,6 +114,20 @@ fn no_version(entry: &Entry) -> Option<String> {
         "The request gives no version, and becomes ambiguous the day that {operation} gets \
          another. Send {}.",
         routing.name()
+    ))
+}
+
+fn ignored_parameter(entry: &Entry) -> Option<String> {
+    let operation = &entry.routing.as_ref()?.operation;
+    let query = entry.head.query();
+    let mut names = query.iter().map(|(name, _)| name);
+    let name =
+        names.find(|it| query_ignores(operation, it) && Field::of_parameter(it).is_none())?;
+
+    let name = clip(name, 60);
+    Some(format!(
+        "{operation} has no parameter {name}, so it filters nothing. If it is a prompt, send \
+         prompt_uniquepromptname={name}&prompt_fieldvalue=VALUE."
     ))
 }
 

@@ -22,6 +22,7 @@ use crate::catalog::{Rest, UriTemplate};
 use crate::model::{ErrorForm, MemoryReservation, Refusal};
 use result::QueryResult;
 
+const EXECUTE_BY_URL: &str = "ExecuteQuery";
 const EXECUTE_TEMPLATE: &str = "{owner}/{query}/{type}/{format}{?isconnectedquery,maxrows,\
                                 prompt_uniquepromptname,prompt_fieldvalue,filterfields,json_resp}";
 const LIST_TEMPLATES: [&str; 2] = [
@@ -61,7 +62,7 @@ pub(super) fn offers() -> Result<Vec<Offer>, String> {
     Ok(vec![
         rest(
             Operation::ExecuteByUrl,
-            "ExecuteQuery",
+            EXECUTE_BY_URL,
             Method::GET,
             &[EXECUTE_TEMPLATE],
         )?,
@@ -88,6 +89,13 @@ pub(super) fn offers() -> Result<Vec<Offer>, String> {
             "VERSION_2",
         ),
     ])
+}
+
+/// Whether `operation` runs a query by its URL, and has no parameter of this name.
+pub fn query_ignores(operation: &str, parameter: &str) -> bool {
+    let (_, names) = EXECUTE_TEMPLATE.split_once('?').unwrap_or_default();
+    let mut names = names.split([',', '}']);
+    operation == EXECUTE_BY_URL && !names.any(|name| name.eq_ignore_ascii_case(parameter))
 }
 
 impl Operation {

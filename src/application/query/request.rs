@@ -97,7 +97,8 @@ impl QueryRequest {
         if names != values {
             return Err(failure(format!(
                 "The numbers of prompt names and of values differ: {names} and {values}. \
-                 If a value has a comma in it, give each prompt parameters of its own."
+                 If a value has a comma in it, repeat prompt_uniquepromptname and \
+                 prompt_fieldvalue for each prompt."
             )));
         }
         Ok(())

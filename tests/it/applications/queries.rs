@@ -392,3 +392,15 @@ fn codes_words_equality_and_declared_text_get_no_warning() {
         ""
     );
 }
+
+#[test]
+fn a_prompt_sent_as_a_plain_parameter_gets_a_warning() {
+    let gateway = start(&config());
+    let is_warned = |parameters| {
+        rows(&gateway, "PEOPLE", parameters);
+        let journal = gateway.api("/api/requests", None).to_string();
+        journal.contains("ignored-parameter")
+    };
+    assert!(!is_warned("MaxRows=1&json_resp=true"));
+    assert!(is_warned("DEPTID=D10"));
+}
