@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::{Field, without_alias};
+use crate::body::sheet::Notation;
 use crate::model::{clip, did_you_mean, list};
 
 /// What a row takes in memory besides its values: its lists, and its place in a map.
@@ -21,6 +22,8 @@ pub type Key = Vec<String>;
 pub struct Record {
     pub name: String,
     pub fields: Vec<Field>,
+    /// For each field, how the record's own file writes it.
+    pub notations: Vec<Notation>,
     /// Indexes into `fields`. A child's begin with those of its parent.
     pub keys: Vec<usize>,
     pub parent: Option<Parent>,

@@ -4,12 +4,14 @@
 //! them.
 
 mod header;
+mod notation;
 mod records;
 
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use header::Header;
+pub use notation::{DateOrder, DecimalMark, Notation};
 use records::{Record, records};
 use regex::Regex;
 

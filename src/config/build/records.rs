@@ -152,6 +152,7 @@ fn define(
     let mut record = Record {
         name,
         fields: columns.iter().map(field).collect(),
+        notations: columns.iter().map(Column::notation).collect(),
         keys: Vec::new(),
         parent: parent.map(|parent| Parent {
             name: parent.name.clone(),

@@ -2,17 +2,10 @@
 
 use super::date::{Moment, read_time};
 use super::number::{NumberError, evident_mark, read_number};
-use super::{DateError, DateOrder, DecimalMark, Row, Sheet, evident_order};
+use super::{DateError, DateOrder, DecimalMark, Notation, Row, Sheet, evident_order};
 use crate::body::rowset::FieldType;
 use crate::body::xml;
 use crate::model::clip;
-
-/// What settles a value that could be read two ways. `None` leaves it to the file.
-#[derive(Clone, Copy, Default)]
-pub struct Notation {
-    pub date_order: Option<DateOrder>,
-    pub decimal_mark: Option<DecimalMark>,
-}
 
 /// A column that has a name, and the notation in which it is written.
 pub struct Column<'a> {
@@ -71,24 +64,24 @@ impl Sheet {
             decimal_mark: unanimous(marks),
         };
         for column in &mut columns {
-            column.notation = column.notation.or(shared);
+            column.fall_back_on(shared);
         }
         columns
-    }
-}
-
-impl Notation {
-    fn or(self, other: Self) -> Self {
-        Self {
-            date_order: self.date_order.or(other.date_order),
-            decimal_mark: self.decimal_mark.or(other.decimal_mark),
-        }
     }
 }
 
 impl<'a> Column<'a> {
     pub fn name(&self) -> &'a str {
         &self.sheet.header()[self.index]
+    }
+
+    pub fn notation(&self) -> Notation {
+        self.notation
+    }
+
+    /// Settles what is still open about its notation.
+    pub(super) fn fall_back_on(&mut self, notation: Notation) {
+        self.notation = self.notation.or(notation);
     }
 
     /// This column's cell in `row`, as it was written.

@@ -6,15 +6,8 @@ use jiff::ToSpan;
 use jiff::civil::{Date, DateTime, Time, date};
 use regex::Regex;
 
-use crate::model::{clip, keywords};
-
-keywords! {
-    /// How to read 03/04/2019.
-    pub enum DateOrder {
-        MonthFirst = "mdy",
-        DayFirst = "dmy",
-    }
-}
+use super::DateOrder;
+use crate::model::clip;
 
 /// Why a text gives no date.
 #[derive(Debug, PartialEq, thiserror::Error)]

@@ -13,15 +13,15 @@ mod table;
 
 use std::path::Path;
 
-pub use column::{CellError, Column, Notation, ValueError};
-pub use date::{DateError, DateOrder, evident_order, read_date};
+pub use column::{CellError, Column, ValueError};
+pub use date::{DateError, evident_order, read_date};
 pub use guess::evident_type;
-pub use number::{DecimalMark, evident_mark, read_number};
+pub use number::{evident_mark, read_number};
 pub use rowset::{RowsetError, write_rowset};
 pub use table::{MissingField, read_rows};
 
 use super::read_text;
-pub use crate::body::sheet::{Row, Sheet, column_name};
+pub use crate::body::sheet::{DateOrder, DecimalMark, Notation, Row, Sheet, column_name};
 
 impl Sheet {
     /// Reads a file whose columns are not known beforehand. It must have rows.

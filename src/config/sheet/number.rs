@@ -2,15 +2,7 @@
 //!
 //! They are respelled as text, never through a float, so no digit is lost or added.
 
-use crate::model::keywords;
-
-keywords! {
-    /// Whether 1,500 is one and a half, or fifteen hundred.
-    pub enum DecimalMark {
-        Point = "point",
-        Comma = "comma",
-    }
-}
+use super::DecimalMark;
 
 /// Why a text gives no number.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -105,7 +105,13 @@ pub fn read_rows(
         memory,
         sheet.rows().len().saturating_mul(record.row_size(&[])),
     )?;
-    let rows = sheet.record_rows(&sheet.columns(Notation::default()), record, missing);
+    let mut columns = sheet.columns(Notation::default());
+    for column in &mut columns {
+        if let Some(index) = record.find(&field_name(column.name())) {
+            column.fall_back_on(record.notations[index]);
+        }
+    }
+    let rows = sheet.record_rows(&columns, record, missing);
 
     // Of the sheet, only the text of its values lives on.
     memory.release(sheet_size - text.len());

@@ -303,3 +303,25 @@ fn guessed_keys_end_at_the_first_column_that_tells_all_rows_apart() {
     let checked = psigw(folder_with(&[("a.csv", rows)]).path(), "check --data .", "");
     assert_has(&checked.err, &["its keys are A, B, C."]);
 }
+
+/// PERSON's one row after `rows` are put, where its own file has the day first and a decimal comma.
+fn put_over_german_file(rows: &str) -> Value {
+    let people = b"EMPLID;NAME;FTE;HIRE_DT\n0042;A;0,5;25.03.2019\n";
+    let gateway = Gateway::with_files(&config(), Store::None, &[("people.csv", people)]);
+    gateway.ask_admin("PUT /api/records/PERSON", "Content-Type: text/csv", rows);
+
+    let row = &gateway.api("/api/records/PERSON", None)["rows"][0];
+    json!([row["FTE"], row["HIRE_DT"]])
+}
+
+#[test]
+fn new_rows_fall_back_on_the_notation_of_the_records_file() {
+    let row = put_over_german_file("EMPLID;FTE;HIRE_DT\n0042;1,500;3/5/2019\n");
+    assert_eq!(row, json!([1.5, "2019-05-03"]));
+}
+
+#[test]
+fn new_rows_that_show_a_notation_of_their_own_keep_it() {
+    let row = put_over_german_file("EMPLID;FTE;HIRE_DT\n0042;0.25;3/26/2019\n");
+    assert_eq!(row, json!([0.25, "2019-03-26"]));
+}
