@@ -78,6 +78,10 @@ impl<'a> Element<'a> {
         Some(found?.value())
     }
 
+    pub fn is_nil(self) -> bool {
+        matches!(self.attribute("nil").map(str::trim), Some("true" | "1"))
+    }
+
     /// Its own text, without padding.
     pub fn text(self) -> String {
         let pieces = self.0.children().filter(Node::is_text);

@@ -27,6 +27,8 @@ keywords! {
 pub(super) struct Edit {
     /// For each field of the record, its text if it was sent.
     pub texts: Vec<Option<String>>,
+    /// The fields that were sent as `xsi:nil`.
+    nil_fields: Vec<usize>,
     /// The rows of collections, each with its index into the record's children.
     rows: Vec<(usize, Edit)>,
     action: Option<NodeAction>,
@@ -43,6 +45,7 @@ impl Edit {
         charge(memory, record.row_size(&[]))?;
         let mut edit = Self {
             texts: vec![None; record.fields.len()],
+            nil_fields: Vec::new(),
             rows: Vec::new(),
             action: action_of(element)?,
         };
@@ -54,6 +57,7 @@ impl Edit {
                 if edit.texts[index].replace(inner.text()).is_some() {
                     return Err(failure(format!("The property {name} is given twice.")));
                 }
+                edit.nil_fields.extend(inner.is_nil().then_some(index));
             } else if let Some(index) = child_named(record, name) {
                 if is_property && !inner.text().is_empty() {
                     return Err(failure(format!(
@@ -114,7 +118,7 @@ impl Edit {
         Ok(key)
     }
 
-    /// What was not sent, or was sent empty, stays as it is.
+    /// What was not sent, or was sent empty, stays as it is, and what was sent as nil is cleared.
     pub fn apply(
         &self,
         component: &str,
@@ -125,6 +129,8 @@ impl Edit {
         for index in (0..record.fields.len()).filter(|index| !record.keys.contains(index)) {
             if let Some(value) = self.value(record, index)? {
                 row.values[index] = value;
+            } else if self.nil_fields.contains(&index) {
+                row.values[index] = record.fields[index].blank();
             }
         }
 

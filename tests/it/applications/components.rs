@@ -298,3 +298,19 @@ fn a_request_that_nests_too_deeply_is_too_large() {
     let said = staffer(&start(&config()), "Get", &content).refused("too-large");
     assert_has(&said, &["up to 64 nested elements"]);
 }
+
+#[test]
+fn update_clears_what_is_sent_as_nil() {
+    let gateway = start(&config());
+    let nil = "xmlns:xsi='http://www.w3.org/2001/XMLSchema-instance' xsi:nil";
+    let content = format!(
+        "{ID}<NAME {nil}='true'/><DEPTID {nil}='false'/><FTE {nil}='1'/><HIRE_DT {nil}='true'/>\
+         <PHONE><KIND>HOME</KIND><NUMBER {nil}='true'/></PHONE>"
+    );
+    staffer(&gateway, "Update", &content);
+
+    let row = &gateway.api("/api/records/PERSON", None)["rows"][1];
+    let cleared = json!({ "EMPLID": "0042", "NAME": "", "DEPTID": "D10", "FTE": 0, "HIRE_DT": "" });
+    assert_eq!(*row, cleared);
+    assert_eq!(column(&gateway, "", "PHONE", "NUMBER"), ["", "555-0101"]);
+}
