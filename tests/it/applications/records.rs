@@ -325,3 +325,19 @@ fn new_rows_that_show_a_notation_of_their_own_keep_it() {
     let row = put_over_german_file("EMPLID;FTE;HIRE_DT\n0042;0.25;3/26/2019\n");
     assert_eq!(row, json!([0.25, "2019-03-26"]));
 }
+
+#[test]
+fn a_workbook_that_was_not_saved_as_csv_gets_a_warning() {
+    let files = ["people.csv", "people.xlsx", "pay.XLSX", "~$pay.xlsx"];
+    let folder = folder_with(&files.map(|name| (name, PEOPLE.as_bytes())));
+    let warnings = psigw(folder.path(), "check --data .", "").err;
+    assert_has(&warnings, &["pay.XLSX is not read"]);
+    assert_eq!(warnings.lines().count(), 1, "{warnings}");
+}
+
+#[test]
+fn a_folder_of_only_a_workbook_says_what_to_do() {
+    let folder = folder_with(&[("pay.xls", b"")]);
+    let said = psigw(folder.path(), "check --data .", "").failed();
+    assert_has(&said, &["pay.xls is not read", "as CSV"]);
+}
