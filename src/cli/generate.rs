@@ -11,8 +11,8 @@ use crate::body::rowset::{AUDIT_ACTION_FIELD, Definition, FieldType};
 use crate::catalog::{Catalog, Messages};
 use crate::config::Limits;
 use crate::config::sheet::{
-    Column, DateError, DateOrder, DecimalMark, Notation, RowsetError, Sheet, ValueError,
-    column_name, write_rowset,
+    Column, DateError, DateOrder, DecimalMark, Notation, RowsetError, Sheet, ValueError, field_of,
+    write_rowset,
 };
 use crate::model::{OperationName, list, printable};
 
@@ -234,5 +234,5 @@ fn column_type(text: &str) -> Result<(String, FieldType), String> {
     let (column, kind) = text
         .rsplit_once('=')
         .ok_or("write a column and its type, as in HIRE_DT=date")?;
-    Ok((column_name(column.trim()), kind.parse()?))
+    Ok((field_of(column.trim()), kind.parse()?))
 }

@@ -84,6 +84,18 @@ fn the_gateway_takes_a_rowset_from_a_spreadsheet() {
 }
 
 #[test]
+fn a_heading_with_signs_names_its_field_as_in_a_record() {
+    let message = from_csv("EMPLID,Pay rate ($)\nK1,12\n", "--type PAY_RATE=char").ok();
+    assert_has(&message, &["<PAY_RATE type=\"CHAR\"/>", "<PAY_RATE>12<"]);
+}
+
+#[test]
+fn two_headings_for_one_field_are_refused() {
+    let said = from_csv("EMPLID,Pay ($),Pay (%)\nK1,12,3\n", "").failed();
+    assert_has(&said, &["two columns are named PAY."]);
+}
+
+#[test]
 fn a_clean_file_keeps_its_values_and_gets_no_note() {
     let output = from_csv(CLEAN, "");
     assert_eq!(output.err, "");

@@ -146,7 +146,7 @@ fn define(
     report.ok(table.name.span(), check_name(&name))?;
 
     let field = |column: &Column| Field {
-        name: field_name(column.name()),
+        name: column.name().into(),
         kind: default_type(column, table, report),
     };
     let mut record = Record {
@@ -177,7 +177,7 @@ fn define(
 
 /// The type of a column unless `types` gives one.
 fn default_type(column: &Column, table: &RecordTable, report: &mut Diagnostics) -> FieldType {
-    let name = field_name(column.name());
+    let name = column.name();
     if !table.guess || table.types.keys().any(|typed| field_name(typed) == name) {
         return FieldType::Char;
     }

@@ -2,15 +2,17 @@
 
 use super::date::{Moment, read_time};
 use super::number::{NumberError, evident_mark, read_number};
-use super::{DateError, DateOrder, DecimalMark, Notation, Row, Sheet, evident_order};
+use super::{DateError, DateOrder, DecimalMark, Notation, Row, Sheet, column_name, evident_order};
 use crate::body::rowset::FieldType;
 use crate::body::xml;
 use crate::model::clip;
+use crate::records::field_name;
 
 /// A column that has a name, and the notation in which it is written.
 pub struct Column<'a> {
     sheet: &'a Sheet,
     index: usize,
+    name: String,
     notation: Notation,
 }
 
@@ -71,7 +73,13 @@ impl Sheet {
 }
 
 impl<'a> Column<'a> {
-    pub fn name(&self) -> &'a str {
+    /// The name of its field.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Its name in the header, which may have signs that a field's name drops.
+    pub(super) fn heading(&self) -> &'a str {
         &self.sheet.header()[self.index]
     }
 
@@ -122,6 +130,7 @@ impl<'a> Column<'a> {
         Self {
             sheet,
             index,
+            name: field_of(&sheet.header()[index]),
             notation: given.or(evident),
         }
     }
@@ -202,6 +211,15 @@ impl ValueError {
             text: text.into(),
             kind,
         }
+    }
+}
+
+/// The field that a column fills: PAY_RATE for "Pay rate ($)". A heading of nothing but signs stays
+/// as it is, for an error to quote.
+pub fn field_of(heading: &str) -> String {
+    match field_name(&column_name(heading)) {
+        name if name.is_empty() => heading.into(),
+        name => name,
     }
 }
 

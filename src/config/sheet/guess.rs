@@ -47,7 +47,7 @@ impl Column<'_> {
 
     /// Digits may also be dates, keys or codes.
     fn guess_among_numbers(&self, first: &str) -> Guess {
-        let name = self.name();
+        let name = self.heading();
         if names_a_date(name)
             && let Some(kind) = self.kind_of_numeric_dates()
         {
@@ -106,7 +106,7 @@ impl Column<'_> {
 
     /// The first cell that keeps a column of mostly numbers or dates from being one.
     fn odd_cell(&self) -> Option<Doubt> {
-        if names_a_key(self.name()) {
+        if names_a_key(self.heading()) {
             return None;
         }
 

@@ -13,7 +13,7 @@ mod table;
 
 use std::path::Path;
 
-pub use column::{CellError, Column, ValueError};
+pub use column::{CellError, Column, ValueError, field_of};
 pub use date::{DateError, evident_order, read_date};
 pub use guess::evident_type;
 pub use number::{evident_mark, read_number};

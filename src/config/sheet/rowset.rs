@@ -1,6 +1,6 @@
 //! A rowset message from the rows of a sheet.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::{CellError, Column, Row};
 use crate::body::rowset::{AUDIT_ACTION_FIELD, AuditAction, Definition, Writer};
@@ -15,6 +15,8 @@ pub enum RowsetError {
     AuditAction { line: usize, cause: String },
     #[error("the rowset has no field {column}. {fix}")]
     UnknownColumn { column: String, fix: String },
+    #[error("two columns are named {0}. Rename or remove one.")]
+    RepeatedColumn(String),
 }
 
 /// A message with a Transaction for each row. A column fills every field of its name, and one
@@ -69,8 +71,12 @@ fn match_fields<'a>(
     }
 
     let mut columns_by_field = HashMap::new();
+    let mut seen = HashSet::new();
     for column in columns {
         let name = column.name();
+        if !seen.insert(name) {
+            return Err(RowsetError::RepeatedColumn(name.into()));
+        }
         match fields_by_column.get(name) {
             Some(fields) => columns_by_field.extend(fields.iter().map(|field| (*field, column))),
             None if name == AUDIT_ACTION_FIELD => {}

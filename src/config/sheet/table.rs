@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{CellError, Column, DateError, Notation, Sheet, ValueError};
+use super::{CellError, Column, DateError, Notation, Sheet, ValueError, field_of};
 use crate::body::rowset::check_name;
 use crate::body::sheet::size_in_memory;
 use crate::model::MemoryReservation;
@@ -42,8 +42,8 @@ impl Sheet {
 
         let mut seen = HashSet::new();
         for written in names() {
-            let name = field_name(written);
-            check_name(if name.is_empty() { written } else { &name }).map_err(in_header)?;
+            let name = field_of(written);
+            check_name(&name).map_err(in_header)?;
             if !seen.insert(name.clone()) {
                 let message = format!("two columns are named {name}. Rename or remove one.");
                 return Err(in_header(message));
@@ -107,7 +107,7 @@ pub fn read_rows(
     )?;
     let mut columns = sheet.columns(Notation::default());
     for column in &mut columns {
-        if let Some(index) = record.find(&field_name(column.name())) {
+        if let Some(index) = record.find(column.name()) {
             column.fall_back_on(record.notations[index]);
         }
     }
@@ -136,7 +136,7 @@ fn positions(
     record: &Record,
     missing: MissingField,
 ) -> Result<Vec<usize>, String> {
-    let position = |column: &Column| record.position(&field_name(column.name()));
+    let position = |column: &Column| record.position(column.name());
     let positions: Vec<_> = columns.iter().map(position).collect::<Result<_, _>>()?;
 
     let is_needed =
@@ -161,7 +161,7 @@ fn explain(error: CellError) -> String {
         }
         _ => "",
     };
-    format!("in {}, {}.{fix}", field_name(&error.column), error.cause)
+    format!("in {}, {}.{fix}", error.column, error.cause)
 }
 
 fn in_header(message: String) -> RowProblem {
