@@ -314,3 +314,15 @@ fn update_clears_what_is_sent_as_nil() {
     assert_eq!(*row, cleared);
     assert_eq!(column(&gateway, "", "PHONE", "NUMBER"), ["", "555-0101"]);
 }
+
+#[test]
+fn a_find_that_would_take_long_is_stopped() {
+    let name = "v".repeat(5000);
+    let rows: String = (0..3000).map(|id| format!("K{id},{name}\n")).collect();
+    let people = format!("{PEOPLE}{rows}");
+    let gateway = Gateway::with_files(&config(), Store::None, &[("people.csv", people.as_bytes())]);
+
+    let content = format!("<NAME>%{}x</NAME>", &name[..990]);
+    let said = staffer(&gateway, "Find", &content).refused("handler-error");
+    assert_has(&said, &["3 seconds"]);
+}
