@@ -150,7 +150,9 @@ fn a_file_waits_while_the_gateway_is_busy() {
     let gateway = Gateway::start(&config, Store::Sqlite);
     gateway.monitor("pause node A").ok();
 
+    // A message that is still being stored when `health` measures the backlog is not counted.
     drop_in(&gateway, "1.txt", "first");
+    wait_for_file(&gateway, "done/1.txt");
     drop_in(&gateway, "2.txt", "second");
     wait_for("health tells of it", || {
         gateway.monitor("health").out.contains("in the source")
