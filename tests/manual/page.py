@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
-FENCED = re.compile(r"(?P<lead>[^\n]*)\n\n```(?P<language>\w*)\n(?P<code>.*?)```", re.DOTALL)
-SAVE_AS = re.compile(r"\bas `([\w./-]+)`:$")
+FENCED = re.compile(r"^```(?P<language>\w*)\n(?P<code>.*?)^```", re.DOTALL | re.MULTILINE)
+SAVE_AS = re.compile(r"\bas\s`([\w./-]+)`:\s+\Z")
 
 
 @dataclass
@@ -26,7 +26,7 @@ class Command:
 def steps(markdown):
     for block in FENCED.finditer(markdown):
         code = block["code"]
-        if name := SAVE_AS.search(block["lead"]):
+        if name := SAVE_AS.search(markdown, endpos=block.start()):
             yield File(name[1], code)
         elif block["language"] == "sh":
             lines = code.replace("\\\n", "").splitlines()
