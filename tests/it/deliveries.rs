@@ -154,6 +154,31 @@ fn an_error_page_or_a_redirect_puts_no_password_in_the_log() {
 }
 
 #[test]
+fn an_error_that_repeats_the_body_puts_none_of_its_passwords_in_the_log() {
+    let echo = "<Password>hunter22</Password>";
+    let refusal = format!(
+        "<IBResponse type='error'><StatusCode>20</StatusCode>\
+         <DefaultMessage><![CDATA[{echo}]]></DefaultMessage></IBResponse>"
+    );
+    for answer in [
+        Answer::status(500).body(json!({ "status": "fail", "data": echo }).to_string()),
+        Answer::status(500).body(&refusal),
+        Answer::status(200).body(&refusal),
+    ] {
+        let receiver = Receiver::always(answer);
+        let gateway = Gateway::start(&hub_config(&[("A", &receiver.url)]), Store::Sqlite);
+
+        gateway.post(JOB, echo).accepted();
+
+        wait_for("the error is logged", || {
+            gateway.log().contains("is in Error")
+        });
+        assert_has(&gateway.log(), &["<Password>***"]);
+        assert!(!gateway.log().contains("hunter22"));
+    }
+}
+
+#[test]
 fn a_node_that_answers_a_ping_is_tried_at_once() {
     let port = free_port();
     let (_, gateway) = backed_off(&closed_url(port));

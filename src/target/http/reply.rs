@@ -58,7 +58,9 @@ impl Reply {
         if !status.is_success() {
             let text = match content {
                 Ok(segment) => self.quote(&segment),
-                Err(error) => error.to_string(),
+                // Any API may answer in the JSON of a failed query, with more beside it.
+                Err(error) if error.body.bytes.starts_with(b"{") => self.quote(&error.body),
+                Err(error) => redact(&error.to_string()).into(),
             };
             let is_transient = TRANSIENT_STATUSES.contains(&status.as_u16());
             return Err(self.error(is_transient, &format!("HTTP {}: {text}", status.as_u16())));
@@ -67,7 +69,8 @@ impl Reply {
         match content {
             Ok(segment) => Ok(segment),
             Err(error) if error.is_peoplesofts => {
-                Err(self.error(error.is_transient(), &format!("with an error: {error}")))
+                let what = format!("with an error: {}", redact(&error.to_string()));
+                Err(self.error(error.is_transient(), &what))
             }
             // Another system's SOAP fault in a 200 is its answer.
             Err(error) => Ok(*error.body),
