@@ -136,9 +136,17 @@ impl Walk<'_, '_> {
     }
 
     fn value_named(&mut self, name: &str, text: &str) -> Option<String> {
+        self.inside(name, |walk| walk.value(text))
+    }
+
+    fn inside(
+        &mut self,
+        name: &str,
+        visit: impl FnOnce(&mut Self) -> Option<String>,
+    ) -> Option<String> {
         let outer_depth = self.path.depth();
         self.enter(name);
-        let changed = self.value(text);
+        let changed = visit(self);
         self.path.truncate(outer_depth);
         changed
     }

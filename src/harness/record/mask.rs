@@ -89,8 +89,7 @@ impl Mask {
     }
 
     fn field(&mut self, field: &Field) -> Option<String> {
-        // A row of equals signs reads as forms inside forms, and hides nothing.
-        if field.is_unread && field.value.contains(char::is_alphanumeric) {
+        if field.is_unread {
             return Some(String::new());
         }
         let Some(name) = field.sought else {
@@ -182,7 +181,11 @@ mod tests {
 
     #[test]
     fn plain_text_is_not_taken_for_documents_inside_documents() {
-        for text in ["<a>====================</a>", "<a>\"Two\nlines</a>"] {
+        for text in [
+            "<a>====================</a>",
+            "<a>CN=ann,OU=a,OU=b,OU=c,OU=d,OU=e,OU=f,DC=ad,DC=example,DC=edu</a>",
+            "<a>\"Two\nlines</a>",
+        ] {
             assert_eq!(masked(text), text);
         }
     }
