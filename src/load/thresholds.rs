@@ -60,6 +60,16 @@ impl Thresholds {
                 lost > max,
                 format!("{lost} were lost, above --max-lost {max}"),
             ));
+
+            // A reply that is taken for an answer is not waited for, and so cannot be lost.
+            let has_none = figures
+                .delivery
+                .is_some_and(|it| it.delivered + it.lost == 0);
+            if has_none && figures.accepted > max {
+                let check = Check::new("Delivered messages", "at least 1", 0);
+                checks
+                    .push(check.broken_if(true, "nothing was delivered, though --max-lost is set"));
+            }
         }
 
         // Refusals are quick and none of them is lost, so they would pass the other limits.

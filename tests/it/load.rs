@@ -315,6 +315,15 @@ fn as_the_receiver_it_says_where_to_look_if_nothing_comes() {
 }
 
 #[test]
+fn as_the_receiver_it_fails_if_every_call_was_answered_and_none_delivered() {
+    let flags = "--from PAY --operation BALANCE --count 3 --receive 127.0.0.1:0 --max-lost 0";
+
+    let summary = load(&payroll(), flags).failed();
+
+    assert_has(&summary, &["nothing was delivered"]);
+}
+
+#[test]
 fn as_the_receiver_it_waits_for_what_was_acknowledged_and_not_for_what_was_answered() {
     let gateway = payroll();
     for connector in ["http", "peoplesoft", "ps81", "soap"] {
