@@ -7,6 +7,7 @@ use clap::Args;
 use serde::Deserialize;
 
 use super::input::read_if_given;
+use super::output::warn;
 use crate::connector::{Connector, RequestSpec};
 use crate::model::{HumanDuration, Mode};
 use crate::net::tls::{Trust, client_config};
@@ -47,7 +48,7 @@ pub(super) struct Sender {
 /// How a request travels.
 #[derive(Args, Clone)]
 pub(super) struct Transport {
-    /// http, peoplesoft, ps81, soap or rest [default: the one in the URL, else rest with --path, else http]
+    /// http, peoplesoft, ps81, soap or rest [default: the one in the URL, else http]
     #[arg(long)]
     connector: Option<Connector>,
     /// Send the body compressed [default: only for peoplesoft]
@@ -115,6 +116,17 @@ impl Sender {
 impl Transport {
     pub fn timeout(&self) -> Duration {
         self.timeout.unwrap_or(DEFAULT_TIMEOUT).0
+    }
+
+    /// `--path` alone does not make a call to `url` a REST call.
+    pub fn warn_of_unused_path(&self, url: &str) {
+        let is_rest = match self.connector {
+            Some(connector) => connector == Connector::Rest,
+            None => matches!(Connector::locate(url), Some((Connector::Rest, _))),
+        };
+        if self.path.is_some() && !is_rest {
+            warn(["--path is only for REST calls, and is ignored. Add --connector rest."]);
+        }
     }
 
     /// Adds these flags to what a `Sender` says.

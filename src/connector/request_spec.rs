@@ -23,8 +23,7 @@ const UNSAFE_IN_URL: &AsciiSet = &CONTROLS
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct RequestSpec {
-    /// By default the one that the URL names, else REST if there is a `path`, else
-    /// HttpListeningConnector.
+    /// By default the one that the URL names, else HttpListeningConnector.
     pub connector: Option<Connector>,
     pub from: Option<String>,
     pub password: Option<String>,
@@ -139,11 +138,9 @@ impl RequestSpec {
     fn connector_and_url(&self, given: &str) -> (Connector, String) {
         let (before_query, query) = given.split_at(given.find('?').unwrap_or(given.len()));
         let located = Connector::locate(before_query);
-        let has_path = self.path.as_ref().is_some_and(|path| !path.is_empty());
         let connector = self
             .connector
             .or(located.map(|(connector, _)| connector))
-            .or(has_path.then_some(Connector::Rest))
             .unwrap_or(Connector::Http);
 
         let mut url = before_query.to_owned();

@@ -106,6 +106,10 @@ impl Load {
         self.check_thresholds_apply()?;
         let workload = self.pace.workload()?;
         let sources = self.sources(operations, &shared)?;
+        if self.scenario.is_none() {
+            self.transport.warn_of_unused_path(sources[0].url().path());
+        }
+
         let baseline = self.baseline.as_deref();
         let baseline = baseline.map(|path| Baseline::open(path, &workload));
 

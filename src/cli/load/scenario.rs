@@ -136,10 +136,12 @@ impl CallTable {
             own.clone().or(flag).or(shared.clone())
         };
         let path = pick(&self.path, flags.path, &shared.path);
+        let has_path = self.path.is_some() || shared.path.is_some();
         let connector = (self.connector)
             .or(self.path.as_ref().map(|_| Connector::Rest))
             .or(flags.connector)
-            .or(shared.connector);
+            .or(shared.connector)
+            .or(has_path.then_some(Connector::Rest));
 
         let password = first_secret(
             (&self.password, &self.password_env),

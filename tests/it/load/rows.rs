@@ -33,15 +33,13 @@ fn a_rest_path_and_its_query_are_filled_and_encoded_with_no_body() {
 }
 
 #[test]
-fn a_path_makes_a_rest_call() {
+fn a_path_with_no_rest_connector_earns_a_warning() {
     let receiver = Receiver::new();
 
-    load_rows(&receiver, "--operation E.v1 --path employee/1 --count 1").ok();
+    let output = load_rows(&receiver, "--operation E.v1 --path employee/1 --count 1");
 
-    assert_eq!(
-        request_lines(&receiver),
-        [format!("GET {REST}/E.v1/employee/1")]
-    );
+    assert_has(&output.err, &["Add --connector rest"]);
+    assert_eq!(request_lines(&receiver), [format!("POST {HTTP}")]);
 }
 
 #[test]
