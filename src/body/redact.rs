@@ -155,7 +155,7 @@ mod tests {
     }
 
     #[test]
-    fn parts_whose_headers_never_end_take_linear_time() {
+    fn passwords_are_found_among_very_many_parts_whose_headers_never_end() {
         let text = ";name=password\nx&password=a\n".repeat(50_000);
         assert_eq!(redact(&text), text.replace("=a", "=***"));
     }

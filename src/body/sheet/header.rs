@@ -57,7 +57,8 @@ impl Header {
             .collect();
         let starts_table = |header: &Self| {
             let shape = Shape::of(header.index, &header.names);
-            count_names(&header.names) > 0 && shape.starts_table(&shapes, widest.index)
+            let is_label = header.names.first().is_some_and(|name| name.ends_with(':'));
+            !is_label && count_names(&header.names) > 0 && shape.starts_table(&shapes, widest.index)
         };
 
         let mut above = Self::candidates(text, widest.separator).take(widest.index);

@@ -164,8 +164,8 @@ fn is_decoration(cells: &[String]) -> bool {
 /// What database tools print below a result, or the end of a Markdown code block.
 fn is_footer(text: &str) -> bool {
     static FOOTER: LazyLock<Regex> = LazyLock::new(|| {
-        let count = r"\(?([0-9]+|[Nn]o) rows? (affected|selected)[.)]*( \(.*\))?$";
-        Regex::new(&format!("^({count}|Completion time:|```)")).expect("the pattern is valid")
+        let count = r"[0-9] rows? (affected|selected)|^\(?[Nn]o rows selected[.)]*$";
+        Regex::new(&format!("{count}|^Completion time:|^```")).expect("the pattern is valid")
     });
     FOOTER.is_match(text)
 }
@@ -226,6 +226,12 @@ mod tests {
     }
 
     #[test]
+    fn labels_may_outnumber_the_rows_below_them() {
+        let text = "Report:,Staff\nRun by:,Ann\nOn:,Monday\nID,NAME,DEPT\nK1,Ann,D1";
+        assert_eq!(first_cells(text), ["K1"]);
+    }
+
+    #[test]
     fn a_value_beside_a_padded_table_does_not_make_its_row_the_header() {
         let text = "ID,NAME,\nK1,Ann,\nK2,Bo,left\nK3,Di,";
         assert_eq!(first_cells(text), ["K1", "K2", "K3"]);
@@ -245,6 +251,7 @@ mod tests {
     #[test]
     fn footers_are_passed_over() {
         let footers = "(1 row affected)\n3 rows selected.\nno rows selected\n\
+                       1 row selected in 0.02 seconds\nQuery OK: 1 rows affected\n\
                        2 rows selected (0.1 seconds)\nCompletion time: 2021-03-08\n```";
         assert_eq!(first_cells(&format!("ID,NAME\nK1,A\n{footers}")), ["K1"]);
     }

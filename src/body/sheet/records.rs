@@ -79,7 +79,7 @@ mod tests {
     use super::records;
 
     #[test]
-    fn a_record_of_many_values_with_line_breaks_takes_linear_time() {
+    fn an_open_quote_is_found_among_very_many_values_with_line_breaks() {
         let closed: String = (0..200_000).map(|n| format!("\"{n}\n\",")).collect();
         let has_open_quote = |text: &str| records(text, b',').next().unwrap().has_open_quote;
 
