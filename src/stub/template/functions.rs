@@ -16,8 +16,8 @@ use crate::body::xml::{Counted, StepLimit, XPath};
 use crate::stub::Call;
 use crate::stub::json_path::JsonPath;
 
-/// Enough to search the whole body a few times for each of some hundred rows.
-const BASE_XPATH_STEPS: usize = 32_000_000;
+/// Enough to search the whole body for each of a few thousand rows, which takes seconds.
+const BASE_XPATH_STEPS: usize = 400_000_000;
 const XPATH_STEPS_PER_BODY_BYTE: usize = 16;
 
 /// A function that reads a call's body, given a path into it and any further arguments.

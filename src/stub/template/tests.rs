@@ -102,7 +102,7 @@ fn a_few_lookups_for_each_row_of_an_ordinary_body_fit() {
 #[test]
 fn the_xpaths_of_a_rendering_share_one_limit() {
     let source = "{% for _ in range(9000) %}{{ xpath('not(string(/R))') }}{% endfor %}";
-    let body = format!("<R>{}</R>", "x".repeat(100_000));
+    let body = format!("<R>{}</R>", "x".repeat(2_000_000));
     assert_fails(render(source, &body), "XPaths together");
 }
 
