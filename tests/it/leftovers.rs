@@ -49,7 +49,7 @@ fn so_can_a_removal_in_an_unordered_queue(store: Store) {
 fn a_plain_reset_cancels_nothing(store: Store) {
     let gateway = hub_with_messages(store, "", &["/s/a"]);
 
-    gateway.api("/s/a/api/reset", json!({}));
+    gateway.api("/s/a/api/reset?unknown=1", json!({}));
 
     assert_eq!(gateway.sql(STATUSES), ["NEW"]);
 }

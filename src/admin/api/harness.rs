@@ -10,7 +10,7 @@ pub use crate::stub::{FaultSpec, StubSpec};
 /// What a space's reset or removal does with its stored messages.
 #[derive(Default, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(default, deny_unknown_fields)]
+#[serde(default)]
 pub struct ResetQuery {
     /// Cancels those of a named space that are not yet delivered. By default they go on.
     pub cancel: bool,
