@@ -157,7 +157,8 @@ fn sftp_server(
             .map_or_else(|| format!("/{path}"), Into::into),
     };
     let passphrase = secret(&ssh.passphrase, &ssh.passphrase_env, report);
-    let key = ssh.key.as_ref().and_then(|path| {
+    let is_locked = !report.needs_secrets && ssh.passphrase_env.is_some();
+    let key = ssh.key.as_ref().filter(|_| !is_locked).and_then(|path| {
         let text = report.read_text(path, path.span())?;
         report.ok(path.span(), private_key(text, passphrase.as_ref()))
     });
