@@ -25,6 +25,7 @@ SHORTCUTS = {
 }
 REAL_GATEWAY = "https://psft-test.example.edu"
 BROKEN_THRESHOLD = re.compile(r"BREACHED.*--max-(p99|regression)")
+UNACCEPTED_LOAD = re.compile(r"^(Refused|Failed) +[1-9]", re.MULTILINE)
 ONLY_LOOKS = re.compile(r"psigw monitor (health|list|show|why|actions)|cat |.* --dry-run")
 
 
@@ -107,6 +108,7 @@ class Reader(ExitStack):
         done = self.run(line)
         is_only_slow = line.startswith("psigw load") and BROKEN_THRESHOLD.search(done.stdout)
         assert done.returncode == 0 or is_only_slow, f"{line}\n{done.stdout}"
+        assert not UNACCEPTED_LOAD.search(done.stdout), f"{line}\n{done.stdout}"
 
     def compare(self, line, shown):
         """A command that only looks is repeated, because deliveries take a moment."""
