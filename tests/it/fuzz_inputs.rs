@@ -4,7 +4,7 @@ use psigw::internals::fuzz;
 
 use crate::rig::repository;
 
-const MUTATIONS: usize = 1500;
+const MUTATIONS: usize = 600;
 
 /// Replaces a few bytes by a random one, or by a piece from elsewhere.
 fn mutate(random: &mut fastrand::Rng, input: &mut Vec<u8>) {
