@@ -45,7 +45,7 @@ pub(super) fn write_json(value: &impl serde::Serialize) -> CommandResult {
     write_line(serde_json::to_string_pretty(value).map_err(|error| error.to_string())?)
 }
 
-/// For a warning that a gateway gave.
+/// A warning may have come from a gateway, so it is made printable.
 pub(super) fn warn(warnings: impl IntoIterator<Item = impl AsRef<str>>) {
     for warning in warnings {
         eprintln!("warning: {}", printable(warning.as_ref()));

@@ -118,13 +118,9 @@ impl Transport {
         self.timeout.unwrap_or(DEFAULT_TIMEOUT).0
     }
 
-    /// `--path` alone does not make a call to `url` a REST call.
-    pub fn warn_of_unused_path(&self, url: &str) {
-        let is_rest = match self.connector {
-            Some(connector) => connector == Connector::Rest,
-            None => matches!(Connector::locate(url), Some((Connector::Rest, _))),
-        };
-        if self.path.is_some() && !is_rest {
+    /// `--path` alone does not make a call a REST call.
+    pub fn warn_of_unused_path(&self, connector: Connector) {
+        if self.path.is_some() && connector != Connector::Rest {
             warn(["--path is only for REST calls, and is ignored. Add --connector rest."]);
         }
     }

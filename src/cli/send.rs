@@ -54,9 +54,9 @@ impl Send {
             message_id: self.message_id.clone(),
             ..self.sender.clone().request_spec(self.operation.clone())
         };
-        self.transport.warn_of_unused_path(&self.url);
         let spec = self.transport.apply_to(spec);
         let prepared = spec.address(&self.url).map_err(Failure::Usage)?;
+        self.transport.warn_of_unused_path(prepared.connector);
         let bodies = self.read_bodies(prepared.connector, spec.wrapper)?;
 
         let reply = self.post(&prepared, &bodies).await?;

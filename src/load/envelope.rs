@@ -73,6 +73,10 @@ impl Envelope {
         self.outline.connector != Connector::Rest || self.outline.sends_a_body()
     }
 
+    pub(super) fn connector(&self) -> Connector {
+        self.outline.connector
+    }
+
     pub(super) fn url(&self) -> &Uri {
         &self.outline.url
     }

@@ -10,7 +10,7 @@ use super::connection::serialize;
 use super::rows::{Rows, Variables};
 use crate::body::Payload;
 use crate::body::rowset::Definition;
-use crate::connector::PreparedRequest;
+use crate::connector::{Connector, PreparedRequest};
 use crate::model::Field;
 use crate::net::USER_AGENT;
 use crate::stub::Template;
@@ -109,6 +109,10 @@ impl MessageSource {
     /// Where to connect.
     pub fn url(&self) -> &Uri {
         self.envelope.url()
+    }
+
+    pub fn connector(&self) -> Connector {
+        self.envelope.connector()
     }
 
     pub(super) fn shown_url(&self) -> String {

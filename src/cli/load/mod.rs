@@ -107,7 +107,7 @@ impl Load {
         let workload = self.pace.workload()?;
         let sources = self.sources(operations, &shared)?;
         if self.scenario.is_none() {
-            self.transport.warn_of_unused_path(sources[0].url().path());
+            self.transport.warn_of_unused_path(sources[0].connector());
         }
 
         let baseline = self.baseline.as_deref();
