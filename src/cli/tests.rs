@@ -3,9 +3,6 @@ use clap::{CommandFactory, Parser};
 use super::Arguments;
 use crate::config::tests::blocks_of_the_manual;
 
-/// What a reader would write for the manual's `ID`.
-const AN_ID: &str = "019b5591-8a20-7c3e-9d41-5f0c2b7e6a10";
-
 #[test]
 fn the_flags_are_consistent() {
     Arguments::command().debug_assert();
@@ -20,7 +17,7 @@ fn every_command_has_examples_that_parse() {
 fn the_manuals_commands_parse() {
     let mut count = 0;
     for (page, script) in blocks_of_the_manual(&["sh", "bash"]) {
-        count += assert_commands_parse(&page, &script.replace(" ID", &format!(" {AN_ID}")));
+        count += assert_commands_parse(&page, &script);
     }
 
     for (page, session) in blocks_of_the_manual(&["console"]) {

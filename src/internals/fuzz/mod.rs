@@ -14,11 +14,7 @@ use super::uncharged;
 use crate::body::{self, DecodeLimits, zip};
 
 const SMALL: DecodeLimits = {
-    let mebibyte = zip::Limit {
-        left: 1 << 20,
-        whole: 1 << 20,
-        key: "",
-    };
+    let mebibyte = zip::Limit::new(1 << 20, "");
     DecodeLimits {
         wire: mebibyte,
         decoded: mebibyte,

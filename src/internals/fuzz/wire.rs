@@ -88,8 +88,8 @@ pub fn reply(input: &[u8]) {
 }
 
 /// Takes `input` through a connector, the demo catalog and the body checks, and returns the body of
-/// its refusal, if any. Its first byte picks the connector and the Content-Encoding, and its first three lines are
-/// the path, the query and the Content-Type.
+/// its refusal, if any. Its first byte picks the connector and the Content-Encoding, and its
+/// first three lines are the path, the query and the Content-Type.
 fn refusal_of(input: &[u8]) -> Option<Bytes> {
     let (choice, rest) = input.split_first()?;
     let connector = Connector::ALL[usize::from(*choice) % Connector::ALL.len()];
